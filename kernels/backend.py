@@ -1,0 +1,121 @@
+"""What a back end offers, and the one place where it is chosen."""
+
+import functools
+import importlib
+import logging
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.errors import BackendError
+
+log = logging.getLogger(__name__)
+
+Array: TypeAlias = Any
+"""An array in the back end's memory: CuPy on `cuda`, NumPy on `cpu`."""
+
+Step: TypeAlias = Callable[[int], None]
+"""A kernel bound to its buffers. Its argument is the number of hops to process."""
+
+LIVE_OPERATIONS = (
+    "intake",
+    "quality",
+    "iir",
+    "project",
+    "hudgins",
+    "band_power",
+    "covariance",
+    "tangent",
+    "linear",
+    "trees",
+    "vote",
+)
+
+
+class Backend(Protocol):
+    """Memory and scheduling for one kind of processor."""
+
+    name: str
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """A new array in the back end's memory."""
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        """A C-contiguous copy of a host array."""
+
+    def download(self, array: Array) -> NDArray[Any]:
+        """A host copy."""
+
+    def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
+        """One zeroed buffer, as the host sees it and as kernels see it. On CUDA it is pinned."""
+
+    def together(self, steps: Sequence[Step]) -> Step:
+        """A step that runs independent steps, at the same time where the hardware can."""
+
+    def program(self, step: Step, *, live: bool) -> Step:
+        """A step that returns when its results can be read.
+
+        A live program has been run once, so its first real hop is no slower than the others.
+        """
+
+    def works(self) -> bool:
+        """False once a fault has made the back end unusable for this process."""
+
+
+def in_order(steps: Sequence[Step]) -> Step:
+    """A step that runs `steps` one after another."""
+
+    def run(hops: int) -> None:
+        for step in steps:
+            step(hops)
+
+    return run
+
+
+def twin(backend: Backend, operation: str) -> ModuleType:
+    """The module that implements the operation package `operation` on `backend`."""
+    return importlib.import_module(f"{operation}.{backend.name}")
+
+
+def load_live_kernels(backend: Backend) -> None:
+    """Compile the live path now, so that loading a model later doesn't hold up running pipelines."""
+    importlib.import_module("nervelane.kernels.intake.host")
+    for operation in LIVE_OPERATIONS:
+        twin(backend, f"nervelane.kernels.{operation}")
+
+
+@functools.cache
+def get_backend(name: str = "auto") -> Backend:
+    """The back end called `cuda` or `cpu`. `auto` takes CUDA when it works, and logs why when it doesn't."""
+    if name == "cpu":
+        from nervelane.kernels.cpu_backend import CpuBackend
+
+        return CpuBackend()
+    if name == "cuda":
+        return _open_cuda()
+    if name != "auto":
+        raise BackendError(f'There is no back end "{name}". Choose auto, cuda or cpu.')
+    try:
+        return get_backend("cuda")
+    except BackendError as error:
+        log.info("Using the CPU back end. %s", error)
+        return get_backend("cpu")
+
+
+def _open_cuda() -> Backend:
+    try:
+        from nervelane.kernels.cuda_backend import CudaBackend
+
+        return CudaBackend()
+    except ModuleNotFoundError as error:
+        raise BackendError(
+            "CUDA is not available: CuPy is not installed. With an NVIDIA GPU, install Nervelane with the "
+            "extra cuda12 or cuda13. Without one, use the back end cpu."
+        ) from error
+    except Exception as error:  # CuPy has no common base for driver, library and compiler failures.
+        raise BackendError(
+            f"CUDA is not available: {str(error).strip()}. Check the driver with nvidia-smi, "
+            "or use the back end cpu."
+        ) from error

@@ -1,0 +1,49 @@
+"""The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.backend import Array, Step, in_order
+
+
+def compiled(*signatures: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a kernel at import, for these signatures only, so that no hop ever compiles.
+
+    There is no `fastmath`: reordered sums would make results depend on how the signal was chunked.
+    """
+    decorator = numba.njit(list(signatures), cache=True, nogil=True, error_model="numpy")
+    return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
+
+
+class CpuBackend:
+    """See `Backend`."""
+
+    name = "cpu"
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return np.zeros(shape, dtype)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return np.array(array, order="C")
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.array(array)
+
+    def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
+        array = np.zeros(shape, dtype)
+        return array, array
+
+    def together(self, steps: Sequence[Step]) -> Step:
+        return in_order(steps)
+
+    def program(self, step: Step, *, live: bool) -> Step:
+        if live:
+            step(1)
+        return step
+
+    def works(self) -> bool:
+        return True

@@ -1,0 +1,140 @@
+"""The CUDA back end: device and pinned memory, streams and graphs, through CuPy."""
+
+import functools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+from cupy.cuda import runtime
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.cuda_source import OPTIONS, source_text
+
+WARP = 32
+
+
+@functools.cache
+def load_kernel(launcher_file: str, name: str, **constants: int) -> Any:
+    """Compile the kernel `name` from the source beside a launcher, which is named after its folder."""
+    folder = Path(launcher_file).parent
+    options = (*OPTIONS, *(f"-D{key}={value}" for key, value in constants.items()))
+    kernel = cupy.RawKernel(source_text(folder / f"{folder.name}.cu"), name, options=options)
+    kernel.compile()
+    return kernel
+
+
+def blocks(items: int, per_block: int) -> int:
+    """How many blocks cover `items`."""
+    return -(-items // per_block)
+
+
+def ints(*values: int) -> tuple[np.int32, ...]:
+    """Kernel arguments of type `int`. CuPy passes a bare Python integer as `long long`."""
+    return tuple(np.int32(value) for value in values)
+
+
+def _allocate_mapped(size: int) -> Any:
+    memory = cupy.cuda.PinnedMemory(size, runtime.hostAllocMapped | runtime.hostAllocPortable)
+    return cupy.cuda.PinnedMemoryPointer(memory, 0)
+
+
+class CudaBackend:
+    """See `Backend`."""
+
+    name = "cuda"
+
+    def __init__(self) -> None:
+        if int(cupy.cuda.Device().compute_capability) < 75:
+            raise RuntimeError("the GPU is older than compute capability 7.5")
+        # Freeing pinned memory waits for the whole device. A pool keeps that away from running pipelines.
+        self._pinned = cupy.cuda.PinnedMemoryPool(_allocate_mapped)
+        # A driver without NVRTC must be found now, and not at the first model.
+        cupy.RawKernel('extern "C" __global__ void probe() {}', "probe")((1,), (1,), ())
+        cupy.cuda.get_current_stream().synchronize()
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return cupy.zeros(shape, dtype)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        target = cupy.empty(array.shape, array.dtype)
+        target.set(np.ascontiguousarray(array))
+        return target
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array.get())
+
+    def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
+        count = math.prod(shape)
+        size = count * np.dtype(dtype).itemsize
+        pinned = self._pinned.malloc(size)
+        host = np.frombuffer(pinned, dtype, count).reshape(shape)
+        host[...] = 0
+        # With unified addressing, the host's pointer to mapped memory is also the device's.
+        memory = cupy.cuda.UnownedMemory(pinned.ptr, size, pinned, cupy.cuda.Device().id)
+        return host, cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
+
+    def together(self, steps: Sequence[Step]) -> Step:
+        first, *others = steps
+        if not others:
+            return first
+        forked = cupy.cuda.Event(disable_timing=True)
+        lanes = [
+            (step, cupy.cuda.Stream(non_blocking=True), cupy.cuda.Event(disable_timing=True))
+            for step in others
+        ]
+
+        def run(hops: int) -> None:
+            main = cupy.cuda.get_current_stream()
+            forked.record(main)
+            first(hops)
+            for step, stream, done in lanes:
+                stream.wait_event(forked)
+                with stream:
+                    step(hops)
+                done.record(stream)
+                main.wait_event(done)
+
+        return run
+
+    def program(self, step: Step, *, live: bool) -> Step:
+        # The buffers were filled on the caller's stream, which the new one doesn't wait for.
+        cupy.cuda.get_current_stream().synchronize()
+        stream = cupy.cuda.Stream(non_blocking=True)
+
+        def launch_each(hops: int) -> None:
+            with stream:
+                step(hops)
+            stream.synchronize()
+
+        if not live:
+            return launch_each
+
+        launch_each(1)
+        with stream:
+            stream.begin_capture()
+            try:
+                step(1)
+            finally:
+                graph = stream.end_capture()
+        launch, wait = graph.launch, stream.synchronize
+
+        def launch_graph(hops: int) -> None:
+            if hops == 1:
+                launch(stream)
+                wait()
+            else:
+                launch_each(hops)
+
+        launch_graph(1)
+        return launch_graph
+
+    def works(self) -> bool:
+        try:
+            cupy.cuda.Stream.null.synchronize()
+        except runtime.CUDARuntimeError:
+            return False
+        return True

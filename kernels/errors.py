@@ -1,0 +1,9 @@
+"""The errors that a user can mend. They live in the lowest layer so that every layer can raise them."""
+
+
+class NervelaneError(Exception):
+    """A problem with the user's input or machine. The message says what was found and the remedy."""
+
+
+class BackendError(NervelaneError):
+    """The requested back end can't be used."""

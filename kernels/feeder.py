@@ -1,0 +1,107 @@
+"""Feeds chunks of any size to a program, through the pinned ring, one whole hop at a time."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels import intake
+from nervelane.kernels.backend import Array, Step, in_order
+from nervelane.kernels.workspace import Workspace
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def as_floats(samples: NDArray[Any]) -> NDArray[Any]:
+    """`samples` as `Feeder.feed` takes them: C-contiguous, in the narrowest float that holds them exactly."""
+    dtype = samples.dtype
+    if dtype is not _FLOAT32 and dtype is not _FLOAT64:
+        dtype = _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64
+    return np.ascontiguousarray(samples, dtype)
+
+
+class Feeder:
+    """Owns the pinned ring and the program that reads it.
+
+    `build` gets the ring of input samples in the back end's memory, and returns the work to do on it.
+    With `remove_offset`, each channel's first sample is subtracted before narrowing to float32. For a
+    high-pass filter that is the same as starting it in its steady state.
+    """
+
+    def __init__(
+        self,
+        space: Workspace,
+        channels: int,
+        build: Callable[[Array], Step],
+        *,
+        remove_offset: bool = False,
+        live: bool = False,
+    ) -> None:
+        from nervelane.kernels.intake.host import admit
+
+        self._admit = admit
+        self._hop = space.hop
+        self._mask = space.mask
+        self._room = space.hop * space.max_hops
+        self._remove_offset = remove_offset
+        self.ring, pinned_ring = space.backend.shared((space.capacity, channels), np.float32)
+        self._cursor, pinned_cursor = space.backend.shared((1,), np.int64)
+        self._invalid = np.zeros((space.capacity, channels), np.uint8)
+        self._terms = np.ones((3, channels))
+        self._columns = np.arange(channels)
+        signal = space.ring(channels)
+        steps = [intake.bind(space, pinned_ring, pinned_cursor, signal), build(signal)]
+        self._run = space.backend.program(in_order(steps), live=live)
+        self.invalid_count = 0
+        """NaN, infinite and absurd values seen. Each was replaced by its channel's last good value."""
+        self.restart()
+
+    def restart(self) -> None:
+        """Take the next sample as the first of a new signal."""
+        self.done = 0
+        """Samples processed since the restart."""
+        self.pending = 0
+        """Samples that wait for their hop to fill."""
+        self.invalid_until = 0
+        """No sample from this one on is invalid."""
+        self._terms[intake.OFFSET] = np.nan if self._remove_offset else 0.0
+        self._terms[intake.LAST_GOOD] = 0.0
+
+    def route(self, columns: NDArray[np.int64], scales: NDArray[np.float64]) -> None:
+        """Take channel c from column `columns[c]` of each chunk, times `scales[c]`."""
+        self._columns = np.array(columns, np.int64)
+        self._terms[intake.SCALE] = scales
+
+    def feed(self, samples: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
+        """Take rows from `samples[start:stop]`, and run the program if they complete a hop.
+
+        Returns the first row not taken and the number of hops run. Their results stand in the
+        program's output buffers until the next call.
+        """
+        stop = min(stop, start + self._room - self.pending)
+        position = self.done + self.pending
+        invalid = self._admit(
+            samples, start, stop, self._columns, self._terms, self.ring, self._invalid, position
+        )
+        if invalid:
+            self.invalid_count += invalid
+            self.invalid_until = position + stop - start
+        hops, self.pending = divmod(self.pending + stop - start, self._hop)
+        if hops:
+            self._cursor[0] = self.done
+            self._run(hops)
+            self.done += hops * self._hop
+        return stop, hops
+
+    def run(self, samples: NDArray[Any]) -> Iterator[tuple[int, int]]:
+        """Feed all of `samples`. After each launch, yield the number of its first hop and its count of hops."""
+        start = 0
+        while start < len(samples):
+            start, hops = self.feed(samples, start, len(samples))
+            if hops:
+                yield self.done // self._hop - hops, hops
+
+    def invalid_share(self, start: int, stop: int) -> NDArray[np.float64]:
+        """The share of invalid values in each channel, among recent samples `start` to `stop`."""
+        return np.asarray(self._invalid[np.arange(start, stop) & self._mask].mean(axis=0))

@@ -1,0 +1,16 @@
+import numpy as np
+
+from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel
+from nervelane.kernels.hudgins import LOG_FLOOR
+from nervelane.kernels.workspace import Workspace
+
+_SLICES = 16
+_kernel = load_kernel(__file__, "hudgins")
+
+
+def bind(space: Workspace, source: Array, features: Array, column: int, threshold: float, log: bool) -> Step:
+    channels = source.shape[1]
+    sizes = ints(channels, space.mask, space.hop, space.window, features.shape[1], column, log)
+    arguments = (source, features, space.cursor, *sizes, np.float32(threshold), np.float32(LOG_FLOOR))
+    return lambda hops: _kernel((hops, blocks(channels, WARP)), (WARP, _SLICES), arguments)

@@ -1,0 +1,11 @@
+from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.cuda_backend import WARP, ints, load_kernel
+
+_MOST_WARPS = 16
+_kernel = load_kernel(__file__, "linear")
+
+
+def bind(weights: Array, bias: Array, features: Array, scores: Array) -> Step:
+    classes, width = weights.shape
+    arguments = (features, weights, bias, scores, *ints(width, classes))
+    return lambda hops: _kernel((hops,), (WARP, min(classes, _MOST_WARPS)), arguments, shared_mem=8 * classes)

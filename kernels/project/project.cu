@@ -1,0 +1,53 @@
+// target[sample, output] = sum over inputs of source[sample, input] * weights[input, output].
+// cuBLAS can't be captured in a graph through CuPy, and its order of summation depends on the shape.
+//
+// source, target: rings. weights: (inputs, outputs).
+// A block computes ROWS samples by WARP outputs. Its SLICES warps share the inputs between them, and
+// their partial sums are added in a fixed order, so a sample's result is the same in any launch.
+
+constexpr int ROWS = 8;
+constexpr int SLICES = 8;
+constexpr int TILE = WARP * SLICES;
+
+extern "C" __global__ void project(const float* __restrict__ source, float* __restrict__ target,
+                                   const float* __restrict__ weights, const long long* __restrict__ cursor,
+                                   int inputs, int outputs, int mask, int samples) {
+    __shared__ __align__(16) float tile[TILE][ROWS];
+    __shared__ float partial[SLICES][ROWS][WARP];
+    const int output = blockIdx.y * WARP + threadIdx.x;
+    const int thread = threadIdx.y * WARP + threadIdx.x;
+    const int rows = min(ROWS, samples - (int)blockIdx.x * ROWS);
+    const long long first = *cursor + (long long)blockIdx.x * ROWS;
+
+    float sums[ROWS] = {};
+    for (int base = 0; base < inputs; base += TILE) {
+        float column[TILE / SLICES];
+#pragma unroll
+        for (int step = 0; step < TILE / SLICES; ++step) {
+            const int input = base + step * SLICES + threadIdx.y;
+            column[step] = input < inputs && output < outputs ? weights[(long long)input * outputs + output] : 0.0f;
+        }
+#pragma unroll
+        for (int row = 0; row < ROWS; ++row) {
+            const bool inside = row < rows && base + thread < inputs;
+            tile[thread][row] = inside ? source[ring_row(first + row, mask, inputs) + base + thread] : 0.0f;
+        }
+        __syncthreads();
+#pragma unroll
+        for (int step = 0; step < TILE / SLICES; ++step)
+#pragma unroll
+            for (int row = 0; row < ROWS; ++row)
+                sums[row] = __fmaf_rn(tile[step * SLICES + threadIdx.y][row], column[step], sums[row]);
+        __syncthreads();
+    }
+
+#pragma unroll
+    for (int row = 0; row < ROWS; ++row) partial[threadIdx.y][row][threadIdx.x] = sums[row];
+    __syncthreads();
+    static_assert(ROWS == SLICES, "each warp finishes one row");
+    const int row = threadIdx.y;
+    if (row >= rows || output >= outputs) return;
+    float sum = 0.0f;
+    for (int slice = 0; slice < SLICES; ++slice) sum += partial[slice][row][threadIdx.x];
+    target[ring_row(first + row, mask, outputs) + output] = sum;
+}

@@ -1,0 +1,53 @@
+"""Measures of each raw channel's health, and flags for those that are outside their limits."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels.backend import Array, Step, twin
+from nervelane.kernels.workspace import Workspace
+
+LEVEL, CLIPPED, MAINS_50, MAINS_60 = range(4)
+"""Rows of the measures, rows of their upper limits, and bits of the flags.
+
+LEVEL is the RMS of the steps between samples, which no offset or drift affects. CLIPPED is the share of
+samples that repeat the highest or the lowest value. The other two are the amplitude at 50 and at 60 Hz
+where that frequency has more than `SWAMPING_SHARE` of the variance, and 0 otherwise.
+"""
+MEASURES = 4
+LOW_LEVEL = 4
+"""The row of the limits with the least level, and the bit that is set below it."""
+LEAST_SWING = 5
+"""The row of the limits with the range that a channel must exceed to count as clipped.
+
+A quiet channel that moves between a few counts is often at its extremes, and is not clipped.
+"""
+LIMITS = 6
+MAINS_HZ = (50.0, 60.0)
+SWAMPING_SHARE = 0.8
+
+
+def bind(
+    space: Workspace,
+    span: int,
+    rate_hz: float,
+    limits: NDArray[np.float32],
+    source: Array,
+    measures: Array,
+    flags: Array,
+) -> Step:
+    """Judge the last `span` samples of each window against `limits`, (LIMITS, channels).
+
+    Writes `measures`, (windows, MEASURES, channels) float32, and `flags`, (windows, channels) uint8.
+    """
+    taper = np.hanning(span + 2)[1:-1]
+    waves = [
+        wave(2 * np.pi * mains_hz * np.arange(span) / rate_hz) * (2 * mains_hz < rate_hz)
+        for mains_hz in MAINS_HZ
+        for wave in (np.cos, np.sin)
+    ]
+    table = np.stack(waves) * 2 * taper / taper.sum()
+    table -= np.outer(table.sum(axis=1), taper / taper.sum())  # An offset must not leak into the mains.
+    table = np.vstack([table, taper / taper.sum(), np.zeros((3, span))])  # Padded for 16-byte loads.
+    tables = (space.backend.upload(array.astype(np.float32)) for array in (table.T, limits))
+    step: Step = twin(space.backend, __name__).bind(space, *tables, source, measures, flags)
+    return step

@@ -1,0 +1,87 @@
+// Level, clipping and mains amplitude of each channel over the last `span` samples of each window,
+// and a byte of flags for those outside their limits. `__init__.py` defines the rows and the bits.
+//
+// source: a ring. waves: (span, 8), the tapered cosine and sine of both mains frequencies, then the taper.
+// limits: (6, channels). measures: (windows, 4, channels). flags: (windows, channels).
+// A block takes one window and WARP channels. A thread takes one channel and one of SLICES stretches of time.
+
+constexpr int SLICES = 16;
+constexpr int MEASURES = 4, LOW_LEVEL = 4, LEAST_SWING = 5;
+
+// The extreme value so far, and how many samples have repeated it.
+struct Rail {
+    float value, repeats;
+    __device__ void meet(float other, float other_repeats) {
+        repeats = other > value ? other_repeats : other == value ? repeats + other_repeats : repeats;
+        value = fmaxf(value, other);
+    }
+};
+
+struct Totals {
+    float energy, mains[4], mean, square;
+    Rail top, bottom;  // The bottom rail is kept negated.
+};
+
+extern "C" __global__ void quality(const float* __restrict__ source, const float4* __restrict__ waves,
+                                   const float* __restrict__ limits, float* __restrict__ measures,
+                                   unsigned char* __restrict__ flags, const long long* __restrict__ cursor,
+                                   int channels, int mask, int hop, int span, float swamping_share) {
+    __shared__ Totals partial[SLICES][WARP];
+    const int channel = blockIdx.y * WARP + threadIdx.x;
+    const long long start = window_start(cursor, blockIdx.x, hop, span);
+    const int stretch = (span + SLICES - 1) / SLICES;
+    const int from = threadIdx.y * stretch, to = min(from + stretch, span);
+
+    Totals sum = {0, {0, 0, 0, 0}, 0, 0, {-3e38f, 0}, {-3e38f, 0}};
+    if (channel < channels && from < to) {
+        auto sample = [&](int time) { return source[ring_row(start + max(time, 0), mask, channels) + channel]; };
+        const float origin = sample(0);
+        float previous = sample(from - 1);
+#pragma unroll 8
+        for (int time = from; time < to; ++time) {
+            const float value = sample(time), step = value - previous, centred = value - origin;
+            const float4 wave = waves[2 * time];
+            const float tapered = centred * waves[2 * time + 1].x;
+            const float repeated = time > 0 && step == 0;
+            sum.energy += step * step;
+            sum.mains[0] += centred * wave.x;
+            sum.mains[1] += centred * wave.y;
+            sum.mains[2] += centred * wave.z;
+            sum.mains[3] += centred * wave.w;
+            sum.mean += tapered;
+            sum.square += tapered * centred;
+            sum.top.meet(value, repeated);
+            sum.bottom.meet(-value, repeated);
+            previous = value;
+        }
+    }
+    partial[threadIdx.y][threadIdx.x] = sum;
+    __syncthreads();
+    if (threadIdx.y > 0 || channel >= channels) return;
+
+    for (int slice = 1; slice < SLICES; ++slice) {
+        const Totals other = partial[slice][threadIdx.x];
+        sum.energy += other.energy;
+        sum.mean += other.mean;
+        sum.square += other.square;
+        for (int part = 0; part < 4; ++part) sum.mains[part] += other.mains[part];
+        sum.top.meet(other.top.value, other.top.repeats);
+        sum.bottom.meet(other.bottom.value, other.bottom.repeats);
+    }
+    const bool swings = sum.top.value + sum.bottom.value > limits[LEAST_SWING * channels + channel];
+    const float least_mains = sqrtf(2 * swamping_share * fmaxf(sum.square - sum.mean * sum.mean, 0.0f));
+    auto swamping = [&](float amplitude) { return amplitude > least_mains ? amplitude : 0.0f; };
+    const float found[MEASURES] = {
+        sqrtf(sum.energy / (span - 1)),
+        swings ? (sum.top.repeats + sum.bottom.repeats) / span : 0.0f,
+        swamping(hypotf(sum.mains[0], sum.mains[1])),
+        swamping(hypotf(sum.mains[2], sum.mains[3])),
+    };
+    int bits = (found[0] < limits[LOW_LEVEL * channels + channel]) << LOW_LEVEL;
+#pragma unroll
+    for (int measure = 0; measure < MEASURES; ++measure) {
+        measures[((long long)blockIdx.x * MEASURES + measure) * channels + channel] = found[measure];
+        bits |= (found[measure] > limits[measure * channels + channel]) << measure;
+    }
+    flags[(long long)blockIdx.x * channels + channel] = bits;
+}
