@@ -1,0 +1,40 @@
+"""Nervelane's Python interface. The names in `__all__` are public, and the submodules are not."""
+
+from nervelane.kernels.errors import BackendError, NervelaneError
+from nervelane.pipelines.decoding.decision import Decision
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.predict import predict
+from nervelane.pipelines.errors import MismatchError, ModelError, RecipeError, RecordingError, TrainingError
+from nervelane.pipelines.models.file import load_model, save_model
+from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recipes.loading import load_recipe
+from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.reader import read_recording
+from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.training.evaluate import Evaluation, evaluate
+from nervelane.pipelines.training.train import train
+
+__all__ = [
+    "BackendError",
+    "Decision",
+    "Evaluation",
+    "MismatchError",
+    "Model",
+    "ModelError",
+    "NervelaneError",
+    "Pipeline",
+    "Policy",
+    "Recipe",
+    "RecipeError",
+    "Recording",
+    "RecordingError",
+    "TrainingError",
+    "evaluate",
+    "load_model",
+    "load_recipe",
+    "predict",
+    "read_recording",
+    "save_model",
+    "train",
+]

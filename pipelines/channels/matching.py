@@ -1,0 +1,116 @@
+"""Finds a model's channels in a stream or a recording, or says exactly why they aren't there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from nervelane.pipelines.channels import names, units
+from nervelane.pipelines.errors import MismatchError
+from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.settings import Settings, Text, listed
+
+RATE_TOLERANCE = 1e-3
+
+
+class Input(Settings):
+    """The signal that a model expects."""
+
+    channels: tuple[Text, ...] = Field(min_length=1, max_length=MOST_CHANNELS)
+    rate_hz: float = Field(ge=1, le=MOST_RATE_HZ)
+    unit: units.Unit
+    recorded_channels: int = Field(ge=1)
+    """How many channels the training recording had before any were picked."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len(set(map(names.key, self.channels))) < len(self.channels):
+            raise ValueError("two channels have the same name")
+        return self
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The channels of a stream or a recording."""
+
+    what: str
+    """For messages, such as `stream "Myo"`."""
+    channels: Sequence[str]
+    units: Sequence[str]
+    """As the source spells them; empty where it doesn't say."""
+    rate_hz: float
+    signal: Sequence[int]
+    """The columns that hold signal, as opposed to triggers and the like."""
+    chosen: bool = False
+    """Whether the user picked `signal`, which then are the model's channels whatever their names."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """The model's channel c is the source's column `columns[c]` times `scales[c]`."""
+
+    columns: NDArray[np.int64]
+    scales: NDArray[np.float64]
+    source_channels: int
+    by_position: bool = False
+    warnings: tuple[str, ...] = ()
+
+
+def match(expected: Input, offer: Offer, who: str = "The model") -> Route:
+    """Match by name, or by position where one side has no names. Raises `MismatchError`."""
+    count = len(expected.channels)
+    sizes = (
+        f"{who} expects {count} channels at {expected.rate_hz:g} Hz, "
+        f"but {offer.what} has {len(offer.signal)} at {offer.rate_hz:g} Hz."
+    )
+    if abs(offer.rate_hz - expected.rate_hz) > RATE_TOLERANCE * expected.rate_hz:
+        raise MismatchError(
+            f"{sizes} Train on a recording from this amplifier, or set the amplifier to {expected.rate_hz:g} Hz."
+        )
+
+    allowed = offer.signal if offer.chosen else range(len(offer.channels))
+    places = {names.key(offer.channels[column]): column for column in allowed}
+    missing = [name for name in expected.channels if names.key(name) not in places]
+    model_unnamed = all(map(names.is_numbered, expected.channels))
+    numbered = sum(names.is_numbered(offer.channels[column]) for column in offer.signal)
+    # Numbers are positions on one amplifier. With another count of them, it is another amplifier.
+    other_amplifier = model_unnamed and numbered not in (count, expected.recorded_channels)
+    either_unnamed = numbered == count or (model_unnamed and count == expected.recorded_channels)
+
+    warnings = []
+    if not missing and not other_amplifier:
+        columns = [places[names.key(name)] for name in expected.channels]
+    elif len(offer.signal) == count and (offer.chosen or either_unnamed):
+        columns = list(offer.signal)
+        if not offer.chosen:
+            warnings.append(
+                f"The channels of {offer.what} were matched by position, since one side has no names."
+            )
+    elif model_unnamed or numbered == len(offer.signal):
+        raise MismatchError(
+            f"{sizes} Choose the channels to use, or train on a recording from this amplifier."
+        )
+    else:
+        raise MismatchError(
+            f"{who} needs the channels {listed(missing)}, but {offer.what} has {listed(offer.channels)}. "
+            "Rename the channels, or train on a recording from this amplifier."
+        )
+
+    factors = [units.microvolts_per(offer.units[column]) for column in columns]
+    if expected.unit == "uV" and any(units.is_counts(offer.units[column]) for column in columns):
+        raise MismatchError(
+            f"{who} expects microvolts, but {offer.what} is in counts. "
+            "Give its unit, or train on a recording in the same unit."
+        )
+    if expected.unit == "uV" and None in factors:
+        warnings.append(f"No unit is known for {offer.what}, so it is taken to be in microvolts.")
+    if expected.unit == "counts" and any(factors):
+        warnings.append(
+            f"{who} was trained on counts, and gets the microvolts of {offer.what} in their place."
+        )
+    scales = np.array([factor or 1.0 for factor in factors])
+    by_position = bool(missing or other_amplifier)
+    return Route(np.array(columns, np.int64), scales, len(offer.channels), by_position, tuple(warnings))

@@ -1,0 +1,32 @@
+"""Units, however they are spelt. Signals are in microvolts, or in counts where the unit is unknown."""
+
+import re
+from typing import Literal, TypeAlias
+
+Unit: TypeAlias = Literal["uV", "counts"]
+
+_PREFIXES = {"": 1e6, "m": 1e3, "milli": 1e3, "u": 1.0, "μ": 1.0, "micro": 1.0, "n": 1e-3, "nano": 1e-3}
+_VOLTS = re.compile(r"(|m|milli|u|μ|micro|n|nano)[ _-]?(?:v|volts?)")
+# The player of MNE-LSL writes the power of ten.
+_POWERS = {"0": 1e6, "-3": 1e3, "-6": 1.0, "-9": 1e-3}
+_COUNTS = {"count", "counts", "adc", "lsb", "raw", "bits"}
+
+
+def microvolts_per(unit: str) -> float | None:
+    """How many microvolts one `unit` is, or None if it isn't a voltage."""
+    text = unit.strip().strip("[]()").casefold()  # Also turns the micro sign into a Greek mu.
+    if match := _VOLTS.fullmatch(text):
+        return _PREFIXES[match[1]]
+    return _POWERS.get(text)
+
+
+def is_counts(unit: str) -> bool:
+    """Whether `unit` says that the values are raw converter counts."""
+    return unit.strip().casefold() in _COUNTS
+
+
+def check_unit(unit: str) -> str:
+    """`unit`, if a user may give it. Raises `ValueError` otherwise."""
+    if microvolts_per(unit) is None and not is_counts(unit):
+        raise ValueError(f'"{unit}" is not a unit. Use V, mV, uV, nV or counts')
+    return unit

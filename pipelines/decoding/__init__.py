@@ -1,0 +1,1 @@
+"""From samples to decisions. Nothing here knows of clocks, threads or LSL."""

@@ -1,0 +1,59 @@
+"""A decision, and the message that carries it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+State: TypeAlias = Literal["disarmed", "no_signal", "bad_signal", "warming_up", "idle", "rejected", "active"]
+"""In order of precedence."""
+
+DEFAULT_SAFE_LABEL = "rest"
+VALID_FOR_MS = 250
+
+
+@dataclass(slots=True)
+class Decision:
+    """What one hop decided."""
+
+    state: State
+    label: str
+    """What a controller acts on. Unless the state is `active`, it is the safe label."""
+    sample: int | None = None
+    """The index of the window's last sample."""
+    prediction: str | None = None
+    """The model's raw answer."""
+    confidence: float | None = None
+    """The probability of `prediction`."""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    model_id: str | None = None
+
+
+def message(
+    decision: Decision,
+    *,
+    run: str,
+    seq: int,
+    sent_at: float,
+    fresh: bool,
+    timestamp: float | None,
+    latency_ms: float | None,
+    model: str | None,
+) -> dict[str, Any]:
+    """The form that the websocket, the other outputs and `predict` share. See docs/decisions.md."""
+    return {
+        "run": run,
+        "seq": seq,
+        "sent_at": sent_at,
+        "valid_for_ms": VALID_FOR_MS,
+        "fresh": fresh,
+        "sample": decision.sample,
+        "timestamp": timestamp,
+        "latency_ms": latency_ms,
+        "model": model,
+        "model_id": decision.model_id,
+        "state": decision.state,
+        "label": decision.label,
+        "prediction": decision.prediction,
+        "confidence": decision.confidence,
+        "probabilities": decision.probabilities,
+        "controls": {},
+    }

@@ -1,0 +1,179 @@
+"""Samples in, decisions out: a decoder under a policy. The engine and `predict` both run this class."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nervelane.kernels.backend import get_backend
+from nervelane.kernels.feeder import as_floats
+from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
+from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.decoding.gate import Gate
+from nervelane.pipelines.decoding.policy import Policy, Vote
+from nervelane.pipelines.decoding.quality import Fault
+from nervelane.pipelines.errors import MismatchError
+from nervelane.pipelines.models.model import Model
+
+
+class Pipeline:
+    """Decodes a signal that the caller pushes. Any chunking gives the same decisions.
+
+    Public: the constructor, `push` and `reset`. One thread at a time may use it.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        policy: Policy | None = None,
+        *,
+        safe_label: str = DEFAULT_SAFE_LABEL,
+        backend: str = "auto",
+    ) -> None:
+        self._begin(Decoder(model, get_backend(backend), live=True), policy or Policy(), safe_label)
+
+    @classmethod
+    def around(cls, decoder: Decoder, policy: Policy, safe_label: str) -> "Pipeline":
+        """A pipeline for a decoder that the caller has built, and may have routed."""
+        pipeline = cls.__new__(cls)
+        pipeline._begin(decoder, policy, safe_label)
+        return pipeline
+
+    def _begin(self, decoder: Decoder, policy: Policy, safe_label: str) -> None:
+        self.decoder = decoder
+        self.successor: Decoder | None = None
+        """A decoder that warms up beside the current one, and takes over when it is warm."""
+        self.safe_label = safe_label
+        self.gate: Gate | None = None
+        self.armed = True
+        self.stale_before = 0
+        """Windows that end before this sample came too late to be commands."""
+        self.set_policy(policy)
+        self.reset()
+
+    def set_policy(self, policy: Policy) -> None:
+        """Change the policy, which clears the vote."""
+        self._vote = Vote(policy)
+        self._max_bad_channels = policy.max_bad_channels
+
+    def clear_vote(self) -> None:
+        """Make the next command rest on hops from now on alone."""
+        self._vote.clear()
+
+    def reset(self) -> None:
+        """Take the next sample as sample 0 of a new signal."""
+        self.received = self.stale_before = 0
+        if self.gate is not None:
+            self.gate.close()
+        self.skip(0)
+
+    def skip(self, samples: int) -> None:
+        """Count samples that won't be pushed, and warm up again after the gap."""
+        self.received += samples
+        self.decoder, self.successor = self.successor or self.decoder, None
+        self.decoder.feeder.restart()
+        self.faults: Sequence[Fault] = ()
+        """Those of the latest window."""
+        self._origin = self.received
+        self._successor_origin: int | None = None
+        self._bad_until = 0
+        self._vote.clear()
+
+    def swap(self, successor: Decoder) -> None:
+        """Hand over to another decoder between two hops, once it has seen enough signal to be warm."""
+        self.successor, self._successor_origin = successor, None
+        if self.decoder.feeder.done == 0:
+            self.skip(0)
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether the window is full and the filters have settled."""
+        return self.decoder.feeder.done >= self.decoder.window + self.decoder.settle
+
+    def push(self, samples: ArrayLike) -> list[Decision]:
+        """Take (samples, channels), with the model's channels in its order and unit.
+
+        Returns a decision for each hop that these samples complete, from the first full window on.
+        """
+        chunk = np.asarray(samples)
+        if chunk.ndim != 2 or chunk.shape[1] != self.decoder.source_channels or chunk.dtype.kind not in "iuf":
+            raise MismatchError(
+                f"The model expects numbers of shape (samples, {self.decoder.source_channels}), "
+                f"but got {chunk.dtype} of shape {chunk.shape}."
+            )
+        chunk = as_floats(chunk)
+        decisions: list[Decision] = []
+        start, count = 0, len(chunk)
+        while start < count:
+            if self.successor is None:
+                stop, hops = self.decoder.feeder.feed(chunk, start, count)
+            else:
+                stop, hops = self._feed_both(self.successor, chunk, start, count)
+            self.received += stop - start
+            start = stop
+            decoder = self.decoder
+            end = decoder.feeder.done - hops * decoder.hop
+            for index in range(hops):
+                end += decoder.hop
+                if end >= decoder.window:
+                    decisions.append(self._decide(decoder, index, end))
+        return decisions
+
+    def _feed_both(self, successor: Decoder, chunk: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
+        current = self.decoder
+        # The successor starts where a hop ends, so that with the same hop it continues the same grid.
+        if self._successor_origin is None and current.feeder.pending == 0:
+            self._successor_origin = self.received
+            successor.feeder.restart()
+        stop = min(stop, start + current.hop - current.feeder.pending)
+        if self._successor_origin is not None:
+            stop = min(stop, start + successor.hop - successor.feeder.pending)
+            _, hops = successor.feeder.feed(chunk, start, stop)
+            if successor.feeder.done >= successor.window + successor.settle:
+                self.decoder, self.successor, self._origin = successor, None, self._successor_origin
+                self._vote.clear()
+                return stop, hops
+        return current.feeder.feed(chunk, start, stop)
+
+    def _decide(self, decoder: Decoder, index: int, end: int) -> Decision:
+        model = decoder.model
+        sample = self._origin + end - 1
+        row: list[float] = decoder.probabilities[index].tolist()
+        faults = self.faults = decoder.quality.faults(decoder.feeder, index, end)
+        if faults and sum(fault.matters for fault in faults) > self._max_bad_channels:
+            # The fault stays in the window and the filters after the check has stopped seeing it.
+            self._bad_until = sample + 1 + decoder.window - decoder.quality.span + decoder.settle
+        if sum(row) > 0:
+            confidence = max(row)
+            prediction = model.classes[row.index(confidence)]
+            probabilities = dict(zip(model.classes, row, strict=True))
+            decision = Decision(
+                "rejected", self.safe_label, sample, prediction, confidence, probabilities, model.id
+            )
+        else:  # NaN
+            self._bad_until = max(self._bad_until, sample + 1)
+            decision = Decision("bad_signal", self.safe_label, sample, model_id=model.id)
+
+        if (state := self._obstacle(decoder, sample, end)) is not None:
+            decision.state = state
+            self._vote.clear()
+        elif (winner := self._vote.cast(prediction, confidence)) is not None:
+            decision.state = "active"
+            if winner != model.rest:
+                decision.label = winner
+        return decision
+
+    def _obstacle(self, decoder: Decoder, sample: int, end: int) -> State | None:
+        """The first reason why this window can't be a command, whatever the model says."""
+        if not self.armed:
+            return "disarmed"
+        if sample < self.stale_before:
+            return "no_signal"
+        if sample < self._bad_until:
+            return "bad_signal"
+        if end < decoder.window + decoder.settle:
+            return "warming_up"
+        if self.gate is not None and not self.gate.is_open(sample + 1 - decoder.window, sample):
+            return "idle"
+        return None

@@ -1,0 +1,14 @@
+"""The largest inputs that are accepted. Each is above real use, and docs/security.md lists them."""
+
+MOST_CHANNELS = 4096
+MOST_RATE_HZ = 200_000.0
+MOST_WINDOW_MS = 30_000.0
+MOST_WINDOW_VALUES = 1 << 24
+"""Samples in a window times channels."""
+MOST_RING_VALUES = 1 << 27
+"""That, times the signal stages of a recipe."""
+MOST_STAGES = 16
+"""In any one list of a recipe."""
+MOST_FEATURES = 1 << 18
+MOST_CLASSES = 256
+MOST_MODEL_BYTES = 256 << 20

@@ -1,0 +1,144 @@
+"""A model: a recipe, its learned arrays, and the input that it expects."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from nervelane.kernels import quality
+from nervelane.pipelines.channels.matching import Input
+from nervelane.pipelines.errors import ModelError, RecipeError
+from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.recipes.recipe import Recipe, feature_width, lay_out, stages
+from nervelane.pipelines.settings import Settings, Text, listed
+from nervelane.pipelines.stages.base import ChannelStage, Classifier, Learned, Shapes
+
+QUALITY_KEY = "quality"
+"""The key of the signal-quality limits, beside the stages' keys."""
+
+
+class Blueprint(Settings):
+    """All of a model but its arrays."""
+
+    recipe: Recipe
+    input: Input
+    classes: tuple[Text, ...] = Field(min_length=2, max_length=MOST_CLASSES)
+    rest: Text | None
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if len(set(self.classes)) < len(self.classes):
+            raise ValueError("two classes have the same name")
+        if self.rest is not None and self.rest not in self.classes:
+            raise ValueError(f'the rest class "{self.rest}" is not among the classes')
+        return self
+
+
+class Model:
+    """Get one from `train` or `load_model`. It is checked in full, so any `Model` is safe for the kernels.
+
+    Public: `id`, `recipe`, `classes`, `rest`, `channels`, `rate_hz`, `unit` and `describe`.
+    """
+
+    def __init__(self, blueprint: Blueprint, learned: Mapping[str, Learned]) -> None:
+        self.blueprint = blueprint
+        self.recipe, self.classes, self.rest = blueprint.recipe, blueprint.classes, blueprint.rest
+        self.input = blueprint.input
+        self.channels, self.rate_hz, self.unit = self.input.channels, self.input.rate_hz, self.input.unit
+        try:
+            self.layout = lay_out(self.recipe, self.channels, self.rate_hz)
+        except RecipeError as error:
+            raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
+        self.width = feature_width(self.recipe, self.layout)
+
+        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY]
+        if strays := set(learned).difference(keys):
+            raise ModelError(
+                f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
+            )
+        self.learned: dict[str, Learned] = {
+            key: {name: np.array(array, order="C") for name, array in learned.get(key, {}).items()}
+            for key in keys
+        }
+        self._check_arrays()
+        # Only the settings that differ from their defaults count, so a new setting changes no model's id.
+        settings = blueprint.model_dump(mode="json", exclude_defaults=True)
+        settings["stages"] = [stage.stage for _, stage in stages(self.recipe)]
+        self.id = checksum(settings, self.arrays)[:16]
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Every learned array, under its stage's key and its own name."""
+        return {
+            f"{key}.{name}": array for key, group in self.learned.items() for name, array in group.items()
+        }
+
+    def describe(self) -> dict[str, Any]:
+        """The model as JSON values."""
+        fits = [
+            {"key": key, "stage": stage.stage, **facts}
+            for key, stage in stages(self.recipe)
+            if (facts := stage.describe(self.learned[key], self.layout))
+        ]
+        return {
+            "model_id": self.id,
+            "classes": list(self.classes),
+            "rest": self.rest,
+            "controls": {},
+            "channels": list(self.channels),
+            "rate": self.rate_hz,
+            "unit": self.unit,
+            "window_ms": 1000 * self.layout.window / self.rate_hz,
+            "hop_ms": 1000 * self.layout.hop / self.rate_hz,
+            "features": self.width,
+            "recipe": self.recipe.model_dump(mode="json"),
+            "fits": fits,
+            "warnings": [fit["warning"] for fit in fits if "warning" in fit],
+        }
+
+    def _check_arrays(self) -> None:
+        what = QUALITY_KEY
+        try:
+            limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
+            _check_shapes(self.learned[QUALITY_KEY], limits)
+            for key, stage in stages(self.recipe):
+                what, learned = f"{key} ({stage.stage})", self.learned[key]
+                if isinstance(stage, Classifier):
+                    _check_shapes(learned, stage.shapes(self.width, len(self.classes)))
+                    stage.check_learned(learned, self.width)
+                elif isinstance(stage, ChannelStage):
+                    _check_shapes(learned, stage.shapes(self.layout))
+                    stage.check_learned(learned, self.layout)
+        except ValueError as error:
+            raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
+
+
+def checksum(settings: Any, arrays: Mapping[str, NDArray[Any]]) -> str:
+    """The SHA-256 of JSON values and named arrays."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _check_shapes(learned: Learned, shapes: Shapes) -> None:
+    if set(learned) != set(shapes):
+        raise ValueError(f"it needs the arrays [{listed(shapes)}], but has [{listed(learned)}]")
+    free: dict[str, int] = {}
+    for name, (dtype, shape) in shapes.items():
+        array = learned[name]
+        sizes = zip(shape, array.shape, strict=False)
+        wanted = tuple(
+            free.setdefault(size, found) if isinstance(size, str) else size for size, found in sizes
+        )
+        if array.dtype != dtype or array.ndim != len(shape) or array.shape != wanted:
+            raise ValueError(
+                f"{name} must be {dtype.__name__} of shape {shape}, but is {array.dtype} of shape {array.shape}"
+            )
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            raise ValueError(f"{name} holds a value that is not finite")

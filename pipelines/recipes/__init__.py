@@ -1,0 +1,1 @@
+"""Recipes, and the presets that ship with the package."""

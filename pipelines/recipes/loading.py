@@ -1,0 +1,67 @@
+"""Reads recipes from presets, files and mappings."""
+
+import json
+import os
+from collections.abc import Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from nervelane.pipelines.errors import RecipeError
+from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.settings import did_you_mean, explain, listed
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+
+_MOST_BYTES = 1 << 20
+
+
+def load_recipe(source: str | os.PathLike[str] | Mapping[str, Any]) -> Recipe:
+    """A recipe from a preset's name, a YAML or JSON file, or a mapping."""
+    if isinstance(source, Mapping):
+        return _validate(source, "The recipe")
+    name = os.fspath(source)
+    path = PRESETS.get(name, Path(name))
+    if not path.is_file():
+        raise RecipeError(
+            f'"{name}" is neither a preset nor a file{did_you_mean(name, PRESETS)}. '
+            f"The presets are {listed(PRESETS)}."
+        )
+    if path.stat().st_size > _MOST_BYTES:
+        raise RecipeError(f"{path.name} is too large to be a recipe. The recipe comes before the recordings.")
+    try:
+        # Both parsers take bytes, and go by the byte-order mark.
+        if path.suffix.lower() == ".json":
+            content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        else:
+            content = yaml.load(path.read_bytes(), _Loader)
+    except (ValueError, RecursionError, yaml.YAMLError) as error:
+        raise RecipeError(f"{path.name} is not valid YAML or JSON: {' '.join(str(error).split())}") from None
+    return _validate(content, f"The recipe {path.name}")
+
+
+def _validate(content: object, what: str) -> Recipe:
+    if not isinstance(content, Mapping):
+        raise RecipeError(f"{what} must be a mapping with keys such as window_ms, features and classifiers.")
+    try:
+        return Recipe.model_validate(content)
+    except ValidationError as error:
+        raise RecipeError(f"{what} is not valid. {explain(error.errors())}") from None
+
+
+def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """Both parsers would let the last of two equal keys win in silence."""
+    mapping = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f'the key "{key}" is given twice')
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        _without_repeats([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+        return super().construct_mapping(node, deep)

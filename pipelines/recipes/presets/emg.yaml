@@ -1,0 +1,23 @@
+description: Gestures from surface EMG. Covariances in several bands, with a soft vote of LDA and extra trees.
+window_ms: 200
+hop_ms: 50
+adaptive: true
+signal:
+  - {stage: filter, highpass_hz: 20, lowpass_hz: 500, notch_hz: [50, 60]}
+features:
+  - {stage: hudgins, log: true}
+branches:
+  - features: [{stage: tangent_space}]
+    most_channels: 64
+  - signal: [{stage: filter, lowpass_hz: 80}]
+    features: [{stage: tangent_space}]
+    most_channels: 24
+  - signal: [{stage: filter, highpass_hz: 80, lowpass_hz: 180}]
+    features: [{stage: tangent_space}]
+    most_channels: 24
+  - signal: [{stage: filter, highpass_hz: 180}]
+    features: [{stage: tangent_space}]
+    most_channels: 24
+classifiers:
+  - {stage: lda}
+  - {stage: extra_trees, trees: 100}

@@ -1,0 +1,14 @@
+description: Imagined movement from EEG. FastICA against blinks, then mu and beta covariances.
+window_ms: 1000
+hop_ms: 100
+adaptive: true
+signal:
+  - {stage: filter, highpass_hz: 1, lowpass_hz: 40, order: 2}
+  - {stage: ica}
+branches:
+  - signal: [{stage: filter, highpass_hz: 8, lowpass_hz: 14}]
+    features: [{stage: tangent_space}]
+  - signal: [{stage: filter, highpass_hz: 14, lowpass_hz: 30}]
+    features: [{stage: tangent_space}]
+classifiers:
+  - {stage: logistic, penalty: 10, standardize: false}

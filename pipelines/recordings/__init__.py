@@ -1,0 +1,1 @@
+"""Recordings: files of any supported format behind one class."""

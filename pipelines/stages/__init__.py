@@ -1,0 +1,18 @@
+"""Every stage that a recipe can name. A new one is a module in this folder and an entry here."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from nervelane.pipelines.stages.band_power import BandPower
+from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.forest import ExtraTrees, RandomForest
+from nervelane.pipelines.stages.hudgins import Hudgins
+from nervelane.pipelines.stages.ica import Ica
+from nervelane.pipelines.stages.linear import Lda, Logistic
+from nervelane.pipelines.stages.reference import Reference
+from nervelane.pipelines.stages.tangent_space import TangentSpace
+
+AnySignalStage = Annotated[Filter | Reference | Ica, Field(discriminator="stage")]
+AnyFeatureStage = Annotated[Hudgins | BandPower | TangentSpace, Field(discriminator="stage")]
+AnyClassifier = Annotated[Lda | Logistic | RandomForest | ExtraTrees, Field(discriminator="stage")]

@@ -1,0 +1,136 @@
+"""The three kinds of stage.
+
+A stage object is only settings. `fit` returns its learned arrays, and `bind` turns both into a step, whose
+state lives in the workspace.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from nervelane.kernels.backend import Array, Backend, Step
+from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.settings import Settings
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.training.signal import TrainingSignal
+
+Learned: TypeAlias = Mapping[str, NDArray[Any]]
+
+Shapes: TypeAlias = dict[str, tuple[type[np.generic], tuple[int | str, ...]]]
+"""The type and shape of each learned array. A string is a free size that is the same wherever it is used."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The signal that a stage works on. `window` and `hop` are in samples."""
+
+    channels: tuple[str, ...]
+    rate_hz: float
+    window: int
+    hop: int
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a classifier learns from."""
+
+    features: NDArray[np.float32]
+    """(windows, width)"""
+    labels: NDArray[np.int64]
+    """(windows,), with every class from 0 to `classes - 1` present."""
+    classes: int
+    backend: Backend
+    seed: int
+
+
+class Stage(Settings):
+    """What all stages share."""
+
+    stage: str
+
+    def check(self, layout: Layout) -> None:
+        """Raise `ValueError` if the settings don't fit this signal."""
+
+    def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
+        """What a user should know about the fit. The key `warning` is also shown after training."""
+        return {}
+
+
+class ChannelStage(Stage):
+    """A stage that reads the signal."""
+
+    def shapes(self, layout: Layout) -> Shapes:
+        """The arrays that `fit` returns."""
+        return {}
+
+    def fit(self, signal: "TrainingSignal") -> Learned:
+        """Learn from the signal as the earlier stages left it."""
+        return {}
+
+    def check_learned(self, learned: Learned, layout: Layout) -> None:
+        """Raise `ValueError` if arrays of the right shapes still aren't safe to run."""
+
+
+class SignalStage(ChannelStage):
+    """Signal in, signal out, with the same channels. Causal and linear."""
+
+    @abstractmethod
+    def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
+        """A step from the ring `source` to the ring `target`."""
+
+    def fitted_to(self, rate_hz: float) -> "SignalStage | None":
+        """The stage without what this rate can't carry, or None if nothing is left to do.
+
+        Raises `ValueError` if no signal would pass.
+        """
+        return self
+
+    def gain(self, learned: Learned, frequency_hz: float, rate_hz: float) -> float:
+        """The factor by which a sine of this frequency passes."""
+        return 1.0
+
+    def memory_samples(self, learned: Learned) -> float:
+        """The time in which the effect of a disturbance falls by a factor of e."""
+        return 0.0
+
+
+class FeatureStage(ChannelStage):
+    """A window of signal in, a row of numbers out."""
+
+    @abstractmethod
+    def width(self, layout: Layout) -> int:
+        """The length of the row."""
+
+    @abstractmethod
+    def bind(
+        self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
+    ) -> Step:
+        """A step from the ring `source` to `features[:, column : column + width]`."""
+
+
+class Classifier(Stage):
+    """A row of features in, class probabilities out."""
+
+    weight: float = Field(1.0, gt=0, le=1e6)
+    """This member's say in the soft vote."""
+
+    @abstractmethod
+    def shapes(self, width: int, classes: int) -> Shapes:
+        """The arrays that `fit` returns."""
+
+    @abstractmethod
+    def fit(self, examples: Examples) -> Learned:
+        """Learn to tell the classes apart, giving each the same weight however many windows it has."""
+
+    def check_learned(self, learned: Learned, width: int) -> None:
+        """Raise `ValueError` if arrays of the right shapes still aren't safe to run."""
+
+    @abstractmethod
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        """A step from `features`, (windows, width), to `scores`, (windows, classes)."""

@@ -1,0 +1,28 @@
+"""Hudgins' time-domain features."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from nervelane.kernels import hudgins
+from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+
+
+class Hudgins(FeatureStage):
+    """Mean absolute value, zero crossings, slope sign changes and waveform length of each channel."""
+
+    stage: Literal["hudgins"] = "hudgins"
+    threshold: float = Field(0.0, ge=0, le=1e12)
+    """The least step, in the signal's unit, for a zero crossing or a change of slope to count."""
+    log: bool = False
+    """Take the logarithm of the two amplitudes, which suits linear classifiers."""
+
+    def width(self, layout: Layout) -> int:
+        return len(hudgins.NAMES) * len(layout.channels)
+
+    def bind(
+        self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
+    ) -> Step:
+        return hudgins.bind(space, source, features, column, self.threshold, self.log)

@@ -1,0 +1,1 @@
+"""Training and evaluation, through the kernels of the live path."""

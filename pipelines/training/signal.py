@@ -1,0 +1,96 @@
+"""The training data as a stage sees it: the signal so far, and a way to run kernels over it."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.backend import Array, Backend, Step, get_backend, in_order
+from nervelane.kernels.feeder import Feeder, as_floats
+from nervelane.kernels.workspace import Workspace, batch_hops
+from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.stages.base import Layout
+
+Kernel = Callable[[Workspace, Array, Array], Step]
+"""Binds a step from a ring to an output buffer."""
+
+
+@dataclass(frozen=True)
+class TrainingSignal:
+    """Continuous segments of signal, and the windows in them that have a label."""
+
+    backend: Backend
+    layout: Layout
+    seed: int
+    segments: Sequence[NDArray[np.float32]]
+    """Each is (samples, channels), and a whole number of hops long."""
+    hops: Sequence[NDArray[np.int64]]
+    """For each segment, the rising numbers of the hops whose windows are wanted."""
+
+    def through(self, kernel: Kernel) -> Self:
+        """The signal after a kernel from ring to ring. Each segment starts afresh."""
+        channels = len(self.layout.channels)
+        space = self._workspace(channels)
+        target = space.ring(channels)
+        results = [np.empty_like(segment) for segment in self.segments]
+        for index, first, count in self._launches(space, lambda source: kernel(space, source, target)):
+            samples = np.arange(first * space.hop, (first + count) * space.hop)
+            results[index][samples] = self.backend.download(target[self.backend.upload(samples & space.mask)])
+        return dataclasses.replace(self, segments=results)
+
+    def per_window(
+        self, kernel: Kernel, shape: tuple[int, ...], dtype: DTypeLike = np.float32
+    ) -> NDArray[Any]:
+        """(wanted windows, *shape), from a kernel that writes one row for each window."""
+        space = self._workspace(math.prod(shape))
+        rows = space.rows(*shape, dtype=dtype)
+        pieces = []
+        for index, first, count in self._launches(space, lambda source: kernel(space, source, rows)):
+            hops = self.hops[index]
+            wanted = hops[np.searchsorted(hops, first) : np.searchsorted(hops, first + count)]
+            pieces.append(self.backend.download(rows[self.backend.upload(wanted - first)]))
+        return np.concatenate(pieces)
+
+    def thinned(self, most_windows: int) -> Self:
+        """The same signal with at most this many wanted windows, evenly spread."""
+        counts = np.cumsum([0, *map(len, self.hops)])
+        stride = -(-int(counts[-1]) // most_windows)
+        hops = [hops[-before % stride :: stride] for hops, before in zip(self.hops, counts, strict=False)]
+        return dataclasses.replace(self, hops=hops)
+
+    def with_every_window(self) -> Self:
+        """The same signal with all complete windows wanted, labelled or not."""
+        first = -(-self.layout.window // self.layout.hop) - 1
+        hops = [np.arange(first, len(segment) // self.layout.hop) for segment in self.segments]
+        return dataclasses.replace(self, hops=hops)
+
+    def _workspace(self, row_values: int) -> Workspace:
+        hop, window = self.layout.hop, self.layout.window
+        longest = max(map(len, self.segments)) // hop
+        hops = min(longest, batch_hops(hop, len(self.layout.channels), row_values))
+        return Workspace(self.backend, hop, window, hops)
+
+    def _launches(self, space: Workspace, build: Callable[[Array], Step]) -> Iterator[tuple[int, int, int]]:
+        """Runs the program, and yields the segment, the first hop and the count of hops of each launch."""
+        feeder = Feeder(space, len(self.layout.channels), build)
+        for index, segment in enumerate(self.segments):
+            feeder.restart()
+            for first, count in feeder.run(segment):
+                yield index, first, count
+
+
+def admitted(blocks: Iterator[NDArray[Any]], route: Route, remove_offset: bool) -> NDArray[np.float32]:
+    """One segment's blocks as the live path would admit them: picked, scaled, centred and finite."""
+    space = Workspace(get_backend("cpu"), hop=1, window=1, max_hops=batch_hops(1, len(route.columns), 0))
+    feeder = Feeder(space, len(route.columns), lambda source: in_order([]), remove_offset=remove_offset)
+    feeder.route(route.columns, route.scales)
+    pieces = [
+        feeder.ring[np.arange(first, first + count) & space.mask]
+        for block in blocks
+        for first, count in feeder.run(as_floats(block))
+    ]
+    return np.concatenate(pieces)

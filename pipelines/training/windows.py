@@ -1,0 +1,44 @@
+"""Which windows of a recording count, and their labels. Training and evaluation share this rule."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.stages.base import Layout
+
+
+class Segment(NamedTuple):
+    """A continuous stretch of a recording."""
+
+    start: int
+    stop: int
+    trial_hops: list[tuple[Trial, NDArray[np.int64]]]
+    """Each trial with the hops, counted from the segment's start, whose windows have its label."""
+
+
+def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> Iterator[Segment]:
+    """A window has the label of its last sample.
+
+    It is left out if it starts less than `settle_s` after a change of label or the segment's start.
+    """
+    if not 0 <= settle_s <= 3600:
+        raise TrainingError(f"The time to settle must be from 0 to 3600 s, but is {settle_s:g}.")
+    lead = round(settle_s * layout.rate_hz) + layout.window
+    for start, stop in recording.segments:
+        trials = [trial for trial in recording.trials_between(start, stop) if trial.stop > trial.start]
+        trial_hops = []
+        label, since, until = None, start, start
+        for trial, following in zip(trials, [*trials[1:], None], strict=False):
+            if trial.label != label or trial.start > until:
+                label, since = trial.label, trial.start
+            until = min(trial.stop, following.start if following else stop)
+            # Hop h ends before sample start + (h + 1) * hop.
+            least_end = max(since + lead, trial.start + 1) - start
+            hops = np.arange(-(-least_end // layout.hop) - 1, (until - start) // layout.hop)
+            if len(hops):
+                trial_hops.append((trial, hops))
+        yield Segment(start, stop, trial_hops)
