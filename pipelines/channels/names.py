@@ -49,3 +49,8 @@ def is_signal(name: str, kind: str = "") -> bool:
     if _OTHER.fullmatch(name):
         return False
     return bool(_SIGNAL_TYPES.fullmatch(kind)) or not _OTHER.fullmatch(kind)
+
+
+def is_signal_type(kind: str) -> bool:
+    """Whether `kind`, the type of a stream or a channel, is a biopotential such as EEG or EMG."""
+    return _SIGNAL_TYPES.fullmatch(kind.strip().casefold()) is not None

@@ -9,14 +9,18 @@ _PREFIXES = {"": 1e6, "m": 1e3, "milli": 1e3, "u": 1.0, "μ": 1.0, "micro": 1.0,
 _VOLTS = re.compile(r"(|m|milli|u|μ|micro|n|nano)[ _-]?(?:v|volts?)")
 # The player of MNE-LSL writes the power of ten.
 _POWERS = {"0": 1e6, "-3": 1e3, "-6": 1.0, "-9": 1e-3}
+_STEP = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([a-zμ]+)", re.ASCII)
 _COUNTS = {"count", "counts", "adc", "lsb", "raw", "bits"}
 
 
 def microvolts_per(unit: str) -> float | None:
-    """How many microvolts one `unit` is, or None if it isn't a voltage."""
+    """How many microvolts one `unit` is, or None if it isn't a voltage. `0.195 uV` is a converter's step."""
     text = unit.strip().strip("[]()").casefold()  # Also turns the micro sign into a Greek mu.
     if match := _VOLTS.fullmatch(text):
         return _PREFIXES[match[1]]
+    if (step := _STEP.fullmatch(text)) and (match := _VOLTS.fullmatch(step[2])):
+        microvolts = float(step[1]) * _PREFIXES[match[1]]
+        return microvolts if 1e-9 <= microvolts <= 1e9 else None
     return _POWERS.get(text)
 
 
@@ -28,5 +32,5 @@ def is_counts(unit: str) -> bool:
 def check_unit(unit: str) -> str:
     """`unit`, if a user may give it. Raises `ValueError` otherwise."""
     if microvolts_per(unit) is None and not is_counts(unit):
-        raise ValueError(f'"{unit}" is not a unit. Use V, mV, uV, nV or counts')
+        raise ValueError(f'"{unit}" is not a unit. Use V, mV, uV, nV or counts, or a step such as 0.195uV')
     return unit

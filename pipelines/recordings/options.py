@@ -1,6 +1,6 @@
 """What a user can say about a file that the file doesn't say, or says wrongly."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -10,7 +10,7 @@ from nervelane.pipelines.settings import Settings, Text
 
 
 class ReadOptions(Settings):
-    """The flags of the commands that read recordings."""
+    """The flags of the commands that read recordings. None of them can name another file."""
 
     rate_hz: float | None = Field(None, ge=1, le=MOST_RATE_HZ)
     """The sampling rate, in place of the file's."""
@@ -22,3 +22,17 @@ class ReadOptions(Settings):
     """The column or array that holds the labels."""
     reps: Text | None = None
     """Repetitions to keep, such as 0-3, 1- or 0,2."""
+    stream: Text | None = None
+    """The signal's stream in an XDF file: its name, type, source id or number."""
+    variable: Text | None = None
+    """The signal's variable in a MATLAB or NumPy file."""
+    pattern: Text | None = None
+    """The names of the files in a folder, such as R_{rep}_C_{label}.csv."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of a text file."""
+    labels: tuple[Text, ...] | None = Field(None, min_length=1)
+    """The labels to keep. One written as 769=left is renamed too."""
+    event_duration_s: Annotated[float, Field(gt=0, le=86_400)] | Literal["next"] | None = None
+    """How long events without a duration last: seconds, or until the next event."""
+    targets: tuple[Text, ...] | None = Field(None, min_length=1)
+    """The columns or arrays that hold continuous values to regress on."""

@@ -15,7 +15,7 @@ from nervelane.pipelines.channels.matching import Offer
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
 
-_BLOCK_VALUES = 1 << 21
+BLOCK_VALUES = 1 << 21
 
 
 class Trial(NamedTuple):
@@ -49,6 +49,12 @@ class Recording:
     """The file's own order of labels, if it has one."""
     recorded_channels: int | None = None
     """How many channels there were before some were picked."""
+    targets: tuple[str, ...] = ()
+    """The names of continuous values to regress on, such as forces or joint angles."""
+    read_targets: Callable[[int, int], NDArray[Any]] = lambda start, stop: np.empty((stop - start, 0))
+    """`read_targets(start, stop)` gives (samples, targets), in the file's own units."""
+    other_columns: tuple[str, ...] = ()
+    """What the file holds beside `channels` and `targets`."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.rate_hz <= MOST_RATE_HZ:
@@ -96,8 +102,8 @@ class Recording:
             rate_hz=rate_hz,
             unit="uV" if scale else "counts",
             samples=len(array),
-            read=array_reader(array, scale or 1.0),
-            trials=() if labels is None else trials_from_columns(np.asarray(labels).astype(str)),
+            read=_array_reader(array, scale or 1.0),
+            trials=() if labels is None else _trials_of(np.asarray(labels).astype(str)),
         )
 
     @property
@@ -121,7 +127,7 @@ class Recording:
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
         """The signal in consecutive pieces of a few megabytes."""
         stop = self.samples if stop is None else stop
-        size = _BLOCK_VALUES // max(len(self.channels), self.recorded_channels or 0)
+        size = BLOCK_VALUES // max(len(self.channels), self.recorded_channels or 0)
         for first in range(start, stop, size):
             yield self.read(first, min(first + size, stop))
 
@@ -141,30 +147,22 @@ class Recording:
             "labels": {label: counts[label] for label in self.classes},
             "repetitions": sorted({trial.repetition for trial in self.trials}),
             "segments": len(self.breaks) + 1,
+            "targets": list(self.targets),
+            "other_columns": list(self.other_columns),
         }
 
 
-def array_reader(array: NDArray[Any], scale: float = 1.0) -> Callable[[int, int], NDArray[Any]]:
+def _array_reader(array: NDArray[Any], scale: float = 1.0) -> Callable[[int, int], NDArray[Any]]:
     """A `read` function for a signal in memory."""
     if scale == 1.0:
         return lambda start, stop: array[start:stop]
     return lambda start, stop: array[start:stop].astype(np.float64) * scale
 
 
-def trials_from_columns(
-    labels: NDArray[Any],
-    repetitions: NDArray[Any] | None = None,
-    breaks: Sequence[int] = (),
-    label_name: Callable[[Any], str] = str,
-) -> tuple[Trial, ...]:
-    """Each run of one label is a trial, unless its name is empty. Runs end at `breaks` too."""
-    columns = [labels] if repetitions is None else [labels, repetitions]
-    edges = sorted({0, len(labels), *breaks}.union(*(changes(column) for column in columns)))
-    spans = [(start, stop, label_name(labels[start])) for start, stop in pairwise(edges)]
-    spans = [span for span in spans if span[2]]
-    if repetitions is None:
-        return number_repetitions(spans)
-    return tuple(Trial(*span, int(repetitions[span[0]])) for span in spans)
+def _trials_of(labels: NDArray[np.str_]) -> tuple[Trial, ...]:
+    """Each run of one label is a trial, unless its name is empty."""
+    runs = pairwise(sorted({0, *changes(labels), len(labels)}))
+    return number_repetitions([(start, stop, str(labels[start])) for start, stop in runs if labels[start]])
 
 
 def number_repetitions(spans: Sequence[tuple[int, int, str]]) -> tuple[Trial, ...]:

@@ -1,17 +1,17 @@
-"""Picks channels and repetitions out of a recording."""
+"""Picks repetitions out of a recording."""
 
 import bisect
 import dataclasses
+import functools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.channels import names
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import listed
@@ -19,49 +19,30 @@ from nervelane.pipelines.settings import listed
 _RANGE = re.compile(r"\s*(\d{1,9})\s*(-\s*(\d{1,9})?\s*)?", re.ASCII)
 
 
-def pick_channels(recording: Recording, wanted: Sequence[str]) -> Recording:
-    """Keep these channels, in this order. Each is a name, or a column number or range counted from 0."""
-    count = len(recording.channels)
-    places = {names.key(name): column for column, name in enumerate(recording.channels)}
-    columns: list[int] = []
-    for item in wanted:
-        if names.key(item) in places:
-            columns.append(places[names.key(item)])
-            continue
-        first, last = _parse_range(item) or (count, count)
-        last = count - 1 if last == math.inf else int(last)
-        if not first <= last < count:
-            raise RecordingError(
-                f'{recording.name} has no channel "{item}". '
-                f"It has {listed(recording.channels)}, which are columns 0-{count - 1}."
-            )
-        columns.extend(range(first, last + 1))
-    if len(set(columns)) < len(columns):
-        raise RecordingError(f"--channels names a channel twice: {listed(wanted)}.")
-    return dataclasses.replace(
-        recording,
-        channels=tuple(recording.channels[column] for column in columns),
-        read=lambda start, stop: recording.read(start, stop)[:, columns],
-        recorded_channels=recording.recorded_channels or count,
-    )
-
-
 def pick_repetitions(recording: Recording, wanted: str) -> Recording:
     """Keep the trials of repetitions such as `0-3`, `1-` or `0,2`. Each cut starts a new segment."""
-    parsed = [_parse_range(item) for item in wanted.split(",")]
+    parsed = [parse_range(item) for item in wanted.split(",")]
     ranges = [item for item in parsed if item and item[0] <= item[1]]
     if len(ranges) < len(parsed):
         raise RecordingError(f'"{wanted}" is not a set of repetitions. Write it like 0-3, 1- or 0,2.')
     trials = [t for t in recording.trials if any(low <= t.repetition <= high for low, high in ranges)]
 
     spans: list[list[int]] = []
+    onsets = [
+        *(trial.start for trial in recording.trials if trial.start < recording.samples),
+        recording.samples,
+    ]
+    only_events = all(trial.stop == trial.start for trial in recording.trials)
     for trial in trials:
+        stop = trial.stop
+        if only_events:  # What an event evokes comes after it.
+            stop = onsets[min(bisect.bisect_right(onsets, trial.start), len(onsets) - 1)]
         if spans and trial.start <= spans[-1][1]:
-            spans[-1][1] = max(spans[-1][1], trial.stop)
-        elif trial.stop > trial.start:
-            spans.append([trial.start, trial.stop])
+            spans[-1][1] = max(spans[-1][1], stop)
+        elif stop > trial.start:
+            spans.append([trial.start, stop])
     if not spans:
-        present = listed(sorted({trial.repetition for trial in recording.trials if trial.stop > trial.start}))
+        present = listed(sorted({trial.repetition for trial in recording.trials}))
         raise RecordingError(f"{recording.name} has no repetition in {wanted}. It has {present or 'none'}.")
 
     starts = [start for start, _ in spans]
@@ -71,24 +52,30 @@ def pick_repetitions(recording: Recording, wanted: str) -> Recording:
         index = max(bisect.bisect_right(starts, sample) - 1, 0)
         return min(offsets[index] + max(sample - starts[index], 0), offsets[index + 1])
 
-    def read(start: int, stop: int) -> NDArray[Any]:
+    def kept(sample: int) -> bool:
+        index = bisect.bisect_right(starts, sample) - 1
+        return index >= 0 and sample < spans[index][1]
+
+    def read(whole: Callable[[int, int], NDArray[Any]], start: int, stop: int) -> NDArray[Any]:
         pieces = []
         for index in range(bisect.bisect_right(offsets, start) - 1, bisect.bisect_left(offsets, stop)):
             shift = starts[index] - offsets[index]
             first, last = max(start, offsets[index]), min(stop, offsets[index + 1])
-            pieces.append(recording.read(first + shift, last + shift))
-        return np.concatenate(pieces) if pieces else recording.read(0, 0)
+            pieces.append(whole(first + shift, last + shift))
+        return np.concatenate(pieces) if pieces else whole(0, 0)
 
     return dataclasses.replace(
         recording,
         samples=offsets[-1],
-        read=read,
-        trials=tuple(t._replace(start=moved(t.start), stop=moved(t.stop)) for t in trials),
+        read=functools.partial(read, recording.read),
+        read_targets=functools.partial(read, recording.read_targets),
+        trials=tuple(t._replace(start=moved(t.start), stop=moved(t.stop)) for t in trials if kept(t.start)),
         breaks=tuple(sorted({*offsets, *map(moved, recording.breaks)} - {0, offsets[-1]})),
     )
 
 
-def _parse_range(text: str) -> tuple[int, float] | None:
+def parse_range(text: str) -> tuple[int, float] | None:
+    """The first and last number of `3`, `0-3` or `1-`."""
     match = _RANGE.fullmatch(text)
     if match is None:
         return None

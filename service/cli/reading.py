@@ -1,10 +1,12 @@
 """The flags that every command which reads recordings shares."""
 
+import contextlib
 import functools
 import inspect
+import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, cast
 
 import typer
 
@@ -30,13 +32,39 @@ def _opener(
         float | None, _flag("--rate", "The sampling rate in Hz, in place of the file's.")
     ] = None,
     unit: Annotated[
-        str | None, _flag("--unit", "The unit of the file's values: V, mV, uV or counts.")
+        str | None,
+        _flag("--unit", "The unit of the file's values: V, mV, uV, counts, or a step such as 0.195uV."),
     ] = None,
     channels: Annotated[str | None, _flag("--channels", "Names, or columns from 0: C3,C4 or 0-63.")] = None,
     label_column: Annotated[str | None, _flag("--label-column", "The column that holds the labels.")] = None,
     reps: Annotated[str | None, _flag("--reps", "Repetitions, from 0: 0-3, 1- or 0,2.")] = None,
+    kept_labels: Annotated[
+        str | None, _flag("--labels", "The labels to keep, with new names if you like: 769=left,770=right.")
+    ] = None,
+    events_file: Annotated[
+        Path | None, _flag("--events", "A table of labels with onset, duration and trial_type, as in BIDS.")
+    ] = None,
+    event_duration: Annotated[
+        str | None, _flag("--event-duration", "How long markers and triggers last: seconds, or next.")
+    ] = None,
+    target_columns: Annotated[
+        str | None, _flag("--targets", "Columns of continuous values to regress on.")
+    ] = None,
+    xdf_stream: Annotated[
+        str | None, _flag("--stream", "The signal in an XDF file: its name, number, source id or type.")
+    ] = None,
+    variable: Annotated[str | None, _flag("--variable", "The signal in a MATLAB or NumPy file.")] = None,
+    name_pattern: Annotated[
+        str | None, _flag("--pattern", "The names of the files in a folder: R_{rep}_C_{label}.csv.")
+    ] = None,
+    decimal: Annotated[
+        str | None, _flag("--decimal", "The decimal mark of a text file: a point or a comma.")
+    ] = None,
 ) -> Opener:
     from nervelane.pipelines import read_recording
+
+    if decimal not in (None, ".", ","):
+        raise typer.BadParameter('Give "." or ",".', param_hint="--decimal")
 
     return functools.partial(
         read_recording,
@@ -45,7 +73,26 @@ def _opener(
         channels=split(channels),
         label_column=label_column,
         reps=reps,
+        labels=split(kept_labels),
+        events=events_file,
+        event_duration_s=_duration(event_duration),
+        targets=split(target_columns),
+        stream=xdf_stream,
+        variable=variable,
+        pattern=name_pattern,
+        decimal=cast(Literal[".", ","] | None, decimal),
     )
+
+
+def _duration(text: str | None) -> float | Literal["next"] | None:
+    if text is None:
+        return None
+    if text == "next":
+        return "next"
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise typer.BadParameter("Give a number of seconds above 0, or next.", param_hint="--event-duration")
 
 
 def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,1 +1,1 @@
-"""One module for each file format, each with `read(path, options) -> Recording`."""
+"""One module for each file format, each with `read(path, options) -> Source`."""

@@ -1,0 +1,55 @@
+"""Writes a recording in a format that other tools read."""
+
+import importlib
+import logging
+import shutil
+from pathlib import Path
+
+from nervelane.pipelines import atomic
+from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.recordings.labels import BREAK_TEXT
+from nervelane.pipelines.recordings.recording import Recording, number_repetitions
+from nervelane.pipelines.recordings.source import Event
+from nervelane.pipelines.settings import listed
+
+logger = logging.getLogger(__name__)
+
+EXPORT_FORMATS = {".edf": "edf", ".bdf": "edf", ".fif": "fif"}
+"""The module in `writers` for each file name ending."""
+
+
+def export(recording: Recording, path: Path) -> None:
+    """Write the channels, targets, labels and segments. `path` is replaced whole, or left as it was.
+
+    What the format can't hold is named in a warning.
+    """
+    module = EXPORT_FORMATS.get(path.suffix.lower())
+    if module is None:
+        raise RecordingError(f"{path.name} must end in one of {listed(EXPORT_FORMATS)}.")
+    if path.is_dir():
+        raise RecordingError(f"{path} is a folder. Give the name of a file.")
+    writer = importlib.import_module(f"nervelane.pipelines.recordings.writers.{module}")
+    events = [Event(*trial[:3]) for trial in recording.trials]
+    events += [Event(at, at, BREAK_TEXT) for at in recording.breaks]
+    # A folder, since a long FIF recording is several files that know each other's names.
+    staging = atomic.partial_path(path)
+    try:
+        staging.mkdir()
+        writer.write(recording, sorted(events, key=lambda event: event[:3]), staging / path.name)
+        for part in sorted(staging.iterdir(), key=lambda part: part.name == path.name):
+            atomic.commit(part, path.with_name(part.name))
+    except OSError as error:
+        raise RecordingError(f"{path} can't be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    if sorted(recording.trials) != list(number_repetitions([trial[:3] for trial in recording.trials])):
+        logger.warning(
+            "%s has no place for repetition numbers. In it, repetition n is the n-th trial of its class.",
+            path.name,
+        )
+    if recording.other_columns:
+        logger.warning(
+            "%s has no channel for %s. --channels and --targets choose what is written.",
+            path.name,
+            listed(recording.other_columns),
+        )

@@ -1,0 +1,201 @@
+"""Trials from annotations, label columns and trigger channels."""
+
+import bisect
+import logging
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.recordings.options import ReadOptions
+from nervelane.pipelines.recordings.recording import Trial, changes
+from nervelane.pipelines.recordings.source import Event, Source
+from nervelane.pipelines.settings import listed
+
+logger = logging.getLogger(__name__)
+
+BREAK_TEXT = "EDGE boundary"
+"""The annotation with which MNE marks a join."""
+SKIP_TEXT = "BAD_ACQ_SKIP"
+"""The annotation with which MNE marks samples that only fill a file."""
+
+_BREAK = re.compile(r"(edge |bad )?boundary|new segment/?", re.IGNORECASE)
+_LONGEST_PULSE_S = 0.5
+
+
+def label_text(value: Any) -> str:
+    """One spelling for each label: 1.0 is `1`, and a missing value is empty."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value.replace("\0", "").strip())
+    return f"{float(value) + 0.0:.15g}" if math.isfinite(value) else ""
+
+
+def split_annotations(name: str, annotations: Sequence[Event]) -> tuple[list[Event], list[int]]:
+    """The annotations that are labels, and the breaks that others mark."""
+    events, breaks, bad = [], [], set()
+    for annotation in annotations:
+        text = label_text(annotation.label)
+        if _BREAK.fullmatch(text):
+            breaks.append(annotation.start)
+        elif text == SKIP_TEXT:
+            breaks += [annotation.start, annotation.stop]
+        elif text.startswith("BAD_"):
+            bad.add(text)
+        elif text:
+            events.append(annotation._replace(label=text))
+    if bad:
+        logger.warning(
+            "%s marks stretches as %s. They are read, and are not labels.", name, listed(sorted(bad))
+        )
+    return events, breaks
+
+
+def runs(values: NDArray[Any], edges: Sequence[int] = ()) -> list[tuple[int, int, str]]:
+    """The start, stop and text of each run of one value. Runs end at `edges` too."""
+    comparable = np.where(np.isnan(values), np.inf, values) if values.dtype.kind == "f" else values
+    bounds = sorted({0, len(values), *edges, *changes(comparable)})
+    return [(start, stop, label_text(values[start])) for start, stop in pairwise(bounds)]
+
+
+def own_events(source: Source, chosen: int | None, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
+    """The events of the chosen column; or of the label column; or the annotations and the triggers."""
+    if chosen is not None:
+        if source.columns[chosen].role == "trigger":
+            return _trigger_events(source, chosen, rate_hz)
+        return _label_events(source, chosen, breaks)
+    if source.labels_chosen:
+        return list(source.events)
+    if candidates := source.with_role("label"):
+        if len(candidates) > 1:
+            logger.warning(
+                "%s has the label columns %s. The first is used; choose another with --label-column.",
+                source.name,
+                listed(source.columns[number].name for number in candidates),
+            )
+        return _label_events(source, candidates[0], breaks)
+    # MNE's STI 014 and STI101 are the sums of the single trigger lines that come before them.
+    triggers = sorted(
+        source.with_role("trigger"), key=lambda n: source.columns[n].name not in ("STI 014", "STI101")
+    )
+    for place, number in enumerate(triggers):
+        try:
+            events = _trigger_events(source, number, rate_hz)
+        except _NotLabelsError as error:
+            logger.warning("%s", error)
+            continue
+        if events and triggers[place + 1 :]:
+            logger.warning(
+                '%s has several trigger channels. "%s" is used; choose another with --label-column.',
+                source.name,
+                source.columns[number].name,
+            )
+        if events:
+            return [*source.events, *events]
+    return list(source.events)
+
+
+def to_trials(
+    source: Source, events: Sequence[Event], rate_hz: float, options: ReadOptions
+) -> tuple[Trial, ...]:
+    """Events kept, renamed and lengthened as the options say, and cut to the signal."""
+    events = sorted(_renamed(source.name, events, options), key=lambda event: event[:3])
+    starts = [event.start for event in events]
+    seen: Counter[str] = Counter()
+    trials = []
+    for start, stop, label, repetition in events:
+        if stop == start and options.event_duration_s == "next":
+            following = bisect.bisect_right(starts, start)
+            stop = starts[following] if following < len(starts) else max(source.samples, start)
+        elif stop == start and isinstance(options.event_duration_s, float):
+            stop = start + round(options.event_duration_s * rate_hz)
+        if start <= source.samples and (start >= 0 or stop > 0):
+            number = seen[label] if repetition is None else repetition
+            trials.append(Trial(max(start, 0), min(max(stop, start), source.samples), label, number))
+            seen[label] += 1
+    if outside := len(events) - len(trials):
+        logger.warning(
+            "%s: %d of %d events lie outside the signal, and are left out.", source.name, outside, len(events)
+        )
+    spellings = Counter(label.casefold() for label in seen)
+    if alike := [label for label in seen if spellings[label.casefold()] > 1 and len(label) > 1]:
+        logger.warning(
+            "%s has labels that differ only in case: %s. "
+            "They are separate classes unless --labels renames them.",
+            source.name,
+            listed(sorted(alike, key=str.casefold)),
+        )
+    return tuple(trials)
+
+
+def new_names(options: ReadOptions) -> dict[str, str]:
+    """Each label that `--labels` keeps, with the name that it gets."""
+    pairs = [item.rpartition("=") for item in options.labels or ()]
+    return {label_text(old or new): label_text(new) or label_text(old) for old, _, new in pairs}
+
+
+class _NotLabelsError(RecordingError):
+    """A column changes too often to hold labels."""
+
+
+def _renamed(name: str, events: Sequence[Event], options: ReadOptions) -> Sequence[Event]:
+    if not options.labels:
+        return events
+    wanted = new_names(options)
+    kept = [event._replace(label=wanted[event.label]) for event in events if event.label in wanted]
+    if not kept:
+        present = listed(sorted({event.label for event in events})) or "none"
+        raise RecordingError(f"{name} has none of the labels {listed(wanted)} of --labels. It has {present}.")
+    return kept
+
+
+def _steps(source: Source, number: int) -> NDArray[Any]:
+    values, column = source.values(number), source.columns[number]
+    moves = np.count_nonzero((values[1:] != values[:-1]) & (values[1:] == values[1:]))
+    if moves > max(len(values) / 2, 200):
+        raise _NotLabelsError(
+            f'"{column.name or number}" of {source.name} changes at {moves} of {len(values)} samples, '
+            "so it holds no labels. Name the column that does with --label-column."
+        )
+    return values
+
+
+def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Event]:
+    if warning := source.columns[number].warning:
+        logger.warning("%s Those samples have no label.", warning)
+    repetitions = next((source.values(column) for column in source.with_role("repetition")), None)
+    if repetitions is not None and not all(text.isdecimal() for _, _, text in runs(repetitions)):
+        start, _, text = next(run for run in runs(repetitions) if not run[2].isdecimal())
+        raise RecordingError(
+            f'{source.name} has the repetition "{text}" at sample {start}. '
+            "Each must be a whole number from 0."
+        )
+    edges = [*breaks, *(() if repetitions is None else changes(repetitions))]
+    values = _steps(source, number)
+    named = source.class_names and values.dtype.kind == "f" and source.columns[number].role == "label"
+    class_names = {str(index): name for index, name in enumerate(source.class_names)} if named else {}
+    events = []
+    for start, stop, text in runs(values, edges):
+        if text and class_names and text not in class_names:
+            raise RecordingError(
+                f"{source.name} has the label {text}, but only {len(class_names)} class names."
+            )
+        if text:
+            repetition = None if repetitions is None else int(repetitions[start])
+            events.append(Event(start, stop, class_names.get(text, text), repetition))
+    return events
+
+
+def _trigger_events(source: Source, number: int, rate_hz: float) -> list[Event]:
+    pulses = [run for run in runs(_steps(source, number)) if run[2] not in ("", "0")]
+    # The width of a pulse means nothing, but a code that is held marks its whole trial.
+    held = pulses and np.median([stop - start for start, stop, _ in pulses]) >= max(
+        _LONGEST_PULSE_S * rate_hz, 2
+    )
+    return [Event(start, stop if held else start, text) for start, stop, text in pulses]

@@ -1,0 +1,1 @@
+"""Tables in text files, however they were saved."""

@@ -1,0 +1,153 @@
+"""Finds the delimiter, the header and the first row of data in the start of a text file."""
+
+import csv
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from nervelane.pipelines.channels import units
+from nervelane.pipelines.recordings.text.numbers import AmbiguousMarkError, is_missing, is_number
+from nervelane.pipelines.recordings.timing import seconds_per
+
+COMMENT_MARKS = ("#", "%")
+
+_SPACED_COMMA = ", "
+"""Between numbers with decimal commas, as the OpenBCI GUI wrote them in some countries."""
+_DELIMITERS = ("\t", ";", ",", "|", _SPACED_COMMA, " ")
+_JUDGED_ROWS = 40
+_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
+_SUFFIXED = re.compile(r"(.+)[ _/]([^ _/]+)")
+
+
+@dataclass(frozen=True)
+class Layout:
+    delimiter: str
+    first_line: int
+    """Of the data, counted from 0."""
+    names: list[str]
+    """One for each column; empty where the file gives none."""
+    units: list[str]
+    titles: list[str]
+    """The lines above the data."""
+    has_header: bool
+
+
+def split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    """The cells of each row. The result has the `line_num` of a CSV reader."""
+    if delimiter == _SPACED_COMMA:
+        return csv.reader((line.replace(_SPACED_COMMA, ";") for line in lines), delimiter=";")
+    if delimiter == " ":
+        lines = (line.strip() for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def find_layout(lines: Sequence[str], decimal: str | None) -> Layout | None:
+    """None if these first lines of a file hold no row of numbers. Raises `AmbiguousMarkError`."""
+    data_like = [line for line in lines if re.search(r"\d", line) and not line.startswith(COMMENT_MARKS)]
+    judged = data_like[-_JUDGED_ROWS:]
+    delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(judged, candidate))
+    pairs = [line.strip() for line in judged if re.fullmatch(r"[+-]?\d+,\d+", line.strip())]
+    if delimiter == "," and len(pairs) >= max(len(judged) - 1, 1) and decimal != ".":
+        above = lines[: [line.strip() for line in lines].index(pairs[0])]
+        one_name = any(line.strip() and "," not in line for line in above[-1:])
+        if decimal is None and (one_name or any(re.search(r",0\d", pair) for pair in pairs)):
+            raise AmbiguousMarkError(pairs[0])
+        delimiter = ";" if decimal == "," else delimiter
+    if not _fitness(judged, delimiter):
+        delimiter = ";"  # A single column, whose commas may be decimal.
+    body = [row for row in _rows(judged, delimiter) if any(map(is_number, row))]
+    if not body:
+        return None
+    # In a tie the wider wins, since titles and a last line that is cut off are short.
+    width = max(Counter(map(len, body)).items(), key=lambda item: (item[1], item[0]))[0]
+    body = [row for row in body if len(row) == width]
+    numeric = [n for n in range(width) if 2 * sum(is_number(row[n]) for row in body) > len(body)]
+    numeric = numeric or [n for n in range(width) if any(is_number(row[n]) for row in body)]
+
+    header: int | None = None
+    unit_line: int | None = None
+    first: int | None = None
+    rows = _rows((line.lstrip("#% ") for line in lines), delimiter)
+    for number, row in enumerate(rows):
+        cells = [row[n] for n in numeric if n < len(row)]
+        numbers = sum(map(is_number, cells))
+        words = sum(not is_missing(cell) for cell in cells) - numbers
+        comment = lines[number].startswith(COMMENT_MARKS)
+        if header is not None and first is None and _is_unit_row(row):
+            unit_line = number
+        elif first is None and header is None and _counts_columns(row):
+            header = number
+        elif words > numbers and 2 * (words + numbers) > len(numeric) and (len(row) == width or not comment):
+            if header is None or _filled(row) >= _filled(rows[header]):
+                header, unit_line, first = number, None, None
+        elif numbers and not comment and (header is not None or (numbers > words and len(row) >= width)):
+            first = number if first is None else first
+            if 2 * numbers > len(numeric) and len(row) >= width:
+                break
+    if first is None:
+        return None
+    titles = [line.strip() for line in lines[:first]]
+    # A line of words that fits the columns badly is a title, unless it is cut up as the data are.
+    if header is None or (len(rows[header]) != width and len(rows[header]) <= 1):
+        return Layout(delimiter, first, [""] * width, [""] * width, titles, False)
+    named = [_name_and_unit(cell) for cell in rows[header]]
+    if _counts_columns(rows[header]):
+        named = [("" if name.isdecimal() else name, unit) for name, unit in named]
+    below = [cell.strip(" ()[]") for cell in rows[unit_line]] if unit_line is not None else []
+    below += [""] * (len(named) - len(below))
+    found = [unit or below[place] for place, (_, unit) in enumerate(named)]
+    return Layout(delimiter, first, [name for name, _ in named], found, titles, True)
+
+
+def _rows(lines: Iterable[str], delimiter: str) -> list[list[str]]:
+    """Line by line, so that a stray quote in a title can't swallow the data."""
+    return [next(split([line], delimiter), []) for line in lines]
+
+
+def _fitness(lines: Sequence[str], delimiter: str) -> float:
+    """The share of numbers among the cells, averaged over the lines."""
+    rows = [[cell for cell in row if cell.strip()] for row in _rows(lines, delimiter) if len(row) > 1]
+    if 2 * len(rows) < len(lines):
+        return 0.0
+    share = sum(sum(map(is_number, row)) / len(row) for row in rows if row) / max(len(lines), 1)
+    if delimiter == _SPACED_COMMA:
+        decimal_commas = all(
+            re.search(r"\d,\d+, ", line) and not re.search(r",\d+,\d", line) for line in lines[-9:-1]
+        )
+        return 2.0 if decimal_commas and len(lines) > 1 and share > 0.5 else 0.0
+    # Commas and spaces also occur inside cells, and tabs and semicolons hardly do.
+    return share + 1 if share and delimiter in ("\t", ";") else share
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _counts_columns(row: Sequence[str]) -> bool:
+    """pandas heads the columns of an array with 0, 1, 2 and so on."""
+    cells = [cell.strip() for cell in row if is_number(cell)]
+    return len(cells) > 2 and any(cells == [str(n + base) for n in range(len(cells))] for base in (0, 1))
+
+
+def _is_unit(text: str) -> bool:
+    text = text.strip(" ()[]")
+    return not is_number(text) and bool(
+        units.microvolts_per(text) or units.is_counts(text) or seconds_per(text)
+    )
+
+
+def _is_unit_row(row: Sequence[str]) -> bool:
+    return 2 * sum(map(_is_unit, row)) > _filled(row) and not any(map(is_number, row))
+
+
+def _name_and_unit(cell: str) -> tuple[str, str]:
+    """`EMG 1 (mV)`, `EMG 1 [mV]` and `time_ms` have a unit in their names."""
+    text = " ".join(unicodedata.normalize("NFC", cell).split())
+    if (match := _BRACKETED.fullmatch(text)) and match[1] and _is_unit(match[2]):
+        return match[1], match[2]
+    # Not a single letter, since EOG_V is vertical, and not "raw".
+    if (match := _SUFFIXED.fullmatch(text)) and match[2].casefold() in ("uv", "μv", "mv", "ms", "us", "ns"):
+        return match[1], match[2]
+    return text, ""
