@@ -1,6 +1,7 @@
 """What a channel's name says about it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,8 +14,8 @@ _OTHER = re.compile(
 
 
 def key(name: str) -> str:
-    """The form in which names are compared: `C3..`, ` c3` and `C3` are one channel."""
-    return name.strip().rstrip(". ").casefold()
+    """The form in which names are compared: `C3..`, ` c3`, `C_3` and `C3` are one channel."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFC", name)).rstrip(".").casefold()
 
 
 def numbered(count: int) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.roles import bare
 from nervelane.pipelines.recordings.source import Event
-from nervelane.pipelines.recordings.text.table import read_table
+from nervelane.pipelines.recordings.text.table import NoRowsError, read_table
 from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,11 @@ def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Ev
     """Rows with `onset` and `duration` in seconds from the first sample."""
     if not path.is_file():
         raise RecordingError(f"There is no events file {path}.")
-    table = read_table(path, None)
+    try:
+        table = read_table(path, None)
+    except NoRowsError:
+        logger.warning("%s has no rows with an onset, so it gives no labels.", path.name)
+        return []
     fields = {bare(field.name): field for field in table.fields}
     found = f"It has {listed(field.name for field in table.fields if field.name) or 'no header'}."
     if "onset" not in fields:
@@ -49,6 +53,8 @@ def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Ev
         duration_s = (
             0.0 if durations is None or math.isnan(durations.numbers[row]) else durations.numbers[row]
         )
+        if math.isnan(onset_s):
+            raise RecordingError(f"{path.name}, line {table.lines[row]} has no onset.")
         if not (abs(onset_s) < _LONGEST_S and 0 <= duration_s < _LONGEST_S):
             raise RecordingError(
                 f"{path.name}, line {table.lines[row]}: an onset of {onset_s:g} s and a duration of "

@@ -123,10 +123,10 @@ def to_trials(
         logger.warning(
             "%s: %d of %d events lie outside the signal, and are left out.", source.name, outside, len(events)
         )
-    spellings = Counter(label.casefold() for label in seen)
-    if alike := [label for label in seen if spellings[label.casefold()] > 1 and len(label) > 1]:
+    spellings = Counter(map(_loosely, seen))
+    if alike := [label for label in seen if spellings[_loosely(label)] > 1 and len(label) > 1]:
         logger.warning(
-            "%s has labels that differ only in case: %s. "
+            "%s has labels that differ only in spelling: %s. "
             "They are separate classes unless --labels renames them.",
             source.name,
             listed(sorted(alike, key=str.casefold)),
@@ -142,6 +142,10 @@ def new_names(options: ReadOptions) -> dict[str, str]:
 
 class _NotLabelsError(RecordingError):
     """A column changes too often to hold labels."""
+
+
+def _loosely(label: str) -> str:
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", label).casefold()).rstrip(".")
 
 
 def _renamed(name: str, events: Sequence[Event], options: ReadOptions) -> Sequence[Event]:

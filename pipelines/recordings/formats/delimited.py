@@ -45,7 +45,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         if rate_hz is None:
             raise RecordingError(
                 f'The times in column "{time.name or table.fields.index(time)}" of {path.name} don\'t settle '
-                "its sampling rate: they have no unit, or don't rise. "
+                "its sampling rate: they have no unit, or don't rise steadily. "
                 "Give it in Hz with --rate."
             )
     return Source(

@@ -74,7 +74,10 @@ def find_layout(lines: Sequence[str], decimal: str | None) -> Layout | None:
         cells = [row[n] for n in numeric if n < len(row)]
         numbers = sum(map(is_number, cells))
         words = sum(not is_missing(cell) for cell in cells) - numbers
-        comment = lines[number].startswith(COMMENT_MARKS)
+        # A spreadsheet's #DIV/0! starts a row of data.
+        comment = lines[number].startswith(COMMENT_MARKS) and not (
+            len(row) == width and any(map(is_number, row[1:]))
+        )
         if header is not None and first is None and _is_unit_row(row):
             unit_line = number
         elif first is None and header is None and _counts_columns(row):

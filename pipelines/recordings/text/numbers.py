@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.recordings.labels import label_text
+
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 
 _LOOKS_NUMERIC = re.compile(
@@ -86,7 +88,7 @@ def parse_column(
             pass
     parsed = {cell: _parse(cell, decimal) for cell in set(cells)}
     texts = {
-        cell: cell.strip() for cell, value in parsed.items() if math.isnan(value) and not is_missing(cell)
+        cell: label_text(cell) for cell, value in parsed.items() if math.isnan(value) and not is_missing(cell)
     }
     numbers = np.array([parsed[cell] for cell in cells])
     return numbers, np.array([texts.get(cell, "") for cell in cells], object) if texts else None

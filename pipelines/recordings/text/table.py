@@ -1,5 +1,7 @@
 """A text file as columns of numbers and text. No cell is dropped or moved without a word."""
 
+import codecs
+import json
 import logging
 from array import array
 from collections.abc import Iterator, Sequence
@@ -20,9 +22,22 @@ from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _HEAD_LINES = 300
 _BATCH_CELLS = 1 << 17
+_AS_WINDOWS = "nervelane.windows-1252"
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    """Bytes that aren't Unicode are Excel's. Detectors that guess from prose misread tables of numbers."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
+
+
+class NoRowsError(RecordingError):
+    """A text file has at most a header."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +68,10 @@ class Table:
 
 def read_table(path: Path, decimal: str | None) -> Table:
     """`decimal` is the decimal mark, if the user gave it."""
-    import charset_normalizer
-
-    # Rows of numbers are nothing like prose, so no text is refused for looking disorderly.
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=10.0).best()
-    if match is None:
-        raise RecordingError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8."
-        )
-    encoding = match.encoding
-    del match
-    with path.open(encoding=encoding) as file:
-        head = [line.lstrip("\ufeff") for line in islice(file, _HEAD_LINES)]
+    with path.open("rb") as raw:
+        encoding = json.detect_encoding(raw.read(4))  # Tells UTF-8, 16 and 32 apart, with or without a mark.
+    with path.open(encoding=encoding, errors=_AS_WINDOWS) as file:
+        head = list(islice(file, _HEAD_LINES))
         try:
             layout = find_layout(head, decimal)
         except numbers.AmbiguousMarkError as error:
@@ -73,8 +80,9 @@ def read_table(path: Path, decimal: str | None) -> Table:
                 'Give the decimal mark with --decimal "," or --decimal ".".'
             ) from None
         if layout is None:
-            raise RecordingError(
-                f"{path.name} has no rows of numbers in its first {len(head)} lines. "
+            where = f" in its first {_HEAD_LINES} lines" if len(head) == _HEAD_LINES else ""
+            raise NoRowsError(
+                f"{path.name} has no rows of numbers{where}. "
                 "It needs a row for each sample, and a column for each channel."
             )
         if len(layout.names) > 2 * MOST_CHANNELS:

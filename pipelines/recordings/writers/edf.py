@@ -20,6 +20,8 @@ from nervelane.pipelines.settings import listed
 logger = logging.getLogger(__name__)
 
 _FIELD_WIDTH = 8
+_JUDGED_SAMPLES = 512
+"""Of each block, to tell how fast a channel changes."""
 _COARSE_UV = 0.5
 """A step that is as large as the noise of a good amplifier."""
 _COARSE_SHARE = 0.01
@@ -59,13 +61,21 @@ def write(recording: Recording, events: Sequence[Event], path: Path) -> None:
         file.write(edf_header.header_bytes(head, signals))
         waiting = iter(notes)
         for block in _blocks(recording, count):
-            block = np.pad(
-                np.nan_to_num(block, posinf=0, neginf=0), ((0, -len(block) % count), (0, 0)), "edge"
-            )
-            steps = np.round((block - lows) * ((2 * most + 1) / (highs - lows))).clip(0, 2 * most + 1)
-            for record in (steps - most - 1).reshape(-1, count, len(titles)):
-                digital = np.ascontiguousarray(record.T, "<i4").view(np.uint8).reshape(-1, 4)
-                file.write(digital[:, :width].tobytes() + next(waiting).ljust(note_samples * width, b"\0"))
+            block[~np.isfinite(block)] = 0
+            if spare := -len(block) % count:
+                block = np.pad(block, ((0, spare), (0, 0)), "edge")
+            block -= lows
+            block *= (2 * most + 1) / (highs - lows)
+            digital = block.round(out=block).clip(0, 2 * most + 1, out=block).astype("<i4") - (most + 1)
+            for record in digital.reshape(-1, count, len(titles)):
+                file.write(_packed(record.T, width) + next(waiting).ljust(note_samples * width, b"\0"))
+
+
+def _packed(digital: NDArray[np.int32], width: int) -> bytes:
+    if width == 2:
+        return digital.astype("<i2", order="C").tobytes()
+    wide = np.ascontiguousarray(digital).view(np.uint8).reshape(-1, 4)
+    return np.stack([wide[:, 0], wide[:, 1], wide[:, 2]], axis=1).tobytes()
 
 
 def _signal(title: str, unit: str, physical: tuple[str, str], most: int, count: int) -> dict[str, str]:
@@ -121,12 +131,14 @@ def _ranges(recording: Recording, titles: Sequence[str], most: int, name: str) -
     lows, highs = np.full(len(titles), np.inf), np.full(len(titles), -np.inf)
     whole, travel, missing = np.ones(len(titles), bool), np.zeros(len(titles)), 0
     for block in _blocks(recording, 1):
-        finite = np.isfinite(block)
-        block[~finite] = np.nan
-        missing += int(np.count_nonzero(~finite))
+        lost = ~np.isfinite(block)
+        block[lost] = np.nan
+        missing += int(np.count_nonzero(lost))
         lows, highs = np.fmin(lows, np.fmin.reduce(block)), np.fmax(highs, np.fmax.reduce(block))
-        whole &= ((block == np.round(block)) | ~finite).all(axis=0)
-        travel += np.nansum(np.abs(np.diff(block, axis=0)), axis=0)
+        if whole.any():
+            whole &= ((block == np.round(block)) | lost).all(axis=0)
+        moves = np.abs(np.diff(block[:_JUDGED_SAMPLES], axis=0))
+        travel += np.nansum(moves, axis=0) * (len(block) / max(len(moves), 1))
     if missing:
         logger.warning(
             "%s can't hold missing values, so %d are written as the value nearest to 0. FIF keeps them.",

@@ -60,6 +60,7 @@ VARIANTS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "Windows line ends": table(lineterminator="\r\n"),
@@ -76,6 +77,8 @@ VARIANTS = {
     "footer": CLEAN + "End of export\n",
     "upper-case header": table([name.upper() for name in HEADER]),
     "spaces in the header": table([f" {name}  " for name in HEADER]),
+    "words joined in the header": table([name.replace(" ", "_") for name in HEADER]),
+    "one label decomposed": table(rows=with_cell(450, 4, "e\u0301cart")),
     "other words": table(["Time (s)", *HEADER[1:4], "Gesture", "Repetition"]),
     "milliseconds": table(["time_ms", *HEADER[1:]], [[str(5 * n), *row[1:]] for n, row in enumerate(ROWS)]),
     "dates": table(rows=[[f"2024-05-01T10:00:{float(row[0]):06.3f}Z", *row[1:]] for row in ROWS]),
@@ -95,6 +98,7 @@ REFUSED = {
     ),
     "a typo": (table(rows=with_cell(700, 2, "1O.5")), 'line 702: "1O.5" in column "Extensor"'),
     "a typo in the first row": (table(rows=with_cell(0, 2, "x")), 'line 2: "x" in column "Extensor"'),
+    "a spreadsheet's error": (table(rows=with_cell(0, 0, "#DIV/0!")), 'line 2: "#DIV/0!"'),
     "the other decimal mark": (table(rows=with_cell(9, 1, "1,5")), 'line 11: "1,5"'),
     "a short row": (
         table(rows=[*ROWS[:9], ROWS[9][1:], *ROWS[10:]]),
@@ -159,6 +163,13 @@ def test_empty_cells_are_reported_and_stay_in_place(opened, caplog):
     assert '1 empty cell in column "label", on line 5' in caplog.text
     assert opened(table(rows=with_cell(3, 0, ""))).rate_hz == RATE_HZ
     assert '1 empty cell in column "time", on line 5' in caplog.text
+
+
+def test_labels_that_are_nearly_the_same_are_reported(opened, caplog):
+    content = table(rows=with_cell(3, 4, "Rest."))
+    assert "Rest." in opened(content).classes
+    assert "differ only in spelling: rest, Rest." in caplog.text
+    assert opened(content, labels=["rest", "Rest.=rest"]).classes == ("rest",)
 
 
 def test_a_last_row_that_is_cut_off_is_reported(opened, caplog):

@@ -1,0 +1,146 @@
+"""Time and peak memory of reading and of `predict`, on simulated recordings of one and of ten times a length.
+
+    python benchmarks/long_recordings.py [--minutes 60] [--formats edf,bdf,xdf] [--backend cpu]
+
+An hour of 256 channels at 2048 Hz takes up to 7.7 GB in a temporary folder, one file at a time.
+"""
+
+import argparse
+import multiprocessing
+import re
+import resource
+import struct
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nervelane.pipelines import Recording, load_model, predict, read_recording, save_model, train
+from nervelane.pipelines.recordings.export import export
+from nervelane.pipelines.recordings.formats import xdf_chunks
+
+RATE_HZ = 2048
+CHANNELS = 256
+TRIAL_S = 2
+CHUNK_SAMPLES = 32
+"""As a live recorder writes them: small, and with a stamp on every sample."""
+
+Result = TypeVar("Result")
+
+
+def simulated(seconds: int) -> Recording:
+    """Noise that is louder in every other trial. One pair of trials is repeated."""
+    loud = np.repeat([False, True], TRIAL_S * RATE_HZ)
+    pair = np.random.default_rng(0).standard_normal((len(loud), CHANNELS), np.float32)
+    pair *= np.where(loud, 60, 20)[:, None]
+    labels = np.where(loud, "fist", "rest")
+    short = Recording.from_array(pair, RATE_HZ, labels=labels)
+    trials = [
+        trial._replace(start=trial.start + first, stop=trial.stop + first, repetition=number)
+        for number, first in enumerate(range(0, seconds * RATE_HZ - len(pair) + 1, len(pair)))
+        for trial in short.trials
+    ]
+    return Recording(
+        name="The simulated recording",
+        channels=short.channels,
+        rate_hz=RATE_HZ,
+        unit="uV",
+        samples=seconds * RATE_HZ,
+        read=lambda start, stop: pair[np.arange(start, stop) % len(pair)],
+        trials=tuple(trials),
+    )
+
+
+def write_xdf(recording: Recording, path: Path) -> None:
+    def chunk(tag: int, body: bytes) -> bytes:
+        return struct.pack("<BIH", 4, len(body) + 2, tag) + body
+
+    def header(number: int, kind: str, count: int, rate_hz: int, value_format: str) -> bytes:
+        fields = {"name": kind, "type": kind, "channel_count": count, "nominal_srate": rate_hz}
+        fields |= {"channel_format": value_format}
+        fields |= {"desc": f"<channels>{'<channel><unit>uV</unit></channel>' * count}</channels>"}
+        xml = "".join(f"<{name}>{value}</{name}>" for name, value in fields.items())
+        return chunk(xdf_chunks.STREAM_HEADER, struct.pack("<I", number) + f"<info>{xml}</info>".encode())
+
+    rows = np.zeros(CHUNK_SAMPLES, [("flag", "u1"), ("stamp", "<f8"), ("values", "<f4", CHANNELS)])
+    rows["flag"] = 8
+    with path.open("wb") as file:
+        file.write(xdf_chunks.MAGIC + chunk(xdf_chunks.FILE_HEADER, b"<info><version>1.0</version></info>"))
+        file.write(header(1, "EMG", CHANNELS, RATE_HZ, "float32") + header(2, "Markers", 1, 0, "string"))
+        for start in range(0, recording.samples, CHUNK_SAMPLES):
+            rows["stamp"] = np.arange(start, start + CHUNK_SAMPLES) / RATE_HZ
+            rows["values"] = recording.read(start, start + CHUNK_SAMPLES)
+            file.write(chunk(xdf_chunks.SAMPLES, struct.pack("<IBB", 1, 1, CHUNK_SAMPLES) + rows.tobytes()))
+            for trial in recording.trials_between(start, start + CHUNK_SAMPLES):
+                head = struct.pack("<IBBBdBB", 2, 1, 1, 8, trial.start / RATE_HZ, 1, len(trial.label))
+                file.write(chunk(xdf_chunks.SAMPLES, head + trial.label.encode()))
+
+
+def peak_mb() -> float:
+    """The most memory that this process has held."""
+    if sys.platform == "linux":  # There, getrusage counts the parent's peak too.
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def measure_reading(path: Path) -> tuple[float, float]:
+    began = time.perf_counter()
+    recording = read_recording(path)
+    if sum(map(len, recording.blocks())) != recording.samples:
+        raise SystemExit(f"{path.name} was not read to its end.")
+    return time.perf_counter() - began, peak_mb()
+
+
+def measure_predicting(path: Path, model_path: Path, backend: str) -> tuple[float, float]:
+    model = load_model(model_path)
+    list(predict(model, simulated(1), backend=backend))  # Compiles the kernels.
+    began = time.perf_counter()
+    recording = read_recording(path)
+    decisions = sum(1 for _ in predict(model, recording, backend=backend))
+    if decisions < (recording.samples - model.layout.window) // model.layout.hop:
+        raise SystemExit(f"{path.name} gave only {decisions} decisions.")
+    return time.perf_counter() - began, peak_mb()
+
+
+def in_own_process(measure: Callable[..., Result], *arguments: Any) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--minutes", type=int, default=60, help="the longer length")
+    parser.add_argument("--formats", default="edf,bdf,xdf")
+    parser.add_argument("--backend", default="cpu")
+    arguments = parser.parse_args()
+
+    print("| Format | Minutes | File, GB | Read, s | Read, MB | `predict`, s | `predict`, MB |")
+    print("|---" * 7 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        model_path = Path(folder) / "model.safetensors"
+        save_model(train("emg-classic", [simulated(40)], backend=arguments.backend), model_path)
+        for ending in arguments.formats.split(","):
+            for seconds in (arguments.minutes * 6, arguments.minutes * 60):
+                path = Path(folder) / f"simulated.{ending}"
+                (write_xdf if ending == "xdf" else export)(simulated(seconds), path)
+                read_s, read_mb = in_own_process(measure_reading, path)
+                predict_s, predict_mb = in_own_process(
+                    measure_predicting, path, model_path, arguments.backend
+                )
+                print(
+                    f"| {ending.upper()} | {seconds / 60:g} | {path.stat().st_size / 1e9:.2f} "
+                    f"| {read_s:.1f} | {read_mb:.0f} | {predict_s:.1f} | {predict_mb:.0f} |",
+                    flush=True,
+                )
+                path.unlink()
+
+
+if __name__ == "__main__":
+    main()
