@@ -60,6 +60,9 @@ class Backend(Protocol):
         A live program has been run once, so its first real hop is no slower than the others.
         """
 
+    def hardware(self) -> str:
+        """The processor's name."""
+
     def works(self) -> bool:
         """False once a fault has made the back end unusable for this process."""
 

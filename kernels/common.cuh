@@ -3,8 +3,8 @@
 // A signal lives in a ring of shape (capacity, channels), float32, with capacity a power of two.
 // Sample n is in row n & mask. `cursor` counts the samples that came before this launch.
 
-constexpr int WARP = 32;
-constexpr unsigned WHOLE_WARP = 0xffffffffu;
+[[maybe_unused]] constexpr int WARP = 32;
+[[maybe_unused]] constexpr unsigned WHOLE_WARP = 0xffffffffu;
 
 // Offset of a sample's first channel in a ring.
 __device__ inline long long ring_row(long long sample, int mask, int channels) {

@@ -1,5 +1,7 @@
 """The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
 
+import os
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -44,6 +46,9 @@ class CpuBackend:
         if live:
             step(1)
         return step
+
+    def hardware(self) -> str:
+        return f"{platform.machine()} with {os.cpu_count()} cores"
 
     def works(self) -> bool:
         return True

@@ -132,6 +132,9 @@ class CudaBackend:
         launch_graph(1)
         return launch_graph
 
+    def hardware(self) -> str:
+        return str(runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
+
     def works(self) -> bool:
         try:
             cupy.cuda.Stream.null.synchronize()

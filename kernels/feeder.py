@@ -95,7 +95,7 @@ class Feeder:
         return stop, hops
 
     def run(self, samples: NDArray[Any]) -> Iterator[tuple[int, int]]:
-        """Feed all of `samples`. After each launch, yield the number of its first hop and its count of hops."""
+        """Feed all of `samples`. After each launch, yield its first hop's number and its count of hops."""
         start = 0
         while start < len(samples):
             start, hops = self.feed(samples, start, len(samples))

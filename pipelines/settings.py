@@ -15,9 +15,7 @@ Text = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"
 class Settings(BaseModel):
     """Frozen, with unknown keys and non-finite numbers refused."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:

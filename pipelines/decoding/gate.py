@@ -7,12 +7,15 @@ _MOST_MARKERS = 1024
 
 
 class Gate:
-    """A cue opens the gate for `duration` samples. Any other marker closes it."""
+    """A cue opens the gate for a time. Any other marker closes it."""
 
-    def __init__(self, cues: Collection[str], duration: int) -> None:
-        self._cues = frozenset(cues)
-        self._duration = duration
+    def __init__(self) -> None:
         self._markers: list[tuple[int, bool]] = []
+        self.configure((), 0)
+
+    def configure(self, cues: Collection[str], duration: int) -> None:
+        """Say which markers are cues, and for how many samples each holds."""
+        self._cues, self._duration = frozenset(cues), duration
 
     def mark(self, sample: int, text: str) -> None:
         """Note a marker. It may come before or after its sample. Of two at one sample, a cue wins."""

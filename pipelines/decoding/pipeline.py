@@ -86,11 +86,6 @@ class Pipeline:
         if self.decoder.feeder.done == 0:
             self.skip(0)
 
-    @property
-    def is_warm(self) -> bool:
-        """Whether the window is full and the filters have settled."""
-        return self.decoder.feeder.done >= self.decoder.window + self.decoder.settle
-
     def push(self, samples: ArrayLike) -> list[Decision]:
         """Take (samples, channels), with the model's channels in its order and unit.
 

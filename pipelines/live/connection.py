@@ -1,0 +1,155 @@
+"""One pipeline on one open stream: each chunk's way from the inlet to the events that the service gets."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels.backend import Backend
+from nervelane.pipelines.channels import units
+from nervelane.pipelines.channels.matching import Offer, Route
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.decoding.quality import Fault
+from nervelane.pipelines.live.display import Thinner, Watcher
+from nervelane.pipelines.live.markers import Aligner, MarkerFeed, Trigger
+from nervelane.pipelines.live.settings import LiveSettings
+from nervelane.pipelines.live.source import column_of
+from nervelane.pipelines.live.timing import StreamTiming
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.inlet import SignalInlet
+
+Emit = Callable[[str, dict[str, Any]], None]
+"""Sends an event's name and fields to the service."""
+
+_FIRST_BURST_S = 1.0
+_LEVEL_EVERY_S = 0.25
+_LEVELS_KEPT = 80
+_LEAST_LEVELS = 8
+_LOUD_FACTOR = 5.0
+
+
+class Connection:
+    """Made when a stream is opened, and dropped when it is lost. The runner's lock guards it."""
+
+    def __init__(
+        self,
+        inlet: SignalInlet,
+        offer: Offer,
+        settings: LiveSettings,
+        pipeline: Pipeline | None,
+        backend: Backend,
+        marker_feed: MarkerFeed | None,
+        counts: Counter[str],
+        emit: Emit,
+    ) -> None:
+        self.inlet, self.offer = inlet, offer
+        self._pipeline, self._marker_feed, self._counts, self._emit = pipeline, marker_feed, counts, emit
+        self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000)
+        self._tick_s = settings.deadline_ms / 10_000
+        self._reported_at = self._level_at = float("-inf")
+        self._received = 0
+        self._levels: deque[float] = deque(maxlen=_LEVELS_KEPT)
+        self._aligner = Aligner()
+        trigger = settings.markers and settings.markers.channel
+        self._trigger = Trigger(column_of(trigger, tuple(offer.channels), offer.what)) if trigger else None
+
+        factors = [units.microvolts_per(offer.units[column]) for column in offer.signal]
+        scales = np.array([factor or 1.0 for factor in factors])
+        shown = Route(np.array(offer.signal, np.int64), scales, inlet.channels)
+        self._shown = tuple(offer.channels[column] for column in offer.signal)
+        self._unit = "uV" if all(factors) else "counts"
+        self._thinner = Thinner(shown, inlet.rate_hz)
+        self._watcher = None if pipeline else Watcher(backend, self._shown, inlet.rate_hz, shown)
+
+    def take(
+        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: bool
+    ) -> None:
+        """Decode a chunk, and report. With `shown`, someone is looking at the signal."""
+        timing, pipeline, first = self.timing, self._pipeline, self._received
+        self._received += len(stamps)
+        correction = self.inlet.correction(arrived)
+        verdict = timing.observe(stamps, correction, arrived)
+        shift = correction + timing.offset_s
+
+        hops = []
+        if pipeline is not None:
+            if pipeline.gate is not None:
+                for sample, text in self._markers(first, samples, stamps + shift):
+                    pipeline.gate.mark(sample, text)
+            if verdict.stale:
+                self._counts["skipped_samples"] += verdict.stale
+                pipeline.stale_before = first + verdict.stale
+            if verdict.restart:
+                pipeline.skip(verdict.dropped)
+            elif verdict.after_silence:
+                pipeline.clear_vote()
+            feeder = pipeline.decoder.feeder
+            invalid_before = feeder.invalid_count
+            decisions = pipeline.push(samples[verdict.dropped :] if verdict.dropped else samples)
+            hops = [(d, float(stamps[d.sample - first]) + shift) for d in decisions if d.sample is not None]
+            self._counts["hops"] += len(hops)
+            self._counts["invalid_values"] += feeder.invalid_count - invalid_before
+        if hops or verdict.restart or arrived - self._reported_at >= self._tick_s:
+            self._report(hops, arrived, late=verdict.stale == len(stamps), restarted=verdict.restart)
+
+        # All that follows is for people, and waits until the decisions are on their way.
+        if self._watcher is not None:
+            self._watcher.push(samples)
+        elif pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
+            self._level_at = arrived
+            self._levels.append(pipeline.decoder.quality.level_over_quiet())
+        if shown and (frame := self._thinner.add(first, samples)) is not None:
+            about = {"channels": self._shown, "unit": self._unit, "rate": self.inlet.rate_hz}
+            self._emit("signal", {**about, **frame, "faults": self.faults()})
+
+    def faults(self) -> list[dict[str, Any]]:
+        """The channels that are faulty now."""
+        found: Sequence[Fault] = ()
+        channels = self._shown
+        if self._pipeline is not None:
+            decoder = self._pipeline.decoder
+            found, channels = self._pipeline.faults, tuple(self.offer.channels[c] for c in decoder.columns)
+        elif self._watcher is not None:
+            found = self._watcher.faults
+        return [{"channel": channels[f.channel], "problem": f.problem, "matters": f.matters} for f in found]
+
+    def warnings(self) -> list[str]:
+        """What deserves a look, though decisions go on."""
+        found = self.timing.warnings()
+        # Rest at ten times its size looks like a gesture, so no single window gives it away.
+        if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
+            found.append(
+                f"Amplitude mismatch: even at its quietest, the signal is {min(self._levels):.0f} times as large "
+                "as rest was in training. Check the scale, the unit and the amplifier's gain."
+            )
+        return found
+
+    def _markers(
+        self, first: int, samples: NDArray[Any], times: NDArray[np.float64]
+    ) -> list[tuple[int, str]]:
+        if self._trigger is not None:
+            markers = self._trigger.read(first, samples)
+        else:
+            assert self._marker_feed is not None
+            markers = self._aligner.align(first, times, self.timing.offset_s, self._marker_feed.take())
+        self._counts["markers"] += len(markers)
+        return markers
+
+    def _report(self, hops: list[Any], arrived: float, *, late: bool, restarted: bool) -> None:
+        timing, pipeline = self.timing, self._pipeline
+        self._reported_at = arrived
+        # Reports are thinned, so the signal counts as alive until a report after the next one is due.
+        patience_s = timing.allowance_s + self._tick_s
+        hop_s = 0.0 if pipeline is None else pipeline.decoder.hop / self.inlet.rate_hz
+        report = {
+            "hops": hops,
+            "arrived": arrived,
+            "decided": library.now(),
+            "alive_until": arrived + (patience_s if timing.knows_period else _FIRST_BURST_S),
+            "decision_until": arrived + hop_s + patience_s,
+            "restarted": restarted,
+            "waiting": "no_signal" if late else "idle" if pipeline is None else "warming_up",
+        }
+        self._emit("report", report)

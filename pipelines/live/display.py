@@ -1,0 +1,75 @@
+"""The signal for people to look at: thinned traces, and the quality of a stream that has no model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels.backend import Backend
+from nervelane.kernels.feeder import Feeder, as_floats
+from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.decoding.quality import Fault, QualityCheck, default_limits
+from nervelane.pipelines.stages.base import Layout
+
+_POINTS_PER_S = 100
+_MOST_VALUES_PER_S = 12_800
+_FRAME_S = 0.05
+_WATCHED_S = 0.25
+
+
+class Thinner:
+    """Reduces a signal to each channel's lowest and highest value in short bins, so that no spike is lost."""
+
+    def __init__(self, route: Route, rate_hz: float) -> None:
+        self._route = route
+        points_per_s = max(min(_POINTS_PER_S, _MOST_VALUES_PER_S / len(route.columns)), 1 / _FRAME_S)
+        self._bin = max(round(rate_hz / points_per_s), 1)
+        self._frame = self._bin * max(round(_FRAME_S * rate_hz / self._bin), 1)
+        self._pieces: list[NDArray[Any]] = []
+        self._held = self._next = 0
+
+    def add(self, first: int, samples: NDArray[Any]) -> dict[str, Any] | None:
+        """Take the stream's samples from index `first` on. Return a frame when there is enough for one."""
+        if first != self._next:
+            self._pieces, self._held = [], 0
+        self._pieces.append(samples[:, self._route.columns])
+        self._held += len(samples)
+        self._next = first + len(samples)
+        if self._held < self._frame:
+            return None
+        signal = np.concatenate(self._pieces)
+        start = self._next - self._held
+        points, self._held = divmod(self._held, self._bin)
+        self._pieces = [signal[points * self._bin :]]
+        bins = signal[: points * self._bin].reshape(points, self._bin, -1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            low, high = (
+                (edge * self._route.scales).round(3) for edge in (bins.min(axis=1), bins.max(axis=1))
+            )
+        return {
+            "sample": start,
+            "samples_per_point": self._bin,
+            "low": low.T.tolist(),
+            "high": high.T.tolist(),
+        }
+
+
+class Watcher:
+    """Checks quality where there is no model, and so no training data to compare with."""
+
+    def __init__(self, backend: Backend, channels: tuple[str, ...], rate_hz: float, route: Route) -> None:
+        window = max(round(_WATCHED_S * rate_hz), 4)
+        space = Workspace(backend, window, window, max_hops=1)
+        self._check = QualityCheck(
+            space, Layout(channels, rate_hz, window, window), default_limits(len(channels))
+        )
+        self.feeder = Feeder(space, len(channels), self._check.bind, remove_offset=True)
+        self.feeder.route(route.columns, route.scales)
+        self.faults: Sequence[Fault] = ()
+
+    def push(self, samples: NDArray[Any]) -> None:
+        """Take a chunk of the stream."""
+        for _ in self.feeder.run(as_floats(samples)):
+            self.faults = self._check.faults(self.feeder, 0, self.feeder.done)

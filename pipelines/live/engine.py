@@ -1,0 +1,129 @@
+"""The engine: the pipelines of one GPU, and the commands that the service sends for them."""
+
+import gc
+import logging
+import os
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from nervelane.kernels.backend import Backend, get_backend, load_live_kernels
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.live.runner import Runner
+from nervelane.pipelines.live.settings import LiveSettings
+from nervelane.pipelines.live.wire import ParentLink
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery
+from nervelane.pipelines.models.file import from_bytes
+
+log = logging.getLogger(__name__)
+
+PULSE_S = 0.25
+_STUCK_PULSES = 20
+_FAULT_EXIT = 70
+
+
+def run(link: ParentLink, backend_name: str) -> None:
+    """Be the engine until the service closes the link."""
+    try:
+        library.pylsl()
+        backend = get_backend(backend_name)
+    except NervelaneError as error:
+        link.send({"event": "failed", "problem": str(error)})
+        return
+    load_live_kernels(backend)
+    # A pool of BLAS threads would spin between hops, and a long switch interval would delay them.
+    threadpool_limits(1)
+    sys.setswitchinterval(0.0005)
+    gc.freeze()
+    Engine(link, backend).serve()
+
+
+class Engine:
+    """Each command names a runner by its `key`, which is new for every start of a pipeline."""
+
+    def __init__(self, link: ParentLink, backend: Backend) -> None:
+        self._link, self._backend = link, backend
+        self._discovery = Discovery()
+        self._runners: dict[int, Runner] = {}
+
+    def serve(self) -> None:
+        """Carry out commands, one at a time."""
+        threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
+        self._link.send({"event": "ready", "backend": self._backend.name})
+        while True:
+            self._carry_out(*self._link.receive())
+
+    def _carry_out(self, command: dict[str, Any], blob: bytes) -> None:
+        def reply(**fields: Any) -> None:
+            self._link.send({"event": "reply", "id": command["id"], **fields})
+
+        try:
+            result = getattr(self, f"_do_{command['do']}")(command, blob)
+        except NervelaneError as error:
+            reply(refused=str(error))
+        except Exception as error:
+            log.exception("The engine could not %s a pipeline", command["do"])
+            self._exit_if_poisoned()
+            reply(failed=f"The engine could not {command['do']} the pipeline: {error}")
+        else:
+            if isinstance(result, Future):
+                result.add_done_callback(lambda _: reply(result=None))
+            else:
+                reply(result=result)
+
+    def _do_start(self, command: dict[str, Any], model_file: bytes) -> None:
+        key, settings = command["key"], LiveSettings.model_validate(command["settings"])
+
+        def emit(event: str, fields: dict[str, Any]) -> None:
+            fields["event"], fields["key"] = event, key
+            self._link.send(fields)
+
+        model = (command["model"], self._decoder(model_file)) if model_file else None
+        runner = Runner(settings, model, self._backend, self._discovery, emit, self._exit_if_poisoned)
+        self._runners[key] = runner
+        self._do_update(command, b"")
+        runner.start()
+
+    def _do_update(self, command: dict[str, Any], _: bytes) -> None:
+        runner = self._runners[command["key"]]
+        runner.update(LiveSettings.model_validate(command["settings"]), armed=command["armed"])
+        runner.shown = command["shown"]
+
+    def _do_swap(self, command: dict[str, Any], model_file: bytes) -> "Future[None]":
+        return self._runners[command["key"]].swap(command["model"], self._decoder(model_file))
+
+    def _do_stop(self, command: dict[str, Any], _: bytes) -> None:
+        if runner := self._runners.pop(command["key"], None):
+            runner.stop()
+
+    def _do_status(self, command: dict[str, Any], _: bytes) -> dict[str, Any]:
+        return self._runners[command["key"]].status()
+
+    def _decoder(self, model_file: bytes) -> Decoder:
+        return Decoder(from_bytes(model_file), self._backend, live=True)
+
+    def _exit_if_poisoned(self) -> None:
+        if not self._backend.works():
+            log.critical("A CUDA fault has made this engine unusable")
+            os._exit(_FAULT_EXIT)
+
+    def _pulse(self) -> None:
+        """Tell the service that the process runs, and end it if a hop never returns.
+
+        It counts pulses and not seconds, so that a pause of the whole process isn't taken for a stuck hop.
+        """
+        stuck: dict[float, int] = {}
+        while True:
+            self._link.send({"event": "pulse"})
+            time.sleep(PULSE_S)
+            busy = (runner.busy_since for runner in list(self._runners.values()))
+            stuck = {since: stuck.get(since, 0) + 1 for since in busy if since is not None}
+            if max(stuck.values(), default=0) > _STUCK_PULSES:
+                log.critical("A hop has not returned for %g s", _STUCK_PULSES * PULSE_S)
+                os._exit(_FAULT_EXIT)

@@ -1,0 +1,102 @@
+"""Gives each marker the index of its sample, whichever of the two arrives first."""
+
+import threading
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery, Selector, pick
+from nervelane.pipelines.lsl.inlet import MarkerInlet, marker_text
+
+_HISTORY_S = 10.0
+_MOST_WAITING = 1024
+_POLL_S = 0.05
+
+Marker = tuple[int, str]
+"""A sample's index and the marker's text."""
+
+
+class Aligner:
+    """Matches the stamps of markers to those of samples."""
+
+    def __init__(self) -> None:
+        self._chunks: deque[tuple[int, NDArray[np.float64]]] = deque()
+        self._waiting: list[tuple[float, str]] = []
+
+    def align(
+        self, first: int, times: NDArray[np.float64], offset_s: float, markers: list[tuple[float, str]]
+    ) -> list[Marker]:
+        """Take the times of the samples from index `first` on, and new markers. Return those now placed.
+
+        `offset_s` is what it took to put the signal's stamps on this machine's clock.
+        """
+        chunks, newest = self._chunks, float(times[-1])
+        chunks.append((first, times))
+        while chunks[0][1][-1] < newest - _HISTORY_S:
+            chunks.popleft()
+        for stamp, text in markers:
+            # A marker may be on this machine's clock or on the signal's. On a third, only its arrival is known.
+            time = min(stamp, stamp + offset_s, key=lambda candidate: abs(candidate - newest))
+            self._waiting.append((time if abs(time - newest) < _HISTORY_S else newest, text))
+        placed = [(self._nearest(time), text) for time, text in self._waiting if time <= newest]
+        self._waiting = [marker for marker in self._waiting if marker[0] > newest][:_MOST_WAITING]
+        return placed
+
+    def _nearest(self, time: float) -> int:
+        best = (float("inf"), 0)
+        for first, times in reversed(self._chunks):
+            index = int(np.abs(times - time).argmin())
+            best = min(best, (abs(float(times[index]) - time), first + index))
+            if times[0] <= time:
+                break
+        return best[1]
+
+
+class Trigger:
+    """Reads markers from a channel. A pulse counts once, however it is split over chunks."""
+
+    def __init__(self, column: int) -> None:
+        self._column = column
+        self._last = 0.0
+
+    def read(self, first: int, samples: NDArray[Any]) -> list[Marker]:
+        """The markers among the samples from index `first` on."""
+        values = np.nan_to_num(np.concatenate([[self._last], samples[:, self._column]]), posinf=0, neginf=0)
+        self._last = values[-1]
+        onsets = np.flatnonzero((values[1:] != values[:-1]) & (values[1:] != 0))
+        return [(first + index, marker_text(values[index + 1])) for index in onsets.tolist()]
+
+
+class MarkerFeed:
+    """Keeps a marker stream connected on a thread of its own, since connecting would hold up the signal."""
+
+    def __init__(self, selector: Selector, discovery: Discovery, stopped: threading.Event) -> None:
+        self._selector, self._discovery, self._stopped = selector, discovery, stopped
+        self._received: deque[tuple[float, str]] = deque(maxlen=_MOST_WAITING)
+        self.problem: str | None = "Looking for the marker stream."
+        threading.Thread(target=self._run, name="markers", daemon=True).start()
+
+    def take(self) -> list[tuple[float, str]]:
+        """The markers that have come since the last call."""
+        return [self._received.popleft() for _ in range(len(self._received))]
+
+    def _run(self) -> None:
+        asked_at = library.now()
+        while not self._stopped.wait(_POLL_S):
+            if (streams := self._discovery.since(asked_at)) is None:
+                continue
+            try:
+                self._read(MarkerInlet(pick(streams, self._selector, signal=False)))
+            except StreamError as error:
+                self.problem = f"Markers: {error}"
+            asked_at = library.now()
+
+    def _read(self, inlet: MarkerInlet) -> None:
+        inlet.open()
+        self.problem = None
+        while not self._stopped.is_set():
+            self._received.extend(inlet.pull(_POLL_S))

@@ -1,0 +1,56 @@
+"""What the engine needs to know about a pipeline."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nervelane.pipelines.channels.units import check_unit
+from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.limits import MOST_CHANNELS
+from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.pipelines.settings import Settings, Text
+
+_Channels = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CHANNELS)]
+
+
+class Source(Selector):
+    """The signal's LSL stream, and corrections to what it says about itself."""
+
+    labels: _Channels | None = None
+    """A name for each of the stream's channels, in place of its own."""
+    channels: _Channels | None = None
+    """The channels that hold the signal. If their names aren't the model's, they are taken in this order."""
+    unit: Annotated[Text, AfterValidator(check_unit)] | None = None
+    """V, mV, uV, nV or counts, in place of the stream's own."""
+
+
+class Markers(Settings):
+    """Cues that gate the output. Between them the state is `idle`."""
+
+    source: Selector | None = None
+    """An LSL stream of markers."""
+    channel: Text | None = None
+    """Or a trigger channel of the signal's stream. Each change to a value other than 0 is a marker."""
+    cues: Annotated[tuple[Text, ...], Field(min_length=1, max_length=1024)] | None = None
+    """The markers that open the gate; by default the model's classes. Any other marker closes it."""
+    duration_ms: float = Field(4000, gt=0, le=600_000)
+    """How long a cue holds at most."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.source is None) == (self.channel is None):
+            raise ValueError("give either source or channel")
+        return self
+
+
+class LiveSettings(Settings):
+    """A source and a policy."""
+
+    source: Source
+    markers: Markers | None = None
+    policy: Policy = Field(default_factory=Policy)
+    safe_label: Text = DEFAULT_SAFE_LABEL
+    """The label that means stop."""
+    deadline_ms: float = Field(100, ge=10, le=5000)
+    """How long after a chunk was due the state becomes `no_signal`."""

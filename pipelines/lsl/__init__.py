@@ -1,0 +1,1 @@
+"""Lab Streaming Layer: finding streams, reading them, and playing recordings as streams."""

@@ -1,0 +1,114 @@
+"""Finds streams, and picks the one that a pipeline names."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.settings import Settings, Text, listed
+
+ROUND_S = 1.0
+"""The newest outlet on a machine answers at once, and the others after half a second."""
+
+
+class Selector(Settings):
+    """A stream matches if it has every property that is given."""
+
+    name: Text | None = None
+    type: Text | None = None
+    source_id: Text | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.properties:
+            raise ValueError("give the stream's name, type or source_id")
+        return self
+
+    @property
+    def properties(self) -> dict[str, str]:
+        """Those that are given."""
+        return {key: value for key in Selector.model_fields if (value := getattr(self, key)) is not None}
+
+
+@dataclass(frozen=True)
+class Found:
+    """A visible stream."""
+
+    summary: dict[str, Any]
+    """What `streams --json` and `GET /v1/streams` give."""
+    info: Any
+
+    @property
+    def is_signal(self) -> bool:
+        """Whether it has numbers at a regular rate. Any other stream can carry markers."""
+        return bool(self.summary["rate"] > 0 and self.summary["format"] != "string")
+
+    def __str__(self) -> str:
+        return '"{name}" (type "{type}", source_id "{source_id}", on {host})'.format(**self.summary)
+
+
+def find_streams(wait_s: float = ROUND_S) -> list[Found]:
+    """Every visible stream. liblsl's own filter would hide duplicates, and trip on quotes."""
+    formats = {1: "float32", 2: "float64", 3: "string", 4: "int32", 5: "int16", 6: "int8", 7: "int64"}
+    found = []
+    for info in library.pylsl().resolve_streams(wait_s):
+        rate_hz = info.nominal_srate()
+        summary = {
+            "name": info.name(),
+            "type": info.type(),
+            "source_id": info.source_id(),
+            "channels": info.channel_count(),
+            "rate": rate_hz if 0 < rate_hz < float("inf") else 0.0,
+            "format": formats.get(info.channel_format(), "unknown"),
+            "host": info.hostname(),
+            "uid": info.uid(),
+        }
+        found.append(Found(summary, info))
+    return sorted(found, key=str)
+
+
+def pick(streams: list[Found], selector: Selector, *, signal: bool) -> Found:
+    """The one signal or marker stream that matches. Raises `StreamError` for none or several."""
+    wanted = selector.properties
+    what = " and ".join(f'{key} "{value}"' for key, value in wanted.items())
+    named = [stream for stream in streams if wanted.items() <= stream.summary.items()]
+    matches = [stream for stream in named if stream.is_signal == signal]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise StreamError(
+            f"{len(matches)} streams have {what}: {listed(matches)}. Add a type or a source_id to choose one."
+        )
+    if named:
+        kind = "numbers at a regular rate" if signal else "markers"
+        raise StreamError(f"Stream {named[0]} doesn't carry {kind}.")
+    visible = f"Visible are {listed(streams, 6)}." if streams else "No stream is visible."
+    raise StreamError(f"No stream has {what}. {visible} {library.reach()}")
+
+
+class Discovery:
+    """Searches on its own thread while anyone asks, so that no ingest thread waits for a search."""
+
+    def __init__(self) -> None:
+        self._wanted = threading.Event()
+        self._latest: tuple[float, list[Found]] = (float("-inf"), [])
+        self._searching_since = float("-inf")
+        threading.Thread(target=self._search, name="discovery", daemon=True).start()
+
+    def since(self, time: float) -> list[Found] | None:
+        """The streams that a search begun after `time` found, or None until such a search has ended."""
+        begun, streams = self._latest
+        if begun >= time:
+            return streams
+        if self._searching_since < time:
+            self._wanted.set()
+        return None
+
+    def _search(self) -> None:
+        while self._wanted.wait():
+            self._searching_since = library.now()
+            self._wanted.clear()
+            self._latest = (self._searching_since, find_streams())

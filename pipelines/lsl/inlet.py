@@ -1,0 +1,119 @@
+"""Inlets that never block for long and never reconnect by themselves.
+
+liblsl's own recovery would resume in silence from an outlet that came back with another rate or labels.
+"""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Found
+
+_TIMEOUT_S = 2.0
+_CORRECTION_EVERY_S = 1.0
+_BUFFER_VALUES = 1 << 22
+_PULL_VALUES = 1 << 20
+
+
+class _Inlet:
+    def __init__(self, found: Found, buffer: int) -> None:
+        self.found = found
+        self._lsl = library.pylsl()
+        self._inlet = self._lsl.StreamInlet(found.info, max_buflen=buffer, recover=False)
+        with self._as_stream_error():
+            # Without these two, the first pull would fetch them, and ignore its timeout meanwhile.
+            self.info = self._inlet.info(_TIMEOUT_S)
+            self._correction: float = self._inlet.time_correction(_TIMEOUT_S)
+        self._corrected_at = library.now()
+
+    def open(self) -> None:
+        """Subscribe. Only now does the outlet see a consumer."""
+        with self._as_stream_error():
+            self._inlet.open_stream(_TIMEOUT_S)
+
+    def correction(self, now: float) -> float:
+        """What to add to the sender's stamps to put them on this machine's clock. It follows drift."""
+        if now - self._corrected_at > _CORRECTION_EVERY_S:
+            self._corrected_at = now
+            # liblsl drops its estimate while it measures anew after a reset. The last one serves until then.
+            with self._as_stream_error(), contextlib.suppress(self._lsl.util.TimeoutError):
+                self._correction = self._inlet.time_correction(0.0)
+        return self._correction
+
+    def _lost(self) -> StreamError:
+        return StreamError(f'Stream "{self.found.summary["name"]}" was lost.')
+
+    @contextlib.contextmanager
+    def _as_stream_error(self) -> Iterator[None]:
+        try:
+            yield
+        except self._lsl.util.TimeoutError:
+            raise StreamError(
+                f'Stream "{self.found.summary["name"]}" is visible, but does not answer.'
+            ) from None
+        except (self._lsl.util.LostError, self._lsl.util.InternalError):
+            raise self._lost() from None
+
+
+class SignalInlet(_Inlet):
+    """A stream of numbers at a regular rate."""
+
+    def __init__(self, found: Found) -> None:
+        self.rate_hz: float = found.summary["rate"]
+        self.channels: int = found.summary["channels"]
+        if not 1 <= self.channels <= MOST_CHANNELS or self.rate_hz > MOST_RATE_HZ:
+            raise StreamError(
+                f"Stream {found} has {self.channels} channels at {self.rate_hz:g} Hz. "
+                f"The limits are {MOST_CHANNELS} channels and {MOST_RATE_HZ:g} Hz."
+            )
+        super().__init__(found, buffer=min(max(int(_BUFFER_VALUES / self.channels / self.rate_hz), 2), 60))
+        rows = max(min(math.ceil(10 * self.rate_hz), _PULL_VALUES // self.channels), 2)
+        # liblsl doesn't check the buffer's type, so it must be the stream's own.
+        self._buffer = np.empty((rows, self.channels), found.summary["format"])
+
+    def metadata(self, field: str) -> list[str]:
+        """Each channel's `label`, `type` or `unit`, and "" where the stream gives none."""
+        values: list[str] = []
+        channel = self.info.desc().child("channels").child("channel")
+        while not channel.empty() and len(values) < self.channels:
+            values.append(channel.child_value(field).strip())
+            channel = channel.next_sibling("channel")
+        return values + [""] * (self.channels - len(values))
+
+    def pull(self, timeout_s: float) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """What has arrived, as (samples, channels) and raw stamps. Both hold only until the next pull."""
+        try:
+            samples, stamps = self._inlet.pull_chunk(timeout_s, len(self._buffer), self._buffer, 1, True)
+        except self._lsl.util.LostError:
+            raise self._lost() from None
+        return samples, stamps
+
+
+class MarkerInlet(_Inlet):
+    """A stream of events. The first channel is the marker, whether text or a number."""
+
+    def __init__(self, found: Found) -> None:
+        super().__init__(found, buffer=10)
+
+    def pull(self, timeout_s: float) -> list[tuple[float, str]]:
+        """Markers with their stamps on this machine's clock."""
+        with self._as_stream_error():
+            # As an array, strings come as bytes. pylsl would lose a whole chunk to one that isn't UTF-8.
+            values, stamps = self._inlet.pull_chunk(timeout_s, 256, None, 1, True)
+        correction = self.correction(library.now())
+        return [
+            (float(stamp) + correction, marker_text(row[0]))
+            for stamp, row in zip(stamps, values, strict=True)
+        ]
+
+
+def marker_text(value: Any) -> str:
+    """A marker or a trigger code as text. The code 2 is "2" in every numeric format."""
+    return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.15g}"

@@ -1,0 +1,1 @@
+"""The HTTP and websocket routes. Each is a few lines over the service's parts."""

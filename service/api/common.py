@@ -1,0 +1,30 @@
+"""What the routes share."""
+
+from typing import Annotated, Any
+
+from fastapi import Depends, Path
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPBearer
+
+from nervelane.service.parts import Service
+from nervelane.service.store.folder import NAME_PATTERN
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(_service)]
+PathName = Annotated[str, Path(pattern=NAME_PATTERN)]
+
+TOKEN = [Depends(HTTPBearer(auto_error=False, description="Needed where the service has a token."))]
+"""Only puts the token into the OpenAPI document. The guard checks it."""
+
+FILE_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+CREATED: dict[int | str, dict[str, Any]] = {201: {"description": "Created"}}

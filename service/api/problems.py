@@ -1,0 +1,65 @@
+"""Every error as an RFC 9457 problem document."""
+
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.requests import HTTPConnection
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.settings import explain
+from nervelane.service.errors import RefusalError
+
+MEDIA_TYPE = "application/problem+json"
+
+_FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string"}
+_SCHEMA = {
+    "type": "object",
+    "required": [*_FIELDS],
+    "properties": {k: {"type": v} for k, v in _FIELDS.items()},
+}
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {
+        "description": "A problem document. `detail` gives the remedy.",
+        "content": {MEDIA_TYPE: {"schema": _SCHEMA}},
+    }
+    for status in ("4XX", "5XX")
+}
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """A problem document."""
+    document = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    return Response(json.dumps(document), status, headers, MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    """Make the application answer each kind of exception with one."""
+    for kind in (NervelaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+async def _answer(connection: HTTPConnection, error: Exception) -> Response:
+    match error:
+        case NervelaneError():
+            return problem(error.status if isinstance(error, RefusalError) else 422, str(error))
+        case RequestValidationError(body=bytes()):
+            return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
+        case RequestValidationError():
+            return problem(422, explain(map(_readable, error.errors())))
+        case HTTPException():
+            return problem(error.status_code, error.detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "The body was cut short.")
+    return problem(500, "The service failed at this request. Its log has the cause.")
+
+
+def _readable(error: dict[str, Any]) -> dict[str, Any]:
+    if error["type"] == "json_invalid":
+        return {**error, "loc": (), "msg": f"The body is not valid JSON: {error['ctx']['error']}"}
+    return {**error, "loc": error["loc"][1:] or error["loc"]}

@@ -1,0 +1,65 @@
+"""The websockets: decisions, and the signal for display."""
+
+import asyncio
+import contextlib
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from nervelane.service.api.common import TheService
+from nervelane.service.api.guard import BEARER_PROTOCOL
+from nervelane.service.api.websocket_protocol import EXTENSION, PromptWebSocket
+from nervelane.service.errors import TooManyError
+from nervelane.service.parts import Service
+from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.subscribers import Mailbox
+
+router = APIRouter(prefix="/v1/pipelines")
+
+_STALLED_S = 30.0
+_GOING_AWAY = 1001
+
+
+@router.websocket("/{name}/decisions")
+async def decisions(name: str, socket: WebSocket, service: TheService) -> None:
+    pipeline = service.manager.get(name)
+    await _subscribe(socket, service, pipeline, pipeline.listeners)
+
+
+@router.websocket("/{name}/signal")
+async def signal(name: str, socket: WebSocket, service: TheService) -> None:
+    pipeline = service.manager.get(name)
+    await _subscribe(socket, service, pipeline, pipeline.viewers)
+
+
+async def _subscribe(
+    socket: WebSocket, service: Service, pipeline: LivePipeline, group: set[Mailbox]
+) -> None:
+    limit = service.config.max_subscribers
+    if sum(len(each.listeners) + len(each.viewers) for each in service.manager.pipelines.values()) >= limit:
+        raise TooManyError(
+            f"The limit is {limit} subscribers. Close some, or raise NERVELANE_MAX_SUBSCRIBERS."
+        )
+    protocol: PromptWebSocket = socket.scope["extensions"][EXTENSION]
+    mailbox = Mailbox(protocol.writable, pipeline.metrics.dropped.inc)
+    with pipeline.subscribed(group, mailbox), contextlib.suppress(WebSocketDisconnect):
+        # A browser drops the connection unless one of the subprotocols that it offered comes back.
+        offered = socket.scope["subprotocols"]
+        await socket.accept(next((name for name in offered if name.startswith(BEARER_PROTOCOL)), None))
+        reading = asyncio.create_task(_read_until_closed(socket, mailbox))
+        try:
+            while await mailbox.wait() and not reading.done():
+                if not protocol.writable.is_set():
+                    await asyncio.wait_for(protocol.writable.wait(), _STALLED_S)
+                await socket.send_text(mailbox.take())
+            if not reading.done():
+                await asyncio.wait_for(socket.close(_GOING_AWAY), 1)
+        except TimeoutError:
+            protocol.transport.abort()
+        finally:
+            reading.cancel()
+
+
+async def _read_until_closed(socket: WebSocket, mailbox: Mailbox) -> None:
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
+    mailbox.close()

@@ -1,0 +1,3 @@
+from nervelane.service.cli.app import main
+
+main()

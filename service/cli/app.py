@@ -1,0 +1,56 @@
+"""The `nervelane` command."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli import demo, doctor, offline, serve, streams
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+for command in (
+    demo.demo,
+    serve.serve,
+    streams.streams,
+    streams.play,
+    offline.inspect,
+    offline.train,
+    offline.evaluate,
+    offline.predict,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("nervelane"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Nervelane turns a live EEG or EMG stream into commands for a prosthesis or a BCI."""
+
+
+def main() -> None:
+    """Run a command. A user's mistake gets one message, and no traceback."""
+    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    logging.getLogger("nervelane.kernels.backend").setLevel(logging.INFO)
+    try:
+        app()
+    except NervelaneError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:  # As after `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

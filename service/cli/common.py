@@ -1,0 +1,96 @@
+"""Flags and output that commands share."""
+
+import contextlib
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+
+
+class BackendName(StrEnum):
+    auto = "auto"
+    cuda = "cuda"
+    cpu = "cpu"
+
+
+class ScopeName(StrEnum):
+    machine = "machine"
+    lan = "lan"
+
+
+Backend = Annotated[
+    BackendName,
+    typer.Option(envvar="NERVELANE_BACKEND", help="auto takes CUDA when it works, and else the CPU."),
+]
+LslScope = Annotated[
+    ScopeName | None,
+    typer.Option(
+        help="How far LSL discovery reaches. Your own lsl_api.cfg overrides it.", show_default="machine"
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+Classes = Annotated[str | None, typer.Option(help="The labels to learn, such as T1,T2.", show_default="all")]
+Rest = Annotated[
+    str | None, typer.Option(help="The class that is sent as the safe label.", show_default="rest")
+]
+Settle = Annotated[
+    float,
+    typer.Option(help="Leave out windows that start less than this many seconds after a change of label."),
+]
+
+
+def print_json(value: Any) -> None:
+    """The whole of a command's output with `--json`."""
+    print(json.dumps(value))
+
+
+def note(text: str) -> None:
+    """Tell the user something, without mixing it into the command's output."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def check_output(output: Path, inputs: Sequence[Path]) -> None:
+    """Refuse, before any long work, an output that can't be written or would replace an input."""
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise NervelaneError(f"{output} is one of the inputs. Choose another name for the output.")
+    if output.is_dir() or not output.parent.is_dir():
+        raise NervelaneError(f"Can't write {output}: it must be a file in a folder that exists.")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are printed as they are: a stream's name is never taken for markup."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(Text(heading), overflow="fold") for heading in headings)
+    table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
+    for row in rows:
+        table.add_row(*(Text(str(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+@contextlib.contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+    """A bar on standard error, if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = (
+        TextColumn(title, markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    hidden = not sys.stderr.isatty()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, disable=hidden, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda share, step: bar.update(task, completed=share, description=step)

@@ -1,0 +1,170 @@
+"""Commands on files: inspect, train, evaluate and predict."""
+
+import contextlib
+import dataclasses
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli import common
+from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.reading import Opener, reads_recordings, split
+
+File = Annotated[Path, typer.Argument(help="A recording.", show_default=False)]
+Files = Annotated[list[Path], typer.Argument(help="Labelled recordings.", show_default=False)]
+ModelFile = Annotated[Path, typer.Argument(help="A model file.", show_default=False)]
+
+
+@reads_recordings
+def inspect(open_file: Opener, file: File, as_json: AsJson = False) -> None:
+    """Show a recording's channels, rate, length and labels."""
+    facts = open_file(file).describe()
+    if as_json:
+        common.print_json(facts)
+        return
+    rows = [
+        ("Channels", f"{len(facts['channels'])}: {', '.join(facts['channels'])}"),
+        ("Rate", f"{facts['rate']:g} Hz"),
+        ("Length", f"{facts['samples']} samples, {facts['samples'] / facts['rate']:.1f} s"),
+        ("Unit", facts["unit"]),
+        ("Trials", ", ".join(f"{label} {count}" for label, count in facts["labels"].items()) or "no labels"),
+    ]
+    if facts["repetitions"]:
+        rows.append(("Repetitions", f"{facts['repetitions'][0]}-{facts['repetitions'][-1]}"))
+    common.print_table(("", ""), rows)
+
+
+@reads_recordings
+def train(
+    open_file: Opener,
+    recipe: Annotated[
+        str, typer.Argument(help="A preset's name, or a YAML or JSON file.", show_default=False)
+    ],
+    files: Files,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
+    ],
+    classes: Classes = None,
+    rest: Rest = None,
+    settle: Settle = 0.0,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model on labelled recordings."""
+    from nervelane import pipelines
+
+    loaded = pipelines.load_recipe(recipe)
+    recordings = [open_file(file) for file in files]
+    common.check_output(output, inputs=[Path(recipe), *files])
+    with common.progress_bar("Training") as progress:
+        model = pipelines.train(
+            loaded,
+            recordings,
+            classes=split(classes),
+            rest=rest,
+            settle_s=settle,
+            seed=seed,
+            backend=backend.value,
+            progress=progress,
+        )
+    pipelines.save_model(model, output)
+    description = model.describe()
+    for warning in description["warnings"]:
+        common.note(f"Warning: {warning}")
+    if model.rest is None:
+        common.note(
+            "Warning: the model has no rest class, so a pipeline needs markers or allow_no_rest. See --rest."
+        )
+    if as_json:
+        common.print_json(description)
+        return
+    print(
+        f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, for {', '.join(model.classes)}."
+    )
+    for fit in description["fits"]:
+        if fit["stage"] == "ica":
+            print(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
+
+
+@reads_recordings
+def evaluate(
+    open_file: Opener,
+    model: ModelFile,
+    files: Files,
+    settle: Settle = 0.0,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled recordings."""
+    from nervelane import pipelines
+
+    loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
+    with common.progress_bar("Evaluating") as progress:
+        score = pipelines.evaluate(
+            loaded, recordings, settle_s=settle, backend=backend.value, progress=progress
+        )
+    if as_json:
+        common.print_json(dataclasses.asdict(score))
+        return
+    print(f"Balanced accuracy {score.balanced_accuracy:.1%} over {score.windows} windows.")
+    print(f"Trial accuracy {score.trial_accuracy:.1%} over {score.trials} trials.")
+    for label, count in score.other_windows.items():
+        print(f"Left out: {count} windows of {label}, which the model doesn't have.")
+    rows = [(f"{number} {score.classes[number]}", *row) for number, row in enumerate(score.confusion)]
+    common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
+
+
+@reads_recordings
+def predict(
+    open_file: Opener,
+    model: ModelFile,
+    file: File,
+    threshold: Annotated[
+        float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")
+    ] = None,
+    vote: Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")] = None,
+    backend: Backend = BackendName.auto,
+) -> None:
+    """Print the decisions that a live pipeline would make, as JSON Lines."""
+    from pydantic import ValidationError
+    from pydantic_core import to_json
+
+    from nervelane import pipelines
+    from nervelane.pipelines.decoding.decision import message
+    from nervelane.pipelines.settings import explain
+
+    given = {"threshold": threshold, "vote": vote}
+    try:
+        policy = pipelines.Policy.model_validate(
+            {name: value for name, value in given.items() if value is not None}
+        )
+    except ValidationError as error:
+        raise NervelaneError(explain(error.errors())) from None
+    loaded, recording = pipelines.load_model(model), open_file(file)
+    # On a terminal the lines themselves show the progress.
+    with (
+        contextlib.nullcontext(None) if sys.stdout.isatty() else common.progress_bar("Predicting") as progress
+    ):
+        for seq, decision in enumerate(
+            pipelines.predict(loaded, recording, policy, backend=backend.value), 1
+        ):
+            sample = decision.sample or 0
+            time = sample / recording.rate_hz
+            fields = message(
+                decision,
+                run="file",
+                seq=seq,
+                sent_at=time,
+                fresh=True,
+                timestamp=time,
+                latency_ms=0.0,
+                model=model.stem,
+            )
+            sys.stdout.buffer.write(to_json(fields) + b"\n")
+            if progress and seq % 256 == 0:
+                progress(sample / recording.samples, "")
+    sys.stdout.flush()

@@ -1,0 +1,60 @@
+"""The serve command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nervelane.service.cli.common import Backend, BackendName, LslScope
+
+
+def serve(
+    host: Annotated[
+        str | None, typer.Option(help="Any address but loopback needs a token.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, typer.Option(show_default="8750")] = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(help="Where models and pipelines are kept.", show_default="the user's data folder"),
+    ] = None,
+    backend: Backend = BackendName.auto,
+    lsl_scope: LslScope = None,
+    token: Annotated[
+        str | None,
+        typer.Option(help="What clients must send. NERVELANE_TOKEN keeps it out of the process list."),
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="Another name that clients use for the service.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(help="A web origin whose pages may use the service.")
+    ] = None,
+    log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
+    log_level: Annotated[
+        str | None, typer.Option(help="debug, info, warning or error.", show_default="info")
+    ] = None,
+) -> None:
+    """Run the service. Each flag can also be set in the environment: see docs/deployment.md."""
+    from nervelane.pipelines.lsl import library
+    from nervelane.service import logs
+    from nervelane.service.config import load_config
+    from nervelane.service.server import Server
+
+    library.set_scope(lsl_scope)
+    config = load_config(
+        host=host,
+        port=port,
+        data_dir=data_dir,
+        backend=backend.value,
+        token=token,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        allowed_hosts=allow_host or None,
+        allowed_origins=allow_origin or None,
+        log_format=log_format,
+        log_level=log_level,
+    )
+    with logs.configured(config.log_format, config.log_level):
+        Server(config).run()

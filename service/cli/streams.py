@@ -1,0 +1,52 @@
+"""Commands on LSL streams: streams and play."""
+
+from typing import Annotated
+
+import typer
+
+from nervelane.service.cli import common
+from nervelane.service.cli.common import AsJson, LslScope
+from nervelane.service.cli.offline import File
+from nervelane.service.cli.reading import Opener, reads_recordings
+
+
+def streams(lsl_scope: LslScope = None, as_json: AsJson = False) -> None:
+    """List the visible LSL streams."""
+    from nervelane.pipelines.lsl import discovery, library
+
+    library.set_scope(lsl_scope)
+    found = [stream.summary for stream in discovery.find_streams()]
+    if not found:
+        common.note(f"No stream is visible. {library.reach()}")
+    if as_json:
+        common.print_json(found)
+    elif found:
+        columns = ("name", "type", "channels", "rate", "format", "source_id", "host")
+        common.print_table(columns, ([summary[column] for column in columns] for summary in found))
+
+
+@reads_recordings
+def play(
+    open_file: Opener,
+    file: File,
+    name: Annotated[str | None, typer.Option(help="The stream's name.", show_default="the file's")] = None,
+    speed: Annotated[float, typer.Option(help="Times real time.")] = 1.0,
+    loop: Annotated[bool, typer.Option("--loop", help="Start again at the end.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="Start when a consumer connects.")] = False,
+    lsl_scope: LslScope = None,
+) -> None:
+    """Play a recording as an LSL stream, with its labels as a marker stream."""
+    from nervelane.pipelines.lsl import library
+    from nervelane.pipelines.lsl.player import Player
+
+    library.set_scope(lsl_scope)
+    recording, name = open_file(file), name or file.stem
+    player = Player(recording, name, speed=speed)
+    waiting = " It starts when a consumer connects." if wait else ""
+    common.note(
+        f'Stream "{name}" has {len(recording.channels)} channels at {recording.rate_hz:g} Hz.{waiting}'
+    )
+    if wait:
+        player.wait_for_consumer()
+    with common.progress_bar("Playing") as progress:
+        player.play(loop=loop, progress=lambda share: progress(share, ""))

@@ -1,0 +1,45 @@
+"""A decision as a controller sees it."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any
+
+NO_LINK = "no_link"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """The fields of a message on `/decisions`. In the client's own safe messages, most are None."""
+
+    state: str
+    """One of the service's states, or `no_link` when nothing current has come from it."""
+    label: str
+    """What to act on. Unless the message is active, it is the safe label."""
+    controls: dict[str, float | None] = field(default_factory=dict)
+    """A control that is missing or None means: stop, and hold the position."""
+    fresh: bool = False
+    prediction: str | None = None
+    confidence: float | None = None
+    probabilities: dict[str, float] = field(default_factory=dict)
+    run: str | None = None
+    seq: int | None = None
+    sent_at: float | None = None
+    valid_for_ms: float | None = None
+    sample: int | None = None
+    timestamp: float | None = None
+    latency_ms: float | None = None
+    model: str | None = None
+    model_id: str | None = None
+
+    @property
+    def active(self) -> bool:
+        """False for every other state, including any that a later service may add."""
+        return self.state == "active"
+
+
+_KNOWN = {each.name for each in dataclasses.fields(Message)}
+
+
+def parse(fields: dict[str, Any]) -> Message:
+    """A message from its JSON. Fields that a later service may add are ignored."""
+    return Message(**{name: value for name, value in fields.items() if name in _KNOWN})

@@ -1,0 +1,51 @@
+"""What the demo trains on, and the other signal that it then plays."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nervelane.pipelines import Recipe, Recording, RecordingError, load_recipe
+from nervelane.pipelines.channels.montage import looks_like_eeg
+from nervelane.pipelines.recordings.selection import pick_repetitions
+from nervelane.pipelines.simulation.amplifier import Amplifier, record
+from nervelane.pipelines.simulation.eeg import SimulatedEeg
+from nervelane.pipelines.simulation.emg import SimulatedEmg
+
+_EMG_PRESET, _EEG_PRESET = "emg", "motor-imagery"
+
+
+class Material(NamedTuple):
+    """The model never sees what is played."""
+
+    recipe: Recipe
+    training: Sequence[Recording]
+    played: Recording
+    introduction: str
+
+
+def simulated(preset: str | None) -> Material:
+    """EEG with blinks for the motor-imagery preset, and EMG for any other."""
+    is_eeg = preset == _EEG_PRESET
+    amplifiers: list[Amplifier] = [SimulatedEeg(seed) if is_eeg else SimulatedEmg(seed) for seed in (0, 1)]
+    training, played = (record(amplifier, 6 if is_eeg else 3) for amplifier in amplifiers)
+    introduction = f"The amplifier is simulated: its {'EEG' if is_eeg else 'EMG'} comes from no person."
+    return Material(load_recipe(preset or _EMG_PRESET), [training], played, introduction)
+
+
+def from_recordings(recordings: Sequence[Recording], preset: str | None) -> Material:
+    """The last recording is played. A single one is split by repetition."""
+    *training, played = recordings
+    recipe = load_recipe(preset or (_EEG_PRESET if looks_like_eeg(played.channels) else _EMG_PRESET))
+    if training:
+        names = ", ".join(recording.name for recording in training)
+        return Material(recipe, training, played, f"Training on {names}, and playing {played.name}.")
+    # The rarest class decides, so that both halves have every class.
+    by_class = [sorted({t.repetition for t in played.trials if t.label == label}) for label in played.classes]
+    repetitions = min(by_class, key=len, default=[])
+    if len(repetitions) < 2:
+        raise RecordingError(
+            f"{played.name} needs two repetitions of each class: one to train on, one to play."
+        )
+    last = repetitions[(len(repetitions) - 1) // 2]
+    halves = pick_repetitions(played, f"0-{last}"), pick_repetitions(played, f"{last + 1}-{repetitions[-1]}")
+    introduction = f"Training on repetitions up to {last} of {played.name}, and playing the later ones."
+    return Material(recipe, [halves[0]], halves[1], introduction)

@@ -1,0 +1,149 @@
+"""Trains, serves, plays and prints."""
+
+import bisect
+import contextlib
+import json
+import os
+import signal
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import httpx
+from websockets.sync.client import connect
+
+from nervelane.kernels.backend import get_backend
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines import Model, Recording, train
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.player import Player
+from nervelane.pipelines.models.file import to_bytes
+from nervelane.service.cli.common import progress_bar
+from nervelane.service.config import load_config
+from nervelane.service.demo.material import Material
+from nervelane.service.server import Server
+
+_NAME = "demo"
+_CONNECT_S = 30.0
+
+
+def run(
+    material: Material,
+    *,
+    classes: Sequence[str] | None,
+    rest: str | None,
+    seconds: float,
+    port: int | None,
+    backend: str,
+) -> None:
+    """Run until `seconds` of decisions have been shown, or Ctrl-C."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(material.introduction, flush=True)
+    backend = get_backend(backend).name
+    with progress_bar("Training") as progress:
+        model = train(
+            material.recipe, material.training, classes=classes, rest=rest, backend=backend, progress=progress
+        )
+    print(f"Trained on the back end {backend}, for {', '.join(model.classes)}.", flush=True)
+    if model.rest is None:
+        print("The model has no rest class, so it commands motion at rest too. See --rest.")
+
+    stream = f"nervelane-demo-{os.getpid()}"
+    player = Player(material.played, stream)
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
+        server = _bind(port, Path(folder), backend)
+        serving = threads.submit(server.run)
+        playing = threads.submit(_play, player)
+        try:
+            with contextlib.suppress(KeyboardInterrupt):
+                _set_up(server.url, model, stream)
+                socket_url = f"ws{server.url[4:]}/v1/pipelines/{_NAME}/decisions"
+                print(f"The API is at {server.url}/docs, and the decisions are at {socket_url}", flush=True)
+                _print_decisions(_messages(socket_url, seconds), model, material.played)
+        finally:
+            server.stop.set()
+            wait([serving])
+            player.stop.set()
+            serving.result()
+            playing.result()
+
+
+def _bind(port: int | None, data_dir: Path, backend: str) -> Server:
+    def on(port: int | None) -> Server:
+        # The demo stays on this machine, whatever the environment says of the real service.
+        flags = {
+            "host": "127.0.0.1",
+            "token": None,
+            "tls_cert": None,
+            "tls_key": None,
+            "log_level": "warning",
+        }
+        return Server(load_config(port=port, data_dir=data_dir, backend=backend).model_copy(update=flags))
+
+    try:
+        return on(port)
+    except NervelaneError:
+        if port is not None:
+            raise
+        return on(0)
+
+
+def _play(player: Player) -> None:
+    player.wait_for_consumer()
+    player.play(loop=True)
+
+
+def _set_up(url: str, model: Model, stream: str) -> None:
+    pipeline = {"source": {"name": stream}, "model": _NAME, "allow_no_rest": model.rest is None}
+    with httpx.Client(base_url=url, timeout=None, trust_env=False) as http:
+        for request in (
+            http.build_request("PUT", f"/v1/models/{_NAME}", content=to_bytes(model)),
+            http.build_request("PUT", f"/v1/pipelines/{_NAME}", json=pipeline),
+        ):
+            if (response := http.send(request)).is_error:
+                raise NervelaneError(response.json()["detail"])
+
+
+def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
+    """Each hop's message, for `seconds` from the first."""
+    end, has_begun = time.monotonic() + _CONNECT_S, False
+    with connect(socket_url, proxy=None) as socket:
+        while time.monotonic() < end:
+            if (message := json.loads(socket.recv()))["fresh"]:
+                if not has_begun:
+                    end, has_begun = time.monotonic() + seconds, True
+                yield message
+    if not has_begun:
+        raise NervelaneError(
+            f"The service never got the demo's stream. Run `nervelane doctor`. {library.reach()}"
+        )
+
+
+def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, played: Recording) -> None:
+    print(f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'latency':>11}")
+    shown, right, scored = None, 0, 0
+    with contextlib.suppress(KeyboardInterrupt):
+        for message in messages:
+            sample = message["sample"] % played.samples
+            before = played.trials[
+                : bisect.bisect_right(played.trials, sample, key=lambda trial: trial.start)
+            ]
+            trial = before[-1] if before and sample < before[-1].stop else None
+            if trial and trial.label in model.classes and sample - model.layout.window >= trial.start:
+                scored += 1
+                right += message["prediction"] == trial.label
+            row = (trial.label if trial else "", message["label"], message["state"])
+            if row != shown:
+                shown = row
+                print(
+                    f"{message['sample'] / played.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
+                    f"{message['confidence'] or 0:10.2f}{message['latency_ms']:8.1f} ms",
+                    flush=True,
+                )
+    if scored:
+        print(
+            f"{right} of {scored} windows ({right / scored:.0%}) that lay within one trial were predicted right."
+        )

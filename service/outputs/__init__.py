@@ -1,0 +1,33 @@
+"""Outputs beside the websocket. Each gets every message, the heartbeats and the safe states too."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from nervelane.service.outputs.base import Output
+from nervelane.service.outputs.datagram import OscSettings, UdpSettings
+from nervelane.service.outputs.lsl import LslSettings
+
+AnyOutput = Annotated[LslSettings | UdpSettings | OscSettings, Field(discriminator="kind")]
+
+
+async def open_outputs(wanted: Sequence[AnyOutput], current: Sequence[Output], pipeline: str) -> list[Output]:
+    """An output for each of the settings. One that is open already is kept, and so are its consumers."""
+    kept = {output.settings: output for output in current}
+    outputs: list[Output] = []
+    try:
+        for settings in dict.fromkeys(wanted):
+            if settings not in kept:
+                kept[settings] = await asyncio.to_thread(settings.open, pipeline)
+            outputs.append(kept[settings])
+    except BaseException:
+        await close_outputs([output for output in outputs if output not in current])
+        raise
+    return outputs
+
+
+async def close_outputs(outputs: Sequence[Output]) -> None:
+    """Closing may wait for the last message to leave, so it is done off the event loop."""
+    await asyncio.gather(*(asyncio.to_thread(output.close) for output in outputs))

@@ -1,0 +1,43 @@
+"""The parts of a running service, put together."""
+
+import asyncio
+
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Found, find_streams
+from nervelane.service.config import Config
+from nervelane.service.jobs.board import Board
+from nervelane.service.jobs.pool import Pool
+from nervelane.service.metrics import Metrics
+from nervelane.service.runtime.manager import Manager
+from nervelane.service.store.models import Models
+from nervelane.service.store.recordings import Recordings
+
+
+class Service:
+    """What the routes work on. Make it on the running event loop."""
+
+    def __init__(self, config: Config) -> None:
+        library.pylsl()
+        self.config = config
+        self.metrics = Metrics()
+        self.models = Models(config.data_dir)
+        self.recordings = Recordings(config.data_dir)
+        self.manager = Manager(config, self.models, self.metrics)
+        self.jobs = Board(Pool(config), self.models, self.recordings, self.manager.revive_all)
+        self._search: asyncio.Task[list[Found]] | None = None
+
+    async def load(self) -> None:
+        """Bring back what was stored."""
+        await self.models.load()
+        await self.manager.load()
+
+    async def streams(self) -> list[Found]:
+        """The visible streams. Callers share a search, which leaves threads free to write files."""
+        if self._search is None or self._search.done():
+            self._search = asyncio.create_task(asyncio.to_thread(find_streams))
+        return await asyncio.shield(self._search)
+
+    async def close(self) -> None:
+        """End every child process."""
+        await self.manager.close()
+        await self.jobs.close()

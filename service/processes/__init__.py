@@ -1,0 +1,1 @@
+"""The service's child processes: engines and job workers."""

@@ -1,0 +1,228 @@
+"""One pipeline in the service: its watchdog, who hears it, and its arming."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Coroutine, Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.lsl import library
+from nervelane.service.errors import ConflictError, StorageError
+from nervelane.service.metrics import PipelineMetrics
+from nervelane.service.outputs.base import Output
+from nervelane.service.processes.supervisor import Supervisor
+from nervelane.service.runtime.subscribers import Mailbox
+from nervelane.service.runtime.watchdog import Watchdog
+from nervelane.service.store.models import StoredModel
+from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
+
+log = logging.getLogger(__name__)
+
+_STATUS_S = 0.5
+_background: set[asyncio.Task[None]] = set()
+
+
+def in_background(work: Coroutine[Any, Any, Any]) -> None:
+    """Run `work` as a task, which the loop alone wouldn't keep alive."""
+    task = asyncio.create_task(work)
+    _background.add(task)
+    task.add_done_callback(_background.discard)
+
+
+class LivePipeline:
+    """It outlives engines and edits, so its subscribers stay connected through both."""
+
+    def __init__(
+        self, name: str, stored: StoredPipeline, store: PipelineStore, metrics: PipelineMetrics
+    ) -> None:
+        self.name, self._store, self.metrics = name, store, metrics
+        self.stored = stored
+        self.model: StoredModel | None = None
+        self.engine: Supervisor | None = None
+        self.key: int | None = None
+        """Names the pipeline's runner in `engine`. None while it has none."""
+        self.problem: str | None = "The engine is starting."
+        self.outputs: list[Output] = []
+        self.listeners: set[Mailbox] = set()
+        self.viewers: set[Mailbox] = set()
+        """Subscribers to the decisions, and to the signal."""
+        self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self.fault)
+        self.watchdog.safe_label = stored.settings.safe_label
+        self.is_closed = False
+        self._disarms = 0
+        self._storing = asyncio.Lock()
+        self._engine_status: dict[str, Any] = {}
+
+    def adopt(self, stored: StoredPipeline, model: StoredModel | None) -> None:
+        """Take the settings and the model that the engine now has."""
+        self.stored, self.model = stored, model
+        self.watchdog.safe_label = stored.settings.safe_label
+        self.watchdog.model_id = model.id if model else None
+        names = list(self.watchdog.model_names.items())[-2:]
+        self.watchdog.model_names = dict(names) | ({model.id: model.name} if model else {})
+        self.tell_engine()
+
+    def command(self, do: str, stored: StoredPipeline | None = None) -> dict[str, Any]:
+        """A command for the engine, with all that it may need to know."""
+        settings = (stored or self.stored).settings
+        return {
+            "do": do,
+            "key": self.key,
+            "model": settings.model,
+            "settings": settings.for_engine(),
+            "armed": self.watchdog.armed,
+            "shown": bool(self.viewers),
+        }
+
+    def tell_engine(self) -> None:
+        """Pass on a change of the policy, the arming or the viewers."""
+        if self.engine is not None and self.key is not None:
+            self.engine.tell(self.command("update"))
+
+    def detach(self, problem: str) -> None:
+        """End the runner, if its engine still lives, and go safe."""
+        if self.engine is not None and self.key is not None:
+            self.engine.tell({"do": "stop", "key": self.key})
+        self.key, self._engine_status = None, {}
+        self.problem = problem
+        self.watchdog.lose_signal()
+
+    @contextlib.contextmanager
+    def subscribed(self, group: set[Mailbox], mailbox: Mailbox) -> Iterator[None]:
+        """Keep a mailbox among the listeners or the viewers. The engine thins the signal only for viewers."""
+        group.add(mailbox)
+        if self.is_closed:
+            mailbox.close()
+        try:
+            if group is self.viewers:
+                self.tell_engine()
+            yield
+        finally:
+            group.remove(mailbox)
+            if group is self.viewers:
+                self.tell_engine()
+
+    def replace_outputs(self, outputs: list[Output]) -> list[Output]:
+        """Returns the outputs that are no longer wanted. Each has had a last safe message."""
+        retired = [output for output in self.outputs if output not in outputs]
+        self.outputs = outputs
+        for output in retired:
+            farewell = self.watchdog.farewell()
+            output.send(farewell, to_json(farewell))
+        return retired
+
+    def handle(self, event: dict[str, Any]) -> None:
+        """Take an event from the runner."""
+        match event["event"]:
+            case "report":
+                self.watchdog.report(event)
+                self.metrics.observe(event, library.now())
+            case "opened":
+                self.watchdog.new_run()
+            case "closed":
+                self.watchdog.lose_signal()
+            case "problem":
+                self.problem = event["problem"]
+                level = logging.WARNING if self.problem else logging.INFO
+                log.log(level, "%s", self.problem or "The stream is open", extra={"pipeline": self.name})
+            case "signal":
+                text = to_json(
+                    {key: value for key, value in event.items() if key not in ("event", "key")}
+                ).decode()
+                for viewer in self.viewers:
+                    viewer.put(text)
+
+    async def arm(self, lock: asyncio.Lock) -> None:
+        """Allow commands, once the edit that holds `lock` is over."""
+        disarms = self._disarms
+        async with lock, self._storing:
+            if self.is_closed:
+                raise ConflictError(f'Pipeline "{self.name}" has been deleted.')
+            if self._disarms == disarms:
+                await self._store.set_armed(self.name, True)
+            if self._disarms != disarms:
+                raise ConflictError(
+                    f'Pipeline "{self.name}" was disarmed while it was being armed. It stays disarmed.'
+                )
+            self.watchdog.armed = True
+            self.tell_engine()
+        log.info("Armed", extra={"pipeline": self.name})
+
+    async def disarm(self) -> None:
+        """Stop commands at once, whatever else is under way, and then make it last."""
+        self._go_safe("Disarmed")
+        await self._store_disarmed()
+
+    def fault(self) -> None:
+        """The signal or the engine has failed."""
+        self.metrics.faults.inc()
+        self.disarm_if_manual()
+
+    def disarm_if_manual(self) -> None:
+        """After a fault, a pipeline with `rearm: manual` waits for a person."""
+        if self.stored.settings.rearm == "manual" and self.watchdog.armed:
+            self._go_safe("Disarmed by a fault")
+            in_background(self._store_disarmed(log_failure=True))
+
+    async def status(self) -> dict[str, Any]:
+        """The body of the pipeline's GET. With a frozen engine, its part is the last that it gave."""
+        if self.engine is not None and (key := self.key) is not None:
+            with contextlib.suppress(NervelaneError):
+                status = await self.engine.request({"do": "status", "key": key}, timeout_s=_STATUS_S)
+                self._engine_status = status if key == self.key else {}
+        engine_status, model, previous = self._engine_status, self.model, self.stored.previous
+        return {
+            "name": self.name,
+            **self.stored.settings.model_dump(mode="json"),
+            "model_id": model.id if model else None,
+            "previous_model": previous.name if previous else None,
+            "classes": list(model.classes) if model else [],
+            "controls": {},
+            "backend": self.engine.backend if self.engine else None,
+            "armed": self.watchdog.armed,
+            "state": self.watchdog.latest["state"],
+            "problem": self.problem,
+            "warnings": [
+                *engine_status.get("warnings", ()),
+                *(out.problem for out in self.outputs if out.problem),
+            ],
+            "stream": engine_status.get("stream"),
+            "faults": engine_status.get("faults", []),
+            "counts": engine_status.get("counts", {}),
+            "subscribers": len(self.listeners),
+        }
+
+    def close(self) -> None:
+        """Send a last safe message, and let go of the subscribers."""
+        self.is_closed = True
+        self.watchdog.stop()
+        self.detach("The pipeline has stopped.")
+        for mailbox in self.listeners | self.viewers:
+            mailbox.close()
+
+    def _go_safe(self, why: str) -> None:
+        self._disarms += 1
+        self.watchdog.armed = False
+        self.tell_engine()
+        log.info(why, extra={"pipeline": self.name})
+
+    async def _store_disarmed(self, *, log_failure: bool = False) -> None:
+        try:
+            async with self._storing:
+                await self._store.set_armed(self.name, self.watchdog.armed)
+        except StorageError as error:
+            problem = f'Pipeline "{self.name}" is disarmed, but a restart would arm it. {error}'
+            if not log_failure:
+                raise StorageError(problem) from None
+            log.error("%s", problem)
+
+    def _send(self, message: dict[str, Any], overtake: bool) -> None:
+        encoded = to_json(message)
+        text = encoded.decode()
+        for listener in self.listeners:
+            listener.put(text, overtake=overtake)
+        for output in self.outputs:
+            output.send(message, encoded)

@@ -1,0 +1,79 @@
+"""A pipeline's settings: the body of its PUT."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, StringConstraints, ValidationError, model_validator
+
+from nervelane.pipelines.live.settings import LiveSettings
+from nervelane.pipelines.settings import explain
+from nervelane.service.errors import RefusalError
+from nervelane.service.outputs import AnyOutput
+from nervelane.service.store.folder import NAME_PATTERN
+from nervelane.service.store.models import StoredModel
+
+Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+
+
+class PipelineSettings(LiveSettings):
+    """A source, a model, a decision policy and outputs."""
+
+    model: Name | None = None
+    """Without one, the pipeline only watches the signal."""
+    allow_no_rest: bool = False
+    """Run a model that has no rest class, though it commands motion at rest."""
+    rearm: Literal["auto", "manual"] = "auto"
+    """With `manual`, a fault or a restart disarms the pipeline."""
+    device: int = Field(0, ge=0, le=63)
+    """The GPU."""
+    outputs: tuple[AnyOutput, ...] = Field((), max_length=8)
+    """Beside the websocket. They are unauthenticated."""
+
+    @model_validator(mode="after")
+    def _has_effect(self) -> Self:
+        if self.markers is not None and self.model is None:
+            raise ValueError("markers have no effect without a model")
+        return self
+
+    def for_engine(self) -> dict[str, Any]:
+        """The part that the engine needs."""
+        return self.model_dump(mode="json", include=set(LiveSettings.model_fields))
+
+    def needs_restart(self, before: "PipelineSettings") -> bool:
+        """Whether the stream must be opened anew for this change."""
+        changed = (
+            getattr(self, name) != getattr(before, name)
+            for name in ("source", "markers", "deadline_ms", "device")
+        )
+        return any(changed) or (self.model is None) != (before.model is None)
+
+    def check_model(self, model: StoredModel) -> None:
+        """Refuse settings under which this model would move someone who is at rest."""
+        if model.rest is None and self.markers is None and not self.allow_no_rest:
+            raise RefusalError(
+                f'Model "{model.name}" has no rest class, so it would command motion at rest. '
+                "Train it with --rest, gate the pipeline with markers, or set allow_no_rest."
+            )
+        if self.safe_label in model.classes and self.safe_label != model.rest:
+            raise RefusalError(
+                f'safe_label: "{self.safe_label}" is a command of model "{model.name}". '
+                "The safe label must mean stop, so choose another."
+            )
+
+    def patched(self, patch: dict[str, Any]) -> "PipelineSettings":
+        """These settings after a JSON merge patch, in which null restores a default."""
+        try:
+            return PipelineSettings.model_validate(_merge(self.model_dump(mode="json"), patch))
+        except ValidationError as error:
+            raise RefusalError(explain(error.errors())) from None
+
+
+def _merge(base: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict) or not isinstance(base, dict):
+        return patch
+    # A null for a key that doesn't exist is kept, so that the misspelling is refused.
+    merged = {
+        key: _merge(base.get(key), value)
+        for key, value in patch.items()
+        if value is not None or key not in base
+    }
+    return {key: value for key, value in base.items() if key not in patch} | merged

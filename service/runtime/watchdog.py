@@ -1,0 +1,172 @@
+"""The last word on what a pipeline says. It runs outside the engine, so it outlives any fault in there."""
+
+import asyncio
+import dataclasses
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+from nervelane.pipelines.decoding.decision import Decision, State, message
+
+HEARTBEAT_S = 0.07
+"""A message is promised every 100 ms. The rest is room for a late timer."""
+
+_FAULTS = ("no_signal", "bad_signal")
+_RUNNING = ("idle", "rejected", "active")
+
+CallLater = Callable[[float, Callable[[], None]], asyncio.TimerHandle]
+Send = Callable[[dict[str, Any], bool], None]
+"""Takes a message, and whether it must overtake those that still wait."""
+
+
+class Watchdog:
+    """Turns the engine's reports into messages, repeats the latest, and goes safe when reports stop."""
+
+    def __init__(
+        self, clock: Callable[[], float], call_later: CallLater, send: Send, on_fault: Callable[[], None]
+    ) -> None:
+        self._clock, self._call_later, self._send, self._on_fault = clock, call_later, send, on_fault
+        self.safe_label = ""
+        self.model_id: str | None = None
+        self.model_names: dict[str | None, str] = {}
+        """By id. During a swap, decisions come from two models."""
+        self._armed = False
+        self._decision = Decision("no_signal", "")
+        self._timestamp: float | None = None
+        self._alive_until = self._decision_until = self._sent_at = 0.0
+        self._run, self._seq = secrets.token_hex(4), 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_at = 0.0
+        self.latest: dict[str, Any] = {}
+        """The last message that was sent."""
+
+    @property
+    def armed(self) -> bool:
+        """Once this is set to False, no `active` message is sent or still waits."""
+        return self._armed
+
+    @armed.setter
+    def armed(self, armed: bool) -> None:
+        if armed == self._armed:
+            return
+        self._armed = armed
+        if armed and self._decision.state in ("disarmed", "active"):
+            # Only a hop from now on may be a command.
+            self._decision = dataclasses.replace(self._decision, state="warming_up")
+        if self._timer is not None:
+            self._publish(overtake=not armed)
+
+    def start(self) -> None:
+        """Send the first message, and keep sending."""
+        self._publish()
+
+    def stop(self) -> None:
+        """Send a last, safe message."""
+        if self._timer is not None:
+            self._decision, self._timestamp = Decision("no_signal", ""), None
+            self._publish(overtake=True)
+            self._timer.cancel()
+            self._timer = None
+
+    def farewell(self) -> dict[str, Any]:
+        """A safe message for one receiver that will get no more."""
+        return message(
+            Decision("no_signal", self.safe_label),
+            run=self._run,
+            seq=self._seq + 1,
+            sent_at=self._clock(),
+            fresh=False,
+            timestamp=None,
+            latency_ms=None,
+            model=None,
+        )
+
+    def new_run(self) -> None:
+        """The stream was opened, so `sample` starts again from 0."""
+        self.lose_signal()
+        self._run = secrets.token_hex(4)
+
+    def lose_signal(self) -> None:
+        """Go safe now, without waiting for the deadline."""
+        self._show_state("no_signal")
+
+    def report(self, report: dict[str, Any]) -> None:
+        """Take the engine's report of one chunk."""
+        self._alive_until = report["alive_until"]
+        # The report itself may have waited in the pipe.
+        is_late = self._clock() > self._alive_until
+        for fields, timestamp in report["hops"]:
+            decision = Decision(**fields)
+            if is_late:
+                decision.state = "no_signal"
+            self._decision_until = report["decision_until"]
+            self._show(decision, timestamp)
+        if is_late or (report["waiting"] == "no_signal" and not report["hops"]):
+            self._show_state("no_signal")
+        elif not report["hops"] and (report["restarted"] or self._decision.sample is None):
+            self._show_state(report["waiting"])
+        self._schedule()
+
+    def _show_state(self, state: State) -> None:
+        if self._decision.sample is not None or self._decision.state != state:
+            self._show(Decision(state, ""), None)
+
+    def _show(self, decision: Decision, timestamp: float | None) -> None:
+        is_new_fault = decision.state in _FAULTS and self._decision.state in _RUNNING
+        self._decision, self._timestamp = decision, timestamp
+        if self._timer is not None:
+            self._publish(fresh=decision.sample is not None)
+            if is_new_fault:
+                self._on_fault()
+
+    def _expires_at(self) -> float:
+        if self._decision.sample is not None:
+            # Samples that trickle in keep the signal alive, but must not keep an old command alive.
+            return min(self._alive_until, self._decision_until)
+        return float("inf") if self._decision.state == "no_signal" else self._alive_until
+
+    def _publish(self, *, fresh: bool = False, overtake: bool = False) -> None:
+        now = self._sent_at = self._clock()
+        decision, timestamp = self._decision, self._timestamp
+        model_id = decision.model_id or self.model_id
+        self._seq += 1
+        self.latest = sent = message(
+            decision,
+            run=self._run,
+            seq=self._seq,
+            sent_at=now,
+            fresh=fresh,
+            timestamp=timestamp,
+            latency_ms=None if timestamp is None else round(1000 * (now - timestamp), 3),
+            model=self.model_names.get(model_id),
+        )
+        sent["model_id"] = model_id
+        if not self._armed:
+            sent["state"] = "disarmed"
+        elif decision.state == "disarmed":  # The engine made it before it heard of the arming.
+            sent["state"] = "warming_up"
+        if sent["state"] != "active":
+            sent["label"] = self.safe_label
+        self._send(sent, overtake)
+        if self._timer is None:
+            self._set_timer()
+
+    def _schedule(self) -> None:
+        if self._timer is not None and self._expires_at() < self._timer_at:
+            self._timer.cancel()
+            self._set_timer()
+
+    def _set_timer(self) -> None:
+        self._timer_at = min(self._sent_at + HEARTBEAT_S, self._expires_at())
+        delay_s = max(self._timer_at - self._clock(), 0.001)
+        self._timer = self._call_later(delay_s, self._wake)
+
+    def _wake(self) -> None:
+        now = self._clock()
+        try:
+            if now >= self._expires_at():
+                self.lose_signal()
+            elif now >= self._sent_at + HEARTBEAT_S - 0.001:
+                self._publish()
+        finally:
+            self._set_timer()

@@ -1,0 +1,1 @@
+"""The data folder: models, pipelines and recordings that outlast the process."""

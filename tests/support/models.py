@@ -1,0 +1,74 @@
+"""Simulated recordings, and models trained on them. Each is made once."""
+
+import functools
+
+import numpy as np
+
+from nervelane.kernels.feeder import as_floats
+from nervelane.pipelines import Recording, load_recipe, train
+from nervelane.pipelines.simulation.amplifier import record
+from nervelane.pipelines.simulation.eeg import SimulatedEeg
+from nervelane.pipelines.simulation.emg import SimulatedEmg
+
+CHANNELS = tuple(f"EMG{number}" for number in range(1, 9))
+
+
+def recipe(**changes):
+    """A small recipe that is warm after 300 ms."""
+    plain = {
+        "window_ms": 200,
+        "hop_ms": 50,
+        "signal": [{"stage": "filter", "highpass_hz": 20}],
+        "features": [{"stage": "hudgins", "log": True}],
+        "classifiers": [{"stage": "lda"}],
+    }
+    return load_recipe(plain | changes)
+
+
+@functools.cache
+def emg(seed=0, repetitions=2):
+    """Trials of 2 s: rest, fist, rest, open, rest, flexion, rest, extension, and so on."""
+    return record(SimulatedEmg(seed), repetitions)
+
+
+@functools.cache
+def eeg(seed=0):
+    return record(SimulatedEeg(seed), 5)
+
+
+@functools.cache
+def grip(seed=0, classes=None):
+    """Different seeds give different models of the same arm."""
+    return train(recipe(), [emg(seed)], classes=classes, backend="cpu")
+
+
+@functools.cache
+def held(label, seconds=4.0):
+    """(samples, 8) of one steady gesture."""
+    signal = SimulatedEmg(seed=99).render(label, round(1000 * seconds) + 500)[500:]
+    signal.flags.writeable = False
+    return signal
+
+
+def signal_of(recording):
+    return as_floats(recording.read(0, recording.samples))
+
+
+def labels_of(recording):
+    labels = np.full(recording.samples, "", "U32")
+    for trial in recording.trials:
+        labels[trial.start : trial.stop] = trial.label
+    return labels
+
+
+def altered(recording, signal=None, **changes):
+    """The recording with another signal, or other arguments of `Recording.from_array`."""
+    arguments = {"rate_hz": recording.rate_hz, "labels": labels_of(recording), "channels": recording.channels}
+    return Recording.from_array(signal_of(recording) if signal is None else signal, **arguments | changes)
+
+
+def save_npz(path, recording):
+    names, label = np.unique(labels_of(recording), return_inverse=True)
+    arrays = {"x": signal_of(recording), "label": label, "class_names": names, "channels": recording.channels}
+    np.savez(path, fs=recording.rate_hz, scale_uv=1.0, **arrays)
+    return path
