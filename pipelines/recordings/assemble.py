@@ -107,7 +107,7 @@ def _events(
             f'{source.name} has no column "{options.label_column}", which --label-column names. '
             f"It has {listed(choice.names[number] for number in likely_first)}."
         )
-    return labels.own_events(source, choice.label, rate_hz, breaks)
+    return labels.own_events(source, choice, rate_hz, breaks)
 
 
 def _scales(source: Source, choice: Choice, options: ReadOptions) -> list[float | None]:

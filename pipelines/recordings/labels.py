@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.recordings.columns import Choice
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Trial, changes
 from nervelane.pipelines.recordings.source import Event, Source
@@ -28,6 +29,8 @@ SKIP_TEXT = "BAD_ACQ_SKIP"
 
 _BREAK = re.compile(r"(edge |bad )?boundary|new segment/?", re.IGNORECASE)
 _LONGEST_PULSE_S = 0.5
+_UNCONNECTED_LINES = 0xFF00
+"""A 16-bit trigger port with an 8-bit cable reads its upper lines as high."""
 
 
 def label_text(value: Any) -> str:
@@ -64,40 +67,37 @@ def runs(values: NDArray[Any], edges: Sequence[int] = ()) -> list[tuple[int, int
     return [(start, stop, label_text(values[start])) for start, stop in pairwise(bounds)]
 
 
-def own_events(source: Source, chosen: int | None, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
-    """The events of the chosen column; or of the label column; or the annotations and the triggers."""
-    if chosen is not None:
-        if source.columns[chosen].role == "trigger":
-            return _trigger_events(source, chosen, rate_hz)
-        return _label_events(source, chosen, breaks)
+def own_events(source: Source, choice: Choice, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
+    """The events of the chosen column; or of a label column; or the annotations and a trigger channel's."""
+
+    def events_of(number: int) -> list[Event]:
+        if source.columns[number].role == "trigger":
+            return _trigger_events(source, number, rate_hz)
+        return _label_events(source, number, breaks)
+
+    if choice.label is not None:
+        return events_of(choice.label)
     if source.labels_chosen:
         return list(source.events)
-    if candidates := source.with_role("label"):
-        if len(candidates) > 1:
-            logger.warning(
-                "%s has the label columns %s. The first is used; choose another with --label-column.",
-                source.name,
-                listed(source.columns[number].name for number in candidates),
-            )
-        return _label_events(source, candidates[0], breaks)
     # MNE's STI 014 and STI101 are the sums of the single trigger lines that come before them.
-    triggers = sorted(
-        source.with_role("trigger"), key=lambda n: source.columns[n].name not in ("STI 014", "STI101")
-    )
-    for place, number in enumerate(triggers):
-        try:
-            events = _trigger_events(source, number, rate_hz)
-        except _NotLabelsError as error:
-            logger.warning("%s", error)
-            continue
-        if events and triggers[place + 1 :]:
-            logger.warning(
-                '%s has several trigger channels. "%s" is used; choose another with --label-column.',
-                source.name,
-                source.columns[number].name,
-            )
-        if events:
-            return [*source.events, *events]
+    triggers = sorted(source.with_role("trigger"), key=lambda n: choice.names[n] not in ("STI 014", "STI101"))
+    for numbers, beside in ((source.with_role("label"), ()), (triggers, source.events)):
+        free = [number for number in numbers if number not in (*choice.channels, *choice.targets)]
+        for place, number in enumerate(free):
+            try:
+                events = events_of(number)
+            except _NotLabelsError as error:
+                logger.warning("%s", error)
+                continue
+            if events and (others := [choice.names[other] for other in free[place + 1 :]]):
+                logger.warning(
+                    'The labels of %s are those of "%s", not of %s. Choose with --label-column.',
+                    source.name,
+                    choice.names[number],
+                    listed(others),
+                )
+            if events:
+                return [*beside, *events]
     return list(source.events)
 
 
@@ -197,7 +197,10 @@ def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Ev
 
 
 def _trigger_events(source: Source, number: int, rate_hz: float) -> list[Event]:
-    pulses = [run for run in runs(_steps(source, number)) if run[2] not in ("", "0")]
+    codes = _steps(source, number)
+    if codes.dtype.kind == "f" and codes.min() == _UNCONNECTED_LINES:
+        codes = codes - _UNCONNECTED_LINES
+    pulses = [run for run in runs(codes) if run[2] not in ("", "0")]
     # The width of a pulse means nothing, but a code that is held marks its whole trial.
     held = pulses and np.median([stop - start for start, stop, _ in pulses]) >= max(
         _LONGEST_PULSE_S * rate_hz, 2

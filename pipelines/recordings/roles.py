@@ -8,6 +8,9 @@ from nervelane.pipelines.channels import names
 
 Role: TypeAlias = Literal["signal", "time", "counter", "trigger", "label", "repetition", "segment", "other"]
 
+RATE_NAMES = ("fs", "sfreq", "srate", "samplerate", "samplingrate", "samplingfrequency")
+"""Of a variable or a column that holds the sampling rate, as `bare` spells them."""
+
 _NAMES: dict[Role, str] = {
     "time": r"(unix|lsl|elapsed|system|device|sample)?(t|ts|time|timestamps?|zeit|temps|tiempo|tempo)"
     r"(s|secs?|seconds|ms|us|ns|formatted|unix)?|secs?|seconds|ms|millis|milliseconds|micros|date(time)?",
@@ -19,7 +22,8 @@ _NAMES: dict[Role, str] = {
     "repetition": r"reps?|(re)?repetitions?|wiederholung|repeticion",
     "segment": r"segments?",
     "other": r"(subject|participant|session|trial|run|block)(id|number|no)?|id|notes?|comments?|notused\d*"
-    r"|other\d*|(accel|analog|digital)channel\w*|(acc|gyro?|mag)[xyz]",
+    r"|other\d*|(accel|analog|digital)channel\w*|(acc|gyro?|mag)[xyz]|(force|angle|torque|glove)\d*"
+    r"|" + "|".join(RATE_NAMES),
 }
 _PATTERNS = {role: re.compile(pattern) for role, pattern in _NAMES.items()}
 _SAYS_SIGNAL = re.compile(r"(ch|chan|channel|electrode)\d+|.*(eeg|emg|ecg|eog|exg).*")

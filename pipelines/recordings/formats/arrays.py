@@ -10,13 +10,15 @@ from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.limits import MOST_CHANNELS
 from nervelane.pipelines.recordings import timing
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.roles import bare, role_of
+from nervelane.pipelines.recordings.roles import RATE_NAMES, bare, role_of
 from nervelane.pipelines.recordings.source import Column, Source, is_narrow, reader_of
 from nervelane.pipelines.settings import listed
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_RATE_NAMES = ("fs", "sfreq", "srate", "frequency", "rate", "samplerate", "samplingrate", "samplingfrequency")
+
+_RATE_NAMES = (*RATE_NAMES, "rate", "frequency")
+"""In a table, the last two are as likely a stimulus's."""
 
 
 def signal_name(name: str, arrays: Arrays, usual: Sequence[str], options: ReadOptions) -> str:

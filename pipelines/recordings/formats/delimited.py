@@ -114,6 +114,9 @@ def _looks_like(values: NDArray[np.float64]) -> str | None:
 
 
 def _declared_rate(table: Table) -> float | None:
+    for field in table.fields:
+        if roles.bare(field.name) in roles.RATE_NAMES and np.ptp(field.numbers) == 0:
+            return float(field.numbers[0])
     match = _RATE_IN_TITLE.search("\n".join(table.layout.titles))
     if match is None:
         return None

@@ -19,7 +19,12 @@ from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 
-_USUAL_PATTERNS = ("C_{label}_R_{rep}*", "R_{rep}_C_{label}_emg.csv", "R_{rep}_C_{label}.*")
+_USUAL_PATTERNS = (
+    "C_{label}_R_{rep}_emg.csv",
+    "R_{rep}_C_{label}_emg.csv",
+    "C_{label}_R_{rep}.*",
+    "R_{rep}_C_{label}.*",
+)
 _FIELDS = {
     "{label}": r"(?P<label>[^/]+?)",
     "{class}": r"(?P<label>[^/]+?)",

@@ -51,7 +51,9 @@ def read(path: Path, options: ReadOptions) -> Source:
 
     parts = [_source(stream, timeline) for stream, timeline in zip(candidates, timelines, strict=True)]
     others = [
-        stream for stream in streams if stream not in candidates and (stream.is_text or not stream.rate_hz)
+        s
+        for s in streams
+        if s not in candidates and (s.is_text or not s.rate_hz or _MARKER_TYPE.search(s.type))
     ]
     chosen = _matching(others, options.label_column) if options.label_column else []
     markers = [stream for stream in chosen or _usual_markers(others) if stream.samples]
@@ -151,9 +153,14 @@ def _source(stream: Stream, timeline: Timeline) -> Source:
 
 
 def _events(stream: Stream, timelines: Sequence[Timeline]) -> list[Event]:
-    stamps, texts = [], []
+    texts: list[str] = []
+    stamps, before = [], np.zeros(1)
     for stamps_s, values in stream.chunks():
+        codes = values[:, 0]
+        if stream.rate_hz and not stream.is_text:  # A trigger channel in a stream of its own.
+            onsets = (codes != np.concatenate([before, codes[:-1]])) & (codes != 0)
+            stamps_s, codes, before = stamps_s[onsets], codes[onsets], codes[-1:]
         stamps.append(stamps_s)
-        texts += [label_text(value) for value in values[:, 0].tolist()]
+        texts += map(label_text, codes.tolist())
     samples = samples_at(timelines, Clock(stream.clock_offsets)(np.concatenate(stamps))).tolist()
     return [Event(at, at, text) for at, text in zip(samples, texts, strict=True) if text]

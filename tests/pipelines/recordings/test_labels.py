@@ -44,6 +44,20 @@ def test_a_code_that_is_held_marks_its_whole_trial(tmp_path):
     assert spans(read_recording(tmp_path / "a.npz")) == [(300, 600, "4"), (600, 900, "5")]
 
 
+def test_unconnected_trigger_lines_are_ignored(tmp_path):
+    np.savez(tmp_path / "a.npz", x=SIGNAL, fs=200, status=0xFF00 + np.repeat([0, 9, 0], [600, 2, 598]))
+    assert spans(read_recording(tmp_path / "a.npz")) == [(600, 600, "9")]
+
+
+def test_a_continuous_target_is_neither_labels_nor_signal(tmp_path, caplog):
+    np.savetxt(path := tmp_path / "a.csv", SIGNAL, delimiter=",", header="emg,force,target", comments="")
+    recording = read_recording(path, rate_hz=200, targets=["target"])
+    assert (recording.channels, recording.trials, caplog.text) == (("emg",), (), "")
+    np.testing.assert_array_equal(recording.read_targets(0, 1200), SIGNAL[:, 2:])
+    assert read_recording(path, rate_hz=200).trials == ()
+    assert "holds no labels" in caplog.text
+
+
 def test_repetitions_of_events_keep_what_follows_them(triggered):
     recording = read_recording(triggered, reps="1", targets=["force"])
     assert spans(recording) == [(0, 0, "1"), (200, 200, "2"), (400, 400, "3")]

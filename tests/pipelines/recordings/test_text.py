@@ -85,6 +85,7 @@ VARIANTS = {
     "a row of units": table(rows=[["s", "counts", "counts", "counts", "", ""], *ROWS]),
     "an index": table(["", *HEADER], [[str(number), *row] for number, row in enumerate(ROWS)]),
     "other order": table(HEADER[::-1], [row[::-1] for row in ROWS]),
+    "rate in a column": table(["fs", *HEADER[1:]], [["200", *row[1:]] for row in ROWS]),
     "rate in a title": "Sampling rate: 200 Hz\n" + table(HEADER[1:], [row[1:] for row in ROWS]),
     "all at once": ("Messung 1\r\n\r\n" + table(cell=comma, delimiter=";", lineterminator="\r\n")).encode(
         "utf-16"

@@ -146,6 +146,12 @@ def test_marker_streams_are_merged_unless_one_is_named(tmp_path):
     assert spans(read_recording(path, label_column="codes")) == [(200, 200, "7")]
 
 
+def test_a_regular_stream_of_triggers_gives_their_onsets(tmp_path):
+    file = amplifier().stream(3, "port", "Trigger", 1, 50, "int16").signal(1, 0, 100, SIGNAL)
+    file.signal(3, 0, 50, np.repeat([0, 6, 0], [49, 2, 49])[:, None])
+    assert spans(read_recording(file.save(tmp_path / "a.xdf"))) == [(98, 98, "6")]
+
+
 def test_channel_types_and_units_are_followed(tmp_path):
     channels = [
         ("C3", "EEG", "millivolts"),
