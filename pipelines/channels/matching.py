@@ -68,17 +68,22 @@ def match(expected: Input, offer: Offer, who: str = "The model") -> Route:
     )
     if abs(offer.rate_hz - expected.rate_hz) > RATE_TOLERANCE * expected.rate_hz:
         raise MismatchError(
-            f"{sizes} Train on a recording from this amplifier, or set the amplifier to {expected.rate_hz:g} Hz."
+            f"{sizes} Train on a recording from this amplifier, "
+            f"or set the amplifier to {expected.rate_hz:g} Hz."
         )
 
-    allowed = offer.signal if offer.chosen else range(len(offer.channels))
+    # A real name finds a channel of any type. A number must not land on a trigger.
+    named = (column for column, name in enumerate(offer.channels) if not names.is_numbered(name))
+    allowed = offer.signal if offer.chosen else (*named, *offer.signal)
     places = {names.key(offer.channels[column]): column for column in allowed}
     missing = [name for name in expected.channels if names.key(name) not in places]
     model_unnamed = all(map(names.is_numbered, expected.channels))
     numbered = sum(names.is_numbered(offer.channels[column]) for column in offer.signal)
     # Numbers are positions on one amplifier. With another count of them, it is another amplifier.
     other_amplifier = model_unnamed and numbered not in (count, expected.recorded_channels)
-    either_unnamed = numbered == count or (model_unnamed and count == expected.recorded_channels)
+    either_unnamed = numbered == count or (
+        model_unnamed and not numbered and count == expected.recorded_channels
+    )
 
     warnings = []
     if not missing and not other_amplifier:

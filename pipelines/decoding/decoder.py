@@ -49,7 +49,8 @@ class Decoder:
         self.source_channels = channels
         """How many columns a chunk must have. The kernels don't check their indices."""
 
-        # With the offset removed, a start is no larger than the signal. With it, it can be thousands of times so.
+        # With the offset removed, a start is no larger than the signal. With it, it can be thousands of times
+        # so.
         decays = 3 if remove_offset else 12
         memory = max(
             sum(s.memory_samples(model.learned[key]) for key, s in chain) for chain in self._chains()

@@ -121,7 +121,8 @@ class Connection:
         # Rest at ten times its size looks like a gesture, so no single window gives it away.
         if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
             found.append(
-                f"Amplitude mismatch: even at its quietest, the signal is {min(self._levels):.0f} times as large "
+                "Amplitude mismatch: even at its quietest, "
+                f"the signal is {min(self._levels):.0f} times as large "
                 "as rest was in training. Check the scale, the unit and the amplifier's gain."
             )
         return found

@@ -39,7 +39,8 @@ class Aligner:
         while chunks[0][1][-1] < newest - _HISTORY_S:
             chunks.popleft()
         for stamp, text in markers:
-            # A marker may be on this machine's clock or on the signal's. On a third, only its arrival is known.
+            # A marker may be on this machine's clock or on the signal's. On a third, only its arrival is
+            # known.
             time = min(stamp, stamp + offset_s, key=lambda candidate: abs(candidate - newest))
             self._waiting.append((time if abs(time - newest) < _HISTORY_S else newest, text))
         placed = [(self._nearest(time), text) for time, text in self._waiting if time <= newest]

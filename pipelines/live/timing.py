@@ -16,6 +16,7 @@ _STEADY_LAG_S = 3.0
 _RATE_INTERVAL_S = 1.0
 _RATE_TOLERANCE = 0.1
 _FLOOD_SPEED = 4.0
+_AFTER_FLOOD_S = 0.1
 _FASTEST_START = 100.0
 
 
@@ -52,7 +53,7 @@ class StreamTiming:
         self._last_stamp = self._least_lag = 0.0
         self._late_since: tuple[float, float] | None = None
         self._surplus_s, self._flooded_until = 0.0, float("-inf")
-        self._speed = 1.0
+        self._speed, self._has_speed = 1.0, False
         self._rates: deque[float] = deque(maxlen=3)
         self._counted, self._counted_since = 0, 0.0
 
@@ -95,8 +96,10 @@ class StreamTiming:
             return Verdict(count, True, count, False)
         lag = now - last - correction
         if self.arrived is None:
-            self._begin(count, last - first, lag, now)
-            self._last_stamp = first
+            self._least_lag, self._last_stamp = lag, first
+            self._counted, self._counted_since = -count, now
+        if not self._has_speed:
+            self._guess_speed(stamps, last)
         elapsed = now - (now if self.arrived is None else self.arrived)
         after_silence = elapsed > self.allowance_s and self.knows_period
         self.arrived = now
@@ -118,13 +121,14 @@ class StreamTiming:
             dropped = max(dropped, _after_last(stamps < fresh_from - _OLDEST_KEPT_S))
         return Verdict(dropped, resume is not None or dropped > 0, max(stale, dropped), after_silence)
 
-    def _begin(self, count: int, duration_s: float, lag: float, now: float) -> None:
-        self._least_lag = lag
-        self._counted, self._counted_since = -count, now
-        # Until the rate has been measured, stamps that lie close together tell of a recording played fast.
-        if duration_s > 0:
-            self._speed = min(max((count - 1) / duration_s / self._rate_hz, 1.0), _FASTEST_START)
-        self.period_s = min(count / self._rate_hz / self._speed, self._deadline_s)
+    def _guess_speed(self, stamps: NDArray[np.float64], last: float) -> None:
+        """Until the rate has been measured, stamps that lie close together tell of a recording played fast."""
+        step_s = last - (float(stamps[-2]) if len(stamps) > 1 else self._last_stamp)
+        if step_s > 0:
+            self._has_speed = True
+            self._speed = min(max(1 / step_s / self._rate_hz, 1.0), _FASTEST_START)
+        if not self.knows_period:
+            self.period_s = min(len(stamps) / self._rate_hz / self._speed, self._deadline_s)
 
     def _check_steps(self, stamps: NDArray[np.float64], first: float) -> int | None:
         """Follow stamps that jump back, and return the index of the sample after the last gap, if any."""
@@ -165,7 +169,7 @@ class StreamTiming:
             max(self._surplus_s - _FLOOD_SPEED * elapsed, 0.0) + count / self._rate_hz / self._speed
         )
         if self._surplus_s > self.allowance_s + self.period_s:
-            self._surplus_s, self._flooded_until = 0.0, now + self._deadline_s
+            self._surplus_s, self._flooded_until = 0.0, now + _AFTER_FLOOD_S
         self._counted += count
         if now - self._counted_since >= _RATE_INTERVAL_S:
             self._rates.append(self._counted / (now - self._counted_since))

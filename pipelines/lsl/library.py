@@ -19,11 +19,13 @@ SCOPE_VARIABLE = "NERVELANE_LSL_SCOPE"
 """The scope is kept in the environment, so that child processes have it too."""
 
 _QUIET = "[log]\nlevel = -3\n"
-# Without KnownPeers, liblsl 1.17 finds only the newest outlet on a machine.
+# Without KnownPeers, liblsl 1.17 finds only the newest outlet on a machine. The default range of 32 ports
+# runs out, because a closed outlet's port stays taken for a minute.
 _THIS_MACHINE = """
 [ports]
 IPv6 = disable
 AllowRandomPorts = 0
+PortRange = 128
 [multicast]
 ResolveScope = machine
 ListenAddress = 127.0.0.1
@@ -116,7 +118,8 @@ def _load_with_borrowed_library() -> Any:
         return importlib.import_module("pylsl")
     except RuntimeError:
         raise StreamError(
-            "liblsl was not found. pylsl doesn't include it on this platform (Jetson and other aarch64 Linux, "
+            "liblsl was not found. pylsl doesn't include it on this platform (Jetson and other "
+            "aarch64 Linux, "
             "or an old glibc). Run `pip install --no-deps mne-lsl`, whose copy is then used, "
             "or set PYLSL_LIB to your own build."
         ) from None

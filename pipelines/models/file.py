@@ -83,7 +83,8 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, AttributeError) as error:
         if content[:1] == b"\x80" and content.endswith(b"."):
             raise ModelError(
-                "This is a pickle, which can run code and is never loaded. Make a model with `nervelane train`."
+                "This is a pickle, which can run code and is never loaded. "
+                "Make a model with `nervelane train`."
             ) from None
         raise ModelError(f"This is not a model file, or it is cut short ({error}). {_REMEDY}") from None
     try:

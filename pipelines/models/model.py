@@ -138,7 +138,8 @@ def _check_shapes(learned: Learned, shapes: Shapes) -> None:
         )
         if array.dtype != dtype or array.ndim != len(shape) or array.shape != wanted:
             raise ValueError(
-                f"{name} must be {dtype.__name__} of shape {shape}, but is {array.dtype} of shape {array.shape}"
+                f"{name} must be {dtype.__name__} of shape {shape}, "
+                f"but is {array.dtype} of shape {array.shape}"
             )
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             raise ValueError(f"{name} holds a value that is not finite")

@@ -112,7 +112,8 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     layout = Layout(tuple(channels), rate_hz, window, hop)
     if window < _LEAST_WINDOW:
         raise RecipeError(
-            f"window_ms: {recipe.window_ms:g} ms at {rate_hz:g} Hz is under {_LEAST_WINDOW} samples. Lengthen it."
+            f"window_ms: {recipe.window_ms:g} ms at {rate_hz:g} Hz is under {_LEAST_WINDOW} samples. "
+            "Lengthen it."
         )
     values = window * len(channels)
     rings = sum(isinstance(stage, SignalStage) for _, stage in stages(recipe))

@@ -23,7 +23,8 @@ class BandPower(FeatureStage):
         for low_hz, high_hz in self.bands_hz:
             if not low_hz < high_hz <= layout.rate_hz / 2:
                 raise ValueError(
-                    f"the band {low_hz:g}-{high_hz:g} Hz must rise, and end by half the rate of {layout.rate_hz:g} Hz"
+                    f"the band {low_hz:g}-{high_hz:g} Hz must rise, "
+                    f"and end by half the rate of {layout.rate_hz:g} Hz"
                 )
         bins = self._bins(layout)
         if not all(bins):

@@ -79,7 +79,7 @@ class TrainingSignal:
         feeder = Feeder(space, len(self.layout.channels), build)
         for index, segment in enumerate(self.segments):
             feeder.restart()
-            for first, count in feeder.run(segment):
+            for first, count in feeder.run(as_floats(segment)):
                 yield index, first, count
 
 

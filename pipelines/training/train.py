@@ -99,7 +99,8 @@ def _gather(
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
             raise TrainingError(
-                f"{recordings[0].name} is in {blueprint.input.unit}, but {recording.name} is in {recording.unit}. "
+                f"{recordings[0].name} is in {blueprint.input.unit}, "
+                f"but {recording.name} is in {recording.unit}. "
                 "Give one unit with --unit."
             )
         route = match(blueprint.input, recording.offer, f"A model of {recordings[0].name}")

@@ -78,7 +78,8 @@ class Guard:
             return None
         return problem(
             401,
-            "Send the service's token as `Authorization: Bearer <token>`, or as the subprotocol `bearer.<token>`.",
+            "Send the service's token as `Authorization: Bearer <token>`, "
+            "or as the subprotocol `bearer.<token>`.",
             {"WWW-Authenticate": "Bearer"},
         )
 

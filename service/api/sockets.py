@@ -16,6 +16,7 @@ from nervelane.service.runtime.subscribers import Mailbox
 router = APIRouter(prefix="/v1/pipelines")
 
 _STALLED_S = 30.0
+_CHECK_CLOSED_S = 0.2
 _GOING_AWAY = 1001
 
 
@@ -49,7 +50,7 @@ async def _subscribe(
         try:
             while await mailbox.wait() and not reading.done():
                 if not protocol.writable.is_set():
-                    await asyncio.wait_for(protocol.writable.wait(), _STALLED_S)
+                    await _wait_for_room(mailbox)
                 await socket.send_text(mailbox.take())
             if not reading.done():
                 await asyncio.wait_for(socket.close(_GOING_AWAY), 1)
@@ -57,6 +58,16 @@ async def _subscribe(
             protocol.transport.abort()
         finally:
             reading.cancel()
+
+
+async def _wait_for_room(mailbox: Mailbox) -> None:
+    """Raises `TimeoutError` for a subscriber that stays stalled, or is stalled when its pipeline ends."""
+    async with asyncio.timeout(_STALLED_S):
+        while not mailbox.writable.is_set():
+            if mailbox.is_closed:
+                raise TimeoutError
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(mailbox.writable.wait(), _CHECK_CLOSED_S)
 
 
 async def _read_until_closed(socket: WebSocket, mailbox: Mailbox) -> None:

@@ -83,7 +83,8 @@ def train(
         common.print_json(description)
         return
     print(
-        f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, for {', '.join(model.classes)}."
+        f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, "
+        f"for {', '.join(model.classes)}."
     )
     for fit in description["fits"]:
         if fit["stage"] == "ica":

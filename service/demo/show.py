@@ -145,5 +145,6 @@ def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, played: R
                 )
     if scored:
         print(
-            f"{right} of {scored} windows ({right / scored:.0%}) that lay within one trial were predicted right."
+            f"{right} of {scored} windows ({right / scored:.0%}) that lay within one trial were "
+            "predicted right."
         )

@@ -28,7 +28,8 @@ class _Worker:
         await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
         if not self._answer.done():
             raise UnavailableError(
-                f"The job's process ended with status {self.child.ended.result()}. It may have run out of memory."
+                f"The job's process ended with status {self.child.ended.result()}. "
+                "It may have run out of memory."
             )
         answer, blob = self._answer.result()
         if answer["event"] == "failed":

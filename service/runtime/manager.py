@@ -138,7 +138,8 @@ class Manager:
     async def _create(self, name: str, settings: PipelineSettings) -> LivePipeline:
         if len(self.pipelines) + self._being_created >= self._config.max_pipelines:
             raise TooManyError(
-                f"The limit is {self._config.max_pipelines} pipelines. Delete one, or raise NERVELANE_MAX_PIPELINES."
+                f"The limit is {self._config.max_pipelines} pipelines. Delete one, "
+                "or raise NERVELANE_MAX_PIPELINES."
             )
         pipeline = self._new(name, StoredPipeline(settings=settings))
         pipeline.watchdog.armed = True
@@ -211,7 +212,8 @@ class Manager:
             and (set(old.classes), old.rest) != (set(model.classes), model.rest)
         ):
             raise ConflictError(
-                f'Model "{model.name}" has other classes than "{old.name}", and the controller may not expect '
+                f'Model "{model.name}" has other classes than "{old.name}", '
+                "and the controller may not expect "
                 "them. Disarm the pipeline, swap, and arm it again."
             )
         settings.check_model(model)

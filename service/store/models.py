@@ -55,7 +55,8 @@ class Models:
             raise NotFoundError(f'The file of model "{name}" did not load. {self.folder.damaged[name]}')
         if name not in self._models:
             raise NotFoundError(
-                f'There is no model "{name}"{did_you_mean(name, self._models)}. Upload it to /v1/models/{name}.'
+                f'There is no model "{name}"{did_you_mean(name, self._models)}. '
+                f"Upload it to /v1/models/{name}."
             )
         return self._models[name]
 

@@ -1,0 +1,110 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+
+from nervelane.pipelines import RecipeError, Recording, load_recipe, train
+from nervelane.pipelines.recipes.loading import PRESETS
+from nervelane.pipelines.recipes.recipe import adapted, lay_out
+from tests.support.models import emg, labels_of, recipe, signal_of
+
+FILTER = {"stage": "filter"}
+TEXT = "description: Épaule\nwindow_ms: 200\nhop_ms: 50\nfeatures:\n  - stage: hudgins\nclassifiers:\n  - stage: lda\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("suffix", [".yaml", ".json"])
+def test_files_as_editors_save_them(tmp_path, encoding, suffix):
+    text = TEXT if suffix == ".yaml" else json.dumps(yaml.safe_load(TEXT), indent="\t", ensure_ascii=False)
+    path = tmp_path / f"mine{suffix}"
+    path.write_text(text, encoding, newline="\r\n")
+    assert load_recipe(path) == recipe(description="Épaule", signal=[], features=[{"stage": "hudgins"}])
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "must be a mapping"),
+        (b"[1, 2]", "must be a mapping"),
+        (b"window_ms: [", "not valid YAML"),
+        (b"\x93NUMPY\xff", "not valid YAML"),
+        (b"[" * 5000, "not valid YAML"),
+        (b"a: !!python/object/apply:print [1]", "not valid YAML"),
+        (TEXT.encode() + b"hop_ms: 20\n", '"hop_ms" is given twice'),
+        (TEXT.replace("window_ms", "window").encode(), 'did you mean "window_ms"'),
+    ],
+)
+def test_malformed_files(tmp_path, content, words):
+    (tmp_path / "bad.yaml").write_bytes(content)
+    with pytest.raises(RecipeError, match=words):
+        load_recipe(tmp_path / "bad.yaml")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"hop_ms": 300}, "must not exceed"),
+        ({"window_ms": float("nan")}, "window_ms"),
+        ({"window_ms": 2, "hop_ms": 1}, "under 4 samples"),
+        ({"features": []}, "needs features"),
+        ({"format_version": 2}, "format_version"),
+        ({"signal": [{"stage": "fliter"}]}, "'filter', 'reference'"),
+        ({"signal": [FILTER]}, "needs highpass_hz"),
+        ({"signal": [FILTER | {"highpas_hz": 20}]}, 'did you mean "highpass_hz"'),
+        ({"signal": [FILTER | {"highpass_hz": 40, "lowpass_hz": 30}]}, "must be below"),
+        (
+            {"signal": [FILTER | {"lowpass_hz": 500}]},
+            r"signal.0 \(filter\): 500 Hz is not below half the rate",
+        ),
+        ({"signal": [FILTER | {"notch_hz": [50], "order": 2}]}, "order has no effect"),
+        ({"signal": [FILTER | {"lowpass_hz": 50, "notch_width_hz": 1}]}, "notch_width_hz has no effect"),
+        ({"signal": [{"stage": "reference", "to": ["Cz"]}]}, "no channel Cz"),
+        ({"features": [{"stage": "band_power", "bands_hz": [[11, 12]]}]}, "resolution of 5 Hz"),
+        ({"features": [{"stage": "band_power", "bands_hz": [[30, 8]]}]}, "must rise"),
+        ({"classifiers": [{"stage": "lda", "weight": 2}]}, "weight has no effect"),
+        (
+            {"branches": [{"features": [{"stage": "hudgins"}], "most_channels": 2}]},
+            "most_channels has no effect",
+        ),
+    ],
+)
+def test_wrong_and_idle_settings_are_refused(changes, words):
+    with pytest.raises(RecipeError, match=words):
+        train(recipe(**changes), [emg()], backend="cpu")
+
+
+def test_a_misspelt_preset():
+    with pytest.raises(RecipeError, match='did you mean "emg-classic"'):
+        load_recipe("emg_classic")
+
+
+def test_windows_have_a_limit():
+    with pytest.raises(RecipeError, match="too many"):
+        lay_out(recipe(window_ms=30_000), [f"c{n}" for n in range(1024)], 30_000)
+
+
+def test_a_preset_fits_itself_to_the_recording():
+    slow = adapted(load_recipe("emg"), channels=8, rate_hz=200)
+    assert (slow.signal[0].highpass_hz, slow.signal[0].lowpass_hz, slow.signal[0].notch_hz) == (
+        20,
+        None,
+        (50, 60),
+    )
+    assert [[(f.highpass_hz, f.lowpass_hz) for f in branch.signal] for branch in slow.branches] == [
+        [],
+        [(None, 80)],
+        [(80, None)],
+    ]
+    assert adapted(load_recipe("emg"), channels=8, rate_hz=2048).signal[0].lowpass_hz == 500
+    assert [len(adapted(load_recipe("emg"), count, 2048).branches) for count in (24, 64, 256)] == [4, 1, 0]
+    with pytest.raises(RecipeError, match="leaves nothing"):
+        adapted(load_recipe("emg"), channels=8, rate_hz=40)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize(("channels", "rate_hz"), [(1, 100), (3, 2048)])
+def test_every_preset_trains_on_odd_amplifiers(preset, channels, rate_hz):
+    signal, labels = signal_of(emg())[:8000, :channels], labels_of(emg())[:8000]
+    recording = Recording.from_array(np.repeat(signal, 2, axis=0), rate_hz, labels=np.repeat(labels, 2))
+    assert train(preset, [recording], backend="cpu").classes == ("fist", "open", "rest")

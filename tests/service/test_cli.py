@@ -1,0 +1,147 @@
+import json
+import re
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pylsl
+import pytest
+
+from nervelane.pipelines import save_model
+from tests.support.models import CHANNELS, altered, emg, grip, save_npz, signal_of
+from tests.support.processes import PATIENCE_S, run, running
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    save_npz(folder / "arm.npz", emg())
+    save_npz(folder / "slow.npz", altered(emg(), rate_hz=500))
+    save_model(grip(), folder / "grip.safetensors")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _among_the_files(folder, monkeypatch):
+    monkeypatch.chdir(folder)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, nervelane.service.cli.app; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"numpy", "pydantic", "fastapi", "numba", "pylsl"}.intersection(loaded)
+    assert "train" in run("--help").stdout
+
+
+def test_inspect_train_evaluate_and_predict():
+    facts = json.loads(run("inspect", "arm.npz", "--json").stdout)
+    assert [facts[key] for key in ("channels", "rate", "samples", "unit")] == [
+        list(CHANNELS),
+        1000,
+        32_000,
+        "uV",
+    ]
+    assert facts["labels"] == {"rest": 8, "fist": 2, "open": 2, "flexion": 2, "extension": 2}
+    assert "32000 samples, 32.0 s" in run("inspect", "arm.npz").stdout
+
+    run(
+        "train",
+        "emg-classic",
+        "arm.npz",
+        "--reps",
+        "0",
+        "--classes",
+        "fist,open",
+        "--rest",
+        "rest",
+        "-o",
+        "m.safetensors",
+    )
+    score = json.loads(
+        run("evaluate", "m.safetensors", "arm.npz", "--reps", "1", "--settle", "0.5", "--json").stdout
+    )
+    assert (score["classes"], score["trial_accuracy"]) == (["rest", "fist", "open"], 1)
+    assert score["confusion"] == (27 * np.eye(3)).tolist()
+    assert "Balanced accuracy" in run("evaluate", "grip.safetensors", "arm.npz").stdout
+
+    lines = [
+        json.loads(line)
+        for line in run("predict", "grip.safetensors", "arm.npz", "--vote", 1).stdout.splitlines()
+    ]
+    assert [line["sample"] for line in lines] == list(range(199, 32_000, 50))
+    assert (lines[2]["state"], lines[60]["label"], lines[60]["model_id"]) == ("active", "fist", grip().id)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("inspect absent.npz --json", "absent.npz"),
+        ("train emgg arm.npz -o out", 'did you mean "emg"'),
+        ("train emg arm.npz -o arm.npz", "one of the inputs"),
+        ("train emg arm.npz -o absent/out", "folder that exists"),
+        ("train emg arm.npz -o out --backend cuda", "CUDA is not available"),
+        ("evaluate arm.npz arm.npz --json", "not a model file"),
+        ("predict grip.safetensors slow.npz", "slow.npz has 8 at 500 Hz"),
+        ("predict grip.safetensors arm.npz --threshold 2", "threshold"),
+        ("play arm.npz --speed 0", "speed must be"),
+        ("demo arm.npz", "--from"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_no_output(arguments, words):
+    done = run(*arguments.split(), check=False, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert words in done.stderr
+    assert done.stdout == ""
+
+
+def test_a_port_in_use(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = run("serve", "--port", taken.getsockname()[1], "--data-dir", tmp_path, check=False)
+    assert "Choose another --port" in done.stderr
+
+
+def test_play_sends_the_samples_and_markers_and_streams_lists_it(stream):
+    with running("play", "arm.npz", "--name", stream, "--wait", "--speed", 20, "--loop"):
+        markers, signal = (
+            pylsl.StreamInlet(pylsl.resolve_byprop("name", name, timeout=PATIENCE_S)[0], recover=False)
+            for name in (f"{stream}-markers", stream)
+        )
+        (listed,) = [each for each in json.loads(run("streams", "--json").stdout) if each["name"] == stream]
+        markers.open_stream(PATIENCE_S)
+        samples, stamps = signal.pull_chunk(PATIENCE_S, max_samples=33_000, as_numpy=True)
+        texts, marked = markers.pull_chunk(PATIENCE_S, max_samples=3)
+        assert signal.info().get_channel_labels() == list(CHANNELS)
+    assert (listed["channels"], listed["rate"], listed["type"]) == (8, 1000, "EMG")
+    np.testing.assert_array_equal(samples, np.tile(signal_of(emg()), (2, 1))[:33_000])
+    assert texts == [["rest"], ["fist"], ["rest"]]
+    np.testing.assert_allclose(marked, stamps[[0, 2000, 4000]], atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("flags", "introduction", "command"),
+    [
+        ("--seconds 4", "simulated: its EMG", "fist"),
+        ("--seconds 7 --preset motor-imagery", "simulated: its EEG", "left"),
+        ("--seconds 4 --preset emg-classic --from arm.npz arm.npz", "Training on arm.npz", "fist"),
+    ],
+)
+def test_demo(backend, flags, introduction, command):
+    output = run("demo", "--port", 0, "--backend", backend.name, *flags.split()).stdout
+    assert introduction in output
+    assert f"back end {backend.name}" in output
+    assert re.search(rf"{command} +{command} +active", output)
+
+
+def test_doctor(tmp_path):
+    environment = {"NERVELANE_DATA_DIR": str(tmp_path / "new"), "CUDA_VISIBLE_DEVICES": ""}
+    found = {each["check"]: each for each in json.loads(run("doctor", "--json", env=environment).stdout)}
+    assert [found[name]["status"] for name in ("cuda", "cpu", "lsl round trip", "data folder")] == [
+        "warning",
+        "ok",
+        "ok",
+        "ok",
+    ]
+    broken = run("doctor", check=False, env=environment | {"LSLAPICFG": "absent.cfg"}).stdout
+    assert re.search(r"failed +liblsl +LSLAPICFG names absent.cfg", broken)

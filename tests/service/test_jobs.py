@@ -1,0 +1,88 @@
+import psutil
+import pytest
+
+from tests.support.models import emg, recipe, save_npz
+from tests.support.outlet import Amplifier
+from tests.support.processes import is_gone, wait_for
+
+ENDLESS = recipe(hop_ms=1, classifiers=[{"stage": "random_forest", "trees": 10_000}]).model_dump(mode="json")
+
+
+@pytest.fixture
+def submit(service, tmp_path):
+    for name, seed in (("first.npz", 0), ("second.npz", 1)):
+        service.call(
+            "PUT", f"/v1/recordings/{name}", content=save_npz(tmp_path / name, emg(seed)).read_bytes()
+        )
+
+    def post(**changes):
+        body = {
+            "kind": "train",
+            "recipe": "emg-classic",
+            "recordings": ["first.npz"],
+            "model": "trained",
+        } | changes
+        return service.call(
+            "POST", "/v1/jobs", json={k: v for k, v in body.items() if v is not None}, expect=[202]
+        )["id"]
+
+    return post
+
+
+def when(service, job, *states, **fields):
+    def has_come():
+        found = service.call("GET", f"/v1/jobs/{job}")
+        return found["state"] in states and fields.items() <= found.items() and found
+
+    return wait_for(has_come, lambda: service.call("GET", f"/v1/jobs/{job}"), timeout_s=120)
+
+
+def workers(service):
+    return [child for child in psutil.Process(service.process.pid).children() if "worker" in child.cmdline()]
+
+
+def test_train_evaluate_and_go_live(service, submit, follow, stream):
+    job = when(service, submit(classes=["rest", "fist", "open"], settle_s=0.2), "done", "failed")
+    assert (job["problem"], job["progress"], job["result"]["classes"]) == (None, 1, ["rest", "fist", "open"])
+    evaluation = submit(kind="evaluate", recipe=None, recordings=["second.npz"], read={"reps": "0"})
+    score = when(service, evaluation, "done")["result"]
+    assert (score["trials"], score["trial_accuracy"]) == (3, 1)
+    with Amplifier(stream):
+        follow(model="trained").wait(label="fist", model_id=job["result"]["model_id"])
+
+
+def test_progress_queueing_and_cancel(service, submit, follow, stream):
+    jobs = [submit(recipe=ENDLESS, model="never") for _ in range(3)]
+    assert 0 < when(service, jobs[0], "running", step="random_forest")["progress"] < 1
+    busy = workers(service)
+    assert len(busy) == 2
+    assert service.call("GET", f"/v1/jobs/{jobs[2]}")["state"] == "queued"
+    with Amplifier(stream):
+        follow().wait(label="fist")
+    assert [service.call("DELETE", f"/v1/jobs/{job}")["state"] for job in reversed(jobs)] == ["cancelled"] * 3
+    assert all(map(is_gone, busy))
+    service.refused(404, "GET", "/v1/models/never")
+
+
+def test_failures_say_why(service, submit):
+    assert "no label wave" in when(service, submit(classes=["rest", "wave"]), "failed")["problem"]
+    job = submit(recipe=ENDLESS)
+    when(service, job, "running", step="random_forest")
+    for worker in workers(service):
+        worker.kill()
+    assert "ended with status -9" in when(service, job, "failed")["problem"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"recordings": ["absent.npz"]}, "no recording"),
+        ({"recordings": ["../models/grip.safetensors"]}, "recordings.0"),
+        ({"recipe": "pyproject.toml"}, "no preset"),
+        ({"recipe": {"window_ms": 200}}, "hop_ms"),
+        ({"read": {"events": "/etc/hostname"}}, "no such setting"),
+    ],
+)
+def test_a_bad_job_is_refused_at_once(service, submit, changes, words):
+    body = {"kind": "train", "recipe": "emg", "recordings": ["first.npz"], "model": "trained"} | changes
+    assert words in service.refused(422, "POST", "/v1/jobs", json=body)
