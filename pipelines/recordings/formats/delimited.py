@@ -33,7 +33,9 @@ def read(path: Path, options: ReadOptions) -> Source:
     table = read_table(path, options.decimal)
     columns = [_column(field) for field in table.fields]
     device = devices.recognise(path.name, table, columns, options)
-    columns = device.columns if device else _judged(table.fields, columns)
+    columns = device.columns if device else columns
+    if device is None or table.layout.has_header:
+        columns = _judged(table.fields, columns, only_text=device is not None)
     rate_hz = options.rate_hz or _declared_rate(table) or (device.rate_hz if device else None)
     breaks: list[int] = []
     times = [field for field, column in zip(table.fields, columns, strict=True) if column.role == "time"]
@@ -66,7 +68,7 @@ def _column(field: Field) -> Column:
     )
 
 
-def _judged(fields: Sequence[Field], columns: Sequence[Column]) -> list[Column]:
+def _judged(fields: Sequence[Field], columns: Sequence[Column], only_text: bool) -> list[Column]:
     """Where a name doesn't say what a column is, its values may."""
     judged = list(columns)
     for number, (field, column) in enumerate(zip(fields, columns, strict=True)):
@@ -80,6 +82,8 @@ def _judged(fields: Sequence[Field], columns: Sequence[Column]) -> list[Column]:
             )
         elif np.isnan(field.numbers).all():
             role, doubt = "other", f"{title} is empty, so it is left out."
+        elif only_text:
+            continue
         elif (kind := _looks_like(field.numbers)) == "labels":
             role = "other"
             doubt = (

@@ -11,7 +11,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.recordings.formats import arrays
+from nervelane.pipelines.recordings.formats import arrays, matlab_check
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.source import Source
 
@@ -46,6 +46,7 @@ def read(path: Path, options: ReadOptions) -> Source:
 
 
 def _load(path: Path) -> Mapping[str, Any]:
+    matlab_check.check(path)
     with path.open("rb") as file:
         if scipy.io.matlab.matfile_version(file)[0] != _HDF5_VERSION:
             return dict(scipy.io.loadmat(file, simplify_cells=True))

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
+from nervelane.pipelines.recordings.formats import matlab_check
 from nervelane.pipelines.recordings.labels import split_annotations
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import Role, role_of
@@ -36,9 +37,15 @@ def read(path: Path, options: ReadOptions) -> Source:
         _check_companions(path)
     elif kind == "gdf":
         _check_gdf(path)
+    elif kind == "eeglab":
+        matlab_check.check(path)
     with _losses_reported(path.name):
         try:
-            raw = getattr(mne.io, f"read_raw_{kind}")(path, verbose="warning")
+            raw = (
+                _open_fif(path)
+                if kind == "fif"
+                else getattr(mne.io, f"read_raw_{kind}")(path, verbose="warning")
+            )
         except FileNotFoundError as error:
             raise RecordingError(f"{path.name} needs a file that is not beside it. {error}") from None
     for part in raw.filenames:
@@ -76,6 +83,23 @@ def read(path: Path, options: ReadOptions) -> Source:
         events=events,
         breaks=breaks,
     )
+
+
+def _open_fif(path: Path) -> Any:
+    """Each part of a split file names the next. MNE follows them anywhere, and round in circles for ever."""
+    seen = set()
+
+    class Checked(mne.io.Raw):  # type: ignore[misc]
+        def _read_raw_file(self, part: Path, *arguments: Any, **options: Any) -> Any:
+            _check_beside(path, Path(part))
+            if Path(part).name in seen:
+                raise RecordingError(
+                    f"The parts of {path.name} name each other in a circle. Were they renamed?"
+                )
+            seen.add(Path(part).name)
+            return super()._read_raw_file(part, *arguments, **options)
+
+    return Checked(path, verbose="warning")
 
 
 @contextmanager

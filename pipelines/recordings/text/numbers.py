@@ -12,7 +12,7 @@ from nervelane.pipelines.recordings.labels import label_text
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 
 _LOOKS_NUMERIC = re.compile(
-    r"[+-]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE | re.ASCII
+    r"[+-]?(\d([\d.,]*[\d.])?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE | re.ASCII
 )
 _SPACED_GROUPS = re.compile(r"[+-]?\d{1,3}([ '\u2019\xa0\u202f]\d{3})+([.,]\d*)?")
 _GROUPED = {

@@ -23,6 +23,7 @@ from nervelane.pipelines.settings import listed
 logger = logging.getLogger(__name__)
 
 _HEAD_LINES = 300
+_TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt"})
 _BATCH_CELLS = 1 << 17
 _AS_WINDOWS = "nervelane.windows-1252"
 
@@ -127,6 +128,9 @@ def _whole_rows(name: str, text: Iterator[str], layout: Layout, lines: "array[in
                 continue
             if row[0].startswith(COMMENT_MARKS) and not any(map(numbers.is_number, row[1:])):
                 continue
+        if row[0].strip(" :").casefold() in _TOTALS:
+            logger.warning("%s: line %d is a row of totals, and is left out.", name, line)
+            continue
         if len(row) != width:
             if len(row) < least or "".join(row[width:]).strip():
                 odd.append((line, row))

@@ -106,6 +106,15 @@ def test_a_cut_never_passes_in_silence_or_changes_a_value(originals, tmp_path, c
     assert caplog.text or recording.samples == len(SIGNAL) or (name == "a.xdf" and recording.samples % 5 == 0)
 
 
+def test_a_wrong_type_code_in_a_matlab_file_does_not_reach_scipy(tmp_path):
+    scipy.io.savemat(path := tmp_path / "a.mat", {"emg": SIGNAL})
+    content = bytearray(path.read_bytes())
+    content[-SIGNAL.nbytes - 8] = 99
+    path.write_bytes(content)
+    with pytest.raises(RecordingError, match="unknown type 99"):
+        read_recording(path)
+
+
 def test_a_file_that_shrinks_while_it_is_open(originals, tmp_path):
     for name in ("a.edf", "a.xdf", "a.fif"):
         recording = read_recording(shutil.copyfile(originals / name, tmp_path / name))

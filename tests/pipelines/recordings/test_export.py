@@ -86,6 +86,8 @@ def test_a_long_fif_is_split_into_files_that_read_as_one(tmp_path, monkeypatch):
     export(Recording.from_array(signal, 2000), tmp_path / "out.fif")
     assert len(list(tmp_path.iterdir())) > 1
     np.testing.assert_allclose(whole(read_recording(tmp_path / "out.fif")), signal, atol=1e-9)
+    with pytest.raises(RecordingError, match="in a circle"):
+        read_recording((tmp_path / "out.fif").replace(tmp_path / "out-1.fif"))
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

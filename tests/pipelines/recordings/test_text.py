@@ -52,6 +52,9 @@ VARIANTS = {
     "bars": table(delimiter="|"),
     "spaces": table(delimiter=" "),
     "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces after some commas": CLEAN.replace(",", ", ")
+    .replace(", rest, ", ",rest,")
+    .replace(", écart, ", ",écart,"),
     "all quoted": table(quoting=csv.QUOTE_ALL),
     "thousands": table(cell=grouped),
     "European thousands": table(cell=lambda c: grouped(c).translate({44: 46, 46: 44}), delimiter=";"),
@@ -74,6 +77,8 @@ VARIANTS = {
     "empty rows": CLEAN.replace("1\n", "1\n\n", 40) + "\n\n",
     "rows of delimiters": CLEAN.replace("0\n", "0\n,,,,,\n", 3) + ",,,,,\n",
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "totals": CLEAN + "Total,1.5,2.5,3.5,,\n",
+    "remarks": table([*HEADER, "Remarks"], [[*row, "checked"] for row in ROWS]),
     "footer": CLEAN + "End of export\n",
     "upper-case header": table([name.upper() for name in HEADER]),
     "spaces in the header": table([f" {name}  " for name in HEADER]),
