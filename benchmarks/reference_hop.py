@@ -155,9 +155,7 @@ def main():
         for (name, paced), times in found.items():
             times += times_us(contenders[name], chunks[: arguments.hops + 5], paced)
 
-    print(
-        f"{'µs per hop':34}{'back to back: p50':>18}{'p99':>8}{'max':>8}{'paced: p50':>14}{'p99':>8}{'max':>8}"
-    )
+    print(f"{'µs per hop':34}{'back to back: p50':>18}     p99     max    paced: p50     p99     max")
     for name in contenders:
         (a, b, c), (d, e, f) = (np.percentile(found[name, paced], [50, 99, 100]) for paced in (False, True))
         print(f"{name:34}{a:18.0f}{b:8.0f}{c:8.0f}{d:14.0f}{e:8.0f}{f:8.0f}")

@@ -122,7 +122,7 @@ class StreamTiming:
         return Verdict(dropped, resume is not None or dropped > 0, max(stale, dropped), after_silence)
 
     def _guess_speed(self, stamps: NDArray[np.float64], last: float) -> None:
-        """Until the rate has been measured, stamps that lie close together tell of a recording played fast."""
+        """Until the rate is measured, stamps that lie close together tell of a recording played fast."""
         step_s = last - (float(stamps[-2]) if len(stamps) > 1 else self._last_stamp)
         if step_s > 0:
             self._has_speed = True

@@ -39,7 +39,7 @@ def open_outlet(
         return lsl.StreamOutlet(info, max_buffered=buffer)
     except RuntimeError as error:
         raise StreamError(
-            f'Can\'t open the LSL outlet "{name}": {error} LSL's ports may all be taken: wait a minute.'
+            f'Can\'t open the LSL outlet "{name}": {error} All ports may be taken: wait a minute.'
         ) from None
 
 

@@ -20,7 +20,7 @@ SIGNAL = 20 * np.sin(np.arange(1500)[:, None] * [0.21, 0.26, 0.47, 0.09]) + np.a
 
 
 def rewritten(change):
-    """The file after `change(header, arrays)`, with a right checksum, so that the deeper checks are reached."""
+    """The file after `change(header, arrays)`, with a right checksum, to reach the deeper checks."""
     table = json.loads(FILE[8 : 8 + int.from_bytes(FILE[:8], "little")])
     header = json.loads(table["__metadata__"]["nervelane"])
     arrays = {name: array.copy() for name, array in safetensors.numpy.load(FILE).items()}

@@ -10,7 +10,14 @@ from nervelane.pipelines.recipes.recipe import adapted, lay_out
 from tests.support.models import emg, labels_of, recipe, signal_of
 
 FILTER = {"stage": "filter"}
-TEXT = "description: Épaule\nwindow_ms: 200\nhop_ms: 50\nfeatures:\n  - stage: hudgins\nclassifiers:\n  - stage: lda\n"
+TEXT = """description: Épaule
+window_ms: 200
+hop_ms: 50
+features:
+  - stage: hudgins
+classifiers:
+  - stage: lda
+"""
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

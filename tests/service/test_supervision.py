@@ -56,7 +56,7 @@ def test_a_killed_or_frozen_engine_is_restarted(backend, stream, tmp_path):
 
 
 ILLEGAL_ACCESS = """
-import signal, sys, threading, time
+import sys, threading, time
 from pathlib import Path
 
 def fault_when_asked(request=Path(__file__).with_name("fault-now")):
@@ -64,7 +64,8 @@ def fault_when_asked(request=Path(__file__).with_name("fault-now")):
         time.sleep(0.01)
     request.unlink()
     import cupy
-    cupy.RawKernel('extern "C" __global__ void stray(int* p) { p[1LL << 40] = 1; }', "stray")((1,), (1,), (0,))
+    stray = cupy.RawKernel('extern "C" __global__ void stray(int* p) { p[1LL << 40] = 1; }', "stray")
+    stray((1,), (1,), (0,))
 
 if "engine" in sys.orig_argv:
     threading.Thread(target=fault_when_asked, daemon=True).start()
@@ -90,7 +91,8 @@ def test_sigterm_ends_with_a_safe_message_despite_a_stalled_subscriber(stream, t
         stalled.connect(("127.0.0.1", service.port))
         stalled.sendall(
             b"GET /v1/pipelines/hand/signal HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\n"
-            b"Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+            b"Connection: Upgrade\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n"
+            b"Sec-WebSocket-Version: 13\r\n\r\n"
         )
         with service.subscribe("hand") as subscriber:
             wait_for(

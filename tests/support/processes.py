@@ -76,7 +76,9 @@ class Service:
         with self._log.open("w") as log:
             arguments = map(str, [*self._flags, "--port", self.port])
             self.process = subprocess.Popen([*COMMAND, *arguments], stderr=log, env=self._env)
-        found = wait_for(lambda: re.search(r"Serving at (https?)://\S+:(\d+)", self.log), lambda: self.log)
+        wait_for(lambda: "Serving at" in self.log or self.process.poll() is not None, lambda: self.log)
+        found = re.search(r"Serving at (https?)://\S+:(\d+)", self.log)
+        assert found, self.log
         self.port = int(found[2])
         self.url = f"{found[1]}://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=120, trust_env=False, **self._client_options)

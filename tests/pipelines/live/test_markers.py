@@ -7,7 +7,7 @@ from tests.support.kernels import chunks, cuts
 
 
 def aligned(arrivals, *, drift=0.0, offset_s=0.0, count=100):
-    """Runs `count` chunks of 10 samples at 100 Hz. `arrivals` maps a chunk's number to the markers with it."""
+    """Runs chunks of 10 samples at 100 Hz. `arrivals` maps a chunk's number to the markers with it."""
     aligner = Aligner()
     return [
         marker

@@ -14,7 +14,7 @@ from tests.support.models import altered, eeg, recipe, signal_of
 
 
 def applied(backend, stage, signal, channels=SimulatedEeg.channels, rate_hz=250.0):
-    """A stage fitted to a signal and run over it, with no model or engine. Gives the output and the report."""
+    """The output and the report of a stage that is fitted and run with no model or engine."""
     layout = Layout(tuple(channels), rate_hz, window=1, hop=1)
     data = TrainingSignal(backend, layout, 0, [signal.astype(np.float32)], [np.arange(0)])
     learned = stage.fit(data)
