@@ -7,12 +7,12 @@ An hour of 256 channels at 2048 Hz takes up to 7.7 GB in a temporary folder, one
 
 import argparse
 import multiprocessing
+import os
 import re
 import resource
 import struct
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -88,23 +88,29 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def measure_reading(path: Path) -> tuple[float, float]:
-    began = time.perf_counter()
+def cost_since(began: os.times_result) -> str:
+    """Cells of the table. User CPU time is given apart, since the rest depends on the disk and its cache."""
+    now = os.times()
+    return f"{now.elapsed - began.elapsed:.1f} | {now.user - began.user:.1f} | {peak_mb():.0f}"
+
+
+def measure_reading(path: Path) -> str:
+    began = os.times()
     recording = read_recording(path)
     if sum(map(len, recording.blocks())) != recording.samples:
         raise SystemExit(f"{path.name} was not read to its end.")
-    return time.perf_counter() - began, peak_mb()
+    return cost_since(began)
 
 
-def measure_predicting(path: Path, model_path: Path, backend: str) -> tuple[float, float]:
+def measure_predicting(path: Path, model_path: Path, backend: str) -> str:
     model = load_model(model_path)
     list(predict(model, simulated(1), backend=backend))  # Compiles the kernels.
-    began = time.perf_counter()
+    began = os.times()
     recording = read_recording(path)
     decisions = sum(1 for _ in predict(model, recording, backend=backend))
     if decisions < (recording.samples - model.layout.window) // model.layout.hop:
         raise SystemExit(f"{path.name} gave only {decisions} decisions.")
-    return time.perf_counter() - began, peak_mb()
+    return cost_since(began)
 
 
 def in_own_process(measure: Callable[..., Result], *arguments: Any) -> Result:
@@ -121,8 +127,8 @@ def main() -> None:
     parser.add_argument("--backend", default="cpu")
     arguments = parser.parse_args()
 
-    print("| Format | Minutes | File, GB | Read, s | Read, MB | `predict`, s | `predict`, MB |")
-    print("|---" * 7 + "|")
+    print("| Format | Minutes | File, GB | Read: s | user CPU s | MB | `predict`: s | user CPU s | MB |")
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder:
         model_path = Path(folder) / "model.safetensors"
         save_model(train("emg-classic", [simulated(40)], backend=arguments.backend), model_path)
@@ -130,13 +136,11 @@ def main() -> None:
             for seconds in (arguments.minutes * 6, arguments.minutes * 60):
                 path = Path(folder) / f"simulated.{ending}"
                 (write_xdf if ending == "xdf" else export)(simulated(seconds), path)
-                read_s, read_mb = in_own_process(measure_reading, path)
-                predict_s, predict_mb = in_own_process(
-                    measure_predicting, path, model_path, arguments.backend
-                )
+                reading = in_own_process(measure_reading, path)
+                predicting = in_own_process(measure_predicting, path, model_path, arguments.backend)
                 print(
                     f"| {ending.upper()} | {seconds / 60:g} | {path.stat().st_size / 1e9:.2f} "
-                    f"| {read_s:.1f} | {read_mb:.0f} | {predict_s:.1f} | {predict_mb:.0f} |",
+                    f"| {reading} | {predicting} |",
                     flush=True,
                 )
                 path.unlink()
