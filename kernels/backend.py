@@ -5,7 +5,7 @@ import importlib
 import logging
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import DTypeLike, NDArray
 
@@ -34,6 +34,13 @@ LIVE_OPERATIONS = (
 )
 
 
+class Program(NamedTuple):
+    """Between `launch` and `wait`, the host is free to do what doesn't depend on the results."""
+
+    launch: Step
+    wait: Callable[[], object]
+
+
 class Backend(Protocol):
     """Memory and scheduling for one kind of processor."""
 
@@ -54,11 +61,8 @@ class Backend(Protocol):
     def together(self, steps: Sequence[Step]) -> Step:
         """A step that runs independent steps, at the same time where the hardware can."""
 
-    def program(self, step: Step, *, live: bool) -> Step:
-        """A step that returns when its results can be read.
-
-        A live program has been run once, so its first real hop is no slower than the others.
-        """
+    def program(self, step: Step, *, live: bool) -> Program:
+        """A way to run `step`. A live program has been run once, so its first real hop is as fast as any."""
 
     def hardware(self) -> str:
         """The processor's name."""

@@ -9,15 +9,15 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backend import Array, Step, in_order
+from nervelane.kernels.backend import Array, Program, Step, in_order
 
 
-def compiled(*signatures: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def compiled(*signatures: str, **options: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a kernel at import, for these signatures only, so that no hop ever compiles.
 
     There is no `fastmath`: reordered sums would make results depend on how the signal was chunked.
     """
-    decorator = numba.njit(list(signatures), cache=True, nogil=True, error_model="numpy")
+    decorator = numba.njit(list(signatures), cache=True, error_model="numpy", **{"nogil": True, **options})
     return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
 
 
@@ -42,10 +42,10 @@ class CpuBackend:
     def together(self, steps: Sequence[Step]) -> Step:
         return in_order(steps)
 
-    def program(self, step: Step, *, live: bool) -> Step:
+    def program(self, step: Step, *, live: bool) -> Program:
         if live:
             step(1)
-        return step
+        return Program(step, lambda: None)
 
     def hardware(self) -> str:
         return f"{platform.machine()} with {os.cpu_count()} cores"

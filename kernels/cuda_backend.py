@@ -11,7 +11,7 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.backend import Array, Program, Step
 from nervelane.kernels.cuda_source import OPTIONS, source_text
 
 WARP = 32
@@ -100,37 +100,21 @@ class CudaBackend:
 
         return run
 
-    def program(self, step: Step, *, live: bool) -> Step:
+    def program(self, step: Step, *, live: bool) -> Program:
+        from nervelane.kernels.graph.cuda import HopGraph
+
         # The buffers were filled on the caller's stream, which the new one doesn't wait for.
         cupy.cuda.get_current_stream().synchronize()
         stream = cupy.cuda.Stream(non_blocking=True)
+        if live:
+            graph = HopGraph(step, stream, *self.shared((1,), np.int64))
+            return Program(graph.launch, graph.wait)
 
-        def launch_each(hops: int) -> None:
+        def launch(hops: int) -> None:
             with stream:
                 step(hops)
-            stream.synchronize()
 
-        if not live:
-            return launch_each
-
-        launch_each(1)
-        with stream:
-            stream.begin_capture()
-            try:
-                step(1)
-            finally:
-                graph = stream.end_capture()
-        launch, wait = graph.launch, stream.synchronize
-
-        def launch_graph(hops: int) -> None:
-            if hops == 1:
-                launch(stream)
-                wait()
-            else:
-                launch_each(hops)
-
-        launch_graph(1)
-        return launch_graph
+        return Program(launch, stream.synchronize)
 
     def hardware(self) -> str:
         return str(runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())

@@ -16,9 +16,9 @@ _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 def as_floats(samples: NDArray[Any]) -> NDArray[Any]:
     """`samples` as `Feeder.feed` takes them: C-contiguous, in the narrowest float that holds them exactly."""
     dtype = samples.dtype
-    if dtype is not _FLOAT32 and dtype is not _FLOAT64:
-        dtype = _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64
-    return np.ascontiguousarray(samples, dtype)
+    if (dtype is _FLOAT32 or dtype is _FLOAT64) and samples.flags.carray:
+        return samples
+    return np.require(samples, _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64, ("C", "A", "E"))
 
 
 class Feeder:
@@ -38,21 +38,25 @@ class Feeder:
         remove_offset: bool = False,
         live: bool = False,
     ) -> None:
-        from nervelane.kernels.intake.host import admit
+        from nervelane.kernels.intake.host import ADMIT
 
-        self._admit = admit
+        self._admit_narrow, self._admit_wide = ADMIT[_FLOAT32], ADMIT[_FLOAT64]
         self._hop = space.hop
         self._mask = space.mask
         self._room = space.hop * space.max_hops
         self._remove_offset = remove_offset
         self.ring, pinned_ring = space.backend.shared((space.capacity, channels), np.float32)
-        self._cursor, pinned_cursor = space.backend.shared((1,), np.int64)
+        cursor, pinned_cursor = space.backend.shared((1,), np.int64)
+        # With cold caches, each call into NumPy costs the hop some 10 µs. A memoryview needs none.
+        self._cursor = cursor.data
+        self._invalid_rows = np.empty(space.capacity, np.int64)
         self._invalid = np.zeros((space.capacity, channels), np.uint8)
         self._terms = np.ones((3, channels))
         self._columns = np.arange(channels)
         signal = space.ring(channels)
         steps = [intake.bind(space, pinned_ring, pinned_cursor, signal), build(signal)]
-        self._run = space.backend.program(in_order(steps), live=live)
+        self._launch, self.wait = space.backend.program(in_order(steps), live=live)
+        """Call `wait` after `feed` has launched hops, before reading their results or feeding again."""
         self.invalid_count = 0
         """NaN, infinite and absurd values seen. Each was replaced by its channel's last good value."""
         self.restart()
@@ -67,6 +71,7 @@ class Feeder:
         """No sample from this one on is invalid."""
         self._terms[intake.OFFSET] = np.nan if self._remove_offset else 0.0
         self._terms[intake.LAST_GOOD] = 0.0
+        self._invalid_rows[:] = np.iinfo(np.int64).min
 
     def route(self, columns: NDArray[np.int64], scales: NDArray[np.float64]) -> None:
         """Take channel c from column `columns[c]` of each chunk, times `scales[c]`."""
@@ -74,34 +79,51 @@ class Feeder:
         self._terms[intake.SCALE] = scales
 
     def feed(self, samples: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
-        """Take rows from `samples[start:stop]`, and run the program if they complete a hop.
+        """Take rows from `samples[start:stop]`, and launch the program if they complete a hop.
 
-        Returns the first row not taken and the number of hops run. Their results stand in the
-        program's output buffers until the next call.
+        `samples` must come from `as_floats`, and have every column of the route.
+
+        Returns the first row not taken and the number of hops launched.
         """
-        stop = min(stop, start + self._room - self.pending)
-        position = self.done + self.pending
-        invalid = self._admit(
-            samples, start, stop, self._columns, self._terms, self.ring, self._invalid, position
+        pending = self.pending
+        if stop - start > self._room - pending:
+            stop = start + self._room - pending
+        position = self.done + pending
+        admit = self._admit_narrow if samples.itemsize == 4 else self._admit_wide
+        invalid = admit(
+            samples,
+            start,
+            stop,
+            position,
+            self._columns,
+            self._terms,
+            self.ring,
+            self._invalid,
+            self._invalid_rows,
         )
         if invalid:
             self.invalid_count += invalid
             self.invalid_until = position + stop - start
-        hops, self.pending = divmod(self.pending + stop - start, self._hop)
+        pending += stop - start
+        hops = pending // self._hop
+        self.pending = pending - hops * self._hop
         if hops:
             self._cursor[0] = self.done
-            self._run(hops)
+            self._launch(hops)
             self.done += hops * self._hop
         return stop, hops
 
     def run(self, samples: NDArray[Any]) -> Iterator[tuple[int, int]]:
         """Feed all of `samples`. After each launch, yield its first hop's number and its count of hops."""
-        start = 0
+        start, samples = 0, as_floats(samples)
         while start < len(samples):
             start, hops = self.feed(samples, start, len(samples))
             if hops:
+                self.wait()
                 yield self.done // self._hop - hops, hops
 
     def invalid_share(self, start: int, stop: int) -> NDArray[np.float64]:
         """The share of invalid values in each channel, among recent samples `start` to `stop`."""
-        return np.asarray(self._invalid[np.arange(start, stop) & self._mask].mean(axis=0))
+        samples = np.arange(start, stop)
+        rows = samples & self._mask
+        return np.asarray(self._invalid[rows[self._invalid_rows[rows] == samples]].sum(axis=0) / len(samples))

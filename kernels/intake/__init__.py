@@ -1,10 +1,10 @@
-"""Samples enter here: `host.admit` fills the pinned ring, and a kernel copies from it to the device."""
+"""Samples enter here: `host.py` fills the pinned ring, and a kernel copies from it to the device."""
 
 from nervelane.kernels.backend import Array, Step, twin
 from nervelane.kernels.workspace import Workspace
 
 SCALE, OFFSET, LAST_GOOD = range(3)
-"""Rows of the table of terms that `host.admit` keeps for each channel."""
+"""Rows of the table of terms that the host keeps for each channel."""
 
 LARGEST_VALUE = 1e12
 """Beyond any amplifier, and small enough that sums of squares stay finite in float32."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels import vote
 from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.feeder import Feeder, as_floats
+from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.quality import MAINS_HZ
 from nervelane.kernels.workspace import Workspace, batch_hops
 from nervelane.pipelines.channels.matching import Route
@@ -40,6 +40,8 @@ class Decoder:
         self.probabilities, self._pinned_probabilities = backend.shared(
             (hops, len(model.classes)), np.float32
         )
+        self.probability_rows = [row.data for row in self.probabilities]
+        """The same, to be read without a call into NumPy."""
         gains = [max(self._gain(hz + side * _MAINS_WANDER_HZ) for side in (-1, 1)) for hz in MAINS_HZ]
         self.quality = QualityCheck(self.space, layout, model.learned[QUALITY_KEY]["limits"], gains)
         remove_offset = recipes.blocks_offset(model.recipe)
@@ -66,9 +68,7 @@ class Decoder:
     def decode(self, blocks: Iterable[NDArray[Any]]) -> NDArray[np.float32]:
         """(hops, classes) for one continuous signal. The first rows are of windows that aren't yet full."""
         self.feeder.restart()
-        rows = [
-            self.probabilities[:count].copy() for b in blocks for _, count in self.feeder.run(as_floats(b))
-        ]
+        rows = [self.probabilities[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
         return np.concatenate([self.probabilities[:0], *rows])
 
     def _build(self, raw: Array) -> Step:

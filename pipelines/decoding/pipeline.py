@@ -91,7 +91,7 @@ class Pipeline:
 
         Returns a decision for each hop that these samples complete, from the first full window on.
         """
-        chunk = np.asarray(samples)
+        chunk = samples if type(samples) is np.ndarray else np.asarray(samples)
         if chunk.ndim != 2 or chunk.shape[1] != self.decoder.source_channels or chunk.dtype.kind not in "iuf":
             raise MismatchError(
                 f"The model expects numbers of shape (samples, {self.decoder.source_channels}), "
@@ -109,10 +109,14 @@ class Pipeline:
             start = stop
             decoder = self.decoder
             end = decoder.feeder.done - hops * decoder.hop
-            for index in range(hops):
+            index = 0
+            while index < hops:
                 end += decoder.hop
                 if end >= decoder.window:
                     decisions.append(self._decide(decoder, index, end))
+                else:
+                    decoder.feeder.wait()
+                index += 1
         return decisions
 
     def _feed_both(self, successor: Decoder, chunk: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
@@ -129,31 +133,40 @@ class Pipeline:
                 self.decoder, self.successor, self._origin = successor, None, self._successor_origin
                 self._vote.clear()
                 return stop, hops
+            successor.feeder.wait()
         return current.feeder.feed(chunk, start, stop)
 
     def _decide(self, decoder: Decoder, index: int, end: int) -> Decision:
-        model = decoder.model
+        # All that doesn't need the results comes first, while the GPU is still at work.
+        model, feeder = decoder.model, decoder.feeder
         sample = self._origin + end - 1
-        row: list[float] = decoder.probabilities[index].tolist()
-        faults = self.faults = decoder.quality.faults(decoder.feeder, index, end)
-        if faults and sum(fault.matters for fault in faults) > self._max_bad_channels:
+        state = self._obstacle(decoder, sample, end)
+        row = decoder.probability_rows[index]
+        decision = Decision("rejected", self.safe_label, sample, None, None, {}, model.id)
+        probabilities = decision.probabilities
+        feeder.wait()
+
+        # One plain loop: with cold caches, each further built-in function would cost more than all of it.
+        prediction, confidence, place = None, 0.0, 0
+        for name in model.classes:
+            probability = probabilities[name] = row[place]
+            if probability > confidence:
+                prediction, confidence = name, probability
+            place += 1  # noqa: SIM113
+        faults = self.faults = decoder.quality.faults(feeder, index, end)
+        if prediction is None or (faults and sum(fault.matters for fault in faults) > self._max_bad_channels):
             # The fault stays in the window and the filters after the check has stopped seeing it.
             self._bad_until = sample + 1 + decoder.window - decoder.quality.span + decoder.settle
-        if sum(row) > 0:
-            confidence = max(row)
-            prediction = model.classes[row.index(confidence)]
-            probabilities = dict(zip(model.classes, row, strict=True))
-            decision = Decision(
-                "rejected", self.safe_label, sample, prediction, confidence, probabilities, model.id
-            )
-        else:  # NaN
-            self._bad_until = max(self._bad_until, sample + 1)
-            decision = Decision("bad_signal", self.safe_label, sample, model_id=model.id)
+            state = self._obstacle(decoder, sample, end)
 
-        if (state := self._obstacle(decoder, sample, end)) is not None:
+        if prediction is None:  # The probabilities are NaN.
+            probabilities.clear()
+        else:
+            decision.prediction, decision.confidence = prediction, confidence
+        if state is not None:
             decision.state = state
             self._vote.clear()
-        elif (winner := self._vote.cast(prediction, confidence)) is not None:
+        elif prediction is not None and (winner := self._vote.cast(prediction, confidence)) is not None:
             decision.state = "active"
             if winner != model.rest:
                 decision.label = winner

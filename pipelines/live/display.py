@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Backend
-from nervelane.kernels.feeder import Feeder, as_floats
+from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.quality import Fault, QualityCheck, default_limits
@@ -71,5 +71,5 @@ class Watcher:
 
     def push(self, samples: NDArray[Any]) -> None:
         """Take a chunk of the stream."""
-        for _ in self.feeder.run(as_floats(samples)):
+        for _ in self.feeder.run(samples):
             self.faults = self._check.faults(self.feeder, 0, self.feeder.done)

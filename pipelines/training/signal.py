@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from nervelane.kernels.backend import Array, Backend, Step, get_backend, in_order
-from nervelane.kernels.feeder import Feeder, as_floats
+from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace, batch_hops
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.stages.base import Layout
@@ -79,7 +79,7 @@ class TrainingSignal:
         feeder = Feeder(space, len(self.layout.channels), build)
         for index, segment in enumerate(self.segments):
             feeder.restart()
-            for first, count in feeder.run(as_floats(segment)):
+            for first, count in feeder.run(segment):
                 yield index, first, count
 
 
@@ -91,6 +91,6 @@ def admitted(blocks: Iterator[NDArray[Any]], route: Route, remove_offset: bool) 
     pieces = [
         feeder.ring[np.arange(first, first + count) & space.mask]
         for block in blocks
-        for first, count in feeder.run(as_floats(block))
+        for first, count in feeder.run(block)
     ]
     return np.concatenate(pieces)

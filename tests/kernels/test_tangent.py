@@ -5,7 +5,7 @@ from pyriemann.geometry.mean import mean_riemann
 from pyriemann.geometry.tangentspace import tangent_space
 
 from nervelane.kernels import tangent
-from tests.support.kernels import CHANNEL_COUNTS, noise
+from tests.support.kernels import CHANNEL_COUNTS, noise, run
 
 RIDGE = 1e-3
 
@@ -22,7 +22,7 @@ def with_ridge(matrices):
 def vectors(backend, matrices, whitener):
     rows = backend.upload(np.full((len(matrices), 2 + tangent.width(len(whitener))), np.nan, np.float32))
     step = tangent.bind(backend, whitener, RIDGE, backend.upload(matrices), rows, 1)
-    backend.program(step, live=False)(len(matrices))
+    run(backend, step, len(matrices))
     found = backend.download(rows)
     assert np.isnan(found[:, [0, -1]]).all(), "it wrote outside its columns"
     return found[:, 1:-1]

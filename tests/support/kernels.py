@@ -57,8 +57,14 @@ def windows(signal, window, hop):
     return np.array([signal[end - window : end] for end in ends], np.float64)
 
 
+def run(backend, step, hops):
+    program = backend.program(step, live=False)
+    program.launch(hops)
+    program.wait()
+
+
 def scores(backend, bind, features, classes):
     """A classifier kernel's output for rows of features."""
     result = backend.upload(np.full((len(features), classes), np.nan, np.float32))
-    backend.program(bind(backend.upload(features.astype(np.float32)), result), live=False)(len(features))
+    run(backend, bind(backend.upload(features.astype(np.float32)), result), len(features))
     return backend.download(result)
