@@ -27,6 +27,11 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
     """
     if not 0 <= settle_s <= 3600:
         raise TrainingError(f"The time to settle must be from 0 to 3600 s, but is {settle_s:g}.")
+    if recording.trials and all(trial.stop == trial.start for trial in recording.trials):
+        raise TrainingError(
+            f"The labels of {recording.name} are events without a duration. "
+            "Give them one with --event-duration: a number of seconds, or next."
+        )
     lead = round(settle_s * layout.rate_hz) + layout.window
     for start, stop in recording.segments:
         trials = [trial for trial in recording.trials_between(start, stop) if trial.stop > trial.start]

@@ -21,6 +21,7 @@ for command in (
     offline.train,
     offline.evaluate,
     offline.predict,
+    offline.export,
     doctor.doctor,
 ):
     app.command()(command)

@@ -1,4 +1,4 @@
-"""Commands on files: inspect, train, evaluate and predict."""
+"""Commands on files: inspect, train, evaluate, predict and export."""
 
 import contextlib
 import dataclasses
@@ -169,3 +169,20 @@ def predict(
             if progress and seq % 256 == 0:
                 progress(sample / recording.samples, "")
     sys.stdout.flush()
+
+
+@reads_recordings
+def export(
+    open_file: Opener,
+    file: File,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="An .edf, .bdf or .fif file.", show_default=False)
+    ],
+) -> None:
+    """Write a recording as EDF+, BDF+ or FIF, with its labels as annotations."""
+    from nervelane.pipelines.recordings.export import export as write
+
+    recording = open_file(file)
+    common.check_output(output, inputs=[file])
+    write(recording, output)
+    print(f"Wrote {output}.")

@@ -145,3 +145,9 @@ def test_doctor(tmp_path):
     ]
     broken = run("doctor", check=False, env=environment | {"LSLAPICFG": "absent.cfg"}).stdout
     assert re.search(r"failed +liblsl +LSLAPICFG names absent.cfg", broken)
+
+
+def test_export():
+    run("export", "arm.npz", "--reps", "0", "-o", "arm.edf")
+    facts = json.loads(run("inspect", "arm.edf", "--json").stdout)
+    assert (facts["channels"], facts["samples"], facts["labels"]["fist"]) == (list(CHANNELS), 10_000, 1)

@@ -41,7 +41,7 @@ class Amplifier:
         change=lambda chunk, first: chunk,
         stamp_offset_s=0.0,
     ):
-        self.gesture, self.change = gesture, change
+        self.name, self.gesture, self.change = name, gesture, change
         self.stamp_offset_s = stamp_offset_s
         """None leaves the stamping to liblsl."""
         self.is_silent = False

@@ -11,6 +11,7 @@ import time
 
 import httpx
 import psutil
+import pylsl
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
@@ -142,7 +143,7 @@ class Subscriber:
 
     def __init__(self, url, **options):
         self._socket = connect(url, proxy=None, **options).__enter__()
-        self.messages = []
+        self.messages, self.received_at = [], []
         self._thread = threading.Thread(target=self._read, daemon=True)
         self._thread.start()
 
@@ -156,6 +157,7 @@ class Subscriber:
     def _read(self):
         with contextlib.suppress(ConnectionClosed):
             for text in self._socket:
+                self.received_at.append(pylsl.local_clock())
                 self.messages.append(json.loads(text))
 
     @property

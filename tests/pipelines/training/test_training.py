@@ -115,6 +115,11 @@ def test_the_seed_changes_a_forest():
         (lambda: [altered(emg(), labels=None)], {}, "no labels"),
         (lambda: [emg()], {"classes": ["fist", "wave"]}, "no label wave"),
         (lambda: [emg()], {"classes": ["fist"]}, "at least two"),
+        (
+            lambda: [dataclasses.replace(emg(), trials=(Trial(0, 0, "a", 0), Trial(9, 9, "b", 0)))],
+            {},
+            "--event-duration",
+        ),
         (lambda: [emg()], {"settle_s": 5}, "too few whole windows"),
         (lambda: [emg()], {"settle_s": float("nan")}, "time to settle"),
         (lambda: [emg()], {"seed": -1}, "seed"),

@@ -1,0 +1,53 @@
+# `make demo` and `make test` set everything up in .venv. They need only Python 3.11 or later.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+
+# CuPy's build follows the driver's CUDA version. `make CUDA= ...` leaves CuPy out.
+DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Za-z ]*Version: *\([0-9][0-9]*\).*/\1/p' | head -n 1)
+CUDA ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 10 11,$(DRIVER)),,cuda13)))
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
+PROJECT := --editable '.$(if $(CUDA),[$(CUDA)])'
+
+# A command to run the tests under, such as one that takes the network away. It doesn't apply to installing.
+RUNNER ?=
+# More arguments for the demo or for pytest.
+ARGS ?=
+
+.PHONY: demo test test-gpu lint setup setup-dev constraints clean
+
+demo: setup
+	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
+
+test: setup-dev
+	$(RUNNER) $(BIN)/pytest $(ARGS)
+
+test-gpu: setup-dev
+	$(RUNNER) $(BIN)/pytest -m gpu --require-gpu $(ARGS)
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p nervelane.kernels -p nervelane.pipelines -p nervelane.service
+	$(BIN)/lint-imports
+	$(BIN)/python .ci/compile_kernels.py
+
+setup: $(BIN)/uv
+	$(INSTALL) $(PROJECT)
+
+setup-dev: $(BIN)/uv
+	$(INSTALL) $(PROJECT) --group test --group lint
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Nervelane needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet uv
+
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--extra wfdb --extra matlab --group test --group lint pyproject.toml --output-file constraints.txt
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info

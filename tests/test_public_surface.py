@@ -1,0 +1,53 @@
+"""What programs may rely on. An entry may be added here, and never removed or changed."""
+
+import inspect
+from pathlib import Path
+
+from nervelane import pipelines
+from nervelane.service import client
+from nervelane.service.store.pipelines import StoredPipeline
+
+PARAMETERS = {
+    pipelines.load_recipe: "source",
+    pipelines.load_model: "path",
+    pipelines.save_model: "model path",
+    pipelines.train: "recipe recordings classes rest settle_s seed backend progress",
+    pipelines.evaluate: "model recordings settle_s backend progress",
+    pipelines.predict: "model recording policy safe_label backend",
+    pipelines.Pipeline: "model policy safe_label backend",
+    pipelines.Policy: "threshold vote max_bad_channels",
+    pipelines.Decision: "state label sample prediction confidence probabilities model_id",
+    pipelines.Recording.from_array: "signal rate_hz labels channels unit name",
+    client.decisions: "pipeline url token safe_label tls",
+    client.async_decisions: "pipeline url token safe_label tls",
+}
+
+
+def test_functions_keep_their_parameters():
+    for function, names in PARAMETERS.items():
+        assert list(inspect.signature(function).parameters)[: len(names.split())] == names.split(), function
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = (Path(__file__).parent.parent / "docs/python.md").read_text()
+    assert [name for name in (*pipelines.__all__, *client.__all__) if f"`{name}" not in manual] == []
+
+
+def test_a_stored_pipeline_of_format_1_opens_whole():
+    stored = StoredPipeline.model_validate_json(
+        (Path(__file__).parent / "fixtures/pipeline-v1.json").read_bytes()
+    )
+    settings = stored.settings
+    assert (settings.source.name, settings.source.channels, settings.source.unit) == (
+        "amp",
+        ("C3", "C4"),
+        "mV",
+    )
+    assert (settings.model, stored.previous.name, settings.rearm, settings.safe_label) == (
+        "new",
+        "old",
+        "manual",
+        "stop",
+    )
+    assert (settings.policy.vote, settings.markers.cues, settings.deadline_ms) == (5, ("go",), 150)
+    assert [output.kind for output in settings.outputs] == ["lsl", "udp", "osc"]
