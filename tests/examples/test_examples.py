@@ -56,7 +56,8 @@ def test_the_javascript_controller(service):
         pytest.skip("needs Node.js 20.10 or later")
     script = f"""
         import {{ follow }} from "{(EXAMPLES / "browser/follow.mjs").as_uri()}";
-        follow({{ url: "{service.url}", pipeline: "hand", onCommand: (c) => console.log(`${{c.state}} ${{c.label}}`) }});
+        const onCommand = (command) => console.log(`${{command.state}} ${{command.label}}`);
+        follow({{ url: "{service.url}", pipeline: "hand", onCommand }});
     """
     goes_safe_when_the_service_freezes(service, [*node, script], "active fist\n", "no_link null\n")
 
