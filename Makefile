@@ -4,11 +4,11 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-# CuPy's build follows the driver's CUDA version. `make CUDA= ...` leaves CuPy out.
+# CuPy's build follows the driver's CUDA version. `make CUPY= ...` leaves CuPy out.
 DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Za-z ]*Version: *\([0-9][0-9]*\).*/\1/p' | head -n 1)
-CUDA ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 10 11,$(DRIVER)),,cuda13)))
+CUPY ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 10 11,$(DRIVER)),,cuda13)))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
-PROJECT := --editable '.$(if $(CUDA),[$(CUDA)])'
+PROJECT := --editable '.$(if $(CUPY),[$(CUPY)])'
 
 # A command to run the tests under, such as one that takes the network away. It doesn't apply to installing.
 RUNNER ?=

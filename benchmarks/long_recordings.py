@@ -1,4 +1,4 @@
-"""Time and peak memory of reading and of `predict`, on simulated recordings of one and of ten times a length.
+"""Time and peak memory of reading, `predict` and `play`, on simulated recordings of two lengths.
 
     python benchmarks/long_recordings.py [--minutes 60] [--formats edf,bdf,xdf] [--backend cpu]
 
@@ -21,6 +21,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from nervelane.pipelines import Recording, load_model, predict, read_recording, save_model, train
+from nervelane.pipelines.lsl.discovery import Selector, find_streams, pick
+from nervelane.pipelines.lsl.inlet import SignalInlet
+from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.recordings.export import export
 from nervelane.pipelines.recordings.formats import xdf_chunks
 
@@ -113,6 +116,20 @@ def measure_predicting(path: Path, model_path: Path, backend: str) -> str:
     return cost_since(began)
 
 
+def measure_playing(path: Path) -> str:
+    """As fast as it goes, to a consumer that subscribes and never pulls, so that its buffer fills."""
+    os.environ["LSLAPICFG"] = str(Path(__file__).parent.parent / "tests/support/lsl_api.cfg")
+    began, name = os.times(), f"long-{os.getpid()}"
+    recording = read_recording(path)
+    player = Player(recording, name, speed=1000)
+    consumer = SignalInlet(pick(find_streams(), Selector(name=name), signal=True))
+    consumer.open()
+    player.play()
+    if player.position != recording.samples:
+        raise SystemExit(f"{path.name} was not played to its end.")
+    return cost_since(began)
+
+
 def in_own_process(measure: Callable[..., Result], *arguments: Any) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
@@ -127,8 +144,9 @@ def main() -> None:
     parser.add_argument("--backend", default="cpu")
     arguments = parser.parse_args()
 
-    print("| Format | Minutes | File, GB | Read: s | user CPU s | MB | `predict`: s | user CPU s | MB |")
-    print("|---" * 9 + "|")
+    costs = " | ".join(f"{work}: s | user CPU s | MB" for work in ("Read", "`predict`", "`play`"))
+    print(f"| Format | Minutes | File, GB | {costs} |")
+    print("|---" * 12 + "|")
     with tempfile.TemporaryDirectory() as folder:
         model_path = Path(folder) / "model.safetensors"
         save_model(train("emg-classic", [simulated(40)], backend=arguments.backend), model_path)
@@ -140,7 +158,7 @@ def main() -> None:
                 predicting = in_own_process(measure_predicting, path, model_path, arguments.backend)
                 print(
                     f"| {ending.upper()} | {seconds / 60:g} | {path.stat().st_size / 1e9:.2f} "
-                    f"| {reading} | {predicting} |",
+                    f"| {reading} | {predicting} | {in_own_process(measure_playing, path)} |",
                     flush=True,
                 )
                 path.unlink()

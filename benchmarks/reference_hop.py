@@ -123,7 +123,7 @@ def times_us(push, chunks, paced):
         start = time.perf_counter_ns()
         push(chunk)
         found.append((time.perf_counter_ns() - start) / 1000)
-    return found[5:]
+    return found
 
 
 def with_threads(peer, threads, chunk):
@@ -153,12 +153,18 @@ def main():
     found = {(name, paced): [] for name in contenders for paced in (False, True)}
     for _ in range(ROUNDS):
         for (name, paced), times in found.items():
-            times += times_us(contenders[name], chunks[: arguments.hops + 5], paced)
+            times += times_us(contenders[name], chunks[: arguments.hops + 5], paced)[5:]
 
     print(f"{'µs per hop':34}{'back to back: p50':>18}     p99     max    paced: p50     p99     max")
     for name in contenders:
         (a, b, c), (d, e, f) = (np.percentile(found[name, paced], [50, 99, 100]) for paced in (False, True))
         print(f"{name:34}{a:18.0f}{b:8.0f}{c:8.0f}{d:14.0f}{e:8.0f}{f:8.0f}")
+    first = [times_us(Pipeline(model).push, chunks[:60], paced=True) for _ in range(ROUNDS)]
+    first_hop, first_decision = np.median(first, axis=0)[[0, model.layout.window // model.layout.hop - 1]]
+    print(
+        f"A new pipeline's first hop takes {first_hop:.0f} µs, "
+        f"and its first decision {first_decision:.0f} µs."
+    )
     paced = {name: np.median(found[name, True]) for name in contenders}
     ours = paced[f"Nervelane, {backend.name}"]
     print(f"Paced, {min(paced[name] for name in peers) / ours:.1f} times faster than the peer at its best.")

@@ -1,6 +1,6 @@
 """Feeds chunks of any size to a program, through the pinned ring, one whole hop at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,7 @@ class Feeder:
     ) -> None:
         from nervelane.kernels.intake.host import ADMIT
 
+        self._space = space
         self._admit_narrow, self._admit_wide = ADMIT[_FLOAT32], ADMIT[_FLOAT64]
         self._hop = space.hop
         self._mask = space.mask
@@ -121,6 +122,39 @@ class Feeder:
             if hops:
                 self.wait()
                 yield self.done // self._hop - hops, hops
+
+    def snapshot(self) -> dict[str, NDArray[Any]]:
+        """Copies of all that carries over from one sample to the next, on the host and in the kernels."""
+        counts = np.array([self.done, self.pending, self.invalid_until], np.int64)
+        kernels = {
+            f"state{n}": self._space.backend.download(state) for n, state in enumerate(self._space.states)
+        }
+        return {
+            "counts": counts,
+            **kernels,
+            **{name: array.copy() for name, array in self._host_state().items()},
+        }
+
+    def restore(self, snapshot: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from the snapshot of a feeder with the same program. Raises `ValueError` for any other."""
+        done, pending, invalid_until = snapshot["counts"].tolist()
+        if done < 0 or not 0 <= pending < self._hop:
+            raise ValueError("its counts are impossible")
+        self.done, self.pending, self.invalid_until = done, pending, invalid_until
+        for name, array in self._host_state().items():
+            array[...] = snapshot[name]
+        backend = self._space.backend
+        for number, state in enumerate(self._space.states):
+            state[...] = backend.upload(snapshot[f"state{number}"])
+        backend.download(self._space.cursor)  # Waits for the copies, which the program's stream wouldn't.
+
+    def _host_state(self) -> dict[str, NDArray[Any]]:
+        return {
+            "ring": self.ring,
+            "terms": self._terms,
+            "invalid": self._invalid,
+            "invalid_rows": self._invalid_rows,
+        }
 
     def invalid_share(self, start: int, stop: int) -> NDArray[np.float64]:
         """The share of invalid values in each channel, among recent samples `start` to `stop`."""

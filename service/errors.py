@@ -39,6 +39,10 @@ class UnavailableError(RefusalError):
     status = 503
 
 
+class NoAnswerError(UnavailableError):
+    """It is not known whether the engine carried out the command."""
+
+
 class StorageError(RefusalError):
     """The data folder can't be written."""
 

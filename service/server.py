@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import os
 import signal
 import socket
 import ssl
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _LAST_MESSAGE_S = 0.05
 _GRACE_S = 2
+_EXIT_S = 5
 
 
 class Server:
@@ -43,16 +45,23 @@ class Server:
             cleanup.callback(lock_data_dir(self._config.data_dir).release)
             if threading.current_thread() is threading.main_thread():
                 for number in (signal.SIGINT, signal.SIGTERM):
-                    signal.signal(number, lambda *_: self.stop.set())
+                    signal.signal(number, self._on_signal)
             with asyncio.Runner(loop_factory=_loop_factory()) as runner:
                 runner.run(self._serve())
+
+    def _on_signal(self, *_: object) -> None:
+        self.stop.set()
+        # A write to a disk that hangs can't be cancelled. Stored files are whole or absent at any moment.
+        last_resort = threading.Timer(_EXIT_S, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
 
     async def _serve(self) -> None:
         config = self._config
         service = Service(config)
         try:
-            await service.load()
             server = _Uvicorn(self._uvicorn_config(service), service, self.stop)
+            await service.load()
             if config.token is not None and config.tls_cert is None and not is_loopback(config.host):
                 log.warning("Without TLS, anyone on the network can read the token. See --tls-cert.")
             log.info("Serving at %s, with data in %s", self.url, config.data_dir)

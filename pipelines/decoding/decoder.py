@@ -46,10 +46,7 @@ class Decoder:
         self.quality = QualityCheck(self.space, layout, model.learned[QUALITY_KEY]["limits"], gains)
         remove_offset = recipes.blocks_offset(model.recipe)
         self.feeder = Feeder(self.space, channels, self._build, remove_offset=remove_offset, live=live)
-        self.columns = list(range(channels))
-        """The source's column for each of the model's channels."""
-        self.source_channels = channels
-        """How many columns a chunk must have. The kernels don't check their indices."""
+        self.route(Route(np.arange(channels), np.ones(channels), channels))
 
         # With the offset removed, a start is no larger than the signal. With it, it can be thousands of times
         # so.
@@ -63,7 +60,9 @@ class Decoder:
     def route(self, route: Route) -> None:
         """Take the model's channels from a source that has others, or another order or unit."""
         self.feeder.route(route.columns, route.scales)
-        self.columns, self.source_channels = route.columns.tolist(), route.source_channels
+        self.routing = route
+        self.source_channels = route.source_channels
+        """How many columns a chunk must have. The kernels don't check their indices."""
 
     def decode(self, blocks: Iterable[NDArray[Any]]) -> NDArray[np.float32]:
         """(hops, classes) for one continuous signal. The first rows are of windows that aren't yet full."""

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Collection
+from typing import Any, Self
 
 _MOST_MARKERS = 1024
 
@@ -25,6 +26,18 @@ class Gate:
     def close(self) -> None:
         """Forget all markers."""
         self._markers.clear()
+
+    def snapshot(self) -> dict[str, Any]:
+        """The gate as JSON values."""
+        return {"cues": sorted(self._cues), "duration": self._duration, "markers": list(self._markers)}
+
+    @classmethod
+    def restored(cls, snapshot: dict[str, Any]) -> Self:
+        """The gate of a snapshot."""
+        gate = cls()
+        gate.configure(snapshot["cues"], snapshot["duration"])
+        gate._markers = [(sample, is_cue) for sample, is_cue in snapshot["markers"]]
+        return gate
 
     def is_open(self, first: int, last: int) -> bool:
         """Whether the window from sample `first` to `last` lies wholly in the time of one cue."""

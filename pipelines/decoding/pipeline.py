@@ -1,6 +1,6 @@
 """Samples in, decisions out: a decoder under a policy. The engine and `predict` both run this class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels.backend import get_backend
 from nervelane.kernels.feeder import as_floats
+from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.gate import Gate
@@ -15,6 +16,16 @@ from nervelane.pipelines.decoding.policy import Policy, Vote
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.errors import MismatchError
 from nervelane.pipelines.models.model import Model
+
+_PLAIN_STATE = (
+    "received",
+    "_origin",
+    "_successor_origin",
+    "_bad_until",
+    "_stale_before",
+    "_armed",
+    "_safe_label",
+)
 
 
 class Pipeline:
@@ -44,33 +55,66 @@ class Pipeline:
         self.decoder = decoder
         self.successor: Decoder | None = None
         """A decoder that warms up beside the current one, and takes over when it is warm."""
-        self.safe_label = safe_label
-        self.gate: Gate | None = None
-        self.armed = True
-        self.stale_before = 0
-        """Windows that end before this sample came too late to be commands."""
-        self.set_policy(policy)
+        self.journal: Callable[[int, str, dict[str, Any]], None] | None = None
+        """Gets the sample, the method and the arguments of each call that changes later decisions."""
+        self._gate: Gate | None = None
+        self._policy, self._armed, self._vote = policy, True, Vote(policy)
+        self.configure(policy, safe_label, armed=True)
         self.reset()
 
-    def set_policy(self, policy: Policy) -> None:
-        """Change the policy, which clears the vote."""
-        self._vote = Vote(policy)
-        self._max_bad_channels = policy.max_bad_channels
+    def configure(self, policy: Policy, safe_label: str, armed: bool) -> None:
+        """A change of the policy or of the arming clears the vote."""
+        self._note("configure", policy=policy, safe_label=safe_label, armed=armed)
+        if (policy, armed) != (self._policy, self._armed):
+            self._vote = Vote(policy)
+        self._policy, self._safe_label, self._armed = policy, safe_label, armed
+
+    def route(self, route: Route) -> None:
+        """Take chunks of a source that has other channels than the model, or another order or unit."""
+        self._note("route", route=route)
+        self.decoder.route(route)
+
+    def set_gate(self, cues: Sequence[str], duration: int) -> None:
+        """Let commands through only for `duration` samples after one of these markers."""
+        self._note("set_gate", cues=cues, duration=duration)
+        self._gate = self._gate or Gate()
+        self._gate.configure(cues, duration)
+
+    def mark(self, sample: int, text: str) -> None:
+        """Give the gate a marker."""
+        self._note("mark", sample=sample, text=text)
+        if self._gate is not None:
+            self._gate.mark(sample, text)
+
+    def expire(self, before: int) -> None:
+        """Windows that end before this sample came too late to be commands."""
+        self._note("expire", before=before)
+        self._stale_before = before
 
     def clear_vote(self) -> None:
         """Make the next command rest on hops from now on alone."""
+        self._note("clear_vote")
         self._vote.clear()
 
     def reset(self) -> None:
         """Take the next sample as sample 0 of a new signal."""
-        self.received = self.stale_before = 0
-        if self.gate is not None:
-            self.gate.close()
-        self.skip(0)
+        self._note("reset")
+        self.received = self._stale_before = 0
+        if self._gate is not None:
+            self._gate.close()
+        self._restart()
 
     def skip(self, samples: int) -> None:
         """Count samples that won't be pushed, and warm up again after the gap."""
+        self._note("skip", samples=samples)
         self.received += samples
+        self._restart()
+
+    def _note(self, method: str, **arguments: Any) -> None:
+        if self.journal is not None:
+            self.journal(self.received, method, arguments)
+
+    def _restart(self) -> None:
         self.decoder, self.successor = self.successor or self.decoder, None
         self.decoder.feeder.restart()
         self.faults: Sequence[Fault] = ()
@@ -82,9 +126,27 @@ class Pipeline:
 
     def swap(self, successor: Decoder) -> None:
         """Hand over to another decoder between two hops, once it has seen enough signal to be warm."""
+        self._note("swap", successor=successor)
         self.successor, self._successor_origin = successor, None
         if self.decoder.feeder.done == 0:
-            self.skip(0)
+            self._restart()
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that later decisions depend on, beside the decoders' own snapshots."""
+        return {
+            "policy": self._policy,
+            "vote": list(self._vote.recent),
+            "gate": self._gate and self._gate.snapshot(),
+            **{name.lstrip("_"): getattr(self, name) for name in _PLAIN_STATE},
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go on from a snapshot."""
+        self._policy, self._vote = snapshot["policy"], Vote(snapshot["policy"])
+        self._vote.recent.extend(snapshot["vote"])
+        self._gate = snapshot["gate"] and Gate.restored(snapshot["gate"])
+        for name in _PLAIN_STATE:
+            setattr(self, name, snapshot[name.lstrip("_")])
 
     def push(self, samples: ArrayLike) -> list[Decision]:
         """Take (samples, channels), with the model's channels in its order and unit.
@@ -142,7 +204,7 @@ class Pipeline:
         sample = self._origin + end - 1
         state = self._obstacle(decoder, sample, end)
         row = decoder.probability_rows[index]
-        decision = Decision("rejected", self.safe_label, sample, None, None, {}, model.id)
+        decision = Decision("rejected", self._safe_label, sample, None, None, {}, model.id)
         probabilities = decision.probabilities
         feeder.wait()
 
@@ -154,7 +216,9 @@ class Pipeline:
                 prediction, confidence = name, probability
             place += 1  # noqa: SIM113
         faults = self.faults = decoder.quality.faults(feeder, index, end)
-        if prediction is None or (faults and sum(fault.matters for fault in faults) > self._max_bad_channels):
+        if prediction is None or (
+            faults and sum(fault.matters for fault in faults) > self._policy.max_bad_channels
+        ):
             # The fault stays in the window and the filters after the check has stopped seeing it.
             self._bad_until = sample + 1 + decoder.window - decoder.quality.span + decoder.settle
             state = self._obstacle(decoder, sample, end)
@@ -174,14 +238,14 @@ class Pipeline:
 
     def _obstacle(self, decoder: Decoder, sample: int, end: int) -> State | None:
         """The first reason why this window can't be a command, whatever the model says."""
-        if not self.armed:
+        if not self._armed:
             return "disarmed"
-        if sample < self.stale_before:
+        if sample < self._stale_before:
             return "no_signal"
         if sample < self._bad_until:
             return "bad_signal"
         if end < decoder.window + decoder.settle:
             return "warming_up"
-        if self.gate is not None and not self.gate.is_open(sample + 1 - decoder.window, sample):
+        if self._gate is not None and not self._gate.is_open(sample + 1 - decoder.window, sample):
             return "idle"
         return None

@@ -25,12 +25,12 @@ class Vote:
     def __init__(self, policy: Policy) -> None:
         self._threshold = policy.threshold
         self._needed = policy.vote // 2 + 1
-        self._recent: deque[str | None] = deque(maxlen=policy.vote)
-        self.clear = self._recent.clear
+        self.recent: deque[str | None] = deque(maxlen=policy.vote)
+        self.clear = self.recent.clear
 
     def cast(self, prediction: str, confidence: float) -> str | None:
         """The class to command after this hop, or None to reject."""
-        recent = self._recent
+        recent = self.recent
         if confidence < self._threshold:
             recent.append(None)
             return None

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Backend
-from nervelane.pipelines.channels import units
+from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer, Route
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.quality import Fault
+from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.live.display import Thinner, Watcher
 from nervelane.pipelines.live.markers import Aligner, MarkerFeed, Trigger
 from nervelane.pipelines.live.settings import LiveSettings
@@ -49,7 +50,8 @@ class Connection:
         self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000)
         self._tick_s = settings.deadline_ms / 10_000
         self._reported_at = self._level_at = float("-inf")
-        self._received = 0
+        self.received = 0
+        self.recorder: Recorder | None = None
         self._levels: deque[float] = deque(maxlen=_LEVELS_KEPT)
         self._aligner = Aligner()
         trigger = settings.markers and settings.markers.channel
@@ -67,20 +69,20 @@ class Connection:
         self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: bool
     ) -> None:
         """Decode a chunk, and report. With `shown`, someone is looking at the signal."""
-        timing, pipeline, first = self.timing, self._pipeline, self._received
-        self._received += len(stamps)
+        timing, pipeline, first = self.timing, self._pipeline, self.received
+        self.received += len(stamps)
         correction = self.inlet.correction(arrived)
         verdict = timing.observe(stamps, correction, arrived)
         shift = correction + timing.offset_s
 
         hops = []
         if pipeline is not None:
-            if pipeline.gate is not None:
+            if self._trigger is not None or self._marker_feed is not None:
                 for sample, text in self._markers(first, samples, stamps + shift):
-                    pipeline.gate.mark(sample, text)
+                    pipeline.mark(sample, text)
             if verdict.stale:
                 self._counts["skipped_samples"] += verdict.stale
-                pipeline.stale_before = first + verdict.stale
+                pipeline.expire(first + verdict.stale)
             if verdict.restart:
                 pipeline.skip(verdict.dropped)
             elif verdict.after_silence:
@@ -95,6 +97,8 @@ class Connection:
             self._report(hops, arrived, late=verdict.stale == len(stamps), restarted=verdict.restart)
 
         # All that follows is for people, and waits until the decisions are on their way.
+        if self.recorder is not None:
+            self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
         if self._watcher is not None:
             self._watcher.push(samples)
         elif pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
@@ -104,13 +108,28 @@ class Connection:
             about = {"channels": self._shown, "unit": self._unit, "rate": self.inlet.rate_hz}
             self._emit("signal", {**about, **frame, "faults": self.faults()})
 
+    def record_to(self, recorder: Recorder) -> None:
+        """Record from the next chunk on, with the channels as the pipeline understands them."""
+        offer, summary, signal = self.offer, self.inlet.found.summary, set(self.offer.signal)
+        kinds = [
+            (kind if names.is_signal_type(kind) else "ExG") if column in signal else "Misc"
+            for column, kind in enumerate(self.inlet.metadata("type"))
+        ]
+        recorder.add_stream(
+            summary, list(zip(offer.channels, kinds, offer.units, strict=True)), self.received
+        )
+        self.recorder = recorder
+
     def faults(self) -> list[dict[str, Any]]:
         """The channels that are faulty now."""
         found: Sequence[Fault] = ()
         channels = self._shown
         if self._pipeline is not None:
             decoder = self._pipeline.decoder
-            found, channels = self._pipeline.faults, tuple(self.offer.channels[c] for c in decoder.columns)
+            found, channels = (
+                self._pipeline.faults,
+                tuple(self.offer.channels[c] for c in decoder.routing.columns),
+            )
         elif self._watcher is not None:
             found = self._watcher.faults
         return [{"channel": channels[f.channel], "problem": f.problem, "matters": f.matters} for f in found]

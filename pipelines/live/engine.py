@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -18,7 +19,7 @@ from nervelane.pipelines.live.runner import Runner
 from nervelane.pipelines.live.settings import LiveSettings
 from nervelane.pipelines.live.wire import ParentLink
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import Discovery
+from nervelane.pipelines.lsl.discovery import Discovery, Selector
 from nervelane.pipelines.models.file import from_bytes
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,9 @@ class Engine:
         def reply(**fields: Any) -> None:
             self._link.send({"event": "reply", "id": command["id"], **fields})
 
+        def reply_when_done(done: "Future[None]") -> None:
+            reply(**({"failed": str(done.exception())} if done.exception() else {"result": None}))
+
         try:
             result = getattr(self, f"_do_{command['do']}")(command, blob)
         except NervelaneError as error:
@@ -73,7 +77,7 @@ class Engine:
             reply(failed=f"The engine could not {command['do']} the pipeline: {error}")
         else:
             if isinstance(result, Future):
-                result.add_done_callback(lambda _: reply(result=None))
+                result.add_done_callback(reply_when_done)
             else:
                 reply(result=result)
 
@@ -101,6 +105,17 @@ class Engine:
     def _do_stop(self, command: dict[str, Any], _: bytes) -> None:
         if runner := self._runners.pop(command["key"], None):
             runner.stop()
+
+    def _do_record(self, command: dict[str, Any], _: bytes) -> "Future[None]":
+        markers = command["markers"] and Selector.model_validate(command["markers"])
+        return self._runners[command["key"]].record(Path(command["path"]), markers)
+
+    def _do_finish(self, command: dict[str, Any], _: bytes) -> "Future[None] | None":
+        return self._runners[command["key"]].stop_recording()
+
+    def _do_note(self, command: dict[str, Any], _: bytes) -> None:
+        if (recorder := self._runners[command["key"]].recorder) is not None:
+            recorder.add_sent(command["message"])
 
     def _do_status(self, command: dict[str, Any], _: bytes) -> dict[str, Any]:
         return self._runners[command["key"]].status()

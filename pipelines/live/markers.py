@@ -20,6 +20,15 @@ Marker = tuple[int, str]
 """A sample's index and the marker's text."""
 
 
+def marker_time(stamp: float, offset_s: float, newest: float) -> float:
+    """A marker may be on this machine's clock, or on the signal's, which is `offset_s` behind it.
+
+    On a third clock, all that is known is that it came with the `newest` sample.
+    """
+    time = min(stamp, stamp + offset_s, key=lambda candidate: abs(candidate - newest))
+    return time if abs(time - newest) < _HISTORY_S else newest
+
+
 class Aligner:
     """Matches the stamps of markers to those of samples."""
 
@@ -38,11 +47,7 @@ class Aligner:
         chunks.append((first, times))
         while chunks[0][1][-1] < newest - _HISTORY_S:
             chunks.popleft()
-        for stamp, text in markers:
-            # A marker may be on this machine's clock or on the signal's. On a third, only its arrival is
-            # known.
-            time = min(stamp, stamp + offset_s, key=lambda candidate: abs(candidate - newest))
-            self._waiting.append((time if abs(time - newest) < _HISTORY_S else newest, text))
+        self._waiting += [(marker_time(stamp, offset_s, newest), text) for stamp, text in markers]
         placed = [(self._nearest(time), text) for time, text in self._waiting if time <= newest]
         self._waiting = [marker for marker in self._waiting if marker[0] > newest][:_MOST_WAITING]
         return placed

@@ -5,21 +5,22 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from nervelane.kernels.backend import Backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.channels.matching import Offer, Route, match
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.gate import Gate
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.live import source
 from nervelane.pipelines.live.connection import Connection, Emit
 from nervelane.pipelines.live.markers import MarkerFeed
 from nervelane.pipelines.live.settings import LiveSettings
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import Discovery, Found, pick
+from nervelane.pipelines.lsl.discovery import Discovery, Found, Selector, pick
 from nervelane.pipelines.lsl.inlet import SignalInlet
 
 log = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class Runner:
         self._connection: Connection | None = None
         self._marker_feed: MarkerFeed | None = None
         self._route: Route | None = None
+        self.recorder: Recorder | None = None
         self._first_offer: Offer | None = None
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
@@ -76,14 +78,44 @@ class Runner:
     def stop(self) -> None:
         """Make the thread end soon."""
         self._stopped.set()
+        self.stop_recording()
+
+    def record(self, path: Path, markers: Selector | None) -> "Future[None]":
+        """Start a recording. The future is done when its file is open.
+
+        The markers default to the pipeline's own, or else to the one stream of type Markers.
+        """
+        self.stop_recording()
+        own = self._settings.markers and self._settings.markers.source
+        recorder = Recorder(
+            path,
+            self._backend.name,
+            lambda stopped: MarkerFeed(markers or own or Selector(type="Markers"), self._discovery, stopped),
+            lambda problem: self._emit("recording_failed", {"problem": problem}),
+        )
+        with self._lock:
+            self.recorder = recorder
+            if self._connection is not None:
+                self._connection.record_to(recorder)
+            if self._pipeline is not None:
+                recorder.follow(self._pipeline)
+        return recorder.opened
+
+    def stop_recording(self) -> "Future[None] | None":
+        """The future is done when the file is complete."""
+        with self._lock:
+            recorder, self.recorder = self.recorder, None
+            if self._pipeline is not None:
+                self._pipeline.journal = None
+            if self._connection is not None:
+                self._connection.recorder = None
+        return recorder.close() if recorder else None
 
     def update(self, settings: LiveSettings, *, armed: bool) -> None:
         """Take a new policy and safe label, and the arming."""
         with self._lock:
-            if (pipeline := self._pipeline) is not None:
-                if settings.policy != self._settings.policy or armed != pipeline.armed:
-                    pipeline.set_policy(settings.policy)
-                pipeline.safe_label, pipeline.armed = settings.safe_label, armed
+            if self._pipeline is not None:
+                self._pipeline.configure(settings.policy, settings.safe_label, armed)
             self._settings = settings
 
     def swap(self, name: str, decoder: Decoder) -> "Future[None]":
@@ -123,6 +155,8 @@ class Runner:
                 }
         if self._marker_feed is not None and self._marker_feed.problem:
             status["warnings"].append(self._marker_feed.problem)
+        if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
+            status["warnings"].append(warning)
         return status
 
     def _run(self) -> None:
@@ -171,7 +205,7 @@ class Runner:
                 self._route = match(pipeline.decoder.model.input, offer, f'Model "{self._model_name}"')
                 if self._route.by_position and self._first_offer is not None:
                     source.check_unchanged(self._first_offer, offer)
-                pipeline.decoder.route(self._route)
+                pipeline.route(self._route)
             self._connection = Connection(
                 inlet,
                 offer,
@@ -182,6 +216,8 @@ class Runner:
                 self._counts,
                 self._emit,
             )
+            if self.recorder is not None:
+                self._connection.record_to(self.recorder)
             self._counts["reconnects"] += self._first_offer is not None
             self._first_offer = self._first_offer or offer
             if self._marker_feed is not None:
@@ -238,8 +274,9 @@ class Runner:
         markers, pipeline = self._settings.markers, self._pipeline
         if markers is not None and pipeline is not None:
             model = pipeline.decoder.model
-            gate = pipeline.gate = pipeline.gate or Gate()
-            gate.configure(markers.cues or model.classes, round(markers.duration_ms * model.rate_hz / 1000))
+            pipeline.set_gate(
+                markers.cues or model.classes, round(markers.duration_ms * model.rate_hz / 1000)
+            )
 
     def _set_problem(self, problem: str) -> None:
         if problem != self._problem:

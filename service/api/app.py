@@ -29,4 +29,5 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, config=service.config)
     if origins := service.config.allowed_origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
+    app.openapi()  # It is cached. Making it later would hold up the heartbeat.
     return app

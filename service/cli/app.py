@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.cli import demo, doctor, offline, serve, streams
+from nervelane.service.cli import demo, doctor, offline, record, serve, streams
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -22,6 +22,8 @@ for command in (
     offline.evaluate,
     offline.predict,
     offline.export,
+    record.record,
+    record.replay,
     doctor.doctor,
 ):
     app.command()(command)

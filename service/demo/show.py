@@ -75,13 +75,16 @@ def _bind(port: int | None, data_dir: Path, backend: str) -> Server:
     def on(port: int | None) -> Server:
         # The demo stays on this machine, whatever the environment says of the real service.
         flags = {
-            "host": "127.0.0.1",
             "token": None,
             "tls_cert": None,
             "tls_key": None,
             "log_level": "warning",
         }
-        return Server(load_config(port=port, data_dir=data_dir, backend=backend).model_copy(update=flags))
+        return Server(
+            load_config(host="127.0.0.1", port=port, data_dir=data_dir, backend=backend).model_copy(
+                update=flags
+            )
+        )
 
     try:
         return on(port)

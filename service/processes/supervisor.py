@@ -7,7 +7,7 @@ import time
 from typing import Any, Protocol
 
 from nervelane.service.config import Config
-from nervelane.service.errors import ConflictError, UnavailableError
+from nervelane.service.errors import ConflictError, NoAnswerError, UnavailableError
 from nervelane.service.processes.child import Child, only_gpu
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class Supervisor:
                 raise UnavailableError(self.problem)
             answer = await asyncio.wait_for(reply, timeout_s)
         except TimeoutError:
-            raise UnavailableError("The engine doesn't answer.") from None
+            raise NoAnswerError("The engine doesn't answer.") from None
         finally:
             del self._replies[number]
         if "refused" in answer:

@@ -10,7 +10,7 @@ from typing import Any
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.settings import did_you_mean
 from nervelane.service.config import Config
-from nervelane.service.errors import ConflictError, NotFoundError, RefusalError, TooManyError
+from nervelane.service.errors import ConflictError, NoAnswerError, NotFoundError, RefusalError, TooManyError
 from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
 from nervelane.service.processes.engines import Engines
@@ -118,7 +118,8 @@ class Manager:
         self.revive_all()
 
     def engine_lost(self, device: int, problem: str) -> None:
-        for pipeline in self.pipelines.values():
+        # One that is being created has a runner before it has a name here.
+        for pipeline in {*self.pipelines.values(), *self._by_key.values()}:
             if pipeline.stored.settings.device == device:
                 was_running = pipeline.key is not None
                 self._detach(pipeline, problem)
@@ -155,6 +156,7 @@ class Manager:
             self._being_created -= 1
         self.pipelines[name] = pipeline
         pipeline.watchdog.start()
+        self.revive_all()
         return pipeline
 
     async def _change(self, pipeline: LivePipeline, settings: PipelineSettings) -> None:
@@ -229,9 +231,17 @@ class Manager:
             await engine.request({**pipeline.command("start", stored), "key": key}, model_file)
             self._detach(pipeline, "Looking for the stream.")
             pipeline.engine, pipeline.key, self._by_key[key] = engine, key, pipeline
+            if pipeline.take is not None:
+                in_background(pipeline.take.resume())
         elif model is not None:
             pipeline.watchdog.model_names.setdefault(model.id, model.name)
-            await engine.request(pipeline.command("swap", stored), model_file)
+            try:
+                await engine.request(pipeline.command("swap", stored), model_file)
+            except NoAnswerError:
+                # The engine might still swap, after the caller was told that it didn't.
+                self._detach(pipeline, "A swap got no answer, so the pipeline starts again.")
+                self.revive_all()
+                raise
             log.info('Swapped to model "%s"', model.name, extra={"pipeline": pipeline.name})
 
     def _detach(self, pipeline: LivePipeline, problem: str) -> None:

@@ -15,6 +15,7 @@ from nervelane.service.metrics import PipelineMetrics
 from nervelane.service.outputs.base import Output
 from nervelane.service.processes.supervisor import Supervisor
 from nervelane.service.runtime.subscribers import Mailbox
+from nervelane.service.runtime.take import Take
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
@@ -52,6 +53,8 @@ class LivePipeline:
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self.fault)
         self.watchdog.safe_label = stored.settings.safe_label
         self.is_closed = False
+        self.take: Take | None = None
+        """The recording that is under way."""
         self._disarms = 0
         self._storing = asyncio.Lock()
         self._engine_status: dict[str, Any] = {}
@@ -118,6 +121,8 @@ class LivePipeline:
         """Take an event from the runner."""
         match event["event"]:
             case "report":
+                if self.take is not None:
+                    self.take.expect(event["hops"])
                 self.watchdog.report(event)
                 self.metrics.observe(event, library.now())
             case "opened":
@@ -128,6 +133,9 @@ class LivePipeline:
                 self.problem = event["problem"]
                 level = logging.WARNING if self.problem else logging.INFO
                 log.log(level, "%s", self.problem or "The stream is open", extra={"pipeline": self.name})
+            case "recording_failed":
+                if self.take is not None:
+                    self.take.end(event["problem"])
             case "signal":
                 text = to_json(
                     {key: value for key, value in event.items() if key not in ("event", "key")}
@@ -193,6 +201,7 @@ class LivePipeline:
             "faults": engine_status.get("faults", []),
             "counts": engine_status.get("counts", {}),
             "subscribers": len(self.listeners),
+            "recording": self.take.name if self.take else None,
         }
 
     def close(self) -> None:
@@ -200,6 +209,8 @@ class LivePipeline:
         self.is_closed = True
         self.watchdog.stop()
         self.detach("The pipeline has stopped.")
+        if self.take is not None:
+            self.take.end()
         for mailbox in self.listeners | self.viewers:
             mailbox.close()
 
@@ -226,3 +237,5 @@ class LivePipeline:
             listener.put(text, overtake=overtake)
         for output in self.outputs:
             output.send(message, encoded)
+        if self.take is not None:
+            self.take.note(message)

@@ -80,7 +80,7 @@ def test_failures_say_why(service, submit):
         ({"recordings": ["../models/grip.safetensors"]}, "recordings.0"),
         ({"recipe": "pyproject.toml"}, "no preset"),
         ({"recipe": {"window_ms": 200}}, "hop_ms"),
-        ({"read": {"events": "/etc/hostname"}}, "no such setting"),
+        ({"read": {"events": "other.tsv"}}, "no such setting"),
     ],
 )
 def test_a_bad_job_is_refused_at_once(service, submit, changes, words):

@@ -104,6 +104,7 @@ def test_with_manual_rearming_a_fault_disarms(service, follow, stream):
         subscriber.wait(label="fist")
         amplifier.is_silent = True
         disarmed = subscriber.wait(state="disarmed")
+        assert subscriber.messages[disarmed]["sent_at"] - subscriber.hops(0, disarmed)[-1]["timestamp"] >= 0.6
         amplifier.is_silent = False
         wait_for(lambda: len(subscriber.hops(disarmed)) > 10)
         assert {message["state"] for message in subscriber.messages[disarmed:]} == {"disarmed"}

@@ -202,6 +202,39 @@ def test_a_full_disk_refuses_edits_but_neither_decisions_nor_a_disarm(stream, tm
     assert stored - {"service.lock"} == {"grip.safetensors", "hand.json"}
 
 
+HANGING_DISK = """
+import os, time
+from pathlib import Path
+
+def fsync(descriptor, real=os.fsync, hang=Path(__file__).with_name("hang")):
+    if hang.exists():
+        hang.write_text("hanging")
+        time.sleep(600)
+    real(descriptor)
+
+os.fsync = fsync
+"""
+
+
+def test_a_hanging_disk_holds_up_neither_decisions_nor_sigterm(stream, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(HANGING_DISK)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    with Service(tmp_path) as service, Amplifier(stream) as amplifier:
+        set_up(service, stream)
+        with service.subscribe("hand") as subscriber:
+            service.call("POST", "/v1/recordings", json={"pipeline": "hand"})
+            (tmp_path / "hang").touch()
+            with pytest.raises(httpx.ReadTimeout):
+                service.http.put("/v1/models/new", content=to_bytes(grip()), timeout=1)
+            wait_for((tmp_path / "hang").read_text)
+            amplifier.gesture = "open"
+            subscriber.wait(label="open")
+            service.process.terminate()
+            service.process.wait(15)
+        assert subscriber.messages[-1]["state"] == "no_signal"
+        (tmp_path / "service.log").write_text("")  # uvicorn logs the request that it had to cancel.
+
+
 def test_asking_for_cuda_without_a_gpu_is_an_error(tmp_path):
     flags = ["--backend", "cuda", "--port", 0, "--data-dir", tmp_path]
     assert (

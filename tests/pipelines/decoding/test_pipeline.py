@@ -5,7 +5,6 @@ from hypothesis import given
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines import MismatchError, Pipeline, Policy, predict, train
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.gate import Gate
 from nervelane.pipelines.decoding.policy import Vote
 from tests.support.kernels import chunks, cuts
 from tests.support.models import altered, emg, grip, held, recipe, signal_of
@@ -157,10 +156,9 @@ def test_a_swap_to_another_hop():
 
 def test_only_windows_wholly_within_a_cue_are_commands():
     pipeline = Pipeline(grip(), Policy(vote=1), backend="cpu")
-    pipeline.gate = Gate()
-    pipeline.gate.configure(["go"], duration=500)
+    pipeline.set_gate(["go"], duration=500)
     for sample, text in [(2300, "stop"), (1000, "go"), (2000, "go"), (2000, "stop")]:
-        pipeline.gate.mark(sample, text)
+        pipeline.mark(sample, text)
     decisions = pipeline.push(held("fist"))
     assert [d.sample for d in decisions if d.state == "active"] == [*range(1199, 1500, 50), 2199, 2249, 2299]
     assert set(states(decisions)) == {"warming_up", "idle", "active"}

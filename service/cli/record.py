@@ -1,0 +1,94 @@
+"""Commands on live recordings: record and replay."""
+
+import contextlib
+import dataclasses
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli import common
+from nervelane.service.cli.common import AsJson, Backend, BackendName, LslScope
+
+
+def record(
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The XDF file to write.", show_default=False)
+    ],
+    name: Annotated[str | None, typer.Option(help="The LSL stream to record, with no service.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="With --name: record this model's decisions too.")
+    ] = None,
+    pipeline: Annotated[str | None, typer.Option(help="Or a pipeline of a running service.")] = None,
+    url: Annotated[str, typer.Option(help="The service's address.")] = "http://127.0.0.1:8750",
+    markers: Annotated[
+        str | None, typer.Option(help="The stream of labels.", show_default="the one of type Markers")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0, help="How long.", show_default="until Ctrl-C")
+    ] = None,
+    backend: Backend = BackendName.auto,
+    lsl_scope: LslScope = None,
+) -> None:
+    """Record signal, markers and decisions to XDF."""
+    from nervelane.pipelines.lsl import library
+    from nervelane.service import recording
+
+    if (name is None) == (pipeline is None) or (model and pipeline):
+        raise NervelaneError("Give either --name, with --model if you like, or --pipeline.")
+    common.check_output(output, inputs=[])
+    if output.exists() or output.suffix.lower() != ".xdf":
+        raise NervelaneError(f"{output} must be a new file that ends in .xdf.")
+    library.set_scope(lsl_scope)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    seconds = float("inf") if seconds is None else seconds
+    if name is not None:
+        recording.record_stream(output, name, model, markers, seconds, backend.value, common.note)
+        written = [output]
+    else:
+        written = recording.record_pipeline(output, pipeline or "", url, markers, seconds, common.note)
+    print(f"Wrote {', '.join(map(str, written))}.")
+
+
+def replay(
+    file: Annotated[Path, typer.Argument(help="A recording that Nervelane made.", show_default=False)],
+    decisions: Annotated[bool, typer.Option("--decisions", help="Print each hop as a line of JSON.")] = False,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Compute a recording's decisions again, and report any that differ from those made live."""
+    from pydantic_core import to_json
+
+    from nervelane.pipelines import Decision
+    from nervelane.pipelines.journal.replay import replay as run
+
+    if decisions and as_json:
+        raise NervelaneError("Give either --decisions or --json.")
+
+    def show(decision: Decision, time_s: float) -> None:
+        sys.stdout.buffer.write(to_json({"timestamp": time_s, **dataclasses.asdict(decision)}) + b"\n")
+
+    with contextlib.nullcontext(None) if decisions else common.progress_bar("Replaying") as progress:
+        found = run(file, backend.value, show if decisions else None, progress)
+    tell = common.note if decisions else print
+    if as_json:
+        common.print_json(dataclasses.asdict(found))
+    else:
+        tell(
+            f"Replayed {found.hops} hops on the back end {found.backend}: {found.different or 'none'} differ."
+        )
+        for difference in found.differences[:10]:
+            tell(
+                f"At {difference['timestamp']:.3f} s: {difference['recorded']} "
+                f"became {difference['replayed']}"
+            )
+        if found.different:
+            tell(
+                f"They were made by Nervelane {found.recorded_version} on the back "
+                f"end {found.recorded_backend}."
+            )
+    if found.different:
+        raise typer.Exit(1)

@@ -1,0 +1,140 @@
+"""Recording by REST and by `record`, and replay."""
+
+import json
+
+import numpy as np
+import psutil
+import pyxdf
+
+from nervelane.pipelines import read_recording, save_model
+from tests.support.models import CHANNELS, emg, grip, held, save_npz, signal_of
+from tests.support.outlet import Amplifier, make_outlet
+from tests.support.processes import Service, is_gone, run, running, wait_for
+
+HAND = "/v1/pipelines/hand"
+
+
+def essence(messages):
+    return [(message["sample"], message["prediction"], message["label"]) for message in messages]
+
+
+def replayed(path):
+    return [json.loads(line) for line in run("replay", path, "--decisions").stdout.splitlines()]
+
+
+def test_a_run_with_a_drop_out_edits_and_a_swap_replays_without_its_models(
+    service, backend, follow, stream, tmp_path
+):
+    for name, seed in (("first", 2), ("second", 3)):
+        service.upload(name, grip(seed))
+    cues = make_outlet(f"{stream}-cues", 1, 0, "string", "Markers")
+    subscriber = follow(model="first")
+    with Amplifier(stream) as amplifier:
+        subscriber.wait(label="fist")
+        body = {"pipeline": "hand", "name": "day", "markers": {"name": f"{stream}-cues"}}
+        assert service.call("POST", "/v1/recordings", json=body)["state"] == "recording"
+        start = subscriber.wait(fresh=True)
+        assert "being recorded" in service.refused(409, "POST", "/v1/recordings", json={"pipeline": "hand"})
+        assert "stop first" in service.refused(409, "DELETE", "/v1/recordings/day.xdf")
+        wait_for(cues.have_consumers)
+        cues.push_sample(["öffnen"])
+        amplifier.is_silent = True
+        subscriber.wait(state="no_signal")
+        amplifier.gesture, amplifier.is_silent = "open", False
+        subscriber.wait(label="open")
+        service.call("PATCH", HAND, json={"policy": {"threshold": 1, "vote": 9}})
+        subscriber.wait(state="rejected")
+        service.call("PATCH", HAND, json={"model": "second", "policy": None})
+        service.call("POST", f"{HAND}/disarm")
+        subscriber.wait(state="disarmed", fresh=True)
+        service.call("POST", f"{HAND}/arm")
+        subscriber.wait(label="open", model="second")
+    with Amplifier(stream, gesture="flexion"):
+        end = subscriber.wait(label="flexion")
+        assert service.call("POST", "/v1/recordings/day.xdf/stop")["state"] == "stored"
+    assert "exists" in service.refused(409, "POST", "/v1/recordings", json=body)
+    file = tmp_path / "day.xdf"
+    file.write_bytes(service.http.get("/v1/recordings/day.xdf/file").content)
+    for path in (HAND, "/v1/models/first", "/v1/models/second", "/v1/recordings/day.xdf"):
+        service.call("DELETE", path)
+
+    report = json.loads(run("replay", file, "--json").stdout)
+    assert (report["different"], report["backend"]) == (0, backend.name)
+    live, again = essence(subscriber.hops(start + 1, end + 1)), essence(replayed(file))
+    first = again.index(live[0])
+    assert again[first : first + len(live)] == live
+
+    streams = pyxdf.load_xdf(file)[0]
+    (markers,), signals = (
+        [each for each in streams if each["info"]["type"] == [kind]] for kind in ("Markers", "EMG")
+    )
+    assert markers["time_series"] == [["öffnen"]]
+    assert len(signals) == 2
+    assert signals[0]["time_series"][0].tolist() in held("fist").tolist()
+    recording = read_recording(file)
+    assert (recording.channels, recording.classes) == (CHANNELS, ("öffnen",))
+    np.testing.assert_array_equal(signal_of(recording), np.vstack([each["time_series"] for each in signals]))
+
+
+def test_kill_9_loses_at_most_a_second_and_a_full_disk_only_the_recording(stream, tmp_path):
+    with Service(tmp_path) as service, Amplifier(stream):
+        service.upload("grip", grip())
+        service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip"})
+        folder = service.data_dir / "recordings"
+        with service.subscribe("hand") as subscriber:
+            service.call("POST", "/v1/recordings", json={"pipeline": "hand", "name": "take.xdf"})
+            wait_for(lambda: len(subscriber.hops()) > 40)
+            engine = service.engine()
+            engine.kill()
+            wait_for(lambda: is_gone(engine))
+            lost = subscriber.wait(state="no_signal")
+            assert (
+                subscriber.hops(0, lost)[-1]["sample"] - replayed(folder / "take.xdf")[-1]["sample"] <= 1000
+            )
+
+            service.wait_for_status("hand", "take-2.xdf", "recording")
+            subscriber.wait(label="fist")
+            wait_for(lambda: (folder / "take-2.xdf").stat().st_size > 100_000)
+            room = (folder / "take-2.xdf").stat().st_size + 20_001
+            service.engine().rlimit(psutil.RLIMIT_FSIZE, (room, room))
+            status = wait_for(
+                lambda: (s := service.call("GET", "/v1/recordings/take-2.xdf"))["state"] == "failed" and s
+            )
+            assert "has stopped: File too large" in status["problem"]
+            subscriber.wait(label="fist", fresh=True)
+            assert service.status("hand")["recording"] is None
+        assert replayed(folder / "take-2.xdf")[-1]["label"] == "fist"
+
+
+def test_the_record_command_makes_a_file_to_train_on_and_to_replay(stream, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_model(grip(), "grip.safetensors")
+    with running("play", save_npz(tmp_path / "arm.npz", emg()), "--name", stream, "--wait", "--speed", 4):
+        flags = ["--markers", f"{stream}-markers", "--model", "grip.safetensors", "--backend", "cpu"]
+        run("record", "-o", "take.xdf", "--name", stream, "--seconds", 3, *flags)
+    recording = read_recording("take.xdf")
+    np.testing.assert_array_equal(signal_of(recording), signal_of(emg())[: recording.samples])
+    assert {(2000, "fist"), (4000, "rest")} <= {(trial.start, trial.label) for trial in recording.trials}
+    run(
+        "train",
+        "emg-classic",
+        "take.xdf",
+        "--event-duration",
+        "next",
+        "--classes",
+        "rest,fist",
+        "-o",
+        "new.safetensors",
+    )
+    assert "none differ" in run("replay", "take.xdf").stdout
+    assert "must be a new file" in run("record", "-o", "take.xdf", "--name", stream, check=False).stderr
+
+
+def test_the_record_command_through_a_service(service, follow, stream, tmp_path):
+    subscriber = follow(model=None)
+    with Amplifier(stream):
+        subscriber.wait(state="idle")
+        run("record", "-o", tmp_path / "take.xdf", "--pipeline", "hand", "--url", service.url, "--seconds", 1)
+    assert read_recording(tmp_path / "take.xdf").samples > 500
+    assert not [file for file in service.call("GET", "/v1/recordings") if file["name"].startswith("record-")]
+    assert "no decisions to replay" in run("replay", tmp_path / "take.xdf", check=False).stderr
