@@ -5,6 +5,7 @@ the crowd's figures. Run it with `python -m benchmarks.subscribers`.
 """
 
 import asyncio
+import gc
 import json
 import socket
 from itertools import pairwise
@@ -21,13 +22,18 @@ SECONDS = 10
 
 
 async def listen(url):
-    """Each hop's latency in ms, and how many messages never came."""
+    """Messages with their times of arrival. They are parsed later, which would delay the other clients."""
     found, end = [], now() + 1 + SECONDS
     async with connect(url, proxy=None) as connection:
         while now() < end:
             text = await connection.recv()
             found.append((now(), text))
-    messages = [(at, json.loads(text)) for at, text in found if at > end - SECONDS]
+    return [(at, text) for at, text in found if at > end - SECONDS]
+
+
+def measured(found):
+    """Each hop's latency in ms, and how many messages never came."""
+    messages = [(at, json.loads(text)) for at, text in found]
     missed = sum(after["seq"] - before["seq"] - 1 for (_, before), (_, after) in pairwise(messages))
     return [1000 * (at - message["timestamp"]) for at, message in messages if message["fresh"]], missed
 
@@ -40,7 +46,9 @@ async def crowd(service, reading, stalled):
         small.connect(("127.0.0.1", service.port))
         idlers.append(await connect(url, sock=small))
         idlers[-1].transport.pause_reading()
-    results = await asyncio.gather(*(listen(url) for _ in range(reading)))
+    gc.disable()  # The clients' own collections would count as latency.
+    results = list(map(measured, await asyncio.gather(*(listen(url) for _ in range(reading)))))
+    gc.enable()
     for idler in idlers:
         idler.transport.abort()
     return [latency for latencies, _ in results for latency in latencies], sum(

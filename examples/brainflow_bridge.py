@@ -1,5 +1,6 @@
-"""Sends a BrainFlow board's EEG or EMG as an LSL stream that Nervelane can read. It needs `brainflow`.
+"""Sends a BrainFlow board's EEG or EMG as an LSL stream that Nervelane can read.
 
+It needs `brainflow`, and on Python 3.11 also `setuptools<81`.
 Without hardware, `python examples/brainflow_bridge.py` sends BrainFlow's synthetic board, which is simulated.
 For an OpenBCI Cyton, add `--board CYTON_BOARD --serial-port /dev/ttyUSB0`.
 """

@@ -6,22 +6,23 @@ from numpy.typing import NDArray
 from nervelane.kernels.backend import Array, Step, twin
 from nervelane.kernels.workspace import Workspace
 
-LEVEL, CLIPPED, MAINS_50, MAINS_60 = range(4)
+LEVEL, CLIPPED, MAINS_50, MAINS_60, STILL = range(5)
 """Rows of the measures, rows of their upper limits, and bits of the flags.
 
 LEVEL is the RMS of the steps between samples, which no offset or drift affects. CLIPPED is the share of
-samples that repeat the highest or the lowest value. The other two are the amplitude at 50 and at 60 Hz
+samples that repeat the highest or the lowest value. MAINS_50 and MAINS_60 are the amplitude
 where that frequency has more than `SWAMPING_SHARE` of the variance, and 0 otherwise.
+STILL is the number of samples since the value last changed.
 """
-MEASURES = 4
-LOW_LEVEL = 4
+MEASURES = 5
+LOW_LEVEL = 5
 """The row of the limits with the least level, and the bit that is set below it."""
-LEAST_SWING = 5
+LEAST_SWING = 6
 """The row of the limits with the range that a channel must exceed to count as clipped.
 
 A quiet channel that moves between a few counts is often at its extremes, and is not clipped.
 """
-LIMITS = 6
+LIMITS = 7
 MAINS_HZ = (50.0, 60.0)
 SWAMPING_SHARE = 0.8
 

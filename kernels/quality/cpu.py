@@ -9,6 +9,7 @@ from nervelane.kernels.quality import (
     LOW_LEVEL,
     MAINS_50,
     MEASURES,
+    STILL,
     SWAMPING_SHARE,
 )
 from nervelane.kernels.workspace import Workspace
@@ -61,9 +62,10 @@ def _quality(
     hop: int,
     hops: int,
 ) -> None:
-    span = len(waves)
+    span, mask = len(waves), source.shape[0] - 1
     for index in range(hops):
-        _add_up(source, waves, totals, cursor[0] + (index + 1) * hop - span)
+        last = cursor[0] + (index + 1) * hop - 1
+        _add_up(source, waves, totals, last + 1 - span)
         found = measures[index]
         for channel in range(source.shape[1]):
             swings = totals[_TOP, channel] - totals[_BOTTOM, channel] > limits[LEAST_SWING, channel]
@@ -75,6 +77,10 @@ def _quality(
                 squared = totals[row, channel] ** 2 + totals[row + 1, channel] ** 2
                 swamps = squared > 2 * SWAMPING_SHARE * variance
                 found[MAINS_50 + mains, channel] = np.sqrt(squared) if swamps else 0.0
+            still, newest = 0, source[last & mask, channel]
+            while still < span - 1 and source[(last - 1 - still) & mask, channel] == newest:
+                still += 1
+            found[STILL, channel] = still
             bits = int(found[LEVEL, channel] < limits[LOW_LEVEL, channel]) << LOW_LEVEL
             for measure in range(MEASURES):
                 bits |= int(found[measure, channel] > limits[measure, channel]) << measure

@@ -1,12 +1,12 @@
-// Level, clipping and mains amplitude of each channel over the last `span` samples of each window,
+// Level, clipping, mains and stillness of each channel over the last `span` samples of each window,
 // and a byte of flags for those outside their limits. `__init__.py` defines the rows and the bits.
 //
 // source: a ring. waves: (span, 8), the tapered cosine and sine of both mains frequencies, then the taper.
-// limits: (6, channels). measures: (windows, 4, channels). flags: (windows, channels).
+// limits: (7, channels). measures: (windows, 5, channels). flags: (windows, channels).
 // A block takes one window and WARP channels. A thread takes one channel and one of SLICES stretches of time.
 
 constexpr int SLICES = 16;
-constexpr int MEASURES = 4, LOW_LEVEL = 4, LEAST_SWING = 5;
+constexpr int MEASURES = 5, LOW_LEVEL = 5, LEAST_SWING = 6;
 
 // The extreme value so far, and how many samples have repeated it.
 struct Rail {
@@ -20,6 +20,7 @@ struct Rail {
 struct Totals {
     float energy, mains[4], mean, square;
     Rail top, bottom;  // The bottom rail is kept negated.
+    int last_change;
 };
 
 extern "C" __global__ void quality(const float* __restrict__ source, const float4* __restrict__ waves,
@@ -32,7 +33,7 @@ extern "C" __global__ void quality(const float* __restrict__ source, const float
     const int stretch = (span + SLICES - 1) / SLICES;
     const int from = threadIdx.y * stretch, to = min(from + stretch, span);
 
-    Totals sum = {0, {0, 0, 0, 0}, 0, 0, {-3e38f, 0}, {-3e38f, 0}};
+    Totals sum = {0, {0, 0, 0, 0}, 0, 0, {-3e38f, 0}, {-3e38f, 0}, 0};
     if (channel < channels && from < to) {
         auto sample = [&](int time) { return source[ring_row(start + max(time, 0), mask, channels) + channel]; };
         const float origin = sample(0);
@@ -52,6 +53,7 @@ extern "C" __global__ void quality(const float* __restrict__ source, const float
             sum.square += tapered * centred;
             sum.top.meet(value, repeated);
             sum.bottom.meet(-value, repeated);
+            if (step != 0) sum.last_change = time;
             previous = value;
         }
     }
@@ -63,6 +65,7 @@ extern "C" __global__ void quality(const float* __restrict__ source, const float
         const Totals other = partial[slice][threadIdx.x];
         sum.energy += other.energy;
         sum.mean += other.mean;
+        sum.last_change = max(sum.last_change, other.last_change);
         sum.square += other.square;
         for (int part = 0; part < 4; ++part) sum.mains[part] += other.mains[part];
         sum.top.meet(other.top.value, other.top.repeats);
@@ -76,6 +79,7 @@ extern "C" __global__ void quality(const float* __restrict__ source, const float
         swings ? (sum.top.repeats + sum.bottom.repeats) / span : 0.0f,
         swamping(hypotf(sum.mains[0], sum.mains[1])),
         swamping(hypotf(sum.mains[2], sum.mains[3])),
+        (float)(span - 1 - sum.last_change),
     };
     int bits = (found[0] < limits[LOW_LEVEL * channels + channel]) << LOW_LEVEL;
 #pragma unroll

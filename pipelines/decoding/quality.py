@@ -24,6 +24,8 @@ _QUIET_MARGIN = 5.0
 _LOUD_MARGIN = 4.0
 _LEAST_CLIPPED_SHARE = 0.1
 _SWING_STEPS = 16
+_LEAST_STILL_S = 0.03
+_LEAST_STILL_SAMPLES = 8
 
 
 class Fault(NamedTuple):
@@ -43,7 +45,7 @@ def span_of(layout: Layout) -> int:
 def default_limits(channels: int) -> NDArray[np.float32]:
     """Limits for a signal with no model: only a flat, clipped or swamped channel is outside them."""
     limits = np.zeros((quality.LIMITS, channels), np.float32)
-    limits[quality.LEVEL] = _NO_LIMIT
+    limits[quality.LEVEL] = limits[quality.STILL] = _NO_LIMIT
     limits[quality.CLIPPED] = _LEAST_CLIPPED_SHARE
     limits[quality.LOW_LEVEL] = np.finfo(np.float32).tiny
     limits[quality.LEAST_SWING] = _SWING_STEPS
@@ -72,6 +74,9 @@ def fit_limits(signal: "TrainingSignal") -> NDArray[np.float32]:
     limits[quality.CLIPPED] = 1.5 * peaks[quality.CLIPPED] + _LEAST_CLIPPED_SHARE
     for mains in (quality.MAINS_50, quality.MAINS_60):
         limits[mains] = np.maximum(3 * peaks[mains], 2 * np.median(levels, axis=0))
+    # A channel that freezes must be caught before it has filled enough of the window to mislead the model.
+    least_still = max(_LEAST_STILL_S * layout.rate_hz, _LEAST_STILL_SAMPLES)
+    limits[quality.STILL] = 3 * np.quantile(measures[:, quality.STILL], 0.995, axis=0) + least_still
     for channel, level in enumerate(levels.T):
         # A few flat windows are padding or a drop-out. Many mean that the model does without the channel.
         alive = level[level > 0]
@@ -131,6 +136,8 @@ class QualityCheck:
                 )
             elif bits >> quality.CLIPPED & 1:
                 faults.append(Fault(channel, "clipped", True))
+            elif bits >> quality.STILL & 1:
+                faults.append(Fault(channel, "flat", True))
             elif bits >> quality.MAINS_50 & 3:
                 faults.append(Fault(channel, "mains", loud or bool(mains_passes[channel])))
             else:

@@ -19,10 +19,13 @@ def judge(backend, signal, span, limits=None, rate_hz=1000):
 
 @pytest.mark.parametrize("channels", CHANNEL_COUNTS)
 @pytest.mark.parametrize("span", [5, 203])
-def test_level_and_clipping_agree_with_their_definitions(backend, channels, span):
+def test_level_clipping_and_stillness_agree_with_their_definitions(backend, channels, span):
     signal = np.clip(noise(3 * span, channels), -25, 30) + 20_000
+    signal[span + span // 3 : 2 * span, 0] = 20_001
     measures, _ = judge(backend, signal, span)
     x = windows(signal, span, span)
+    still = np.cumprod(x[:, -2::-1] == x[:, -1:], axis=1).sum(axis=1)
+    np.testing.assert_array_equal(measures[:, quality.STILL], still)
     at_rail = (x == x.max(axis=1, keepdims=True)) | (x == x.min(axis=1, keepdims=True))
     repeats = (at_rail[:, 1:] & (np.diff(x, axis=1) == 0)).sum(axis=1) * (np.ptp(x, axis=1) > 0)
     np.testing.assert_allclose(
@@ -40,7 +43,7 @@ def test_each_fault_sets_its_own_bit(backend):
     signal[:, 4] += 100 * np.sin(2 * np.pi * 60 * time_s)
     signal[:, 5] = noise(250, 1, scale=1000.0)[:, 0]
     signal[:, 6] += 5 * np.sin(2 * np.pi * 50 * time_s)  # There, but not swamping.
-    limits = np.repeat(np.array([[100], [0.1], [1], [1], [0.5], [1]], np.float32), 7, axis=1)
+    limits = np.repeat(np.array([[100], [0.1], [1], [1], [1000], [0.5], [1]], np.float32), 7, axis=1)
     measures, flags = judge(backend, signal, 250, limits)
     bits = (quality.LOW_LEVEL, quality.CLIPPED, quality.MAINS_50, quality.MAINS_60, quality.LEVEL)
     assert flags[0].tolist() == [0, *(1 << bit for bit in bits), 0]

@@ -98,6 +98,14 @@ def test_a_faulty_channel_stops_commands_unless_the_policy_allows_one(backend, p
     )
 
 
+@pytest.mark.parametrize("gesture", ["rest", "fist"])
+def test_a_channel_that_freezes_is_caught_within_a_hop(backend, gesture):
+    signal = held(gesture).copy()
+    signal[2010:, 4] = signal[2010, 4]
+    decisions = Pipeline(grip(), backend=backend.name).push(signal)
+    assert {decision.state for decision in decisions if decision.sample > 2010} == {"bad_signal"}
+
+
 def test_mains_that_the_model_filters_out_is_named_but_does_not_stop_it():
     model = train(
         recipe(signal=[{"stage": "filter", "highpass_hz": 120, "order": 8}]), [emg()], backend="cpu"
