@@ -28,8 +28,13 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, and don't skip, without a working GPU")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        # Tests with streams mostly wait, and must not see each other's. One worker runs them, beside the
+        # rest.
+        uses_lsl = item.path.is_relative_to(ROOT / "tests/service") or item.path.parent.name == "examples"
+        item.add_marker(pytest.mark.xdist_group("lsl" if uses_lsl else "arithmetic"))
         if "data" in item.fixturenames:
             item.add_marker(pytest.mark.recordings)
 

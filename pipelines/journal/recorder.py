@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -123,8 +123,8 @@ class Recorder:
 
     def _run(self) -> None:
         try:
-            with self._path.open("xb") as file:
-                self._write(file)
+            with self._path.open("xb") as file, ThreadPoolExecutor(1) as syncer:
+                self._write(file, syncer)
         except Exception as error:
             why = getattr(error, "strerror", None) or error
             if self.opened.done():
@@ -135,11 +135,11 @@ class Recorder:
         self._waiting.clear()
         self._closed.set_result(None)
 
-    def _write(self, file: BinaryIO) -> None:
+    def _write(self, file: BinaryIO, syncer: ThreadPoolExecutor) -> None:
         journal = JournalFile(file, library.now())
         file.flush()
         self.opened.set_result(None)
-        is_last = False
+        is_last, syncing = False, syncer.submit(os.fsync, file.fileno())
         while not is_last:
             is_last, added_bytes = self._stopped.wait(_BATCH_S), self._added_bytes
             for _ in range(len(self._waiting)):
@@ -149,5 +149,9 @@ class Recorder:
                 journal.marker(marker_time(stamp, self._offset_s, library.now()), text)
             journal.finish() if is_last else journal.write_batch()
             file.flush()
-            os.fsync(file.fileno())
             self._taken_bytes = added_bytes
+            # A slow sync must not hold up the next write, which is all that a killed process needs.
+            if is_last or syncing.done():
+                syncing.result()
+                syncing = syncer.submit(os.fsync, file.fileno())
+        syncing.result()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import Discovery, Selector, pick
+from nervelane.pipelines.lsl.discovery import ROUND_S, Discovery, Selector, pick
 from nervelane.pipelines.lsl.inlet import MarkerInlet, marker_text
 
 _HISTORY_S = 10.0
@@ -99,7 +99,8 @@ class MarkerFeed:
                 self._read(MarkerInlet(pick(streams, self._selector, signal=False)))
             except StreamError as error:
                 self.problem = f"Markers: {error}"
-            asked_at = library.now()
+            # A search that the signal has only just asked for will do, so that both connect together.
+            asked_at = library.now() - ROUND_S / 2
 
     def _read(self, inlet: MarkerInlet) -> None:
         inlet.open()

@@ -56,6 +56,10 @@ class Player:
         """Samples sent."""
         count = len(recording.channels)
         kind = "EEG" if looks_like_eeg(recording.channels) else "EMG"
+        # First, so that whoever finds the signal finds its markers too.
+        self._markers = (
+            open_outlet(f"{name}-markers", "Markers", 1, 0, "string") if recording.trials else None
+        )
         self._signal = open_outlet(
             name,
             kind,
@@ -65,9 +69,6 @@ class Player:
             label=recording.channels,
             type=[kind] * count,
             unit=["microvolts" if recording.unit == "uV" else "counts"] * count,
-        )
-        self._markers = (
-            open_outlet(f"{name}-markers", "Markers", 1, 0, "string") if recording.trials else None
         )
 
     def wait_for_consumer(self) -> None:

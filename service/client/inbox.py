@@ -14,7 +14,9 @@ class Inbox:
         self._safe_label = safe_label
         self._lock = threading.Lock()
         self._unread: Message | None = None
-        self._expires_at = self._safe_due_at = float("-inf")
+        self._expires_at = float("-inf")
+        self._safe_due_at: float | None = None
+        """None until the first message, which is always a safe one."""
         self._failure: Exception | None = None
         self._is_safe = False
 
@@ -37,14 +39,14 @@ class Inbox:
         """
         with self._lock:
             message, self._unread = self._unread, None
-            if now < self._expires_at:
+            if now < self._expires_at and self._safe_due_at is not None:
                 if message is None:
                     return self._expires_at - now
                 self._is_safe = False
                 return message
             if self._is_safe and self._failure is not None:
                 raise self._failure
-            if self._is_safe and now < self._safe_due_at:
+            if self._is_safe and self._safe_due_at is not None and now < self._safe_due_at:
                 return self._safe_due_at - now
             self._is_safe, self._safe_due_at = True, now + _SAFE_EVERY_S
             return Message(state=NO_LINK, label=self._safe_label)

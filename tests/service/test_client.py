@@ -15,8 +15,15 @@ from tests.support.processes import Service
 FIST = Message(state="active", label="fist")
 
 
-def test_a_message_expires_and_the_safe_label_repeats():
+def begun():
     inbox = Inbox("rest")
+    inbox.put(FIST, expires_at=9.0)
+    assert inbox.take(-1.0) == Message(state="no_link", label="rest")
+    return inbox
+
+
+def test_a_message_expires_and_the_safe_label_repeats():
+    inbox = begun()
     inbox.put(Message(state="warming_up", label="stop"), expires_at=1.0)
     inbox.put(FIST, expires_at=1.25)
     assert inbox.take(1.0) is FIST
@@ -27,13 +34,13 @@ def test_a_message_expires_and_the_safe_label_repeats():
 
 
 def test_a_command_that_arrives_or_is_read_too_late_is_never_given():
-    inbox = Inbox("rest")
+    inbox = begun()
     inbox.put(FIST, expires_at=1.0)
     assert inbox.take(1.1).label == "rest"
 
 
 def test_a_failure_is_raised_only_after_a_safe_message():
-    inbox = Inbox("rest")
+    inbox = begun()
     inbox.put(FIST, expires_at=9.0)
     inbox.take(0.0)
     inbox.lose(RuntimeError())

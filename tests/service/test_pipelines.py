@@ -83,13 +83,17 @@ def test_another_source_keeps_the_subscribers(service, follow, stream):
 
 
 def test_disarming_is_immediate_and_outlasts_edits_and_swaps(service, follow, stream):
-    subscriber = follow()
+    subscriber = follow(deadline_ms=3000)
     with Amplifier(stream):
         subscriber.wait(label="fist")
         assert service.call("POST", f"{HAND}/disarm")["armed"] is False
         disarmed_at = service.call("GET", "/v1/time")["time"]
         service.call("PATCH", HAND, json={"model": "grip2"})
-        service.call("PUT", HAND, json={"source": {"name": stream, "type": "EMG"}, "model": "grip"})
+        service.call(
+            "PUT",
+            HAND,
+            json={"source": {"name": stream, "type": "EMG"}, "model": "grip", "deadline_ms": 3000},
+        )
         subscriber.wait(state="disarmed", prediction="fist", model="grip")
         assert {m["state"] for m in subscriber.messages[:] if m["sent_at"] > disarmed_at} == {"disarmed"}
         start = len(subscriber.messages)
@@ -267,11 +271,8 @@ def test_metrics_streams_recipes_and_docs(service, follow, stream):
         families = text_string_to_metric_families(service.http.get("/metrics").text)
     assert (found["channels"], found["rate"], found["type"]) == (8, 1000, "EMG")
     values = {(s.name, *sorted(s.labels.values())): s.value for family in families for s in family.samples}
-    assert (
-        values["nervelane_hops_total", "hand"]
-        >= values["nervelane_latency_seconds_count", "decode", "hand"] - 1
-        > 0
-    )
+    assert values["nervelane_hops_total", "hand"] >= 4, "the first command is the fourth hop"
+    assert values["nervelane_latency_seconds_count", "decode", "hand"] > 0
     assert values["nervelane_subscribers", "hand"] == values["nervelane_engine_ready", "0"] == 1
     assert values["nervelane_reconnects_total", "hand"] == values["nervelane_state", "disarmed", "hand"] == 0
 

@@ -18,6 +18,11 @@ def essence(messages):
     return [(message["sample"], message["prediction"], message["label"]) for message in messages]
 
 
+def is_subsequence(some, others):
+    remaining = iter(others)
+    return all(item in remaining for item in some)
+
+
 def replayed(path):
     return [json.loads(line) for line in run("replay", path, "--decisions").stdout.splitlines()]
 
@@ -61,8 +66,9 @@ def test_a_run_with_a_drop_out_edits_and_a_swap_replays_without_its_models(
     report = json.loads(run("replay", file, "--json").stdout)
     assert (report["different"], report["backend"]) == (0, backend.name)
     live, again = essence(subscriber.hops(start + 1, end + 1)), essence(replayed(file))
-    first = again.index(live[0])
-    assert again[first : first + len(live)] == live
+    # In order, and not one to one: a disarm overtakes a message that is still waiting to be sent.
+    assert len(live) > 15
+    assert is_subsequence(live, again)
 
     streams = pyxdf.load_xdf(file)[0]
     (markers,), signals = (

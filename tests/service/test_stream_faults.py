@@ -257,7 +257,7 @@ def test_markers_gate_the_output(service, follow, stream):
         cued_at = pylsl.local_clock() + 0.5  # This marker comes before its sample.
         markers.push_chunk([[b"\xff\xfe"], [b"go"]], [cued_at - 0.4, cued_at])
         first = subscriber.messages[subscriber.wait(label="fist")]
-        assert first["timestamp"] >= cued_at + 0.199
+        assert first["timestamp"] >= cued_at + 0.1984  # 199 samples after the one nearest to the cue.
         markers.push_sample(["stop"], pylsl.local_clock() - 0.1)  # And this one after.
         subscriber.wait(state="idle")
     assert service.status("hand")["counts"]["markers"] == 3

@@ -81,6 +81,7 @@ def test_an_illegal_memory_access_is_survived(stream, tmp_path, monkeypatch):
         with service.subscribe("hand") as subscriber:
             survives(service, subscriber, lambda engine: (tmp_path / "fault-now").touch())
         assert service.status("hand")["backend"] == "cuda"
+        service.may_log_tracebacks = True
     assert "illegal memory access" in service.log
 
 
@@ -191,6 +192,7 @@ def test_a_full_disk_refuses_edits_but_neither_decisions_nor_a_disarm(stream, tm
         service.wait_for_status("hand", "active", "state")
         process = psutil.Process(service.process.pid)
         limits = process.rlimit(psutil.RLIMIT_FSIZE)
+        service.may_log_tracebacks = True  # The log can't be written either.
         process.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))  # No file can grow.
         assert "Free some space" in service.refused(507, "PUT", "/v1/models/new", content=to_bytes(grip()))
         service.refused(507, "PUT", "/v1/recordings/new.csv", content=b"1,2")
@@ -232,7 +234,7 @@ def test_a_hanging_disk_holds_up_neither_decisions_nor_sigterm(stream, tmp_path,
             service.process.terminate()
             service.process.wait(15)
         assert subscriber.messages[-1]["state"] == "no_signal"
-        (tmp_path / "service.log").write_text("")  # uvicorn logs the request that it had to cancel.
+        service.may_log_tracebacks = True  # uvicorn logs the request that it had to cancel.
 
 
 def test_asking_for_cuda_without_a_gpu_is_an_error(tmp_path):

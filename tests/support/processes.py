@@ -64,6 +64,7 @@ class Service:
         self._flags = ["serve", "--data-dir", self.data_dir, "--backend", backend, *flags]
         self._env, self._client_options = {**os.environ, **(env or {})}, client_options
         self.port = 0
+        self.may_log_tracebacks = False
 
     def __enter__(self):
         self.start()
@@ -92,7 +93,7 @@ class Service:
         finally:
             self.process.kill()
             self.http.close()
-        assert "Traceback" not in self.log or "CUDA" in self.log, self.log
+        assert "Traceback" not in self.log or self.may_log_tracebacks, self.log
 
     @property
     def log(self):
