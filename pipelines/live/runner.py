@@ -238,7 +238,7 @@ class Runner:
                     self.busy_since = None
                 if self._problem:
                     self._set_problem("")
-            elif now - heard_at > timing.allowance_s:
+            elif now - heard_at > (_SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s):
                 self._set_problem(f'Stream "{inlet.found.summary["name"]}" is connected, but sends nothing.')
                 with self._lock:
                     self._finish_swap(at_once=now - heard_at > _SEARCH_AFTER_S)
