@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nervelane.pipelines.channels.names import key
 
-_SCALP = re.compile(r"(eeg[ _-]?)?(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i)(z|\d{1,2})\b.*|eeg.*")
+_SCALP = re.compile(r"(fp|af|f|ft|fc|t|c|tp|cp|p|po|o|i)(z|\d{1,2})\b.*|eeg.*")
 
 
 def looks_like_eeg(channels: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from nervelane.pipelines.training.signal import TrainingSignal
 
 _EOG = re.compile(r".*eog.*")
-_FRONTAL = re.compile(r"(eeg[ _-]?)?(fp[12z]|af[3478z])\b.*")
+_FRONTAL = re.compile(r"(eeg-?)?(fp[12z]|af[3478z])(?!\d).*")
 _EYE_BAND_HZ = (1.0, 10.0)
 _MOST_FIT_VALUES = 1 << 24
 _LEAST_SHARE_OF_PEAK = 0.8

@@ -37,7 +37,7 @@ def test_referencing(backend, to, columns):
     np.testing.assert_allclose(applied(backend, Reference(to=to), signal)[0], expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("eye_name", ["Fp1", "VEOG"])
+@pytest.mark.parametrize("eye_name", ["Fp1", "VEOG", "EEG Fp1 Ref"])
 def test_ica_removes_simulated_blinks_and_leaves_the_back_of_the_head(backend, eye_name):
     amplifier = SimulatedEeg()
     signal = signal_of(record(amplifier, 5))
