@@ -10,7 +10,10 @@ import typer
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import demo, doctor, offline, record, serve, streams
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+# Help is plain text, since importing rich to draw it would double its time.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 
 for command in (
     demo.demo,

@@ -36,7 +36,7 @@ def demo(
     backend: Backend = BackendName.auto,
     lsl_scope: LslScope = None,
 ) -> None:
-    """Train a model, play a signal over LSL, serve, and print the decisions."""
+    """Train, play over LSL, serve, and print the decisions."""
     from nervelane.pipelines.lsl import library
     from nervelane.service.demo import material, show
 

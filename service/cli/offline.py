@@ -130,7 +130,7 @@ def predict(
     vote: Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")] = None,
     backend: Backend = BackendName.auto,
 ) -> None:
-    """Print the decisions that a live pipeline would make, as JSON Lines."""
+    """Print a live pipeline's decisions for a file, as JSON Lines."""
     from pydantic import ValidationError
     from pydantic_core import to_json
 
@@ -179,7 +179,7 @@ def export(
         Path, typer.Option("--output", "-o", help="An .edf, .bdf or .fif file.", show_default=False)
     ],
 ) -> None:
-    """Write a recording as EDF+, BDF+ or FIF, with its labels as annotations."""
+    """Write a recording and its labels as EDF+, BDF+ or FIF."""
     from nervelane.pipelines.recordings.export import export as write
 
     recording = open_file(file)

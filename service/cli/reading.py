@@ -15,8 +15,6 @@ if TYPE_CHECKING:
 
 Opener: TypeAlias = Callable[[Path], "Recording"]
 
-_PANEL = "Reading recordings"
-
 
 def split(text: str | None) -> list[str] | None:
     """A comma-separated flag as a list."""
@@ -24,7 +22,7 @@ def split(text: str | None) -> list[str] | None:
 
 
 def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text, rich_help_panel=_PANEL, show_default=False)
+    return typer.Option(name, help=text, show_default=False)
 
 
 def _opener(

@@ -59,7 +59,7 @@ def replay(
     backend: Backend = BackendName.auto,
     as_json: AsJson = False,
 ) -> None:
-    """Compute a recording's decisions again, and report any that differ from those made live."""
+    """Compute a recording's decisions again, and report differences."""
     from pydantic_core import to_json
 
     from nervelane.pipelines import Decision

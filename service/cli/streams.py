@@ -35,7 +35,7 @@ def play(
     wait: Annotated[bool, typer.Option("--wait", help="Start when a consumer connects.")] = False,
     lsl_scope: LslScope = None,
 ) -> None:
-    """Play a recording as an LSL stream, with its labels as a marker stream."""
+    """Play a recording over LSL, with its labels as markers."""
     from nervelane.pipelines.lsl import library
     from nervelane.pipelines.lsl.player import Player
 
