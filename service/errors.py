@@ -21,12 +21,6 @@ class ConflictError(RefusalError):
     status = 409
 
 
-class TooLargeError(RefusalError):
-    """The body is over a limit."""
-
-    status = 413
-
-
 class TooManyError(RefusalError):
     """A count is at its limit."""
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 from nervelane.pipelines.live.wire import Frame
+from nervelane.service.background import in_background
 from nervelane.service.config import Config
 from nervelane.service.errors import RefusalError, UnavailableError
 from nervelane.service.processes.child import Child
-from nervelane.service.runtime.pipeline import in_background
 
 _IDLE_S = 120.0
 

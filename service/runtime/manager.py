@@ -9,12 +9,13 @@ from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.settings import did_you_mean
+from nervelane.service.background import in_background
 from nervelane.service.config import Config
 from nervelane.service.errors import ConflictError, NoAnswerError, NotFoundError, RefusalError, TooManyError
 from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
 from nervelane.service.processes.engines import Engines
-from nervelane.service.runtime.pipeline import LivePipeline, in_background
+from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.settings import PipelineSettings
 from nervelane.service.store.models import Models, StoredModel
 from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl import library
+from nervelane.service.background import in_background
 from nervelane.service.errors import ConflictError, StorageError
 from nervelane.service.metrics import PipelineMetrics
 from nervelane.service.outputs.base import Output
@@ -23,14 +24,6 @@ from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
 log = logging.getLogger(__name__)
 
 _STATUS_S = 0.5
-_background: set[asyncio.Task[None]] = set()
-
-
-def in_background(work: Coroutine[Any, Any, Any]) -> None:
-    """Run `work` as a task, which the loop alone wouldn't keep alive."""
-    task = asyncio.create_task(work)
-    _background.add(task)
-    task.add_done_callback(_background.discard)
 
 
 class LivePipeline:

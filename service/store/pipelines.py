@@ -12,8 +12,6 @@ from nervelane.pipelines.settings import Settings, explain
 from nervelane.service.runtime.settings import Name, PipelineSettings
 from nervelane.service.store.folder import Folder
 
-FORMAT_VERSION = 1
-
 
 class ModelRef(Settings):
     """A model as it was at one time."""
