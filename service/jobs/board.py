@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import secrets
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.recipes.loading import PRESETS
 from nervelane.pipelines.settings import listed
 from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
+from nervelane.service.jobs.kinds.base import Kind, Stores
 from nervelane.service.jobs.pool import Pool
-from nervelane.service.jobs.requests import AnyJob, TrainJob
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
 
@@ -26,12 +27,13 @@ _MOST_KEPT = 256
 class Job:
     """One job."""
 
-    request: AnyJob
+    request: Kind
     id: str = field(default_factory=lambda: secrets.token_hex(6))
     state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
     progress: float = 0.0
     step: str | None = None
     result: dict[str, Any] | None = None
+    files: list[str] = field(default_factory=list)
     problem: str | None = None
     work: "asyncio.Task[Any] | None" = None
     """The part that can be cancelled. Storing the result can't."""
@@ -44,7 +46,7 @@ class Job:
 
     def describe(self) -> dict[str, Any]:
         """The body of the job's GET."""
-        shown = ("id", "state", "progress", "step", "result", "problem")
+        shown = ("id", "state", "progress", "step", "result", "files", "problem")
         request = self.request.model_dump(mode="json")
         return {
             **{name: getattr(self, name) for name in shown},
@@ -54,47 +56,44 @@ class Job:
 
 
 class Board:
-    """Jobs are kept in memory. What they make is stored."""
+    """Jobs are kept in memory, and their files for as long. The models that they make are stored."""
 
     def __init__(
         self, pool: Pool, models: Models, recordings: Recordings, on_new_model: Callable[[], None]
     ) -> None:
-        self._pool, self._models, self._recordings, self._on_new_model = (
-            pool,
-            models,
-            recordings,
-            on_new_model,
-        )
+        self._pool, self._stores, self._on_new_model = pool, Stores(models, recordings), on_new_model
+        self._folder = (pool.config.data_dir / "jobs").absolute()
+        shutil.rmtree(self._folder, ignore_errors=True)
         self.jobs: dict[str, Job] = {}
 
-    async def submit(self, request: AnyJob) -> Job:
+    async def submit(self, request: Kind, upload: bytes | None = None) -> Job:
         """Check what can be checked at once, and queue the job."""
         try:
-            paths = [str(await self._recordings.find(name)) for name in request.recordings]
-            model_file = b""
-            if isinstance(request, TrainJob):
-                self._models.check_unused(request.model)
-                # Any other string would be taken for a path.
-                if isinstance(request.recipe, str) and request.recipe not in PRESETS:
-                    raise RefusalError(
-                        f'There is no preset "{request.recipe}". The presets are {listed(PRESETS)}.'
-                    )
-            else:
-                model_file = await self._models.folder.read(self._models.get(request.model).name)
+            inputs = await request.prepare(self._stores)
         except NotFoundError as error:
             raise RefusalError(str(error)) from None
+        if upload is not None:
+            inputs = inputs.and_blobs(upload=upload)
+        if request.stores_model is not None:
+            self._stores.models.check_unused(request.stores_model)
+        for old in [job for job in self.jobs.values() if job.is_over][:-_MOST_KEPT]:
+            self.jobs.pop(old.id, None)
+            await self._remove_files(old)
         if sum(not job.is_over for job in self.jobs.values()) >= MOST_UNFINISHED:
             raise TooManyError(f"{MOST_UNFINISHED} jobs are waiting or running. Wait, or cancel some.")
-        for old in [job for job in self.jobs.values() if job.is_over][:-_MOST_KEPT]:
-            del self.jobs[old.id]
 
         job = Job(request)
 
         def on_progress(share: float, step: str) -> None:
             job.state, job.progress, job.step = "running", share, step
 
-        order = {"job": request.model_dump(mode="json"), "paths": paths}
-        job.work = asyncio.create_task(self._pool.run(order, model_file, on_progress))
+        order = {
+            "job": request.model_dump(mode="json"),
+            "paths": [str(path) for path in inputs.paths],
+            "blobs": {name: len(blob) for name, blob in inputs.blobs.items()},
+            "folder": str(self._folder / job.id),
+        }
+        job.work = asyncio.create_task(self._pool.run(order, b"".join(inputs.blobs.values()), on_progress))
         job.whole = asyncio.create_task(self._finish(job, job.work))
         self.jobs[job.id] = job
         return job
@@ -105,10 +104,17 @@ class Board:
             raise NotFoundError(f'There is no job "{job_id}". Jobs are forgotten when the service restarts.')
         return self.jobs[job_id]
 
+    def file(self, job: Job, name: str) -> Path:
+        """A file that a finished job wrote. Raises `NotFoundError`."""
+        if name not in job.files:
+            has = f"It has {listed(job.files)}." if job.files else f"It is {job.state}, and has none."
+            raise NotFoundError(f'The job has no file "{name}". {has}')
+        return self._folder / job.id / name
+
     async def cancel(self, job: Job) -> None:
         """Stop a job. One that is over stays as it ended."""
-        assert job.work is not None and job.whole is not None
-        if not job.work.cancelling():
+        assert job.whole is not None
+        if job.work is not None and not job.work.cancelling():
             job.work.cancel()
         await asyncio.wait([job.whole])
 
@@ -119,14 +125,22 @@ class Board:
 
     async def _finish(self, job: Job, work: "asyncio.Task[Any]") -> None:
         try:
-            job.result, model_file = await work
-            if model_file:
-                job.result = (await self._models.put(job.request.model, model_file))[0].description
+            answer, model_file = await work
+            result = answer["values"]
+            if model_file and job.request.stores_model is not None:
+                stored, _ = await self._stores.models.put(job.request.stores_model, model_file)
+                result = stored.description | result
                 self._on_new_model()
-            job.state, job.progress = "done", 1.0
+            job.state, job.progress, job.result, job.files = "done", 1.0, result, answer["files"]
         except asyncio.CancelledError:
             job.state = "cancelled"
         except (NervelaneError, OSError) as error:
-            job.state, job.result, job.problem = "failed", None, str(error)
-        job.step = None
+            job.state, job.problem = "failed", str(error)
+        # A finished task would keep the model file, or the traceback with the job's inputs.
+        job.step, job.work = None, None
         log.info("The job is %s. %s", job.state, job.problem or "", extra={"job": job.id})
+        if job.state != "done":
+            await self._remove_files(job)
+
+    async def _remove_files(self, job: Job) -> None:
+        await asyncio.to_thread(shutil.rmtree, self._folder / job.id, ignore_errors=True)

@@ -29,7 +29,7 @@ class _Worker:
         if not self._answer.done():
             raise UnavailableError(
                 f"The job's process ended with status {self.child.ended.result()}. "
-                "It may have run out of memory."
+                "It may have run out of memory. Other jobs and the pipelines go on."
             )
         answer, blob = self._answer.result()
         if answer["event"] == "failed":
@@ -44,11 +44,11 @@ class _Worker:
 
 
 class Pool:
-    """At most `job_workers` jobs run at once. The others wait their turn."""
+    """At most `workers` orders run at once, by default `job_workers`. The others wait their turn."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._turns = asyncio.Semaphore(config.job_workers)
+    def __init__(self, config: Config, workers: int | None = None) -> None:
+        self.config = config
+        self._turns = asyncio.Semaphore(workers or config.job_workers)
         self._idle: list[_Worker] = []
 
     async def run(self, order: dict[str, Any], blob: bytes, on_progress: OnProgress) -> Frame:
@@ -79,7 +79,7 @@ class Pool:
             if not worker.child.ended.done():
                 return worker
         worker = _Worker()
-        await worker.child.start("worker", self._config.backend, self._config, {})
+        await worker.child.start("worker", self.config.backend, self.config, {})
         return worker
 
     def _retire(self, worker: _Worker) -> None:

@@ -1,48 +1,80 @@
-"""A worker process: does one job after another, below the priority of the live path."""
+"""A worker process: does one job or errand after another, below the priority of the live path."""
 
-import dataclasses
+import contextlib
+import importlib
 import logging
 import os
+from collections.abc import Callable
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
+import safetensors.numpy
 from pydantic import TypeAdapter
 
+from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines import evaluate, train
 from nervelane.pipelines.live.wire import Frame, ParentLink
-from nervelane.pipelines.models.file import from_bytes, to_bytes
-from nervelane.pipelines.recordings.reader import open_recording
-from nervelane.pipelines.training.train import Progress
-from nervelane.service.jobs.requests import AnyJob, TrainJob
+from nervelane.service.jobs.kinds import AnyJob
+from nervelane.service.jobs.kinds.base import Inputs, Work
 
 log = logging.getLogger(__name__)
+
+_ERRAND_NICENESS = 5
+_JOB_NICENESS = 15
 
 
 def run(link: ParentLink, backend: str) -> None:
     """Be a worker until the service closes the link."""
-    if hasattr(os, "nice"):
-        os.nice(15)
 
     def progress(share: float, step: str) -> None:
         link.send({"event": "progress", "progress": share, "step": step})
 
+    order, blob = link.receive()
+    is_errand = "errand" in order  # A worker belongs to one pool, so all its orders are of one sort.
+    if hasattr(os, "nice"):
+        os.nice(_ERRAND_NICENESS if is_errand else _JOB_NICENESS)
     while True:
         try:
-            result, blob = _carry_out(*link.receive(), backend, progress)
+            result, blob = (
+                _errand(order, blob, backend) if is_errand else _job(order, blob, backend, progress)
+            )
             link.send({"event": "done", "result": result}, blob)
-        except NervelaneError as error:
-            link.send({"event": "failed", "problem": str(error)})
         except Exception as error:
-            log.exception("A job failed")
-            link.send({"event": "failed", "problem": f"The job failed: {type(error).__name__}: {error}"})
+            link.send({"event": "failed", "problem": _problem(error)})
+        order, blob = link.receive()
 
 
-def _carry_out(order: dict[str, Any], model_file: bytes, backend: str, progress: Progress) -> Frame:
+def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[float, str], None]) -> Frame:
     job: AnyJob = TypeAdapter(AnyJob).validate_python(order["job"])
-    recordings = [open_recording(Path(path), job.read) for path in order["paths"]]
-    common: dict[str, Any] = {"settle_s": job.settle_s, "backend": backend, "progress": progress}
-    if isinstance(job, TrainJob):
-        model = train(job.recipe, recordings, classes=job.classes, rest=job.rest, seed=job.seed, **common)
-        return {}, to_bytes(model)
-    return dataclasses.asdict(evaluate(from_bytes(model_file), recordings, **common)), b""
+    edges = pairwise(accumulate(order["blobs"].values(), initial=0))
+    blobs = {name: blob[start:stop] for name, (start, stop) in zip(order["blobs"], edges, strict=True)}
+    work = Work(
+        Inputs([Path(path) for path in order["paths"]], blobs), Path(order["folder"]), backend, progress
+    )
+    with getattr(get_backend(backend), "batch", contextlib.nullcontext)():
+        outcome = job.run(work)
+    return {
+        "values": outcome.result,
+        "files": sorted(path.name for path in work.folder.glob("*")),
+    }, outcome.model
+
+
+def _errand(order: dict[str, Any], blob: bytes, backend: str) -> Frame:
+    errand = getattr(importlib.import_module(order["module"]), order["errand"])
+    with getattr(get_backend(backend), "batch", contextlib.nullcontext)():
+        result, arrays = errand(order["settings"], safetensors.numpy.load(blob), backend)
+    # safetensors would write a transposed or sliced array's memory as it lies.
+    return result, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
+
+
+def _problem(error: Exception) -> str:
+    match error:
+        case NervelaneError():
+            return str(error)
+        case MemoryError():
+            return "The job ran out of memory. Give it fewer or shorter recordings."
+        case OSError(strerror=str(reason)):
+            return f"The job could not read or write a file: {reason}. Check the data folder's free space."
+    log.error("A job failed", exc_info=error)
+    return f"The job failed: {type(error).__name__}: {error}"
