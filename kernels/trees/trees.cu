@@ -1,44 +1,76 @@
-// The mean, over trees, of the leaf that each window's row of features reaches.
+// transform((first_sums + the leaves that a row of features reaches) / divisor), for each window.
 //
-// features: (windows, width). splits: (feature, threshold bits, left, right), where a negative link is the
-// leaf ~link. leaves: (leaves, classes). scores: (windows, classes).
+// features: (windows, width). splits: (2 * feature + whether NaN goes left, threshold bits, left, right), where a
+// negative link is the leaf ~link. scores: (windows, outputs). leaves: (leaves, outputs), or with `grouped` one
+// number each, and then only the trees from starts[output] up to starts[output + 1] add to an output.
 // A block takes one window, and copies its first `cached` features to shared memory. A thread walks one
-// tree at a time. Then a warp adds up one class over those trees, in a fixed order.
+// tree at a time. Then a warp adds up one output over those trees, in a fixed order.
+
+constexpr int SOFTMAX = 1, SIGMOID = 2;
 
 extern "C" __global__ void trees(const float* __restrict__ features, const int* __restrict__ roots,
                                  const int4* __restrict__ splits, const float* __restrict__ leaves,
-                                 float* __restrict__ scores, int width, int cached, int count, int classes) {
+                                 const int* __restrict__ starts, const double* __restrict__ first_sums,
+                                 float* __restrict__ scores, double divisor, int width, int cached, int count,
+                                 int outputs, int grouped, int transform) {
     extern __shared__ double sums[];
-    int* reached = (int*)(sums + classes);
+    int* reached = (int*)(sums + outputs);
     float* cache = (float*)(reached + blockDim.x);
     const float* row = features + (long long)blockIdx.x * width;
     const int lane = threadIdx.x % WARP;
 
+    // Both loads start before the row's, so that with cold caches the three wait for memory together.
+    const double first_sum = threadIdx.x < outputs ? first_sums[threadIdx.x] : 0;
+    const int first_root = threadIdx.x < count ? roots[threadIdx.x] : 0;
     for (int index = threadIdx.x; index < cached; index += blockDim.x) cache[index] = row[index];
-    for (int target = threadIdx.x; target < classes; target += blockDim.x) sums[target] = 0;
+    for (int target = threadIdx.x; target < outputs; target += blockDim.x)
+        sums[target] = target == threadIdx.x ? first_sum : first_sums[target];
     __syncthreads();
 
     for (int base = 0; base < count; base += blockDim.x) {
         const int walking = min((int)blockDim.x, count - base);
         if (threadIdx.x < walking) {
-            int link = roots[base + threadIdx.x];
+            int link = base == 0 ? first_root : roots[base + threadIdx.x];
             while (link >= 0) {
                 const int4 split = splits[link];
-                const float value = split.x < cached ? cache[split.x] : row[split.x];
-                link = value <= __int_as_float(split.y) ? split.z : split.w;
+                const int feature = split.x >> 1;
+                const float value = feature < cached ? cache[feature] : row[feature];
+                const float threshold = __int_as_float(split.y);
+                const bool goes_left = split.x & 1 ? !(value > threshold) : value <= threshold;
+                link = goes_left ? split.z : split.w;
             }
             reached[threadIdx.x] = ~link;
         }
         __syncthreads();
-        for (int target = threadIdx.x / WARP; target < classes; target += blockDim.x / WARP) {
+        for (int target = threadIdx.x / WARP; target < outputs; target += blockDim.x / WARP) {
             double sum = 0;
+            if (grouped) {
+                const int stop = min(starts[target + 1] - base, walking);
+                for (int tree = max(starts[target] - base, 0) + lane; tree < stop; tree += WARP)
+                    sum += leaves[reached[tree]];
+            } else {
 #pragma unroll 4
-            for (int tree = lane; tree < walking; tree += WARP) sum += leaves[(long long)reached[tree] * classes + target];
+                for (int tree = lane; tree < walking; tree += WARP)
+                    sum += leaves[(long long)reached[tree] * outputs + target];
+            }
             sum = warp_sum(sum);
             if (lane == 0) sums[target] += sum;
         }
         __syncthreads();
     }
-    for (int target = threadIdx.x; target < classes; target += blockDim.x)
-        scores[(long long)blockIdx.x * classes + target] = sums[target] / count;
+
+    float* score = scores + (long long)blockIdx.x * outputs;
+    if (transform != SOFTMAX) {
+        for (int target = threadIdx.x; target < outputs; target += blockDim.x) {
+            const double margin = sums[target] / divisor;
+            score[target] = transform == SIGMOID ? 1 / (1 + exp(-margin)) : margin;
+        }
+    } else if (threadIdx.x < WARP) {
+        double largest = sums[0], total = 0;
+        for (int target = 1; target < outputs; ++target) largest = fmax(largest, sums[target]);
+        for (int target = lane; target < outputs; target += WARP) total += exp((sums[target] - largest) / divisor);
+        total = warp_sum(total);
+        for (int target = lane; target < outputs; target += WARP)
+            score[target] = exp((sums[target] - largest) / divisor) / total;
+    }
 }

@@ -1,5 +1,6 @@
 """A recipe: which stages a model has, and their settings."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
@@ -96,6 +97,25 @@ def stages(recipe: Recipe) -> Iterator[tuple[str, Stage]]:
 def feature_width(recipe: Recipe, layout: Layout) -> int:
     """The length of the feature row."""
     return sum(stage.width(layout) for path in paths(recipe) for _, stage in path.features)
+
+
+def feature_names(recipe: Recipe, layout: Layout) -> list[str]:
+    """A name of its own for each column of the feature row, such as `C3 x C4 tangent (8-14 Hz)`."""
+    names, seen = [], Counter[str]()
+    for path in paths(recipe):
+        band = "".join(_band(stage) for _, stage in path.signal if isinstance(stage, Filter))
+        for _, stage in path.features:
+            for name in stage.names(layout):
+                seen[name + band] += 1
+                names.append(name + band + (f" #{seen[name + band]}" if seen[name + band] > 1 else ""))
+    return names
+
+
+def _band(stage: Filter) -> str:
+    low_hz, high_hz = stage.highpass_hz, stage.lowpass_hz
+    if low_hz and high_hz:
+        return f" ({low_hz:g}-{high_hz:g} Hz)"
+    return f" (over {low_hz:g} Hz)" if low_hz else f" (under {high_hz:g} Hz)" if high_hz else ""
 
 
 def blocks_offset(recipe: Recipe) -> bool:

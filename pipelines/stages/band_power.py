@@ -38,6 +38,13 @@ class BandPower(FeatureStage):
     def width(self, layout: Layout) -> int:
         return len(self.bands_hz) * len(layout.channels)
 
+    def names(self, layout: Layout) -> list[str]:
+        return [
+            f"{channel} log power {low_hz:g}-{high_hz:g} Hz"
+            for low_hz, high_hz in self.bands_hz
+            for channel in layout.channels
+        ]
+
     def bind(
         self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
     ) -> Step:

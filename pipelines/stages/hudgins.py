@@ -22,6 +22,10 @@ class Hudgins(FeatureStage):
     def width(self, layout: Layout) -> int:
         return len(hudgins.NAMES) * len(layout.channels)
 
+    def names(self, layout: Layout) -> list[str]:
+        kinds = [f"log {kind}" if self.log and kind in ("MAV", "WL") else kind for kind in hudgins.NAMES]
+        return [f"{channel} {kind}" for kind in kinds for channel in layout.channels]
+
     def bind(
         self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
     ) -> Step:

@@ -1,5 +1,6 @@
 """The window's covariance, in the tangent space at the training data's Riemannian mean."""
 
+from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -33,6 +34,10 @@ class TangentSpace(FeatureStage):
 
     def width(self, layout: Layout) -> int:
         return tangent.width(len(layout.channels))
+
+    def names(self, layout: Layout) -> list[str]:
+        pairs = combinations_with_replacement(layout.channels, 2)
+        return [f"{one} tangent" if one == other else f"{one} x {other} tangent" for one, other in pairs]
 
     def shapes(self, layout: Layout) -> Shapes:
         return {"whitener": (np.float64, (len(layout.channels),) * 2)}
