@@ -24,6 +24,8 @@ class Input(Settings):
     unit: units.Unit
     recorded_channels: int = Field(ge=1)
     """How many channels the training recording had before any were picked."""
+    offered_channels: int | None = Field(None, ge=1)
+    """How many channels were read from it, where the recipe then picked some."""
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:
@@ -80,7 +82,8 @@ def match(expected: Input, offer: Offer, who: str = "The model") -> Route:
     model_unnamed = all(map(names.is_numbered, expected.channels))
     numbered = sum(names.is_numbered(offer.channels[column]) for column in offer.signal)
     # Numbers are positions on one amplifier. With another count of them, it is another amplifier.
-    other_amplifier = model_unnamed and numbered not in (count, expected.recorded_channels)
+    known_counts = (count, expected.recorded_channels, expected.offered_channels)
+    other_amplifier = model_unnamed and numbered not in known_counts
     either_unnamed = numbered == count or (
         model_unnamed and not numbered and count == expected.recorded_channels
     )

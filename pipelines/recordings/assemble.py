@@ -85,6 +85,7 @@ def assemble(source: Source, options: ReadOptions, events: Path | None, sidecar:
         targets=tuple(choice.names[number] for number in choice.targets),
         read_targets=_reader(source, choice.targets, [1.0] * len(choice.targets)),
         other_columns=tuple(name for number, name in enumerate(choice.names) if number not in taken),
+        positions={choice.names[n]: at for n in choice.channels if (at := source.columns[n].position)},
     )
 
 

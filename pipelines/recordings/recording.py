@@ -2,8 +2,8 @@
 
 import bisect
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer
+from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
 
@@ -55,6 +56,8 @@ class Recording:
     """`read_targets(start, stop)` gives (samples, targets), in the file's own units."""
     other_columns: tuple[str, ...] = ()
     """What the file holds beside `channels` and `targets`."""
+    positions: Mapping[str, Point] = field(default_factory=dict)
+    """Of the channels whose electrodes the file places."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.rate_hz <= MOST_RATE_HZ:

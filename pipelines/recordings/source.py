@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.recordings.recording import BLOCK_VALUES
 from nervelane.pipelines.recordings.roles import Role
 
@@ -47,6 +48,8 @@ class Column:
     """For the user, if the column is used."""
     error: str = ""
     """Why it can't be read as numbers."""
+    position: Point | None = None
+    """Of its electrode."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

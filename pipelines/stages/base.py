@@ -5,9 +5,9 @@ state lives in the workspace.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,7 +78,15 @@ class ChannelStage(Stage):
 
 
 class SignalStage(ChannelStage):
-    """Signal in, signal out, with the same channels. Causal and linear."""
+    """Signal in, signal out, with the same channels. Causal."""
+
+    mixes_channels: ClassVar[bool] = True
+    """Whether one channel's output depends on the others."""
+    cleans: ClassVar[bool] = False
+    """Whether its job is to remove artifacts."""
+
+    def check_place(self, earlier: Sequence["SignalStage"], *, in_branch: bool) -> None:
+        """Raise `ValueError` if the stage can't work after these."""
 
     @abstractmethod
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
@@ -99,6 +107,14 @@ class SignalStage(ChannelStage):
         """The time in which the effect of a disturbance falls by a factor of e."""
         return 0.0
 
+    def reach_samples(self, layout: Layout) -> int:
+        """For how long a disturbance has its full effect, before it begins to fall."""
+        return 0
+
+    def delay_samples(self, layout: Layout) -> int:
+        """By how much the stage holds the whole signal back."""
+        return 0
+
 
 class FeatureStage(ChannelStage):
     """A window of signal in, a row of numbers out."""
@@ -106,6 +122,10 @@ class FeatureStage(ChannelStage):
     @abstractmethod
     def width(self, layout: Layout) -> int:
         """The length of the row."""
+
+    @abstractmethod
+    def names(self, layout: Layout) -> list[str]:
+        """What each number of the row is, such as `C3 MAV`."""
 
     @abstractmethod
     def bind(

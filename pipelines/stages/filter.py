@@ -20,6 +20,8 @@ _HIGHEST_SHARE_OF_RATE = 0.45
 class Filter(SignalStage):
     """A causal IIR filter."""
 
+    mixes_channels = False
+
     stage: Literal["filter"] = "filter"
     highpass_hz: float | None = Field(None, ge=0.01)
     lowpass_hz: float | None = Field(None, ge=0.01)

@@ -15,6 +15,7 @@ from mne.io.constants import FIFF
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels import names, units
+from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
 from nervelane.pipelines.recordings.formats import matlab_check
@@ -54,8 +55,8 @@ def read(path: Path, options: ReadOptions) -> Source:
     spelt, gains = _units(path, kind, raw)
     narrow = kind == "eeglab" or raw.orig_format in ("short", "single")
     columns = [
-        Column(name, _role(name, channel_type, kind), unit, narrow)
-        for name, channel_type, unit in zip(raw.ch_names, raw.get_channel_types(), spelt, strict=True)
+        Column(about["ch_name"], _role(about["ch_name"], type_, kind), unit, narrow, position=_place(about))
+        for about, type_, unit in zip(raw.info["chs"], raw.get_channel_types(), spelt, strict=True)
     ]
     rate_hz = float(raw.info["sfreq"])
     if kind == "gdf":
@@ -127,6 +128,11 @@ def _role(name: str, channel_type: str, kind: str) -> Role:
     if kind == "fif":  # The one format that records each channel's type.
         return "signal" if names.is_signal_type(channel_type) else "other"
     return role_of(name)
+
+
+def _place(channel: dict[str, Any]) -> Point | None:
+    x, y, z = place = channel["loc"][:3]
+    return (float(x), float(y), float(z)) if np.isfinite(place).all() and place.any() else None
 
 
 def _units(path: Path, kind: str, raw: Any) -> tuple[list[str], NDArray[np.float64]]:

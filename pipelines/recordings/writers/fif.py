@@ -34,6 +34,8 @@ def write(recording: Recording, events: Sequence[Event], path: Path) -> None:
     titles = list(column_names(recording, path.name))
     kinds = [*map(_kind, recording.channels), *["misc"] * len(recording.targets)]
     info = mne.create_info(titles, recording.rate_hz, kinds, verbose="error")
+    for name, channel in zip(recording.channels, info["chs"], strict=False):
+        channel["loc"][:3] = recording.positions.get(name, np.nan)
     gains = np.ones(len(titles))
     if recording.unit == "uV":
         gains[:count] = 1e-6
