@@ -4,6 +4,7 @@ import functools
 import importlib
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
@@ -52,8 +53,17 @@ class Backend(Protocol):
     def upload(self, array: NDArray[Any]) -> Array:
         """A C-contiguous copy of a host array."""
 
+    def adopt(self, array: Array) -> Array:
+        """A host or device array in the back end's memory, copied only if it is elsewhere. Don't write to it."""
+
     def download(self, array: Array) -> NDArray[Any]:
         """A host copy."""
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Around work that allocates much, such as training. Running out of memory is a `DeviceMemoryError`."""
+
+    def release(self) -> None:
+        """Give the memory that earlier work has left in the pool back, for other processes."""
 
     def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
         """One zeroed buffer, as the host sees it and as kernels see it. On CUDA it is pinned."""
@@ -69,6 +79,11 @@ class Backend(Protocol):
 
     def works(self) -> bool:
         """False once a fault has made the back end unusable for this process."""
+
+
+def on_device(array: object) -> bool:
+    """Whether this is an array in a GPU's memory."""
+    return hasattr(array, "__cuda_array_interface__")
 
 
 def in_order(steps: Sequence[Step]) -> Step:

@@ -1,5 +1,6 @@
 """The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
 
+import contextlib
 import os
 import platform
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backend import Array, Program, Step, in_order
+from nervelane.kernels.backend import Array, Program, Step, in_order, on_device
 
 
 def compiled(*signatures: str, **options: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -32,8 +33,17 @@ class CpuBackend:
     def upload(self, array: NDArray[Any]) -> Array:
         return np.array(array, order="C")
 
+    def adopt(self, array: Array) -> Array:
+        return array.get() if on_device(array) else array
+
     def download(self, array: Array) -> NDArray[Any]:
         return np.array(array)
+
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def release(self) -> None:
+        pass
 
     def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
         array = np.zeros(shape, dtype)

@@ -1,8 +1,10 @@
 """The CUDA back end: device and pinned memory, streams and graphs, through CuPy."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,13 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backend import Array, Program, Step
+from nervelane.kernels.backend import Array, Program, Step, on_device
 from nervelane.kernels.cuda_source import OPTIONS, source_text
+from nervelane.kernels.errors import DeviceMemoryError
 
 WARP = 32
+
+_OUT_OF_MEMORY = ("OutOfMemoryError", "cudaErrorMemoryAllocation", "OUT_OF_MEMORY", "STATUS_ALLOC_FAILED")
 
 
 @functools.cache
@@ -25,6 +30,12 @@ def load_kernel(launcher_file: str, name: str, **constants: int) -> Any:
     kernel = cupy.RawKernel(source_text(folder / f"{folder.name}.cu"), name, options=options)
     kernel.compile()
     return kernel
+
+
+@functools.cache
+def processors() -> int:
+    """How many multiprocessors the GPU has."""
+    return int(cupy.cuda.Device().attributes["MultiProcessorCount"])
 
 
 def blocks(items: int, per_block: int) -> int:
@@ -64,8 +75,32 @@ class CudaBackend:
         target.set(np.ascontiguousarray(array))
         return target
 
+    def adopt(self, array: Array) -> Array:
+        if on_device(array):
+            return cupy.asarray(array)
+        # The GPU transposes far faster than the host.
+        return self.upload(array.T).T if np.isfortran(array) else self.upload(array)
+
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())
+
+    @contextlib.contextmanager
+    def batch(self) -> Iterator[None]:
+        try:
+            yield
+        except (MemoryError, RuntimeError) as error:
+            # The pool, the runtime, the driver and cuBLAS each have their own error for it.
+            if not any(sign in repr(error) for sign in _OUT_OF_MEMORY):
+                raise
+            traceback.clear_frames(error.__traceback__)  # They hold the work's arrays.
+            self.release()
+            raise DeviceMemoryError(
+                f"The GPU has too little free memory for this work ({error}). Use fewer rows, features or "
+                "trees, end other programs on the GPU, or use the back end cpu."
+            ) from None
+
+    def release(self) -> None:
+        cupy.get_default_memory_pool().free_all_blocks()
 
     def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
         count = math.prod(shape)

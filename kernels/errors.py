@@ -7,3 +7,11 @@ class NervelaneError(Exception):
 
 class BackendError(NervelaneError):
     """The requested back end can't be used."""
+
+
+class DeviceMemoryError(BackendError):
+    """The GPU has too little free memory for this work. It goes on working for all else."""
+
+
+class DataError(NervelaneError, ValueError):
+    """An algorithm can't take these arrays or settings."""
