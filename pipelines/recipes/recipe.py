@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from nervelane.pipelines import limits
+from nervelane.pipelines.channels.names import key as channel_key
 from nervelane.pipelines.errors import RecipeError
-from nervelane.pipelines.settings import Settings
+from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages import AnyClassifier, AnyFeatureStage, AnySignalStage
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
@@ -25,6 +26,13 @@ class Branch(Settings):
     """An adaptive recipe leaves the branch out for a signal with more channels than this."""
 
 
+class Smote(Settings):
+    """Before the classifiers learn, fill every class up to the largest with points between its windows."""
+
+    neighbors: int = Field(5, ge=1, le=64)
+    """A new point lies between a window and one of this many nearest ones of its class."""
+
+
 class Path(NamedTuple):
     """Stages that follow the recipe's own signal stages. Each has its key, such as `branches.0.signal.1`."""
 
@@ -37,6 +45,8 @@ class Recipe(Settings):
 
     format_version: Literal[1] = 1
     description: str = Field("", max_length=1000)
+    channels: tuple[Text, ...] | None = Field(None, min_length=1, max_length=limits.MOST_CHANNELS)
+    """The channels to use, by name. By default, all that the recording has."""
     window_ms: float = Field(gt=0, le=limits.MOST_WINDOW_MS)
     """How much signal one decision looks at."""
     hop_ms: float = Field(gt=0, le=limits.MOST_WINDOW_MS)
@@ -48,11 +58,14 @@ class Recipe(Settings):
     branches: tuple[Branch, ...] = Field((), max_length=limits.MOST_STAGES)
     classifiers: tuple[AnyClassifier, ...] = Field(min_length=1, max_length=limits.MOST_STAGES)
     """The members of the soft vote. Each sees all features."""
+    smote: Smote | None = None
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         if not self.features and not self.branches:
             raise ValueError("a recipe needs features or branches")
+        if self.channels and len(set(map(channel_key, self.channels))) < len(self.channels):
+            raise ValueError("two channels have the same name")
         if self.hop_ms > self.window_ms:
             raise ValueError("hop_ms must not exceed window_ms, or signal would go unseen")
         if len(self.classifiers) == 1 and self.classifiers[0].weight != 1:
@@ -130,6 +143,10 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     """The recipe's times in samples. Raises `RecipeError` if it doesn't fit this signal."""
     window, hop = (max(round(time_ms * rate_hz / 1000), 1) for time_ms in (recipe.window_ms, recipe.hop_ms))
     layout = Layout(tuple(channels), rate_hz, window, hop)
+    if recipe.channels and list(map(channel_key, recipe.channels)) != list(map(channel_key, channels)):
+        raise RecipeError(
+            f"channels: the recipe is for {listed(recipe.channels)}, and not {listed(channels)}."
+        )
     if window < _LEAST_WINDOW:
         raise RecipeError(
             f"window_ms: {recipe.window_ms:g} ms at {rate_hz:g} Hz is under {_LEAST_WINDOW} samples. "
@@ -141,9 +158,13 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
         raise RecipeError(
             f"window_ms: {window} samples of {len(channels)} channels are too many. Shorten it."
         )
+    chains = [trunk(recipe) + path.signal for path in paths(recipe)]
+    earlier = {key: [s for _, s in chain[:place]] for chain in chains for place, (key, _) in enumerate(chain)}
     for key, stage in stages(recipe):
         try:
             stage.check(layout)
+            if isinstance(stage, SignalStage):
+                stage.check_place(earlier[key], in_branch=len(earlier[key]) >= len(recipe.signal))
         except ValueError as error:
             raise RecipeError(f"{key} ({stage.stage}): {error}.") from None
     if (width := feature_width(recipe, layout)) > limits.MOST_FEATURES:

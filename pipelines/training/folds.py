@@ -1,0 +1,84 @@
+"""Splits for cross-validation. Neighbouring windows overlap, so a trial is never divided."""
+
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training.material import Material
+
+Grouping: TypeAlias = Literal["run", "repetition", "trial"]
+
+MOST_FOLDS = 1000
+_USUAL_FOLDS = 5
+_MOST_LEFT_OUT_SINGLY = 10
+
+
+class Folds(NamedTuple):
+    """Which windows are tested together."""
+
+    by: Grouping
+    of_window: NDArray[np.int64]
+    """(windows,) the fold in which each is tested."""
+    names: list[str]
+    """What each fold holds out, such as `repetition 0, 5`."""
+
+
+def split(material: Material, by: Grouping | None = None, count: int | None = None) -> Folds:
+    """Folds that each leave something of every class to learn from. Raises `TrainingError` if there are none.
+
+    Without `by`, it is the first of run, repetition and trial that works. Without `count`, up to ten runs or
+    repetitions are each a fold, and otherwise there are five.
+    """
+    if by is not None and by not in get_args(Grouping):
+        raise TrainingError(f'Cross-validation is by run, repetition or trial, and not by "{by}".')
+    if count is not None and not 2 <= count <= MOST_FOLDS:
+        raise TrainingError(f"The number of folds must be from 2 to {MOST_FOLDS}, but is {count}.")
+    if by is None:
+        for grouping in ("run", "repetition"):
+            try:
+                return split(material, grouping, count)
+            except TrainingError:
+                continue
+    folds = _by_trial(material, count) if by is None or by == "trial" else _by_group(material, by, count)
+    for fold, name in enumerate(folds.names):
+        if scarce := material.scarce_classes(material.clear_of(folds.of_window == fold)):
+            raise TrainingError(
+                f"Without {name}, too little of {listed(scarce)} is left to learn from. "
+                f"Each class must be in at least two {folds.by}s. "
+                "Record more, or leave these out with --classes."
+            )
+    return folds
+
+
+def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
+    groups, group_of = np.unique(material.runs if by == "run" else material.repetitions, return_inverse=True)
+    count = _checked(
+        count or (len(groups) if len(groups) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
+    )
+    # They are dealt in turn, since a class with many trials, such as rest, alone has the high numbers.
+    return Folds(by, group_of % count, [f"{by} {listed(groups[fold::count])}" for fold in range(count)])
+
+
+def _by_trial(material: Material, count: int | None) -> Folds:
+    """Each class's trials are cut into stretches of time, so that few lie beside a trial that is learned."""
+    labels = material.labels[np.unique(material.trials, return_index=True)[1]]
+    sizes = np.bincount(labels)
+    count = _checked(count or min(_USUAL_FOLDS, int(sizes.max())), int(sizes.max()), "trial")
+    fold_of = np.zeros(len(labels), np.int64)
+    for label, size in enumerate(sizes):
+        fold_of[labels == label] = np.arange(size) * count // max(size, 1)
+    names = [f"part {fold + 1} of {count} of each class's trials" for fold in range(count)]
+    return Folds("trial", fold_of[material.trials], names)
+
+
+def _checked(count: int, groups: int, by: Grouping) -> int:
+    if not 2 <= count <= groups:
+        what = "trials of a class" if by == "trial" else f"{by}s"
+        remedy = "Ask for fewer with --folds" if groups > 1 else "Record more, or choose another --by"
+        raise TrainingError(
+            f"Cross-validation by {by} needs at least {max(count, 2)} {what}, but finds {groups}. {remedy}."
+        )
+    return count

@@ -1,0 +1,54 @@
+"""Accuracy, and what guessing would reach."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SIGNIFICANCE = 0.05
+
+
+class Scores(NamedTuple):
+    """Fractions, as `Evaluation` describes them."""
+
+    balanced_accuracy: float
+    trial_accuracy: float
+    confusion: NDArray[np.int64]
+    class_trials: NDArray[np.int64]
+    """(classes,) how many trials each has."""
+
+    @property
+    def chance(self) -> float:
+        """The balanced accuracy of any guess among the classes that occur."""
+        return 1 / int(np.count_nonzero(self.class_trials))
+
+    @property
+    def trial_chance(self) -> float:
+        """The trial accuracy of the best guess, which is always the commonest class."""
+        return float(self.class_trials.max() / self.class_trials.sum())
+
+    @property
+    def trial_accuracy_needed(self) -> float | None:
+        """The least that the best guess reaches less than one time in twenty. None with too few trials."""
+        from scipy.stats import binom
+
+        trials = int(self.class_trials.sum())
+        right = int(binom.isf(_SIGNIFICANCE, trials, self.trial_chance)) + 1
+        return right / trials if right <= trials else None
+
+
+def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials: NDArray[np.int64]) -> Scores:
+    """Of (windows, classes) probabilities, with each window's true class and the number of its trial."""
+    classes = probabilities.shape[1]
+    pairs = labels * classes + probabilities.argmax(axis=1)
+    confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+    totals = confusion.sum(axis=1)
+    _, firsts, trial_of = np.unique(trials, return_index=True, return_inverse=True)
+    sums = np.zeros((len(firsts), classes))
+    np.add.at(sums, trial_of, probabilities)
+    return Scores(
+        balanced_accuracy=float(np.mean(np.diag(confusion)[totals > 0] / totals[totals > 0])),
+        trial_accuracy=float(np.mean(sums.argmax(axis=1) == labels[firsts])),
+        confusion=confusion,
+        class_trials=np.bincount(labels[firsts], minlength=classes),
+    )
