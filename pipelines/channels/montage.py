@@ -55,7 +55,9 @@ def places(channels: Sequence[str], measured: Mapping[str, Point] | None = None)
 def _net(names: Sequence[str]) -> dict[str, NDArray[np.float64]] | None:
     for pattern, nets in _NETS.items():
         numbered = {name for name in names if re.fullmatch(pattern, name)}
-        if len(numbered) >= 32 and len(numbered - _standard().keys()) > len(numbered) / 3:
+        if len(numbered) >= max(32, 0.75 * len(names)) and 3 * len(numbered - _standard().keys()) > len(
+            numbered
+        ):
             fitting = (
                 net for net in map(_built_in, nets) if numbered - {"e33", "e65", "e129", "e257"} <= net.keys()
             )

@@ -5,6 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from nervelane.pipelines.settings import listed
+
 _NUMBERED = re.compile(r"ch\d+")
 _SIGNAL_TYPES = re.compile(r"eeg|emg|eog|[hv]eog|ecg|ekg|exg|ecog|seeg|ieeg|lfp|dbs")
 _OTHER = re.compile(
@@ -16,6 +18,14 @@ _OTHER = re.compile(
 def key(name: str) -> str:
     """The form in which names are compared: `C3..`, ` c3`, `C_3` and `C3` are one channel."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFC", name)).rstrip(".").casefold()
+
+
+def columns_of(wanted: Sequence[str], channels: Sequence[str]) -> list[int]:
+    """The columns of channels that the user named. Raises `ValueError` for one that is missing."""
+    places = {key(name): column for column, name in enumerate(channels)}
+    if missing := [name for name in wanted if key(name) not in places]:
+        raise ValueError(f"there is no channel {listed(missing)} among {listed(channels)}")
+    return sorted({places[key(name)] for name in wanted})
 
 
 def numbered(count: int) -> tuple[str, ...]:

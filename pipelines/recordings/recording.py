@@ -127,10 +127,15 @@ class Recording:
         count = len(self.channels)
         return Offer(self.name, self.channels, [self.unit] * count, self.rate_hz, range(count))
 
+    @property
+    def block_samples(self) -> int:
+        """How many samples take a few megabytes to read."""
+        return BLOCK_VALUES // max(len(self.channels), self.recorded_channels or 0)
+
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[NDArray[Any]]:
         """The signal in consecutive pieces of a few megabytes."""
         stop = self.samples if stop is None else stop
-        size = BLOCK_VALUES // max(len(self.channels), self.recorded_channels or 0)
+        size = self.block_samples
         for first in range(start, stop, size):
             yield self.read(first, min(first + size, stop))
 

@@ -8,17 +8,9 @@ from pydantic import Field
 from nervelane.kernels import project
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.channels.names import key
-from nervelane.pipelines.settings import Text, listed
+from nervelane.pipelines.channels.names import columns_of
+from nervelane.pipelines.settings import Text
 from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
-
-
-def columns_of(wanted: tuple[str, ...], layout: Layout) -> list[int]:
-    """The columns of channels that a stage names. Raises `ValueError` for one that is missing."""
-    places = {key(name): column for column, name in enumerate(layout.channels)}
-    if missing := [name for name in wanted if key(name) not in places]:
-        raise ValueError(f"there is no channel {listed(missing)} among {listed(layout.channels)}")
-    return sorted({places[key(name)] for name in wanted})
 
 
 class Reference(SignalStage):
@@ -39,4 +31,8 @@ class Reference(SignalStage):
         return project.bind(space, matrix, source, target)
 
     def _columns(self, layout: Layout) -> list[int]:
-        return list(range(len(layout.channels))) if self.to == "average" else columns_of(self.to, layout)
+        return (
+            list(range(len(layout.channels)))
+            if self.to == "average"
+            else columns_of(self.to, layout.channels)
+        )

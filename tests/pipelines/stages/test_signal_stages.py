@@ -58,11 +58,11 @@ def test_ica_removes_real_blinks(backend, data):
     assert np.abs(cleaned[:, front]).max() < 0.5 * np.abs(signal[:, front]).max()
 
 
-def test_with_nothing_removed_ica_changes_nothing_and_says_why(backend):
+def test_with_nothing_removed_ica_changes_nothing(backend):
     signal = signal_of(eeg())[:, 5:]
     cleaned, report = applied(backend, Ica(), signal, SimulatedEeg.channels[5:])
     np.testing.assert_array_equal(cleaned, signal)
-    assert "no EOG or frontal channel" in report["warning"]
+    assert report["removed"] == []
 
 
 def test_ica_after_an_average_reference_with_flat_channels(backend):

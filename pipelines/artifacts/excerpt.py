@@ -1,0 +1,108 @@
+"""The signal that components are found in, and the filters that it is looked at through."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Band: TypeAlias = tuple[float | None, float | None]
+
+HIGHPASS_HZ = 1.0
+"""Drift isn't made of fixed sources, so a fit never sees it."""
+_MOST_VALUES = 1 << 26
+_PIECE_S = 30.0
+_HIGHEST_SHARE_OF_RATE = 0.45
+_BURST_FACTOR, _JOLT_FACTOR = 6.0, 100.0
+_MOST_DROPPED_SHARE = 0.2
+
+
+def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
+    """`signal`, (samples, ...), filtered without a phase shift, and with no edge that the rate can't carry."""
+    from scipy.signal import butter, sosfiltfilt
+
+    edges = zip(edges_hz, ("highpass", "lowpass"), strict=True)
+    usable = [(at, kind) for at, kind in edges if at and at < _HIGHEST_SHARE_OF_RATE * rate_hz]
+    sos = np.vstack([butter(2, at, kind, fs=rate_hz, output="sos") for at, kind in usable])
+    padding = min(len(signal) - 1, int(rate_hz))
+    return np.asarray(sosfiltfilt(sos, signal, axis=0, padtype="even", padlen=padding))
+
+
+def spread(signal: NDArray[Any]) -> Floats:
+    """Each column's standard deviation, as it would be without its rare large values."""
+    return np.asarray(1.4826 * np.median(np.abs(signal - np.median(signal, axis=0)), axis=0))
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Pieces of high-passed signal, end to end."""
+
+    samples: NDArray[np.float32]
+    """(samples, channels)"""
+    rate_hz: float
+
+    @classmethod
+    def of(
+        cls,
+        read: Callable[[int, int], NDArray[Any]],
+        segments: Sequence[tuple[int, int]],
+        channels: int,
+        rate_hz: float,
+    ) -> Self:
+        """All of a short signal, and evenly spread parts of a long one. `read` must give finite values."""
+        longest = max(min(round(_PIECE_S * rate_hz), _MOST_VALUES // (16 * channels)), 2)
+        spans = []
+        for start, stop in segments:
+            edges = np.linspace(start, stop, -(-(stop - start) // longest) + 1).astype(int).tolist()
+            spans += [(start, first, last, stop) for first, last in pairwise(edges)]
+        share = _MOST_VALUES / (channels * sum(stop - start for start, stop in segments))
+        pieces, margin = [], round(2 * rate_hz / HIGHPASS_HZ)
+        for number in np.linspace(0, len(spans) - 1, max(int(min(share, 1) * len(spans)), 1)).round():
+            start, first, last, stop = spans[int(number)]
+            begin = max(first - margin, start)
+            wide = band(read(begin, min(last + margin, stop)), (HIGHPASS_HZ, None), rate_hz)
+            pieces.append(wide[first - begin : last - begin].astype(np.float32))
+        return cls(np.concatenate(pieces), rate_hz)
+
+    @classmethod
+    def of_segments(cls, segments: Sequence[NDArray[Any]], rate_hz: float) -> Self:
+        """The same for continuous segments in memory, each (samples, channels)."""
+        ends = np.cumsum([len(segment) for segment in segments]).tolist()
+
+        def read(start: int, stop: int) -> NDArray[Any]:
+            index = int(np.searchsorted(ends, start, "right"))
+            offset = ends[index] - len(segments[index])
+            return segments[index][start - offset : stop - offset]
+
+        return cls.of(read, list(zip([0, *ends], ends, strict=False)), segments[0].shape[1], rate_hz)
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate_hz
+
+    def blocks(self, seconds: float) -> NDArray[np.float32]:
+        """(blocks, samples, channels), without what is left over."""
+        size = min(max(round(seconds * self.rate_hz), 1), len(self.samples))
+        return self.samples[: len(self.samples) // size * size].reshape(-1, size, self.samples.shape[1])
+
+    def without_bursts(self) -> Self:
+        """Without the seconds in which the whole cap moved, or an electrode jumped, which ICA would chase."""
+        blocks = self.blocks(1.0)
+        levels = np.array([block.std(axis=0) for block in blocks])
+        usual = np.median(levels, axis=0)
+        if not usual.any():
+            return self
+        levels = levels[:, usual > 0] / np.maximum(usual[usual > 0], np.median(usual))
+        # A blink raises the frontal channels, which are never three quarters of a cap.
+        excess = np.maximum(
+            np.quantile(levels, 0.25, axis=1) / _BURST_FACTOR, levels.max(axis=1) / _JOLT_FACTOR
+        )
+        kept = excess <= max(1, np.quantile(excess, 1 - _MOST_DROPPED_SHARE))
+        return self if kept.all() else type(self)(np.concatenate(blocks[kept]), self.rate_hz)
+
+    def rows(self, most: int) -> NDArray[np.int64]:
+        """The numbers of at most so many samples. They are drawn, since a stride could lock on to the mains."""
+        return np.sort(np.random.default_rng(0).permutation(len(self.samples))[:most])

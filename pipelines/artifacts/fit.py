@@ -1,0 +1,136 @@
+"""From a signal to its components, with the artifacts among them chosen."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import Field
+
+from nervelane.kernels import fastica
+from nervelane.kernels.backend import Backend
+from nervelane.pipelines.artifacts import events
+from nervelane.pipelines.artifacts.components import Components
+from nervelane.pipelines.artifacts.excerpt import Excerpt, Floats, band
+from nervelane.pipelines.artifacts.scores import KINDS, Evidence, Kind
+from nervelane.pipelines.artifacts.sensors import Mask, Sensors
+from nervelane.pipelines.channels.montage import Point
+from nervelane.pipelines.channels.names import columns_of
+from nervelane.pipelines.settings import Settings, Text
+
+MOST_COMPONENTS = 64
+LEAST_RATE_HZ = 30.0
+_MOST_REMOVED = 12
+_MOST_SAMPLES, _MOST_VALUES = 1 << 16, 1 << 23
+_SAMPLES_PER_WEIGHT = 5
+_USEFUL_RATE_HZ = 250.0
+
+
+class Rules(Settings):
+    """Which components are removed."""
+
+    kinds: tuple[Kind, ...] = KINDS
+    """The artifacts to look for."""
+    eye_channels: tuple[Text, ...] = ()
+    """Channels that see the eyes, in place of those whose names say EOG. The frontal ones always count."""
+    heart_channels: tuple[Text, ...] = ()
+    """Channels that see the heart, in place of those whose names say ECG."""
+    threshold: float = Field(0.5, gt=0, le=1)
+    """The least score for a component to be removed."""
+    most_removed: int | None = Field(None, ge=0, le=MOST_COMPONENTS)
+    """By default half of the components, and at most 12."""
+    max_iterations: int = Field(200, ge=1, le=10_000)
+
+    def sensors(self, channels: Sequence[str], measured: Mapping[str, Point] | None = None) -> Sensors:
+        """Raises `ValueError` if a named channel is missing."""
+        eog, ecg = (columns_of(named, channels) for named in (self.eye_channels, self.heart_channels))
+        return Sensors.of(channels, eog, ecg, measured)
+
+    def choose(self, scores: Floats, sizes: Floats) -> Mask:
+        """Which to remove. Where the cap bites, the largest artifacts go first."""
+        best, count = scores.max(axis=1, initial=0), len(scores)
+        most = min(count // 2, _MOST_REMOVED) if self.most_removed is None else self.most_removed
+        removed = np.zeros(count, bool)
+        passing = [index for index in np.argsort(-best * sizes) if best[index] >= self.threshold]
+        removed[passing[: max(min(most, count - 1), 0)]] = True
+        return removed
+
+
+class Fit:
+    """One excerpt, and the steps from it to components."""
+
+    def __init__(self, excerpt: Excerpt, sensors: Sensors, rules: Rules, backend: Backend, seed: int) -> None:
+        self.excerpt, self._sensors, self._rules = excerpt.without_bursts(), sensors, rules
+        self._backend, self._seed = backend, seed
+        most = min(_MOST_SAMPLES, _MOST_VALUES // excerpt.samples.shape[1])
+        rows = self.excerpt.samples[self.excerpt.rows(most)].astype(np.float64)
+        # An ECG in millivolts, or in another unit, must neither drown the scalp channels nor vanish among them.
+        deviations = rows.std(axis=0)
+        typical = np.median(deviations[~sensors.auxiliary])
+        is_scaled = sensors.auxiliary & (deviations > 0) & (typical > 0)
+        self._gains = np.where(is_scaled, 2 * typical / np.where(is_scaled, deviations, 1), 1)
+        self._rows = rows * self._gains
+        centred = self._rows - self._rows.mean(axis=0)
+        inverse = np.linalg.pinv(centred.T @ centred / len(rows), fastica.RANK_TOLERANCE, hermitian=True)
+        self.precision: Floats = inverse * np.outer(self._gains, self._gains)
+
+    @property
+    def most_components(self) -> int:
+        """With more than the signal's length can carry, ICA invents spikes that look like artifacts."""
+        samples = min(len(self._rows), self.excerpt.seconds * _USEFUL_RATE_HZ)
+        return min(max(math.isqrt(int(samples / _SAMPLES_PER_WEIGHT)), 2), MOST_COMPONENTS, len(self._gains))
+
+    def components(self, count: int | None = None, start: Floats | None = None) -> Components:
+        """At most `count` components. `start` is an earlier unmixing matrix to go on from."""
+        sensors = self._sensors
+        found = fastica.decompose(
+            self._backend,
+            self._rows,
+            seed=self._seed,
+            max_iterations=self._rules.max_iterations,
+            components=count or self.most_components,
+            start=None if start is None else start / self._gains,
+        )
+        rank = len(found.unmixing)
+        components = Components(
+            unmixing=found.unmixing * self._gains,
+            mixing=found.mixing / self._gains[:, None],
+            scores=np.zeros((rank, len(KINDS))),
+            removed=np.zeros(rank, bool),
+            places=np.nan_to_num(sensors.places),
+            placed=sensors.placed,
+            sees_eyes=sensors.eog | sensors.frontal,
+            iterations=np.array([found.iterations], np.int64),
+            converged=np.array([found.converged]),
+        )
+        if rank == 0:
+            return components
+        components = self._scored(components)
+        if (sharper := self._with_whole_blinks(components)) is not None:
+            components = self._scored(sharper)
+        sizes = self._sizes(components)
+        peaks = components.mixing[np.abs(components.mixing).argmax(axis=0), np.arange(rank)]
+        order = np.argsort(-sizes, kind="stable")
+        chosen = components.but(removed=self._rules.choose(components.scores, sizes))
+        return chosen.reordered(order, np.sign(peaks)[order])
+
+    def _sizes(self, components: Components) -> Floats:
+        return np.asarray(np.sum(components.mixing[~self._sensors.auxiliary] ** 2, axis=0))
+
+    def _scored(self, components: Components) -> Components:
+        scores = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing).scores()
+        return components.but(scores=scores * np.isin(KINDS, self._rules.kinds))
+
+    def _with_whole_blinks(self, components: Components) -> Components | None:
+        """FastICA often shares a blink among several components. The mean blink's map puts it into one."""
+        samples, rate_hz = self.excerpt.samples, self.excerpt.rate_hz
+        eyes = np.flatnonzero(components.scores[:, KINDS.index("eye")] >= self._rules.threshold)
+        for index in eyes[np.argsort(-self._sizes(components)[eyes])]:
+            wave = band(samples @ components.unmixing[index].astype(np.float32), events.EYE_BAND_HZ, rate_hz)
+            if len(peaks := events.sure_blinks(wave, rate_hz)):
+                half, template = round(events.BLINK_HALF_S * rate_hz), np.zeros(len(wave), np.float32)
+                for peak in peaks:
+                    near = slice(max(peak - half, 0), peak + half + 1)
+                    template[near] = wave[near] - wave[near].mean()
+                scalp_map = (template @ samples).astype(np.float64)
+                return components.pinned(index, scalp_map, self.precision)
+        return None
