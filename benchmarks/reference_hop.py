@@ -16,9 +16,10 @@ from scipy.signal import sosfilt
 from sklearn.ensemble import RandomForestClassifier
 
 from nervelane.kernels.backend import get_backend
+from nervelane.kernels.growth.cpu import from_scikit_learn
 from nervelane.pipelines import Model, Pipeline, Recording, train
 from nervelane.pipelines.recipes.loading import load_recipe
-from nervelane.pipelines.stages.forest import flatten_forest
+from nervelane.pipelines.stages.trees import to_learned
 
 SHAPES = {8: (1000, 10, 200), 256: (2048, 20, 400), 1024: (30_000, 300, 3000)}
 """For each channel count: the rate, and the samples in a hop and in a window."""
@@ -80,7 +81,8 @@ def build(channels):
     seen = np.array([scout.features(chunk) for chunk in chunks])[window // hop :]
     rows = random.normal(seen.mean(axis=0), seen.std(axis=0), (3000, seen.shape[1])).astype(np.float32)
     forest = RandomForestClassifier(500, n_jobs=-1, random_state=0).fit(rows, random.integers(8, size=3000))
-    model = Model(draft.blueprint, {**draft.learned, "classifiers.0": flatten_forest(forest)._asdict()})
+    trees = to_learned(from_scikit_learn(forest.estimators_, forest.n_classes_).trees)
+    model = Model(draft.blueprint, {**draft.learned, "classifiers.0": draft.learned["classifiers.0"] | trees})
     peer = Peer(sos, channels, window)
     peer.forest = treelite.sklearn.import_model(forest)
     return model, peer, chunks

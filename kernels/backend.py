@@ -8,9 +8,10 @@ from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.errors import BackendError
+from nervelane.kernels.errors import BackendError, DataError
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ LIVE_OPERATIONS = (
     "tangent",
     "linear",
     "trees",
+    "neighbors",
     "vote",
 )
 
@@ -54,13 +56,13 @@ class Backend(Protocol):
         """A C-contiguous copy of a host array."""
 
     def adopt(self, array: Array) -> Array:
-        """A host or device array in the back end's memory, copied only if it is elsewhere. Don't write to it."""
+        """A host or device array in the back end's memory, for reading. It is copied only if elsewhere."""
 
     def download(self, array: Array) -> NDArray[Any]:
         """A host copy."""
 
     def batch(self) -> AbstractContextManager[None]:
-        """Around work that allocates much, such as training. Running out of memory is a `DeviceMemoryError`."""
+        """Around work that allocates much, such as training. It raises `DeviceMemoryError` if it must."""
 
     def release(self) -> None:
         """Give the memory that earlier work has left in the pool back, for other processes."""
@@ -84,6 +86,17 @@ class Backend(Protocol):
 def on_device(array: object) -> bool:
     """Whether this is an array in a GPU's memory."""
     return hasattr(array, "__cuda_array_interface__")
+
+
+def checked_rows(backend: Backend, rows: Array) -> Array:
+    """A host or device array of (rows, features) as finite, C-contiguous float32 in the back end's memory."""
+    with np.errstate(over="ignore"):
+        rows = backend.adopt(rows).astype(np.float32, order="C", copy=False)
+    if not np.isfinite(rows).all():
+        raise DataError(
+            "The features hold NaN, inf or values too large for float32. Drop or fill those rows."
+        )
+    return rows
 
 
 def in_order(steps: Sequence[Step]) -> Step:

@@ -24,10 +24,11 @@ _OUT_OF_MEMORY = ("OutOfMemoryError", "cudaErrorMemoryAllocation", "OUT_OF_MEMOR
 
 @functools.cache
 def load_kernel(launcher_file: str, name: str, **constants: int) -> Any:
-    """Compile the kernel `name` from the source beside a launcher, which is named after its folder."""
+    """Compile a kernel from beside its launcher. `name` is `source.kernel`, or a kernel of `<folder>.cu`."""
     folder = Path(launcher_file).parent
+    source, _, name = name.rpartition(".")
     options = (*OPTIONS, *(f"-D{key}={value}" for key, value in constants.items()))
-    kernel = cupy.RawKernel(source_text(folder / f"{folder.name}.cu"), name, options=options)
+    kernel = cupy.RawKernel(source_text(folder / f"{source or folder.name}.cu"), name, options=options)
     kernel.compile()
     return kernel
 

@@ -6,9 +6,9 @@ OPTIONS = ("--std=c++17",)
 
 
 def source_text(path: Path) -> str:
-    """The file with `common.cuh` before it.
+    """The file, after `common.cuh` and the headers in its own folder.
 
-    Pasting the header, where an `#include` would do, puts it into the key of CuPy's disk cache.
+    Pasting the headers, where an `#include` would do, puts them into the key of CuPy's disk cache.
     """
-    common = Path(__file__).with_name("common.cuh").read_text(encoding="utf-8")
-    return f'{common}\n#line 1 "{path.name}"\n{path.read_text(encoding="utf-8")}'
+    parts = [Path(__file__).with_name("common.cuh"), *sorted(path.parent.glob("*.cuh")), path]
+    return "".join(f'#line 1 "{part.name}"\n{part.read_text(encoding="utf-8")}\n' for part in parts)

@@ -104,7 +104,7 @@ def _stretches() -> list[np.float32]:
 
 
 def _repeat(iterate: Callable[[], None], progress: Array, limit: int) -> NDArray[np.int32]:
-    """Replay one iteration as a graph until it is done. The host looks after 4 iterations, then ever more rarely."""
+    """Replay one iteration as a graph until it is done. The host looks after 4, and then ever more rarely."""
     iterate()  # Loads the kernels, which can't be done during a capture.
     stream = cupy.cuda.Stream(non_blocking=True)
     with stream:

@@ -5,14 +5,19 @@ from typing import Annotated
 from pydantic import Field
 
 from nervelane.pipelines.stages.band_power import BandPower
+from nervelane.pipelines.stages.boosting import AdaBoost, GradientBoosting
 from nervelane.pipelines.stages.filter import Filter
-from nervelane.pipelines.stages.forest import ExtraTrees, RandomForest
+from nervelane.pipelines.stages.forest import DecisionTree, ExtraTrees, RandomForest
 from nervelane.pipelines.stages.hudgins import Hudgins
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.linear import Lda, Logistic
+from nervelane.pipelines.stages.neighbors import Knn
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.tangent_space import TangentSpace
 
 AnySignalStage = Annotated[Filter | Reference | Ica, Field(discriminator="stage")]
 AnyFeatureStage = Annotated[Hudgins | BandPower | TangentSpace, Field(discriminator="stage")]
-AnyClassifier = Annotated[Lda | Logistic | RandomForest | ExtraTrees, Field(discriminator="stage")]
+AnyClassifier = Annotated[
+    Lda | Logistic | DecisionTree | RandomForest | ExtraTrees | GradientBoosting | AdaBoost | Knn,
+    Field(discriminator="stage"),
+]

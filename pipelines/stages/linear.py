@@ -1,45 +1,44 @@
-"""Linear classifiers. scikit-learn fits them, and one kernel runs them."""
+"""Linear classifiers. One kernel runs them."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from nervelane.kernels import linear
+from nervelane.kernels import discriminant, linear
 from nervelane.kernels.backend import Array, Backend, Step
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
+from nervelane.pipelines.stages.scaling import spread_of
 
 _MOST_LDA_FEATURES = 5000
+
+_Fit = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 class _Linear(Classifier):
     @abstractmethod
-    def _estimator(self, examples: Examples) -> Any:
-        """An unfitted scikit-learn classifier with `coef_` and `intercept_`."""
+    def _solve(self, examples: Examples, features: Array) -> _Fit:
+        """The weights and biases for centred and scaled features on the back end."""
 
-    def _scales(self, deviations: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _scales(self, deviations: Array) -> Array:
         return deviations
 
     def shapes(self, width: int, classes: int) -> Shapes:
         return {"weights": (np.float64, (classes, width)), "bias": (np.float64, (classes,))}
 
     def fit(self, examples: Examples) -> Learned:
-        features = examples.features.astype(np.float64)
-        mean, deviations = features.mean(axis=0), features.std(axis=0)
-        # A feature that never varied, as on a flat channel, must not get a weight from its rounding noise.
-        varies = deviations > 1e-6 * np.abs(mean) + 1e-9
-        if not varies.any():
-            raise TrainingError("No feature varies in these recordings. Check that the signal isn't flat.")
-        scales = self._scales(deviations[varies])
-        fitted = self._estimator(examples).fit((features[:, varies] - mean[varies]) / scales, examples.labels)
-        # With two classes, scikit-learn keeps only the second one's margin over the first.
-        rows = len(fitted.intercept_)
-        weights, bias = np.zeros((examples.classes, len(mean))), np.zeros(examples.classes)
-        weights[-rows:, varies] = fitted.coef_ / scales
-        bias[-rows:] = fitted.intercept_
+        backend = examples.backend
+        with backend.batch():
+            features = backend.adopt(examples.features).astype(np.float64)
+            mean, deviations, varies = spread_of(features)
+            used, scales = np.flatnonzero(varies), self._scales(deviations)
+            found, bias = self._solve(examples, (features[:, used] - mean[used]) / scales[used])
+            mean, scales, used = map(backend.download, (mean, scales, used))
+        weights = np.zeros((examples.classes, len(mean)))
+        weights[:, used] = found / scales[used]
         return {"weights": weights, "bias": bias - weights @ mean}
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
@@ -53,21 +52,19 @@ class Lda(_Linear):
     shrinkage: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"
     """How far the covariance moves toward its diagonal. `auto` is the estimate of Ledoit and Wolf."""
 
-    def _estimator(self, examples: Examples) -> Any:
-        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-
+    def _solve(self, examples: Examples, features: Array) -> _Fit:
         width = examples.features.shape[1]
         if width > _MOST_LDA_FEATURES:
             raise TrainingError(
                 f"LDA takes at most {_MOST_LDA_FEATURES} features, and this recipe makes {width}. "
                 "Use the preset emg-classic, fewer channels, or the classifier logistic."
             )
-        priors = np.full(examples.classes, 1 / examples.classes)
-        return LinearDiscriminantAnalysis(solver="lsqr", shrinkage=self.shrinkage, priors=priors)
+        shrinkage = None if self.shrinkage == "auto" else self.shrinkage
+        return discriminant.fit(examples.backend, features, examples.labels, examples.classes, shrinkage)
 
 
 class Logistic(_Linear):
-    """Multinomial logistic regression."""
+    """Multinomial logistic regression. scikit-learn fits it on the CPU."""
 
     stage: Literal["logistic"] = "logistic"
     penalty: float = Field(1.0, ge=1e-9, le=1e9)
@@ -75,10 +72,14 @@ class Logistic(_Linear):
     standardize: bool = True
     """Scale each feature to unit variance first. Tangent vectors already share a scale."""
 
-    def _scales(self, deviations: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _scales(self, deviations: Array) -> Array:
         return deviations if self.standardize else np.ones_like(deviations)
 
-    def _estimator(self, examples: Examples) -> Any:
+    def _solve(self, examples: Examples, features: Array) -> _Fit:
         from sklearn.linear_model import LogisticRegression
 
-        return LogisticRegression(C=1 / self.penalty, class_weight="balanced", max_iter=1000)
+        fitted = LogisticRegression(C=1 / self.penalty, class_weight="balanced", max_iter=1000)
+        fitted.fit(examples.backend.download(features), examples.labels)
+        # With two classes, scikit-learn keeps only the second one's margin over the first.
+        absent = (examples.classes - len(fitted.intercept_), 0)
+        return np.pad(fitted.coef_, (absent, (0, 0))), np.pad(fitted.intercept_, absent)
