@@ -35,7 +35,8 @@ def fit(
 ) -> Boosted:
     """Boost on (rows, features). Every label from 0 to the greatest is present, and `weights` are over 0."""
     classes = int(labels.max()) + 1
-    parts, says, errors = [], [], []
+    parts: list[Grown] = []
+    says, errors = [], []
     with backend.batch():
         rows, targets = checked_rows(backend, rows), growth.targets_of(backend, labels, classes)
         grower = growth.grower(backend, rows, Growth("exact", max_depth))

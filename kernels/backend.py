@@ -26,6 +26,8 @@ LIVE_OPERATIONS = (
     "quality",
     "iir",
     "project",
+    "repair",
+    "bursts",
     "hudgins",
     "band_power",
     "covariance",

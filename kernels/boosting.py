@@ -3,7 +3,7 @@
 A tree for the gradients g and Hessians h is a regression tree on -g / h with the weights h.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nervelane.kernels import growth, trees
 from nervelane.kernels.backend import Array, Backend, checked_rows
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.growth import Grown, Growth, Targets
+from nervelane.kernels.growth import Grown, Growth, Lesson, Targets
 
 _LEAST_HESSIAN = 1e-16
 _LEAST_GAIN = 1e-6  # As in XGBoost. Smaller gains are rounding errors.
@@ -33,16 +33,6 @@ class Boosting(NamedTuple):
     """With held-out rows, stop after this many rounds without a lower loss on them."""
 
 
-class Sample(NamedTuple):
-    """Rows to learn from, or to hold out."""
-
-    rows: Array
-    """(rows, features), on the host or the device."""
-    answers: NDArray[Any]
-    """(rows,) labels, or (rows, outputs) values."""
-    weights: NDArray[np.float64]
-
-
 class Boosted(NamedTuple):
     """The trees up to the best round."""
 
@@ -54,14 +44,14 @@ class Boosted(NamedTuple):
 
 def fit(
     backend: Backend,
-    sample: Sample,
+    lesson: Lesson,
     settings: Boosting,
     *,
     classes: int | None,
-    held_out: Sample | None = None,
+    held_out: Lesson | None = None,
 ) -> Boosted:
     """Boost for `classes` classes, or with None for regression."""
-    bias = _first_margins(sample, classes)
+    bias = _first_margins(lesson, classes)
     least_gain = max(settings.min_gain, _LEAST_GAIN if classes else 0)
     rules = Growth(
         "best", settings.max_depth, 1, None, settings.penalty, settings.min_leaf_weight, least_gain
@@ -71,7 +61,7 @@ def fit(
     parts: list[Grown] = []
     losses: list[float] = []
     with backend.batch(), np.errstate(over="ignore", invalid="ignore"):
-        learning = _Margins(backend, sample, bias, classes)
+        learning = _Margins(backend, lesson, bias, classes)
         watched = _Margins(backend, held_out, bias, classes) if held_out else None
         grower = growth.grower(backend, learning.rows, rules)
         while len(parts) < settings.rounds:
@@ -94,28 +84,28 @@ def fit(
     return Boosted(Grown(forest, gains), rounds, losses)
 
 
-def _first_margins(sample: Sample, classes: int | None) -> NDArray[np.float64]:
+def _first_margins(lesson: Lesson, classes: int | None) -> NDArray[np.float64]:
     """The best constant answer."""
     if classes is None:
-        return np.asarray(np.average(sample.answers, axis=0, weights=sample.weights), np.float64)
+        return np.asarray(np.average(lesson.answers, axis=0, weights=lesson.weights), np.float64)
     logs = np.log(
-        np.maximum(np.bincount(sample.answers, sample.weights, classes) / sample.weights.sum(), 1e-12)
+        np.maximum(np.bincount(lesson.answers, lesson.weights, classes) / lesson.weights.sum(), 1e-12)
     )
     return np.asarray(logs - (logs[0] if classes == 2 else logs.mean()))
 
 
 class _Margins:
-    """What the trees so far say of a sample, as (outputs, rows) on the back end."""
+    """What the trees so far say of a lesson, as (outputs, rows) on the back end."""
 
     def __init__(
-        self, backend: Backend, sample: Sample, bias: NDArray[np.float64], classes: int | None
+        self, backend: Backend, lesson: Lesson, bias: NDArray[np.float64], classes: int | None
     ) -> None:
         self._backend, self._classes = backend, classes
-        self.rows = checked_rows(backend, sample.rows)
-        self._weights = backend.upload(growth.as_weights(sample.weights))
+        self.rows = checked_rows(backend, lesson.rows)
+        self._weights = backend.upload(growth.as_weights(lesson.weights))
         # In regression the margins leave the bias out, so that a large offset costs no precision.
         wanted = (
-            (sample.answers - bias).T if classes is None else sample.answers == np.arange(classes)[:, None]
+            (lesson.answers - bias).T if classes is None else lesson.answers == np.arange(classes)[:, None]
         )
         self._wanted = backend.upload(wanted).astype(np.float32)
         self._margins = backend.zeros(wanted.shape, np.float32)

@@ -13,8 +13,8 @@ def fit(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The weights, (classes, width), and the biases, for standardised float64 `features` on the back end.
 
-    The pooled covariance is the mean of the classes', each shrunk by `shrinkage`, or with None by the estimate
-    of Ledoit and Wolf (2004).
+    The pooled covariance is the mean of the classes', each shrunk by `shrinkage`, or with None by the
+    estimate of Ledoit and Wolf (2004).
     """
     width = features.shape[1]
     means, pooled = backend.zeros((classes, width), np.float64), backend.zeros((width, width), np.float64)

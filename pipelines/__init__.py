@@ -1,6 +1,7 @@
-"""Nervelane's Python interface. The names in `__all__` are public, and the submodules are not."""
+"""The Python interface. The names in `__all__` are public, and of the submodules only `estimators`."""
 
 from nervelane.kernels.errors import BackendError, NervelaneError
+from nervelane.pipelines.artifacts.clean import Cleaning, clean
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
@@ -17,6 +18,7 @@ from nervelane.pipelines.training.train import train
 
 __all__ = [
     "BackendError",
+    "Cleaning",
     "Decision",
     "Evaluation",
     "MismatchError",
@@ -30,6 +32,7 @@ __all__ = [
     "Recording",
     "RecordingError",
     "TrainingError",
+    "clean",
     "evaluate",
     "load_model",
     "load_recipe",

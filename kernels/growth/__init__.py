@@ -1,13 +1,12 @@
 """Grows decision trees. The single tree, forests, AdaBoost and gradient boosting all use this."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Backend, checked_rows, twin
-from nervelane.kernels.errors import DataError
 from nervelane.kernels.trees import Trees
 
 
@@ -24,6 +23,21 @@ class Growth(NamedTuple):
     """Boosting's λ. A leaf is its rows' weighted sum over their weight plus this."""
     min_leaf_weight: float = 0.0
     min_gain: float = -np.inf
+
+
+class Lesson(NamedTuple):
+    """Rows to learn from, or to hold out."""
+
+    rows: Array
+    """(rows, features), on the host or the device."""
+    answers: NDArray[Any]
+    """(rows,) class numbers, or (rows, outputs) values."""
+    weights: NDArray[np.float64]
+    """(rows,), all over 0."""
+
+    def part(self, chosen: NDArray[np.int64]) -> "Lesson":
+        """The rows with these numbers."""
+        return Lesson(self.rows[chosen], self.answers[chosen], self.weights[chosen])
 
 
 class Targets(NamedTuple):
@@ -62,17 +76,6 @@ def grower(backend: Backend, rows: Array, growth: Growth) -> Grower:
     return made
 
 
-def checked_rows(backend: Backend, rows: Array) -> Array:
-    """A host or device array of (rows, features) as finite, C-contiguous float32 in the back end's memory."""
-    with np.errstate(over="ignore"):
-        rows = backend.adopt(rows).astype(np.float32, order="C", copy=False)
-    if not np.isfinite(rows).all():
-        raise DataError(
-            "The features hold NaN, inf or values too large for float32. Drop or fill those rows."
-        )
-    return rows
-
-
 def targets_of(backend: Backend, answers: NDArray[np.generic], classes: int | None) -> Targets:
     """From (rows,) labels of `classes` classes, or with None from (rows, outputs) values."""
     if classes is not None:
@@ -82,9 +85,7 @@ def targets_of(backend: Backend, answers: NDArray[np.generic], classes: int | No
 
 def grow_forest(
     backend: Backend,
-    rows: Array,
-    answers: NDArray[np.generic],
-    weights: NDArray[np.float64],
+    lesson: Lesson,
     *,
     classes: int | None,
     growth: Growth,
@@ -92,12 +93,15 @@ def grow_forest(
     bootstrap: bool = False,
     seed: int = 0,
 ) -> Grown:
-    """A forest, or with exact cuts one tree. `answers` are as for `targets_of`, and `weights` are over 0."""
+    """A forest, or with exact cuts one tree, for `classes` classes or with None for regression."""
+    rows, answers, weights = lesson
     with backend.batch():
         rows, targets = checked_rows(backend, rows), targets_of(backend, answers, classes)
-        scaled = backend.upload(as_weights(weights / weights.max()))
+        scaled = backend.upload(
+            np.ldexp(weights, 1 - np.frexp(weights.max())[1])
+        )  # Exact, and within float32.
         if growth.cuts == "exact":
-            return grower(backend, rows, growth).grow(targets, scaled[None])
+            return grower(backend, rows, growth).grow(targets, as_weights(scaled)[None])
         grown: Grown = twin(backend, __name__).forest(rows, targets, scaled, growth, trees, bootstrap, seed)
         return grown
 

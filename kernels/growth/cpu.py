@@ -63,4 +63,4 @@ def _limits(growth: Growth) -> dict[str, int | None]:
 def _fit(estimator: Any, rows: Array, targets: Targets, weights: Array) -> Any:
     values = targets.values
     answers = targets.labels if values is None else values[0, :, 0] if targets.outputs == 1 else values[0]
-    return estimator.fit(rows, answers, None if np.all(weights == 1) else weights.astype(np.float64))
+    return estimator.fit(rows, answers, None if np.ptp(weights) == 0 else weights.astype(np.float64))

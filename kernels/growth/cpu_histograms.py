@@ -74,7 +74,9 @@ class HistogramGrower:
     def _tree(self, weights: Array, sums: Array) -> Grown:
         growth = self._growth
         limits = (float(growth.penalty), float(growth.min_leaf_weight), growth.min_leaf_rows)
-        links, features, thresholds, gains, leaves = [], [], [], [], []
+        features: list[int] = []
+        leaves: list[list[float]] = []
+        links, thresholds, gains = [], [], []
         nodes = [(np.flatnonzero(weights), 0)]
         for rows, depth in nodes:  # Level by level, so the links after the first are the children in order.
             gain, feature, left, right = -np.inf, 0, 0, 0

@@ -5,7 +5,7 @@ import numpy as np
 
 from nervelane.kernels.backend import Array
 from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel
-from nervelane.kernels.growth import Grown, Growth, Targets, joined
+from nervelane.kernels.growth import Grown, Growth, Targets, as_weights, joined
 from nervelane.kernels.growth.cuda_search import ExactSearch, HistogramSearch, threads_for
 from nervelane.kernels.trees import Trees
 
@@ -20,7 +20,7 @@ _PROBLEM = np.dtype(
 )
 _NODE_WORDS, _CUT_WORDS = 6, 4
 
-# The trees of a batch share their launches. The result depends on its size, so that follows from shapes alone.
+# A batch's trees share their launches. The result depends on its size, so that follows from shapes alone.
 _BATCH_BYTES = 2 << 30
 _MOST_BATCH_TREES = 4096
 
@@ -49,7 +49,7 @@ def forest(
         counts = cupy.full((size, count), 0 if bootstrap else 1, np.float32)
         if bootstrap:
             _bootstrap((blocks(count, 256), size), (256,), (counts, np.uint64(key), *ints(count)))
-        counts *= weights
+        counts *= as_weights(weights)
         parts.append(prepared.grow(targets, counts, key))
     return joined(parts)
 

@@ -22,8 +22,9 @@ class Memory(NamedTuple):
 
 
 def bind(backend: Backend, memory: Memory, neighbors: int, features: Array, scores: Array) -> Step:
-    """Write each class's share of the nearest rows' says to `scores`. A tie in distance goes to the lowest row."""
-    step: Step = twin(backend, __name__).bind(*map(backend.upload, memory), neighbors, features, scores)
+    """Write each class's share of the nearest rows' says to `scores`. Of equal distances, the first wins."""
+    tables = (backend.upload(np.asarray(table)) for table in memory)
+    step: Step = twin(backend, __name__).bind(*tables, neighbors, features, scores)
     return step
 
 

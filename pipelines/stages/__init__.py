@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nervelane.pipelines.stages.asr import Asr
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.boosting import AdaBoost, GradientBoosting
 from nervelane.pipelines.stages.filter import Filter
@@ -13,9 +14,10 @@ from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.linear import Lda, Logistic
 from nervelane.pipelines.stages.neighbors import Knn
 from nervelane.pipelines.stages.reference import Reference
+from nervelane.pipelines.stages.repair import Repair
 from nervelane.pipelines.stages.tangent_space import TangentSpace
 
-AnySignalStage = Annotated[Filter | Reference | Ica, Field(discriminator="stage")]
+AnySignalStage = Annotated[Filter | Reference | Repair | Asr | Ica, Field(discriminator="stage")]
 AnyFeatureStage = Annotated[Hudgins | BandPower | TangentSpace, Field(discriminator="stage")]
 AnyClassifier = Annotated[
     Lda | Logistic | DecisionTree | RandomForest | ExtraTrees | GradientBoosting | AdaBoost | Knn,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from nervelane.kernels import adaboost, boosting
-from nervelane.kernels.growth import Grown, balanced_weights
+from nervelane.kernels.growth import Grown, Lesson, balanced_weights
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 
@@ -33,14 +33,14 @@ class GradientBoosting(GrownTrees):
             late = _late_windows(examples.labels)
             trial = boosting.fit(
                 backend,
-                _sample(examples, ~late),
+                _lesson(examples, ~late),
                 settings._replace(patience=self.patience),
                 classes=classes,
-                held_out=_sample(examples, late),
+                held_out=_lesson(examples, late),
             )
             # Calibration is short, so the final trees learn from all of it.
             settings = settings._replace(rounds=trial.rounds)
-        return boosting.fit(backend, _sample(examples, slice(None)), settings, classes=classes).grown
+        return boosting.fit(backend, _lesson(examples, slice(None)), settings, classes=classes).grown
 
 
 class AdaBoost(GrownTrees):
@@ -64,9 +64,9 @@ class AdaBoost(GrownTrees):
         ).grown
 
 
-def _sample(examples: Examples, chosen: NDArray[np.bool_] | slice) -> boosting.Sample:
+def _lesson(examples: Examples, chosen: NDArray[np.bool_] | slice) -> Lesson:
     labels = examples.labels[chosen]
-    return boosting.Sample(examples.features[chosen], labels, balanced_weights(labels))
+    return Lesson(examples.features[chosen], labels, balanced_weights(labels))
 
 
 def _late_windows(labels: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -23,6 +23,8 @@ CHANGES = {
     ),
     "reference": ({}, {"to": ["Cz", "oz"]}),
     "ica": ({}, {"eye_channels": ["Oz"], "eye_threshold": 1.0, "most_removed": 0, "max_iterations": 1}),
+    "repair": ({}, {}),
+    "asr": ({"cutoff": 2}, {"cutoff": 30, "window_ms": 300, "delay_ms": 20, "most_directions": 1}),
     "hudgins": ({}, {"threshold": 3.0, "log": True}),
     "band_power": ({"bands_hz": [[8, 14], [14, 30]]}, {"bands_hz": [[8, 14], [14, 20]]}),
     "tangent_space": ({}, {"ridge": 0.1}),
@@ -30,6 +32,13 @@ CHANGES = {
     "logistic": ({}, {"penalty": 100, "standardize": False}),
     "random_forest": FOREST,
     "extra_trees": FOREST,
+    "decision_tree": ({}, {"max_depth": 1, "min_leaf_windows": 40}),
+    "gradient_boosting": (
+        {"rounds": 12, "learning_rate": 1},
+        {"rounds": 2, "learning_rate": 0.1, "max_depth": 1, "penalty": 9, "patience": 1},
+    ),
+    "adaboost": ({"rounds": 4, "max_depth": 1}, {"rounds": 2, "learning_rate": 0.3, "max_depth": 2}),
+    "knn": ({}, {"neighbors": 40, "standardize": False}),
 }
 KINDS = {
     kind.model_fields["stage"].default: kind

@@ -1,0 +1,123 @@
+"""Gradient-boosted trees, and AdaBoost."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+from sklearn.model_selection import train_test_split
+
+from nervelane.kernels import adaboost, boosting
+from nervelane.kernels.backend import Array
+from nervelane.kernels.errors import DataError
+from nervelane.kernels.growth import Lesson
+from nervelane.pipelines.estimators.base import Classifier, Regressor
+from nervelane.pipelines.estimators.trees import Count, TreeEstimator
+
+_Rate = Annotated[float, Field(gt=0, le=10)]
+_Amount = Annotated[float, Field(ge=0, le=1e15)]
+_HELD_OUT_SHARE = 0.1
+
+
+class _GradientBoosting(TreeEstimator):
+    _allowed: ClassVar[dict[str, Any]] = {
+        "n_estimators": Count,
+        "learning_rate": _Rate,
+        "max_depth": Count,
+        "reg_lambda": _Amount,
+        "gamma": _Amount,
+        "min_child_weight": _Amount,
+        "early_stopping_rounds": Count | None,
+    }
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        learning_rate: float = 0.3,
+        max_depth: int = 6,
+        reg_lambda: float = 1.0,
+        gamma: float = 0.0,
+        min_child_weight: float = 1.0,
+        early_stopping_rounds: int | None = None,
+        random_state: Any = None,
+        backend: str = "auto",
+    ) -> None:
+        self.n_estimators, self.learning_rate, self.max_depth = n_estimators, learning_rate, max_depth
+        self.reg_lambda, self.gamma, self.min_child_weight = reg_lambda, gamma, min_child_weight
+        self.early_stopping_rounds, self.random_state, self.backend = (
+            early_stopping_rounds,
+            random_state,
+            backend,
+        )
+
+    def fit(
+        self, X: Array, y: Any, sample_weight: Any = None, *, X_val: Array = None, y_val: Any = None
+    ) -> Self:
+        """Boost. Early stopping watches `X_val` and `y_val`, or else a random tenth of the rows.
+
+        Windows of one recording overlap, so give it other repetitions than those in `X`.
+        """
+        lesson, held_out = self._lesson(X, y, sample_weight), None
+        if X_val is not None or y_val is not None:
+            if X_val is None or y_val is None or not self.early_stopping_rounds:
+                raise DataError("X_val and y_val go together, and with early_stopping_rounds.")
+            rows = self._checked_rows(X_val, reset=False)
+            held_out = Lesson(rows, self._encoded(rows, y_val), np.ones(len(rows)))
+        elif self.early_stopping_rounds:
+            lesson, held_out = self._split(lesson)
+        settings = boosting.Boosting(
+            self.n_estimators,
+            self.learning_rate,
+            self.max_depth,
+            self.reg_lambda,
+            self.gamma,
+            self.min_child_weight,
+            self.early_stopping_rounds or 0,
+        )
+        found = boosting.fit(self._backend, lesson, settings, classes=self._classes, held_out=held_out)
+        self._grown, self.n_estimators_, self.validation_loss_ = (
+            found.grown,
+            found.rounds,
+            np.array(found.losses),
+        )
+        return self
+
+    def _split(self, lesson: Lesson) -> tuple[Lesson, Lesson]:
+        kept, held = train_test_split(
+            np.arange(len(lesson.rows)),
+            test_size=_HELD_OUT_SHARE,
+            stratify=lesson.answers if self._classes else None,
+            random_state=self._seed(),
+        )
+        return lesson.part(np.sort(kept)), lesson.part(held)
+
+
+class GradientBoostingClassifier(_GradientBoosting, Classifier):
+    """XGBoost's objective for the log loss, with its settings and defaults."""
+
+
+class GradientBoostingRegressor(_GradientBoosting, Regressor):
+    """XGBoost's objective for the squared error. Each output gets its own trees."""
+
+
+class AdaBoostClassifier(TreeEstimator, Classifier):
+    """SAMME. Its probabilities are the softmax of the weighted votes, and sharper than scikit-learn's."""
+
+    _allowed: ClassVar[dict[str, Any]] = {"n_estimators": Count, "learning_rate": _Rate, "max_depth": Count}
+
+    def __init__(
+        self, n_estimators: int = 50, *, learning_rate: float = 1.0, max_depth: int = 1, backend: str = "auto"
+    ) -> None:
+        self.n_estimators, self.learning_rate = n_estimators, learning_rate
+        self.max_depth, self.backend = max_depth, backend
+
+    def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
+        """Boost, until a tree is flawless or no better than chance."""
+        self._grown, self.estimator_weights_, self.estimator_errors_ = adaboost.fit(
+            self._backend,
+            *self._lesson(X, y, sample_weight),
+            rounds=self.n_estimators,
+            rate=self.learning_rate,
+            max_depth=self.max_depth,
+        )
+        return self
