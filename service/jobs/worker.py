@@ -1,6 +1,5 @@
 """A worker process: does one job or errand after another, below the priority of the live path."""
 
-import contextlib
 import importlib
 import logging
 import os
@@ -42,6 +41,7 @@ def run(link: ParentLink, backend: str) -> None:
             link.send({"event": "done", "result": result}, blob)
         except Exception as error:
             link.send({"event": "failed", "problem": _problem(error)})
+        get_backend(backend).release()
         order, blob = link.receive()
 
 
@@ -52,7 +52,7 @@ def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[f
     work = Work(
         Inputs([Path(path) for path in order["paths"]], blobs), Path(order["folder"]), backend, progress
     )
-    with getattr(get_backend(backend), "batch", contextlib.nullcontext)():
+    with get_backend(backend).batch():
         outcome = job.run(work)
     return {
         "values": outcome.result,
@@ -62,7 +62,7 @@ def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[f
 
 def _errand(order: dict[str, Any], blob: bytes, backend: str) -> Frame:
     errand = getattr(importlib.import_module(order["module"]), order["errand"])
-    with getattr(get_backend(backend), "batch", contextlib.nullcontext)():
+    with get_backend(backend).batch():
         result, arrays = errand(order["settings"], safetensors.numpy.load(blob), backend)
     # safetensors would write a transposed or sliced array's memory as it lies.
     return result, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
