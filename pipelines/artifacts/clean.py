@@ -163,7 +163,7 @@ def _artifacts(
         block = finite.read(start, min(start + recording.block_samples, recording.samples))
         found[start : start + len(block)] = block @ rows.T
         start += len(block)
-    for column, index in enumerate(np.flatnonzero(chosen.removed)):
+    for column, index in enumerate(chosen.removed_numbers):
         kind = chosen.reason(index) if automatic[index] else None
         for start, stop in recording.segments:
             source = found[start:stop, column].astype(np.float64) + rows[column] @ np.nan_to_num(

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from nervelane.pipelines.artifacts.excerpt import Floats
 from nervelane.pipelines.artifacts.scores import KINDS, Kind
 from nervelane.pipelines.artifacts.sensors import Mask
-from nervelane.pipelines.stages.base import Learned, Shapes
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.stages.base import Learned, Shapes
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Components:
     converged: Mask
 
     @staticmethod
-    def shapes(channels: int) -> Shapes:
+    def shapes(channels: int) -> "Shapes":
         """Of the fields."""
         return {
             "unmixing": (np.float64, ("rank", channels)),
@@ -53,7 +55,7 @@ class Components:
         }
 
     @classmethod
-    def of(cls, arrays: Learned) -> Self:
+    def of(cls, arrays: "Learned") -> Self:
         """The inverse of `arrays`."""
         return cls(**arrays)
 
@@ -63,6 +65,10 @@ class Components:
     def but(self, **changes: Any) -> Self:
         """A copy with other fields."""
         return dataclasses.replace(self, **changes)
+
+    @property
+    def removed_numbers(self) -> list[int]:
+        return [index for index, is_removed in enumerate(self.removed) if is_removed]
 
     @property
     def taken(self) -> tuple[Floats, Floats]:
@@ -86,8 +92,8 @@ class Components:
             "components": len(self),
             "iterations": int(self.iterations[0]),
             "converged": bool(self.converged[0]),
-            "eye_channels": [channels[column] for column in np.flatnonzero(self.sees_eyes)],
-            "removed": [self.verdict(index, automatic) for index in np.flatnonzero(self.removed).tolist()],
+            "eye_channels": [channels[column] for column in np.flatnonzero(self.sees_eyes).tolist()],
+            "removed": [self.verdict(index, automatic) for index in self.removed_numbers],
         }
 
     def warnings(self) -> list[str]:

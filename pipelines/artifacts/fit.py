@@ -45,13 +45,17 @@ class Rules(Settings):
         eog, ecg = (columns_of(named, channels) for named in (self.eye_channels, self.heart_channels))
         return Sensors.of(channels, eog, ecg, measured)
 
+    def cap(self, components: int) -> int:
+        """How many may be removed. One always stays."""
+        most = min(components // 2, _MOST_REMOVED) if self.most_removed is None else self.most_removed
+        return max(min(most, components - 1), 0)
+
     def choose(self, scores: Floats, sizes: Floats) -> Mask:
         """Which to remove. Where the cap bites, the largest artifacts go first."""
         best, count = scores.max(axis=1, initial=0), len(scores)
-        most = min(count // 2, _MOST_REMOVED) if self.most_removed is None else self.most_removed
         removed = np.zeros(count, bool)
         passing = [index for index in np.argsort(-best * sizes) if best[index] >= self.threshold]
-        removed[passing[: max(min(most, count - 1), 0)]] = True
+        removed[passing[: self.cap(count)]] = True
         return removed
 
 
@@ -59,7 +63,7 @@ class Fit:
     """One excerpt, and the steps from it to components."""
 
     def __init__(self, excerpt: Excerpt, sensors: Sensors, rules: Rules, backend: Backend, seed: int) -> None:
-        self.excerpt, self._sensors, self._rules = excerpt.without_bursts(), sensors, rules
+        self.excerpt, self._sensors, self.rules = excerpt.without_bursts(), sensors, rules
         self._backend, self._seed = backend, seed
         most = min(_MOST_SAMPLES, _MOST_VALUES // excerpt.samples.shape[1])
         rows = self.excerpt.samples[self.excerpt.rows(most)].astype(np.float64)
@@ -86,7 +90,7 @@ class Fit:
             self._backend,
             self._rows,
             seed=self._seed,
-            max_iterations=self._rules.max_iterations,
+            max_iterations=self.rules.max_iterations,
             components=count or self.most_components,
             start=None if start is None else start / self._gains,
         )
@@ -110,7 +114,7 @@ class Fit:
         sizes = self._sizes(components)
         peaks = components.mixing[np.abs(components.mixing).argmax(axis=0), np.arange(rank)]
         order = np.argsort(-sizes, kind="stable")
-        chosen = components.but(removed=self._rules.choose(components.scores, sizes))
+        chosen = components.but(removed=self.rules.choose(components.scores, sizes))
         return chosen.reordered(order, np.sign(peaks)[order])
 
     def _sizes(self, components: Components) -> Floats:
@@ -118,12 +122,12 @@ class Fit:
 
     def _scored(self, components: Components) -> Components:
         scores = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing).scores()
-        return components.but(scores=scores * np.isin(KINDS, self._rules.kinds))
+        return components.but(scores=scores * np.isin(KINDS, self.rules.kinds))
 
     def _with_whole_blinks(self, components: Components) -> Components | None:
         """FastICA often shares a blink among several components. The mean blink's map puts it into one."""
         samples, rate_hz = self.excerpt.samples, self.excerpt.rate_hz
-        eyes = np.flatnonzero(components.scores[:, KINDS.index("eye")] >= self._rules.threshold)
+        eyes = np.flatnonzero(components.scores[:, KINDS.index("eye")] >= self.rules.threshold)
         for index in eyes[np.argsort(-self._sizes(components)[eyes])]:
             wave = band(samples @ components.unmixing[index].astype(np.float32), events.EYE_BAND_HZ, rate_hz)
             if len(peaks := events.sure_blinks(wave, rate_hz)):

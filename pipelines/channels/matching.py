@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,6 +59,17 @@ class Route:
     source_channels: int
     by_position: bool = False
     warnings: tuple[str, ...] = ()
+
+    def plain(self) -> dict[str, Any]:
+        """What decides the samples, as JSON values."""
+        columns, scales = self.columns.tolist(), self.scales.tolist()
+        return {"columns": columns, "scales": scales, "source_channels": self.source_channels}
+
+    @classmethod
+    def revived(cls, plain: dict[str, Any]) -> Self:
+        """The inverse of `plain`."""
+        columns, scales = np.array(plain["columns"], np.int64), np.array(plain["scales"], np.float64)
+        return cls(columns, scales, plain["source_channels"])
 
 
 def match(expected: Input, offer: Offer, who: str = "The model") -> Route:

@@ -1,5 +1,6 @@
 """A decision, and the message that carries it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -25,6 +26,8 @@ class Decision:
     """The probability of `prediction`."""
     probabilities: dict[str, float] = field(default_factory=dict)
     model_id: str | None = None
+    estimated: Sequence[str] = ()
+    """The model's channels that are faulty, and were estimated from the others."""
 
 
 def message(
@@ -39,7 +42,7 @@ def message(
     model: str | None,
 ) -> dict[str, Any]:
     """The form that the websocket, the other outputs and `predict` share. See docs/decisions.md."""
-    return {
+    fields: dict[str, Any] = {
         "run": run,
         "seq": seq,
         "sent_at": sent_at,
@@ -57,3 +60,4 @@ def message(
         "probabilities": decision.probabilities,
         "controls": {},
     }
+    return fields | {"estimated": decision.estimated} if decision.estimated else fields

@@ -1,6 +1,5 @@
 """A model on a back end: its buffers, its state, and the program that runs one hop."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,16 +9,16 @@ from numpy.typing import NDArray
 from nervelane.kernels import vote
 from nervelane.kernels.backend import Array, Backend, Step, in_order
 from nervelane.kernels.feeder import Feeder
-from nervelane.kernels.quality import MAINS_HZ
+from nervelane.kernels.project import Fader
 from nervelane.kernels.workspace import Workspace, batch_hops
+from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.decoding.quality import QualityCheck
-from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.decoding import chains
+from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import SignalStage
-
-_MAINS_WANDER_HZ = 0.2
-_MOST_SETTLE_S = 5.0
+from nervelane.pipelines.stages.ica import Ica, live_ica
+from nervelane.pipelines.stages.repair import Repair
 
 
 class Decoder:
@@ -42,20 +41,27 @@ class Decoder:
         )
         self.probability_rows = [row.data for row in self.probabilities]
         """The same, to be read without a call into NumPy."""
-        gains = [max(self._gain(hz + side * _MAINS_WANDER_HZ) for side in (-1, 1)) for hz in MAINS_HZ]
-        self.quality = QualityCheck(self.space, layout, model.learned[QUALITY_KEY]["limits"], gains)
+        self.quality = chains.quality_check(self.space, model)
+        self.fader: Fader | None = None
+        """Of the stage that `live_ica` names."""
+        self.estimator: Estimator | None = None
+        self.before_and_after: tuple[Array, Array] | None = None
+        """The rings that go into the first stage that cleans, and come out of the last."""
         remove_offset = recipes.blocks_offset(model.recipe)
         self.feeder = Feeder(self.space, channels, self._build, remove_offset=remove_offset, live=live)
         self.route(Route(np.arange(channels), np.ones(channels), channels))
 
-        # With the offset removed, a start is no larger than the signal. With it, it can be thousands of times
-        # so.
-        decays = 3 if remove_offset else 12
-        memory = max(
-            sum(s.memory_samples(model.learned[key]) for key, s in chain) for chain in self._chains()
-        )
-        self.settle = math.ceil(min(decays * memory, _MOST_SETTLE_S * layout.rate_hz))
-        """The samples that the filters need to forget a start or a fault."""
+        self.settle = chains.settle_samples(model)
+        """The samples that the signal stages need to forget a start or a fault."""
+        self.delay = sum(stage.delay_samples(layout) for _, stage in recipes.trunk(model.recipe))
+        """The samples by which a window's signal is older than its last sample."""
+
+    def restart(self) -> None:
+        """Take the next sample as the first of a new signal."""
+        self.feeder.restart()
+        for part in (self.fader, self.estimator):
+            if part is not None:
+                part.restart()
 
     def route(self, route: Route) -> None:
         """Take the model's channels from a source that has others, or another order or unit."""
@@ -64,9 +70,18 @@ class Decoder:
         self.source_channels = route.source_channels
         """How many columns a chunk must have. The kernels don't check their indices."""
 
+    def latest_cleaned(self, samples: int) -> NDArray[np.float32]:
+        """The signal before cleaning beside that after it, for up to a window of the latest finished samples."""
+        assert self.before_and_after is not None
+        stop = (self.feeder.done - 1 & self.space.mask) + 1
+        start = stop - min(samples, self.window, self.feeder.done)
+        parts = [slice(start, None)] * (start < 0) + [slice(max(start, 0), stop)]
+        download = self.space.backend.download
+        return np.block([[download(ring[part]) for ring in self.before_and_after] for part in parts])
+
     def decode(self, blocks: Iterable[NDArray[Any]]) -> NDArray[np.float32]:
         """(hops, classes) for one continuous signal. The first rows are of windows that aren't yet full."""
-        self.feeder.restart()
+        self.restart()
         rows = [self.probabilities[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
         return np.concatenate([self.probabilities[:0], *rows])
 
@@ -90,23 +105,28 @@ class Decoder:
             for index, (key, member) in enumerate(members)
         ]
         weights = [member.weight for _, member in members]
-        soft_vote = vote.bind(backend, weights, scores, self._pinned_probabilities)
-        decode = in_order([*shared_steps, backend.together(branches), *classifiers, soft_vote])
+        voted, gating = self._pinned_probabilities, []
+        if model.recipe.rest_gate:
+            learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)
+            gate = model.recipe.rest_gate.bind(space, model.layout, learned, cleaned, rest, voted)
+            voted, gating = gate.scores, [gate.apply]
+            branches.append(gate.judge)
+        soft_vote = vote.bind(backend, weights, scores, voted)
+        decode = in_order([*shared_steps, backend.together(branches), *classifiers, soft_vote, *gating])
         return backend.together([decode, self.quality.bind(raw)])
 
     def _bind_signal(self, stages: list[tuple[str, SignalStage]], signal: Array) -> tuple[list[Step], Array]:
-        steps = []
+        steps, model, space = [], self.model, self.space
         for key, stage in stages:
-            source, signal = signal, self.space.ring(len(self.model.channels))
-            steps.append(stage.bind(self.space, self.model.layout, self.model.learned[key], source, signal))
+            source, signal, learned = signal, space.ring(len(model.channels)), model.learned[key]
+            if isinstance(stage, Ica) and (key, stage) == live_ica(model.recipe):
+                self.fader = stage.fader(space, learned, source, signal)
+                steps.append(self.fader.step)
+            elif isinstance(stage, Repair):
+                self.estimator = stage.estimator(space, learned, source, signal)
+                steps.append(self.estimator.patch.step)
+            else:
+                steps.append(stage.bind(space, model.layout, learned, source, signal))
+            if stage.cleans and (key, stage) in recipes.trunk(model.recipe):
+                self.before_and_after = ((self.before_and_after or [source])[0], signal)
         return steps, signal
-
-    def _chains(self) -> list[list[tuple[str, SignalStage]]]:
-        return [recipes.trunk(self.model.recipe) + path.signal for path in recipes.paths(self.model.recipe)]
-
-    def _gain(self, frequency_hz: float) -> float:
-        learned, rate_hz = self.model.learned, self.model.rate_hz
-        return max(
-            math.prod(stage.gain(learned[key], frequency_hz, rate_hz) for key, stage in chain)
-            for chain in self._chains()
-        )

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels.backend import get_backend
 from nervelane.kernels.feeder import as_floats
+from nervelane.pipelines.artifacts.components import cleaning_matrix
+from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
 from nervelane.pipelines.decoding.decoder import Decoder
@@ -96,6 +98,24 @@ class Pipeline:
         self._note("clear_vote")
         self._vote.clear()
 
+    def clean(self, model_id: str, maps: NDArray[np.float64], rows: NDArray[np.float64], fade: int) -> None:
+        """Remove these components in place of the present ones, with a cross-fade of `fade` samples.
+
+        `maps` is (channels, components) and `rows` is (components, channels). During a swap, they are for
+        whichever model has this id.
+        """
+        matches = (each for each in (self.successor, self.decoder) if each and each.model.id == model_id)
+        if (decoder := next(matches, None)) is None or decoder.fader is None:
+            raise MismatchError("The components are of a model that the pipeline doesn't run.")
+        channels = len(decoder.model.channels)
+        maps, rows = (
+            np.array(maps, order="C").reshape(channels, -1),
+            np.array(rows, order="C").reshape(-1, channels),
+        )
+        self._note("clean", model_id=model_id, maps=maps, rows=rows, fade=fade)
+        done = decoder.feeder.done
+        decoder.fader.fade_to(cleaning_matrix(maps, rows), done, fade if done else 0)
+
     def reset(self) -> None:
         """Take the next sample as sample 0 of a new signal."""
         self._note("reset")
@@ -116,7 +136,7 @@ class Pipeline:
 
     def _restart(self) -> None:
         self.decoder, self.successor = self.successor or self.decoder, None
-        self.decoder.feeder.restart()
+        self.decoder.restart()
         self.faults: Sequence[Fault] = ()
         """Those of the latest window."""
         self._origin = self.received
@@ -137,6 +157,7 @@ class Pipeline:
             "policy": self._policy,
             "vote": list(self._vote.recent),
             "gate": self._gate and self._gate.snapshot(),
+            "estimates": self.decoder.estimator and self.decoder.estimator.snapshot(),
             **{name.lstrip("_"): getattr(self, name) for name in _PLAIN_STATE},
         }
 
@@ -145,6 +166,8 @@ class Pipeline:
         self._policy, self._vote = snapshot["policy"], Vote(snapshot["policy"])
         self._vote.recent.extend(snapshot["vote"])
         self._gate = snapshot["gate"] and Gate.restored(snapshot["gate"])
+        if self.decoder.estimator is not None:
+            self.decoder.estimator.restore(snapshot["estimates"])
         for name in _PLAIN_STATE:
             setattr(self, name, snapshot[name.lstrip("_")])
 
@@ -186,7 +209,7 @@ class Pipeline:
         # The successor starts where a hop ends, so that with the same hop it continues the same grid.
         if self._successor_origin is None and current.feeder.pending == 0:
             self._successor_origin = self.received
-            successor.feeder.restart()
+            successor.restart()
         stop = min(stop, start + current.hop - current.feeder.pending)
         if self._successor_origin is not None:
             stop = min(stop, start + successor.hop - successor.feeder.pending)
@@ -216,11 +239,15 @@ class Pipeline:
                 prediction, confidence = name, probability
             place += 1  # noqa: SIM113
         faults = self.faults = decoder.quality.faults(feeder, index, end)
+        estimator = decoder.estimator
+        if estimator is not None and (faults or not estimator.is_idle):
+            faults = self._estimate(decoder, estimator, decision, sample)
+            state = self._obstacle(decoder, sample, end)
         if prediction is None or (
             faults and sum(fault.matters for fault in faults) > self._policy.max_bad_channels
         ):
             # The fault stays in the window and the filters after the check has stopped seeing it.
-            self._bad_until = sample + 1 + decoder.window - decoder.quality.span + decoder.settle
+            self._stay_bad(sample + 1 + decoder.window - decoder.quality.span + decoder.settle)
             state = self._obstacle(decoder, sample, end)
 
         if prediction is None:  # The probabilities are NaN.
@@ -230,11 +257,26 @@ class Pipeline:
         if state is not None:
             decision.state = state
             self._vote.clear()
-        elif prediction is not None and (winner := self._vote.cast(prediction, confidence)) is not None:
+        elif prediction and (winner := self._vote.cast(prediction, confidence, decision.estimated != ())):
             decision.state = "active"
             if winner != model.rest:
                 decision.label = winner
         return decision
+
+    def _estimate(
+        self, decoder: Decoder, estimator: Estimator, decision: Decision, sample: int
+    ) -> list[Fault]:
+        """Estimate faulty channels from the next hop on. Returns the faults that this hop had no estimate for."""
+        estimated, faulty = estimator.columns, [fault.channel for fault in self.faults if fault.matters]
+        decision.estimated = tuple(decoder.model.channels[column] for column in estimated)
+        # A channel comes back only when its filters have long forgotten the fault, so a loose one can't flutter.
+        hold = decoder.window + 3 * decoder.settle
+        if estimator.follow(faulty, sample, hold, self._policy.max_estimated_channels):
+            self._stay_bad(sample + 1 + decoder.window + decoder.settle)
+        return [fault for fault in self.faults if fault.channel not in estimated]
+
+    def _stay_bad(self, until: int) -> None:
+        self._bad_until = max(self._bad_until, until)
 
     def _obstacle(self, decoder: Decoder, sample: int, end: int) -> State | None:
         """The first reason why this window can't be a command, whatever the model says."""
@@ -246,6 +288,8 @@ class Pipeline:
             return "bad_signal"
         if end < decoder.window + decoder.settle:
             return "warming_up"
-        if self._gate is not None and not self._gate.is_open(sample + 1 - decoder.window, sample):
+        if self._gate is not None and not self._gate.is_open(
+            sample + 1 - decoder.window - decoder.delay, sample
+        ):
             return "idle"
         return None

@@ -4,6 +4,7 @@ from collections import deque
 
 from pydantic import Field
 
+from nervelane.kernels import repair
 from nervelane.pipelines.limits import MOST_CHANNELS
 from nervelane.pipelines.settings import Settings
 
@@ -17,6 +18,8 @@ class Policy(Settings):
     """A command needs more than half of this many latest hops. 1 turns the vote off."""
     max_bad_channels: int = Field(0, ge=0, le=MOST_CHANNELS)
     """With more faulty channels than this, the state is `bad_signal`."""
+    max_estimated_channels: int = Field(0, ge=0, le=repair.MOST_CHANNELS)
+    """So many faulty channels may be estimated from the others, by a model with a `repair` stage."""
 
 
 class Vote:
@@ -28,10 +31,10 @@ class Vote:
         self.recent: deque[str | None] = deque(maxlen=policy.vote)
         self.clear = self.recent.clear
 
-    def cast(self, prediction: str, confidence: float) -> str | None:
-        """The class to command after this hop, or None to reject."""
+    def cast(self, prediction: str, confidence: float, wary: bool = False) -> str | None:
+        """The class to command after this hop, or None to reject. `wary` halves the doubt that is allowed."""
         recent = self.recent
-        if confidence < self._threshold:
+        if confidence < ((1 + self._threshold) / 2 if wary else self._threshold):
             recent.append(None)
             return None
         recent.append(prediction)

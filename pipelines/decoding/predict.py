@@ -22,7 +22,8 @@ def predict(
 ) -> Iterator[Decision]:
     """A decision for each hop. The recording is one stream, whatever its segments."""
     route = match(model.input, recording.offer)
-    decoder = Decoder(model, get_backend(backend), live=False)
+    # An estimate begins with the hop after a fault, so the hops can't be launched together.
+    decoder = Decoder(model, get_backend(backend), live=bool(policy and policy.max_estimated_channels))
     decoder.route(route)
     pipeline = Pipeline.around(decoder, policy or Policy(), safe_label)
     return (decision for block in recording.blocks() for decision in pipeline.push(block))

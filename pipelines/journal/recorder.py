@@ -103,9 +103,10 @@ class Recorder:
             if isinstance(value, Decoder):
                 self._add(JournalFile.model, library.now(), value.model)
                 plain[name] = {"model_id": value.model.id, **self._plain({"route": value.routing})}
+            elif isinstance(value, np.ndarray):
+                plain[name] = value.tolist()
             elif isinstance(value, Route):
-                columns, scales = value.columns.tolist(), value.scales.tolist()
-                plain[name] = {"columns": columns, "scales": scales, "source_channels": value.source_channels}
+                plain[name] = value.plain()
         return plain
 
     def _add_entry(self, **entry: Any) -> None:

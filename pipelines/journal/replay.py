@@ -25,7 +25,7 @@ from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 from nervelane.pipelines.training.train import Progress
 
-_CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap")
+_CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap", "clean")
 _COMPARED = ("sample", "prediction", "label", "state", "model_id")
 _MOST_LISTED = 100
 
@@ -182,8 +182,7 @@ class _Player:
         if name == "policy":
             return Policy.model_validate(value)
         if name == "route":
-            columns, scales = np.array(value["columns"], np.int64), np.array(value["scales"], np.float64)
-            return Route(columns, scales, value["source_channels"])
+            return Route.revived(value)
         if name in ("decoder", "successor"):
             decoder = Decoder(from_bytes(bytes(self._blobs[value["model_id"]])), self._backend, live=True)
             decoder.route(_check(self._revive("route", value["route"]), decoder))

@@ -1,7 +1,7 @@
 """One pipeline on one open stream: each chunk's way from the inlet to the events that the service gets."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from nervelane.pipelines.channels.matching import Offer, Route
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.journal.recorder import Recorder
-from nervelane.pipelines.live.display import Thinner, Watcher
+from nervelane.pipelines.live.display import Comparer, Thinner, Watcher
+from nervelane.pipelines.live.history import History
 from nervelane.pipelines.live.markers import Aligner, MarkerFeed, Trigger
-from nervelane.pipelines.live.settings import LiveSettings
+from nervelane.pipelines.live.settings import LiveSettings, Refit
 from nervelane.pipelines.live.source import column_of
 from nervelane.pipelines.live.timing import StreamTiming
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.inlet import SignalInlet
+from nervelane.pipelines.settings import listed
 
 Emit = Callable[[str, dict[str, Any]], None]
 """Sends an event's name and fields to the service."""
@@ -64,11 +66,17 @@ class Connection:
         self._unit = "uV" if all(factors) else "counts"
         self._thinner = Thinner(shown, inlet.rate_hz)
         self._watcher = None if pipeline else Watcher(backend, self._shown, inlet.rate_hz, shown)
+        self._comparer: Comparer | None = None
+        self.keep_history(settings.refit)
+
+    def keep_history(self, refit: Refit | None) -> None:
+        """Start to keep as much of the signal as these refits need, from the next chunk on."""
+        self.history = History(refit.window_s, self.inlet.rate_hz, self.inlet.channels) if refit else None
 
     def take(
-        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: bool
+        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: Collection[str]
     ) -> None:
-        """Decode a chunk, and report. With `shown`, someone is looking at the signal."""
+        """Decode a chunk, and report. `shown` has the views that someone is looking at."""
         timing, pipeline, first = self.timing, self._pipeline, self.received
         self.received += len(stamps)
         correction = self.inlet.correction(arrived)
@@ -99,12 +107,26 @@ class Connection:
         # All that follows is for people, and waits until the decisions are on their way.
         if self.recorder is not None:
             self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
+        if self.history is not None:
+            if verdict.restart:
+                self.history.clear()
+            self.history.add(samples[verdict.dropped :])
         if self._watcher is not None:
             self._watcher.push(samples)
         elif pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
             self._level_at = arrived
             self._levels.append(pipeline.decoder.quality.level_over_quiet())
-        if shown and (frame := self._thinner.add(first, samples)) is not None:
+        if shown:
+            self._show(shown, first, samples, len(hops))
+
+    def _show(self, shown: Collection[str], first: int, samples: NDArray[Any], hops: int) -> None:
+        decoder = self._pipeline.decoder if self._pipeline else None
+        if "cleaned" in shown and hops and decoder and decoder.before_and_after is not None:
+            if self._comparer is None or self._comparer.decoder is not decoder:
+                self._comparer = Comparer(decoder)
+            if (frame := self._comparer.add(self.received - decoder.feeder.pending, hops)) is not None:
+                self._emit("cleaned", frame)
+        if "signal" in shown and (frame := self._thinner.add(first, samples)) is not None:
             about = {"channels": self._shown, "unit": self._unit, "rate": self.inlet.rate_hz}
             self._emit("signal", {**about, **frame, "faults": self.faults()})
 
@@ -134,9 +156,18 @@ class Connection:
             found = self._watcher.faults
         return [{"channel": channels[f.channel], "problem": f.problem, "matters": f.matters} for f in found]
 
+    def estimated(self) -> list[str]:
+        """The channels that are estimated from the others now."""
+        decoder = self._pipeline.decoder if self._pipeline else None
+        if decoder is None or decoder.estimator is None:
+            return []
+        return [self.offer.channels[decoder.routing.columns[column]] for column in decoder.estimator.columns]
+
     def warnings(self) -> list[str]:
         """What deserves a look, though decisions go on."""
         found = self.timing.warnings()
+        if estimated := self.estimated():
+            found.append(f"Estimated from the other channels: {listed(estimated)}. Mend the electrodes.")
         # Rest at ten times its size looks like a gesture, so no single window gives it away.
         if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
             found.append(

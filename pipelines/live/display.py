@@ -10,6 +10,7 @@ from nervelane.kernels.backend import Backend
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.quality import Fault, QualityCheck, default_limits
 from nervelane.pipelines.stages.base import Layout
 
@@ -53,6 +54,30 @@ class Thinner:
             "samples_per_point": self._bin,
             "low": low.T.tolist(),
             "high": high.T.tolist(),
+        }
+
+
+class Comparer:
+    """Thins a model's signal before and after its cleaning stages."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self.decoder, count = decoder, 2 * len(decoder.model.channels)
+        self._thinner = Thinner(Route(np.arange(count), np.ones(count), count), decoder.model.rate_hz)
+
+    def add(self, stop: int, hops: int) -> dict[str, Any] | None:
+        """Take the latest hops, which end before the stream's sample `stop`. Return a frame if there is one."""
+        model, both = self.decoder.model, self.decoder.latest_cleaned(hops * self.decoder.hop)
+        if (frame := self._thinner.add(stop - len(both), both)) is None:
+            return None
+        edges, count = {edge: frame.pop(edge) for edge in ("low", "high")}, len(model.channels)
+        return {
+            "channels": model.channels,
+            "unit": model.unit,
+            "rate": model.rate_hz,
+            "delay_samples": self.decoder.delay,
+            **frame,
+            "before": {edge: values[:count] for edge, values in edges.items()},
+            "after": {edge: values[count:] for edge, values in edges.items()},
         }
 
 

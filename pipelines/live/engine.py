@@ -10,6 +10,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nervelane.kernels.backend import Backend, get_backend, load_live_kernels
@@ -45,6 +46,12 @@ def run(link: ParentLink, backend_name: str) -> None:
     Engine(link, backend).serve()
 
 
+def _cleaning(command: dict[str, Any]) -> dict[str, Any] | None:
+    """The arguments of `Pipeline.clean`, made into arrays before any hop has to wait for that."""
+    found = command["cleaning"]
+    return found and {**found, "maps": np.array(found["maps"]), "rows": np.array(found["rows"])}
+
+
 class Engine:
     """Each command names a runner by its `key`, which is new for every start of a pipeline."""
 
@@ -64,8 +71,8 @@ class Engine:
         def reply(**fields: Any) -> None:
             self._link.send({"event": "reply", "id": command["id"], **fields})
 
-        def reply_when_done(done: "Future[None]") -> None:
-            reply(**({"failed": str(done.exception())} if done.exception() else {"result": None}))
+        def reply_when_done(done: "Future[Any]") -> None:
+            reply(**({"failed": str(done.exception())} if done.exception() else {"result": done.result()}))
 
         try:
             result = getattr(self, f"_do_{command['do']}")(command, blob)
@@ -90,6 +97,8 @@ class Engine:
 
         model = (command["model"], self._decoder(model_file)) if model_file else None
         runner = Runner(settings, model, self._backend, self._discovery, emit, self._exit_if_poisoned)
+        if cleaning := _cleaning(command):
+            runner.clean(cleaning)
         self._runners[key] = runner
         self._do_update(command, b"")
         runner.start()
@@ -100,7 +109,15 @@ class Engine:
         runner.shown = command["shown"]
 
     def _do_swap(self, command: dict[str, Any], model_file: bytes) -> "Future[None]":
-        return self._runners[command["key"]].swap(command["model"], self._decoder(model_file))
+        return self._runners[command["key"]].swap(
+            command["model"], self._decoder(model_file), _cleaning(command)
+        )
+
+    def _do_recent(self, command: dict[str, Any], _: bytes) -> "Future[dict[str, Any]]":
+        return self._runners[command["key"]].save_recent(Path(command["path"]))
+
+    def _do_clean(self, command: dict[str, Any], _: bytes) -> None:
+        self._runners[command["key"]].clean(_cleaning(command) or {}, command["connection"])
 
     def _do_stop(self, command: dict[str, Any], _: bytes) -> None:
         if runner := self._runners.pop(command["key"], None):

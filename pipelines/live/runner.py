@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -62,8 +62,8 @@ class Runner:
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
         self._problem = "Looking for the stream."
-        self.shown = False
-        """Whether anyone is subscribed to the signal."""
+        self.shown: Collection[str] = ()
+        """The views of the signal that anyone is subscribed to."""
         self.busy_since: float | None = None
         """When the chunk that is being decoded arrived."""
         self._set_gate()
@@ -116,9 +116,31 @@ class Runner:
         with self._lock:
             if self._pipeline is not None:
                 self._pipeline.configure(settings.policy, settings.safe_label, armed)
+            before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
+            if self._connection is not None and before != after:
+                self._connection.keep_history(settings.refit)
             self._settings = settings
 
-    def swap(self, name: str, decoder: Decoder) -> "Future[None]":
+    def save_recent(self, path: Path) -> "Future[dict[str, Any]]":
+        """Write the recent signal to a file. The future gives what a refit needs to read it."""
+        with self._lock:
+            if self._connection is None or self._connection.history is None or self._pipeline is None:
+                raise StreamError("There is no recent signal.")
+            decoder, number = self._pipeline.decoder, self._counts["reconnects"]
+            facts = {"model_id": decoder.model.id, "route": decoder.routing.plain(), "connection": number}
+            return self._connection.history.save(path, facts)
+
+    def clean(self, cleaning: dict[str, Any], connection: int | None = None) -> None:
+        """Call `Pipeline.clean`, unless the components are of a `connection` that is no longer open."""
+        assert self._pipeline is not None
+        with self._lock:
+            if connection is not None and (
+                self._connection is None or connection != self._counts["reconnects"]
+            ):
+                raise StreamError("The stream was lost during the fit.")
+            self._pipeline.clean(**cleaning)
+
+    def swap(self, name: str, decoder: Decoder, cleaning: dict[str, Any] | None) -> "Future[None]":
         """Hand over to another model. Raises `MismatchError` if it doesn't fit the open stream.
 
         The future is done when the new model answers.
@@ -130,6 +152,8 @@ class Runner:
                 decoder.route(self._route)
             self._model_name = name
             self._pipeline.swap(decoder)
+            if cleaning is not None:
+                self._pipeline.clean(**cleaning)
             swapped = self._swapped = Future()
             self._finish_swap(at_once=self._connection is None)
         return swapped
@@ -146,7 +170,7 @@ class Runner:
                 timing = connection.timing
                 status["counts"]["gaps"] += timing.gaps
                 status["warnings"] = [*(self._route.warnings if self._route else ()), *connection.warnings()]
-                status["faults"] = connection.faults()
+                status["faults"], status["estimated"] = connection.faults(), connection.estimated()
                 status["stream"] = {
                     **connection.inlet.found.summary,
                     "labels": connection.offer.channels,

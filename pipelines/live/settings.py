@@ -44,6 +44,18 @@ class Markers(Settings):
         return self
 
 
+FADE_MS = 500.0
+
+
+class Refit(Settings):
+    """Fits the model's ICA again, to the recent signal."""
+
+    every_s: float | None = Field(60, ge=1, le=86_400)
+    """From the end of one refit to the start of the next. With null, there is one only when asked for."""
+    window_s: float = Field(60, ge=5, le=600)
+    """How much recent signal is kept. At least half of it must be good."""
+
+
 class LiveSettings(Settings):
     """A source and a policy."""
 
@@ -54,3 +66,4 @@ class LiveSettings(Settings):
     """The label that means stop."""
     deadline_ms: float = Field(100, ge=10, le=5000)
     """How long after a chunk was due the state becomes `no_signal`."""
+    refit: Refit | None = None

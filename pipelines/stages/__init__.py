@@ -13,12 +13,13 @@ from nervelane.pipelines.stages.hudgins import Hudgins
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.linear import Lda, Logistic
 from nervelane.pipelines.stages.neighbors import Knn
+from nervelane.pipelines.stages.pick import Pick
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.repair import Repair
 from nervelane.pipelines.stages.tangent_space import TangentSpace
 
 AnySignalStage = Annotated[Filter | Reference | Repair | Asr | Ica, Field(discriminator="stage")]
-AnyFeatureStage = Annotated[Hudgins | BandPower | TangentSpace, Field(discriminator="stage")]
+AnyFeatureStage = Annotated[Hudgins | BandPower | TangentSpace | Pick, Field(discriminator="stage")]
 AnyClassifier = Annotated[
     Lda | Logistic | DecisionTree | RandomForest | ExtraTrees | GradientBoosting | AdaBoost | Knn,
     Field(discriminator="stage"),

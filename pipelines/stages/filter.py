@@ -1,5 +1,6 @@
 """Butterworth high-pass and low-pass filters and notches, as one cascade."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
@@ -80,11 +81,7 @@ class Filter(SignalStage):
         return {"sos": np.vstack(parts)}
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:
-        sos = learned["sos"]
-        if not 1 <= len(sos) <= iir.MOST_SECTIONS or np.any(sos[:, 3] != 1) or np.any(np.abs(sos) > 1e3):
-            raise ValueError(f"it needs 1 to {iir.MOST_SECTIONS} normalised sections")
-        if _largest_pole(sos) >= 1:
-            raise ValueError("the filter is unstable")
+        check_sections(learned["sos"])
 
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
         return iir.bind(space, learned["sos"], source, target)
@@ -95,6 +92,20 @@ class Filter(SignalStage):
 
     def memory_samples(self, learned: Learned) -> float:
         return float(-1 / np.log(max(_largest_pole(learned["sos"]), 1e-9)))
+
+
+def check_sections(sos: NDArray[np.float64]) -> None:
+    """Raise `ValueError` unless the cascade is safe to run."""
+    if not 1 <= len(sos) <= iir.MOST_SECTIONS or np.any(sos[:, 3] != 1) or np.any(np.abs(sos) > 1e3):
+        raise ValueError(f"it needs 1 to {iir.MOST_SECTIONS} normalised sections")
+    if _largest_pole(sos) >= 1:
+        raise ValueError("the filter is unstable")
+
+
+def check_after_highpass(earlier: Sequence[SignalStage], *, in_branch: bool) -> None:
+    """The place of a stage that compares the signal with what training saw, where offsets would mislead it."""
+    if in_branch or not any(isinstance(stage, Filter) and stage.highpass_hz for stage in earlier):
+        raise ValueError("it must be among the recipe's own signal stages, after a filter with highpass_hz")
 
 
 def _largest_pole(sos: NDArray[np.float64]) -> float:

@@ -14,6 +14,7 @@ from nervelane.pipelines.channels.names import columns_of
 from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 
 if TYPE_CHECKING:
+    from nervelane.pipelines.recipes.recipe import Recipe
     from nervelane.pipelines.training.signal import TrainingSignal
 
 
@@ -57,3 +58,11 @@ class Ica(Rules, SignalStage):
         components = Components.of(learned)
         warning = " ".join(components.warnings())
         return components.describe(layout.channels) | ({"warning": warning} if warning else {})
+
+
+def live_ica(recipe: "Recipe") -> tuple[str, Ica] | None:
+    """The stage whose components a pipeline lists and refits, with its key: the first of the recipe's own."""
+    found = (
+        (f"signal.{index}", stage) for index, stage in enumerate(recipe.signal) if isinstance(stage, Ica)
+    )
+    return next(found, None)

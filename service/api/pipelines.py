@@ -5,10 +5,12 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from nervelane.service.api import components
 from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService
 from nervelane.service.runtime.settings import PipelineSettings
 
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
+router.include_router(components.router)
 
 
 @router.get("")

@@ -29,14 +29,20 @@ async def decisions(name: str, socket: WebSocket, service: TheService) -> None:
 @router.websocket("/{name}/signal")
 async def signal(name: str, socket: WebSocket, service: TheService) -> None:
     pipeline = service.manager.get(name)
-    await _subscribe(socket, service, pipeline, pipeline.viewers)
+    await _subscribe(socket, service, pipeline, pipeline.viewers["signal"])
+
+
+@router.websocket("/{name}/cleaned")
+async def cleaned(name: str, socket: WebSocket, service: TheService) -> None:
+    pipeline = service.manager.get(name)
+    await _subscribe(socket, service, pipeline, pipeline.viewers["cleaned"])
 
 
 async def _subscribe(
     socket: WebSocket, service: Service, pipeline: LivePipeline, group: set[Mailbox]
 ) -> None:
     limit = service.config.max_subscribers
-    if sum(len(each.listeners) + len(each.viewers) for each in service.manager.pipelines.values()) >= limit:
+    if sum(len(each.mailboxes) for each in service.manager.pipelines.values()) >= limit:
         raise TooManyError(
             f"The limit is {limit} subscribers. Close some, or raise NERVELANE_MAX_SUBSCRIBERS."
         )

@@ -30,6 +30,8 @@ class Message:
     latency_ms: float | None = None
     model: str | None = None
     model_id: str | None = None
+    estimated: list[str] = field(default_factory=list)
+    """Faulty channels that were estimated from the others for this decision."""
 
     @property
     def active(self) -> bool:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import logging
 import weakref
+from collections.abc import AsyncIterator
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
@@ -12,11 +13,15 @@ from nervelane.pipelines.settings import did_you_mean
 from nervelane.service.background import in_background
 from nervelane.service.config import Config
 from nervelane.service.errors import ConflictError, NoAnswerError, NotFoundError, RefusalError, TooManyError
+from nervelane.service.jobs.errands import Errands
 from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
 from nervelane.service.processes.engines import Engines
+from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.refits import Workshop
 from nervelane.service.runtime.settings import PipelineSettings
+from nervelane.service.store.folder import Folder
 from nervelane.service.store.models import Models, StoredModel
 from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline
 
@@ -30,6 +35,7 @@ class Manager:
         self._config, self._models, self._metrics = config, models, metrics
         self.store = PipelineStore(config.data_dir)
         self.engines = Engines(config, self)
+        self._workshop = Workshop(Errands(config), models.folder, Folder(config.data_dir / "refits"))
         self.pipelines: dict[str, LivePipeline] = {}
         self._by_key: dict[int, LivePipeline] = {}
         self._keys = itertools.count()
@@ -67,21 +73,25 @@ class Manager:
 
     async def patch(self, name: str, patch: dict[str, Any]) -> LivePipeline:
         """Change some settings."""
-        async with self._lock(name):
-            pipeline = self.get(name)
+        async with self.editing(name) as pipeline:
             await self._change(pipeline, pipeline.stored.settings.patched(patch))
             return pipeline
 
     async def rollback(self, name: str) -> LivePipeline:
         """Swap back to the model before the last swap."""
-        async with self._lock(name):
-            pipeline = self.get(name)
+        async with self.editing(name) as pipeline:
             if (previous := pipeline.stored.previous) is None:
                 raise ConflictError(f'Pipeline "{name}" has had no other model.')
             if not any((m.name, m.id) == (previous.name, previous.model_id) for m in self._models.all()):
                 raise ConflictError(f'Model "{previous.name}" has been replaced or deleted since the swap.')
             await self._change(pipeline, pipeline.stored.settings.patched({"model": previous.name}))
             return pipeline
+
+    @contextlib.asynccontextmanager
+    async def editing(self, name: str) -> AsyncIterator[LivePipeline]:
+        """The pipeline, with no other edit under way."""
+        async with self._lock(name):
+            yield self.get(name)
 
     async def arm(self, name: str) -> LivePipeline:
         """Allow commands."""
@@ -108,6 +118,7 @@ class Manager:
         self.go_safe()
         await close_outputs([output for pipeline in self.pipelines.values() for output in pipeline.outputs])
         await self.engines.close()
+        await self._workshop.errands.close()
 
     def revive_all(self) -> None:
         """Try again to start the pipelines that have no runner."""
@@ -135,7 +146,8 @@ class Manager:
         return self._locks.setdefault(name, asyncio.Lock())
 
     def _new(self, name: str, stored: StoredPipeline) -> LivePipeline:
-        return LivePipeline(name, stored, self.store, self._metrics.add_pipeline(name))
+        metrics = self._metrics.add_pipeline(name)
+        return LivePipeline(name, stored, self.store, metrics, self._workshop, self._lock(name))
 
     async def _create(self, name: str, settings: PipelineSettings) -> LivePipeline:
         if len(self.pipelines) + self._being_created >= self._config.max_pipelines:
@@ -165,7 +177,11 @@ class Manager:
         previous = before.previous
         if old_model is not None and settings.model != old_model.name:
             previous = ModelRef(name=old_model.name, model_id=old_model.id)
-        await self._apply(pipeline, StoredPipeline(settings=settings, previous=previous), save=True)
+        # A rollback finds its overrules again. Those of older models go, once it is known which model runs.
+        known = (old_model and old_model.id, before.previous and before.previous.model_id)
+        overrules = tuple(each for each in before.overrules if old_model is None or each.model_id in known)
+        stored = StoredPipeline(settings=settings, previous=previous, overrules=overrules)
+        await self._apply(pipeline, stored, save=True)
 
     async def _revive(self, pipeline: LivePipeline) -> None:
         async with self._lock(pipeline.name):
@@ -187,16 +203,17 @@ class Manager:
             model = await self._hold_model(stored.settings, name)
             undo.callback(self._models.release, model, name)
             self._check(pipeline, stored.settings, model)
+            components = await self._components(pipeline, stored.settings, model)
             outputs = await open_outputs(stored.settings.outputs, pipeline.outputs, name)
             undo.push_async_callback(close_outputs, [out for out in outputs if out not in pipeline.outputs])
             if save:
                 await self.store.save(name, stored)
                 undo.push_async_callback(self.store.save, name, before)
-            await self._run(pipeline, stored, model)
+            await self._run(pipeline, stored, model, components)
             undo.pop_all()
 
         self._models.release(pipeline.model, name)
-        pipeline.adopt(stored, model)
+        pipeline.adopt(stored, model, components)
         await close_outputs(pipeline.replace_outputs(outputs))
 
     async def _hold_model(self, settings: PipelineSettings, holder: str) -> StoredModel | None:
@@ -204,6 +221,17 @@ class Manager:
             return await self._models.hold(settings.model, holder) if settings.model else None
         except NotFoundError as error:
             raise RefusalError(str(error)) from None
+
+    async def _components(
+        self, pipeline: LivePipeline, settings: PipelineSettings, model: StoredModel | None
+    ) -> ComponentSet | None:
+        """A refit holds for one model on one source."""
+        if model is None:
+            return None
+        if model is not pipeline.model:
+            return await asyncio.to_thread(ComponentSet.of, model, self._models.folder.path(model.name))
+        found = pipeline.components
+        return found if settings.source == pipeline.stored.settings.source else found and found.as_trained()
 
     def _check(self, pipeline: LivePipeline, settings: PipelineSettings, model: StoredModel | None) -> None:
         if model is None:
@@ -221,15 +249,22 @@ class Manager:
             )
         settings.check_model(model)
 
-    async def _run(self, pipeline: LivePipeline, stored: StoredPipeline, model: StoredModel | None) -> None:
+    async def _run(
+        self,
+        pipeline: LivePipeline,
+        stored: StoredPipeline,
+        model: StoredModel | None,
+        components: ComponentSet | None,
+    ) -> None:
         engine = await self.engines.ready(stored.settings.device)
         restart = pipeline.key is None or stored.settings.needs_restart(pipeline.stored.settings)
         if not restart and (model is None or model is pipeline.model):
             return
         model_file = await self._models.folder.read(model.name) if model else b""
+        cleaning = {"cleaning": components and components.order(stored.overrules, fade_ms=0)}
         if restart:
             key = next(self._keys)
-            await engine.request({**pipeline.command("start", stored), "key": key}, model_file)
+            await engine.request({**pipeline.command("start", stored), **cleaning, "key": key}, model_file)
             self._detach(pipeline, "Looking for the stream.")
             pipeline.engine, pipeline.key, self._by_key[key] = engine, key, pipeline
             if pipeline.take is not None:
@@ -237,7 +272,7 @@ class Manager:
         elif model is not None:
             pipeline.watchdog.model_names.setdefault(model.id, model.name)
             try:
-                await engine.request(pipeline.command("swap", stored), model_file)
+                await engine.request({**pipeline.command("swap", stored), **cleaning}, model_file)
             except NoAnswerError:
                 # The engine might still swap, after the caller was told that it didn't.
                 self._detach(pipeline, "A swap got no answer, so the pipeline starts again.")

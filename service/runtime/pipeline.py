@@ -9,12 +9,16 @@ from typing import Any
 from pydantic_core import to_json
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.artifacts.overrules import Overrule
+from nervelane.pipelines.live.settings import FADE_MS
 from nervelane.pipelines.lsl import library
 from nervelane.service.background import in_background
-from nervelane.service.errors import ConflictError, StorageError
+from nervelane.service.errors import ConflictError, NotFoundError, StorageError, UnavailableError
 from nervelane.service.metrics import PipelineMetrics
 from nervelane.service.outputs.base import Output
 from nervelane.service.processes.supervisor import Supervisor
+from nervelane.service.runtime.cleaning import ComponentSet
+from nervelane.service.runtime.refits import Refits, Workshop
 from nervelane.service.runtime.subscribers import Mailbox
 from nervelane.service.runtime.take import Take
 from nervelane.service.runtime.watchdog import Watchdog
@@ -30,19 +34,27 @@ class LivePipeline:
     """It outlives engines and edits, so its subscribers stay connected through both."""
 
     def __init__(
-        self, name: str, stored: StoredPipeline, store: PipelineStore, metrics: PipelineMetrics
+        self,
+        name: str,
+        stored: StoredPipeline,
+        store: PipelineStore,
+        metrics: PipelineMetrics,
+        workshop: Workshop,
+        editing: asyncio.Lock,
     ) -> None:
         self.name, self._store, self.metrics = name, store, metrics
         self.stored = stored
         self.model: StoredModel | None = None
+        self.components: ComponentSet | None = None
+        self.refits = Refits(self, workshop, editing)
         self.engine: Supervisor | None = None
         self.key: int | None = None
         """Names the pipeline's runner in `engine`. None while it has none."""
         self.problem: str | None = "The engine is starting."
         self.outputs: list[Output] = []
         self.listeners: set[Mailbox] = set()
-        self.viewers: set[Mailbox] = set()
-        """Subscribers to the decisions, and to the signal."""
+        self.viewers: dict[str, set[Mailbox]] = {"signal": set(), "cleaned": set()}
+        """Subscribers to the decisions, and to each view of the signal."""
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self.fault)
         self.watchdog.safe_label = stored.settings.safe_label
         self.is_closed = False
@@ -52,9 +64,17 @@ class LivePipeline:
         self._storing = asyncio.Lock()
         self._engine_status: dict[str, Any] = {}
 
-    def adopt(self, stored: StoredPipeline, model: StoredModel | None) -> None:
-        """Take the settings and the model that the engine now has."""
-        self.stored, self.model = stored, model
+    @property
+    def mailboxes(self) -> set[Mailbox]:
+        """Of all subscribers."""
+        return self.listeners.union(*self.viewers.values())
+
+    def adopt(
+        self, stored: StoredPipeline, model: StoredModel | None, components: ComponentSet | None
+    ) -> None:
+        """Take the settings, the model and the components that the engine now has."""
+        self.stored, self.model, self.components = stored, model, components
+        self.refits.follow_settings()
         self.watchdog.safe_label = stored.settings.safe_label
         self.watchdog.model_id = model.id if model else None
         names = list(self.watchdog.model_names.items())[-2:]
@@ -70,13 +90,43 @@ class LivePipeline:
             "model": settings.model,
             "settings": settings.for_engine(),
             "armed": self.watchdog.armed,
-            "shown": bool(self.viewers),
+            "shown": [view for view, group in self.viewers.items() if group],
         }
 
     def tell_engine(self) -> None:
         """Pass on a change of the policy, the arming or the viewers."""
         if self.engine is not None and self.key is not None:
             self.engine.tell(self.command("update"))
+
+    async def ask_engine(self, command: dict[str, Any]) -> Any:
+        """Send the runner a command, and return its result."""
+        if self.engine is None or self.key is None:
+            raise UnavailableError(self.problem or "The pipeline is not running.")
+        return await self.engine.request({**command, "key": self.key})
+
+    def its_components(self) -> ComponentSet:
+        """Raises a `RefusalError` that says why there are none."""
+        if self.model is None and self.stored.settings.model is not None:
+            raise UnavailableError(self.problem or "The pipeline is not running.")
+        if self.components is None:
+            raise NotFoundError(
+                f'Pipeline "{self.name}" has no components. They need a model with an ica stage in its signal.'
+            )
+        return self.components
+
+    async def clean(self, components: ComponentSet, connection: int | None = None) -> None:
+        """Have the engine fade to these components, if `connection` is still the stream's."""
+        cleaning = components.order(self.stored.overrules, FADE_MS)
+        await self.ask_engine({"do": "clean", "cleaning": cleaning, "connection": connection})
+        self.components = components
+
+    async def overrule(self, components: ComponentSet, overrules: tuple[Overrule, ...]) -> None:
+        """Store the overrules, and put them and these components in force."""
+        stored = self.stored.model_copy(update={"overrules": overrules})
+        await self._store.save(self.name, stored)
+        self.stored, self.components = stored, components
+        with contextlib.suppress(UnavailableError):  # The next runner starts with them.
+            await self.clean(components)
 
     def detach(self, problem: str) -> None:
         """End the runner, if its engine still lives, and go safe."""
@@ -93,12 +143,12 @@ class LivePipeline:
         if self.is_closed:
             mailbox.close()
         try:
-            if group is self.viewers:
+            if group is not self.listeners:
                 self.tell_engine()
             yield
         finally:
             group.remove(mailbox)
-            if group is self.viewers:
+            if group is not self.listeners:
                 self.tell_engine()
 
     def replace_outputs(self, outputs: list[Output]) -> list[Output]:
@@ -129,11 +179,11 @@ class LivePipeline:
             case "recording_failed":
                 if self.take is not None:
                     self.take.end(event["problem"])
-            case "signal":
+            case "signal" | "cleaned" as view:
                 text = to_json(
                     {key: value for key, value in event.items() if key not in ("event", "key")}
                 ).decode()
-                for viewer in self.viewers:
+                for viewer in self.viewers[view]:
                     viewer.put(text)
 
     async def arm(self, lock: asyncio.Lock) -> None:
@@ -189,9 +239,12 @@ class LivePipeline:
             "warnings": [
                 *engine_status.get("warnings", ()),
                 *(out.problem for out in self.outputs if out.problem),
+                *(self.stored.settings.warnings(model) if model else ()),
+                *([f"The last refit was not used. {self.refits.problem}"] if self.refits.problem else ()),
             ],
             "stream": engine_status.get("stream"),
             "faults": engine_status.get("faults", []),
+            "cleaning": self._cleaning_status(),
             "counts": engine_status.get("counts", {}),
             "subscribers": len(self.listeners),
             "recording": self.take.name if self.take else None,
@@ -201,11 +254,22 @@ class LivePipeline:
         """Send a last safe message, and let go of the subscribers."""
         self.is_closed = True
         self.watchdog.stop()
+        self.refits.close()
         self.detach("The pipeline has stopped.")
         if self.take is not None:
             self.take.end()
-        for mailbox in self.listeners | self.viewers:
+        for mailbox in self.mailboxes:
             mailbox.close()
+
+    def _cleaning_status(self) -> dict[str, Any]:
+        fits, found = self.model.description["fits"] if self.model else [], self.components
+        chosen = found and found.chosen(self.stored.overrules).describe(found.channels, found.current.removed)
+        return {
+            "delay_ms": sum(fit["delay_ms"] for fit in fits if fit["stage"] == "asr"),
+            "removed": chosen["removed"] if chosen else [],
+            "estimated": self._engine_status.get("estimated", []),
+            "refit": self.refits.describe(),
+        }
 
     def _go_safe(self, why: str) -> None:
         self._disarms += 1

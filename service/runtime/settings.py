@@ -32,6 +32,8 @@ class PipelineSettings(LiveSettings):
     def _has_effect(self) -> Self:
         if self.markers is not None and self.model is None:
             raise ValueError("markers have no effect without a model")
+        if self.refit is not None and self.model is None:
+            raise ValueError("refit has no effect without a model")
         return self
 
     def for_engine(self) -> dict[str, Any]:
@@ -58,6 +60,19 @@ class PipelineSettings(LiveSettings):
                 f'safe_label: "{self.safe_label}" is a command of model "{model.name}". '
                 "The safe label must mean stop, so choose another."
             )
+
+    def warnings(self, model: StoredModel) -> list[str]:
+        """Settings that this model can't follow. They aren't refused, so that they never hold up a rollback."""
+        stages = {stage["stage"] for stage in model.description["recipe"]["signal"]}
+        needs = (
+            ("refit", self.refit, "ica"),
+            ("max_estimated_channels", self.policy.max_estimated_channels, "repair"),
+        )
+        return [
+            f'{name} has no effect, since model "{model.name}" has no {stage} stage. Train one that has.'
+            for name, value, stage in needs
+            if value and stage not in stages
+        ]
 
     def patched(self, patch: dict[str, Any]) -> "PipelineSettings":
         """These settings after a JSON merge patch, in which null restores a default."""

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.settings import Settings, explain
 from nervelane.service.runtime.settings import Name, PipelineSettings
 from nervelane.service.store.folder import Folder
@@ -27,6 +28,8 @@ class StoredPipeline(Settings):
     settings: PipelineSettings
     previous: ModelRef | None = None
     """The model that a rollback returns to."""
+    overrules: tuple[Overrule, ...] = ()
+    """On the components of the present model, and of that one."""
 
 
 class PipelineStore:

@@ -4,7 +4,8 @@ hop_ms: 100
 adaptive: true
 signal:
   - {stage: filter, highpass_hz: 1, lowpass_hz: 40, order: 2}
-  - {stage: ica}
+  - {stage: repair}
+  - {stage: ica, kinds: [eye]}
 branches:
   - signal: [{stage: filter, highpass_hz: 8, lowpass_hz: 14}]
     features: [{stage: tangent_space}]

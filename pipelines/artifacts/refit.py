@@ -1,0 +1,160 @@
+"""New components from a pipeline's recent signal. This runs in a worker, and never in the engine."""
+
+import dataclasses
+import functools
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels.backend import Backend
+from nervelane.kernels.feeder import Feeder
+from nervelane.kernels.workspace import Workspace, batch_hops
+from nervelane.pipelines.artifacts.components import Components, cleaning_matrix, likeness
+from nervelane.pipelines.artifacts.excerpt import Excerpt, band
+from nervelane.pipelines.artifacts.fit import Fit
+from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.decoding import chains
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.stages.ica import live_ica
+from nervelane.pipelines.training.signal import TrainingSignal, admitted
+
+_LEAST_PIECE_S = 2.0
+_LEAST_RETRIED_COMPONENTS = 8
+_LEAST_IMPROVEMENT = 0.1
+_RHYTHMS_HZ = (4.0, 15.0)
+_LEAST_KEPT_SHARE = 0.4
+
+
+def refit(
+    model: Model, current: Components, raw: NDArray[Any], route: Route, backend: Backend, *, least_s: float
+) -> Components | None:
+    """`raw` is a continuous stretch of the source. Returns None if the current components still do the job.
+
+    Raises `TrainingError`, with the reason, for a fit that must not be used.
+    """
+    found = live_ica(model.recipe)
+    assert found is not None
+    spans = _good_spans(model, raw, route, backend, least_s)
+    signal = _input_of(found[0], model, raw, route, backend)
+    pieces = [signal.segments[0][start:stop] for start, stop in spans]
+    fit = found[1].fit_of(dataclasses.replace(signal, segments=pieces))
+    new = _with_dormant(_matched(_converged(fit, current), current), current, fit)
+    if not _is_better(new, current, fit.excerpt):
+        return None
+    _check_harmless(new, current, fit.excerpt)
+    return new
+
+
+def _good_spans(
+    model: Model, raw: NDArray[Any], route: Route, backend: Backend, least_s: float
+) -> list[tuple[int, int]]:
+    """The stretches in which the pipeline would have been neither `bad_signal` nor `warming_up`."""
+    layout, channels, settle = model.layout, len(model.channels), chains.settle_samples(model)
+    space = Workspace(backend, layout.hop, layout.window, batch_hops(layout.hop, channels, 0))
+    check = chains.quality_check(space, model)
+    feeder = Feeder(space, channels, check.bind, remove_offset=recipes.blocks_offset(model.recipe))
+    feeder.route(route.columns, route.scales)
+    good, faulty = np.ones(len(raw) - len(raw) % layout.hop, bool), Counter[str]()
+    good[:settle] = False
+    for first, count in feeder.run(raw):
+        for index in range(count):
+            end = (first + index + 1) * layout.hop
+            if end >= layout.window and (
+                faults := [f for f in check.faults(feeder, index, end) if f.matters]
+            ):
+                good[end - check.span : end + settle] = False
+                faulty.update(f"{model.channels[fault.channel]} ({fault.problem})" for fault in faults)
+    edges = np.flatnonzero(np.diff(good, prepend=False, append=False)).reshape(-1, 2).tolist()
+    spans = [(start, stop) for start, stop in edges if stop - start >= _LEAST_PIECE_S * model.rate_hz]
+    if (good_s := sum(stop - start for start, stop in spans) / model.rate_hz) < least_s:
+        why = f" Mend {listed([name for name, _ in faulty.most_common()], 4)}." if faulty else ""
+        raise TrainingError(
+            f"There is {good_s:.0f} s of good recent signal, and a refit needs {least_s:g}.{why}"
+        )
+    return spans
+
+
+def _input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: Backend) -> TrainingSignal:
+    """The signal as the stage `key` got it."""
+    whole = admitted(
+        iter([raw[: len(raw) - len(raw) % model.layout.hop]]), route, recipes.blocks_offset(model.recipe)
+    )
+    signal = TrainingSignal(backend, model.layout, 0, [whole], [np.empty(0, np.int64)])
+    for earlier, stage in recipes.trunk(model.recipe):
+        if earlier == key:
+            break
+        learned = model.learned[earlier]
+        signal = signal.through(functools.partial(_bind, stage, model, learned))
+    return signal
+
+
+def _bind(stage: Any, model: Model, learned: Any, space: Workspace, source: Any, target: Any) -> Any:
+    return stage.bind(space, model.layout, learned, source, target)
+
+
+def _converged(fit: Fit, current: Components) -> Components:
+    """Weak components that are all but Gaussian never settle, so a second and third try leave them out."""
+    count = fit.most_components
+    for _ in range(3):
+        new = fit.components(count, start=current.unmixing)
+        if len(new) == 0:
+            raise TrainingError("The recent signal is flat.")
+        if new.converged[0]:
+            return new
+        if (count := len(new) * 2 // 3) < _LEAST_RETRIED_COMPONENTS:
+            break
+    raise TrainingError(new.warnings()[0])
+
+
+def _matched(new: Components, current: Components) -> Components:
+    """In the order, and with the signs, of the current components that they resemble."""
+    from scipy.optimize import linear_sum_assignment
+
+    alike = likeness(current.mixing, new.mixing)
+    olds, news = linear_sum_assignment(-np.abs(alike))
+    others = np.setdiff1d(np.arange(len(new)), news)
+    signs = np.concatenate([np.copysign(1, alike[olds, news]), np.ones(len(others))])
+    return new.reordered(np.concatenate([news, others]), signs)
+
+
+def _with_dormant(new: Components, current: Components, fit: Fit) -> Components:
+    """A minute with no blink doesn't mean that the blinks are over, so their map stays removed."""
+    present = {new.reason(index) for index in new.removed_numbers}
+    for old in current.removed_numbers:
+        scalp_map = current.mixing[:, old]
+        has_room = new.removed.sum() < fit.rules.cap(len(new))
+        if current.reason(old) not in present and has_room and scalp_map @ fit.precision @ scalp_map > 0:
+            is_free = old < len(new) and not new.removed[old]
+            index = old if is_free else int(np.argmax(np.abs(new.unmixing @ scalp_map) * ~new.removed))
+            scores, removed = new.scores.copy(), new.removed.copy()
+            scores[index], removed[index] = current.scores[old], True
+            new = new.pinned(index, scalp_map, fit.precision).but(scores=scores, removed=removed)
+    return new
+
+
+def _is_better(new: Components, current: Components, excerpt: Excerpt) -> bool:
+    """Whether the current matrix lets through enough of the artifacts to be worth a change.
+
+    The model was trained behind a matrix, and any other shifts its features a little.
+    """
+    passed = cleaning_matrix(*current.taken) @ new.taken[0]
+    left = (excerpt.samples[excerpt.rows(1 << 14)] @ cleaning_matrix(*new.taken).T).var(axis=0)
+    return bool(np.any(np.sum(passed**2, axis=1) > _LEAST_IMPROVEMENT * np.maximum(left, np.median(left))))
+
+
+def _check_harmless(new: Components, current: Components, excerpt: Excerpt) -> None:
+    """In quiet moments there is nothing to remove, and the typical channel must keep its rhythms."""
+    rhythms = band(excerpt.samples, _RHYTHMS_HZ, excerpt.rate_hz).astype(np.float32)
+    levels = []
+    for maps, rows in (new.taken, current.taken):
+        cleaned = Excerpt((rhythms - rhythms @ rows.T @ maps.T).astype(np.float32), excerpt.rate_hz)
+        levels.append(np.median(np.quantile(cleaned.blocks(0.25).var(axis=1), 0.25, axis=0)))
+    if not levels[0] >= _LEAST_KEPT_SHARE * levels[1]:
+        raise TrainingError(
+            f"The new components would take out {1 - levels[0] / levels[1]:.0%} of the signal between artifacts."
+        )

@@ -1,0 +1,71 @@
+"""Learns how each channel follows from the others, so that a pipeline can go on when one dies."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.repair import Patch
+from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.artifacts import calibration
+from nervelane.pipelines.artifacts.estimates import Estimator, explained_shares
+from nervelane.pipelines.artifacts.excerpt import Excerpt
+from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
+from nervelane.pipelines.stages.filter import check_after_highpass
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.training.signal import TrainingSignal
+
+_MOST_CHANNELS = 1024
+_MOST_SAMPLES = 1 << 15
+
+
+class Repair(SignalStage):
+    """Changes nothing until a policy with `max_estimated_channels` meets a faulty channel."""
+
+    cleans = True
+
+    stage: Literal["repair"] = "repair"
+
+    def check(self, layout: Layout) -> None:
+        if len(layout.channels) > _MOST_CHANNELS:
+            raise ValueError(f"it takes at most {_MOST_CHANNELS} channels")
+
+    def check_place(self, earlier: Sequence[SignalStage], *, in_branch: bool) -> None:
+        check_after_highpass(earlier, in_branch=in_branch)
+        if mixer := next((stage for stage in earlier if stage.mixes_channels), None):
+            raise ValueError(
+                f"it must come before {mixer.stage}, which would spread a fault to every channel"
+            )
+
+    def shapes(self, layout: Layout) -> Shapes:
+        channels = len(layout.channels)
+        return {
+            "precision": (np.float64, (channels, channels)),
+            "variances": (np.float64, (channels,)),
+            "window": (np.float32, (layout.window, channels)),
+        }
+
+    def fit(self, signal: "TrainingSignal") -> Learned:
+        # Blinks belong in the fit, since the stages that follow expect them with their whole map.
+        excerpt = Excerpt.of_segments(signal.segments, signal.layout.rate_hz).without_bursts()
+        rows = excerpt.samples[excerpt.rows(_MOST_SAMPLES)].astype(np.float64)
+        quiet, starts = calibration.quiet_windows(signal.segments, signal.layout.window)
+        segment, start = starts[len(starts) // 2]
+        return {
+            "precision": calibration.inverse(calibration.covariance_of(rows[None])),
+            "variances": np.mean(quiet**2, axis=(0, 1)),
+            "window": signal.segments[segment][start : start + signal.layout.window],
+        }
+
+    def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
+        return self.estimator(space, learned, source, target).patch.step
+
+    def estimator(self, space: Workspace, learned: Learned, source: Array, target: Array) -> Estimator:
+        """The step, with the means to set it to work."""
+        return Estimator(learned, Patch(space, len(learned["window"]), source, target))
+
+    def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
+        trusted = explained_shares(learned, np.diag(learned["precision"])) >= Estimator.LEAST_SHARE
+        return {"not_estimable": [layout.channels[column] for column in np.flatnonzero(~trusted)]}

@@ -1,0 +1,68 @@
+"""/v1/pipelines/{name}/components"""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Response
+from pydantic import StrictBool
+from pydantic_core import to_json
+
+from nervelane.pipelines.settings import Settings, Text
+from nervelane.service.api.common import PathName, TheService
+from nervelane.service.runtime.pipeline import LivePipeline
+
+router = APIRouter(prefix="/{name}/components")
+
+
+class Choice(Settings):
+    """A user's word on one component."""
+
+    removed: StrictBool | None
+    """Null gives the choice back to the rules."""
+    revision: Text | None = None
+    """That of the list which the number came from. If a refit has come between, the request is refused."""
+
+
+def _listing(pipeline: LivePipeline) -> Any:
+    body = pipeline.its_components().describe(pipeline.stored.overrules) | {
+        "refit": pipeline.refits.describe()
+    }
+    # FastAPI's own encoder would visit each number of each map, on the thread that sends the decisions.
+    return Response(to_json(body, inf_nan_mode="null"), media_type="application/json")
+
+
+@router.get("", response_model=dict[str, Any])
+async def list_components(name: PathName, service: TheService) -> Any:
+    """The ICA components, each with its scores and its scalp map, and whether it is removed."""
+    return _listing(service.manager.get(name))
+
+
+@router.patch("/{component}", response_model=dict[str, Any])
+async def overrule_component(
+    name: PathName, component: Annotated[int, Path(ge=0)], choice: Choice, service: TheService
+) -> Any:
+    """Keep or remove a component. That follows its scalp map through refits, and lasts across restarts."""
+    async with service.manager.editing(name) as pipeline:
+        found = pipeline.its_components()
+        await pipeline.overrule(
+            found, found.overruled(pipeline.stored.overrules, component, choice.removed, choice.revision)
+        )
+        return _listing(pipeline)
+
+
+@router.post("/refit", response_model=dict[str, Any])
+async def refit_components(name: PathName, service: TheService) -> Any:
+    """Refit now. It returns when the fit is over, and `refit.outcome` says how it ended."""
+    pipeline = service.manager.get(name)
+    pipeline.its_components()
+    await pipeline.refits.run_now()
+    return _listing(pipeline)
+
+
+@router.post("/reset", response_model=dict[str, Any])
+async def reset_components(name: PathName, service: TheService) -> Any:
+    """Go back to the components of training, with no overrules."""
+    async with service.manager.editing(name) as pipeline:
+        found = pipeline.its_components()
+        others = tuple(each for each in pipeline.stored.overrules if each.model_id != found.model_id)
+        await pipeline.overrule(found.as_trained(), others)
+        return _listing(pipeline)

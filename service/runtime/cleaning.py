@@ -1,0 +1,118 @@
+"""The components that a pipeline removes: its model's or a refit's, under the user's overrules."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import safetensors
+
+from nervelane.pipelines.artifacts import overrules as overruling
+from nervelane.pipelines.artifacts.components import Components
+from nervelane.pipelines.artifacts.overrules import Overrule
+from nervelane.pipelines.artifacts.scores import KINDS
+from nervelane.service.errors import ConflictError, NotFoundError, RefusalError, StorageError
+from nervelane.service.store.models import StoredModel
+
+_MOST_OVERRULES = 256
+
+
+@dataclass(frozen=True)
+class ComponentSet:
+    """It is replaced whole, and only once the engine has the new one."""
+
+    model_id: str
+    channels: tuple[str, ...]
+    rate_hz: float
+    trained: Components
+    current: Components
+
+    @classmethod
+    def of(cls, model: StoredModel, path: Path) -> Self | None:
+        """None for a model with no `ica` among its own signal stages. This reads the disk."""
+        about = model.description
+        keys = (
+            fit["key"] for fit in about["fits"] if fit["stage"] == "ica" and fit["key"].startswith("signal.")
+        )
+        if (key := next(keys, None)) is None:
+            return None
+        try:
+            with safetensors.safe_open(path, "numpy") as file:
+                trained = Components.of(
+                    {name: file.get_tensor(f"{key}.{name}") for name in Components.shapes(0)}
+                )
+        except (OSError, safetensors.SafetensorError) as error:
+            raise StorageError(f"Can't read {path}: {error}.") from None
+        return cls(model.id, tuple(about["channels"]), about["rate"], trained, trained)
+
+    def as_trained(self) -> Self:
+        """Without what refits have changed."""
+        return dataclasses.replace(self, current=self.trained)
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever a number may mean another component."""
+        return hashlib.sha256(self.current.mixing.tobytes()).hexdigest()[:8]
+
+    def chosen(self, overrules: Sequence[Overrule]) -> Components:
+        """With what is in fact removed."""
+        return overruling.applied(overruling.bind(overrules, self.model_id, self.current), self.current)
+
+    def order(self, overrules: Sequence[Overrule], fade_ms: float) -> dict[str, Any]:
+        """The arguments of `Pipeline.clean`, as JSON values."""
+        maps, rows = self.chosen(overrules).taken
+        fade = round(fade_ms * self.rate_hz / 1000)
+        return {"model_id": self.model_id, "maps": maps.tolist(), "rows": rows.tolist(), "fade": fade}
+
+    def overruled(
+        self, overrules: Sequence[Overrule], index: int, removed: bool | None, revision: str | None
+    ) -> tuple[Overrule, ...]:
+        """The overrules with one for this component, or with none for it if `removed` is None."""
+        if revision not in (None, self.revision):
+            raise ConflictError("The components have changed since they were listed. List them again.")
+        if index >= len(self.current):
+            raise NotFoundError(
+                f"There is no component {index}. There are {len(self.current)}, counted from 0."
+            )
+        replaced = overruling.bind(overrules, self.model_id, self.current).get(index)
+        kept = [each for each in overrules if each is not replaced]
+        if removed is not None:
+            scalp_map = tuple(self.current.mixing[:, index].tolist())
+            kept.append(Overrule(model_id=self.model_id, removed=removed, map=scalp_map))
+        count = self.chosen(kept).removed.sum()
+        if count > max(len(self.current) // 2, self.chosen(overrules).removed.sum()):
+            raise RefusalError(
+                f"That would remove {count} of {len(self.current)} components, and leave the model too little "
+                "signal. Keep another one first."
+            )
+        return tuple(kept[-_MOST_OVERRULES:])
+
+    def describe(self, overrules: Sequence[Overrule]) -> dict[str, Any]:
+        """The body of the components' GET, without the refits."""
+        current, bound = self.current, overruling.bind(overrules, self.model_id, self.current)
+        chosen, sizes = overruling.applied(bound, current), np.sum(current.mixing**2, axis=0)
+        return {
+            "model_id": self.model_id,
+            "revision": self.revision,
+            "origin": "training" if current is self.trained else "refit",
+            "channels": self.channels,
+            "places": [
+                place if is_known else None
+                for place, is_known in zip(current.places.round(3).tolist(), current.placed, strict=True)
+            ],
+            "components": [
+                {
+                    **chosen.verdict(index, current.removed),
+                    "removed": bool(chosen.removed[index]),
+                    "overruled": index in bound,
+                    "scores": dict(zip(KINDS, current.scores[index].round(3).tolist(), strict=True)),
+                    "share": round(float(sizes[index] / sizes.sum()), 5),
+                    "map": current.mixing[:, index].round(3).tolist(),
+                }
+                for index in range(len(current))
+            ],
+            "dormant_overrules": sum(each.model_id == self.model_id for each in overrules) - len(bound),
+        }

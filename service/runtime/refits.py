@@ -1,0 +1,165 @@
+"""Refits a pipeline's components on a schedule, or when asked.
+
+The engine writes its recent signal to a file, and a worker reads it. The service carries only the components.
+"""
+
+import asyncio
+import contextlib
+import dataclasses
+import logging
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors.numpy
+
+from nervelane.kernels.backend import get_backend
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines import atomic
+from nervelane.pipelines.artifacts.components import Components
+from nervelane.pipelines.artifacts.refit import refit
+from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.models.file import load_model
+from nervelane.service.errors import ConflictError
+from nervelane.service.jobs.errands import Arrays, Errands
+from nervelane.service.store.folder import Folder
+
+if TYPE_CHECKING:
+    from nervelane.service.runtime.pipeline import LivePipeline
+
+log = logging.getLogger(__name__)
+
+LEAST_PATIENCE_S = 60.0
+"""A fit is late after its own `window_s`, or after this if that is longer. A first one compiles its kernels."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Workshop:
+    """What the refits of all pipelines share."""
+
+    errands: Errands
+    models: Folder
+    scratch: Folder
+
+
+class Refits:
+    """One at a time. Whatever goes wrong leaves the components as they were, and is told in the status."""
+
+    def __init__(self, pipeline: "LivePipeline", workshop: Workshop, lock: asyncio.Lock) -> None:
+        self._pipeline, self._workshop, self._lock = pipeline, workshop, lock
+        self._timer: asyncio.TimerHandle | None = None
+        self._every_s: float | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._ended_at: float | None = None
+        self._outcome: str | None = None
+        self.problem: str | None = None
+        self._counts = dict.fromkeys(("changed", "unchanged", "failed"), 0)
+
+    def follow_settings(self) -> None:
+        """Start, move or end the schedule."""
+        pipeline = self._pipeline
+        settings = (
+            None if pipeline.components is None or pipeline.is_closed else pipeline.stored.settings.refit
+        )
+        if settings is None:
+            self.problem = None
+        if (every_s := settings.every_s if settings else None) != self._every_s:
+            self._every_s = every_s
+            self._schedule()
+
+    async def run_now(self) -> None:
+        """Wait for a refit: the one under way, or else a new one."""
+        if self._pipeline.stored.settings.refit is None:
+            raise ConflictError(
+                f'Pipeline "{self._pipeline.name}" keeps no recent signal. Give it the setting refit, '
+                'such as {"refit": {"every_s": null}}.'
+            )
+        await asyncio.wait([self._start()])
+
+    def describe(self) -> dict[str, Any]:
+        """How the last refit ended."""
+        return {
+            "running": self._task is not None,
+            "outcome": self._outcome,
+            "problem": self.problem,
+            "age_s": None if self._ended_at is None else round(time.monotonic() - self._ended_at, 1),
+            "counts": self._counts,
+        }
+
+    def close(self) -> None:
+        """End the schedule, and the refit under way."""
+        self.follow_settings()
+        if self._task is not None:
+            self._task.cancel()
+
+    def _schedule(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        if self._every_s is not None and self._task is None:
+            self._timer = asyncio.get_running_loop().call_later(self._every_s, self._start)
+
+    def _start(self) -> "asyncio.Task[None]":
+        if self._task is None:
+            self._task = asyncio.create_task(self._run())
+        return self._task
+
+    async def _run(self) -> None:
+        path, problem = atomic.partial_path(self._workshop.scratch.path("signal")), None
+        try:
+            outcome = "changed" if await self._refit(path) else "unchanged"
+        except NervelaneError as error:
+            outcome, problem = "failed", str(error)
+        finally:
+            with contextlib.suppress(OSError):
+                await asyncio.to_thread(path.unlink, missing_ok=True)
+            self._task = None
+            self._schedule()
+        if outcome != "unchanged" and (problem is None or problem != self.problem):
+            log.info("The refit has %s. %s", outcome, problem or "", extra={"pipeline": self._pipeline.name})
+        self._outcome, self.problem, self._ended_at = outcome, problem, time.monotonic()
+        self._counts[outcome] += 1
+
+    async def _refit(self, path: Path) -> bool:
+        pipeline = self._pipeline
+        async with self._lock:
+            before, key, model, settings = (
+                pipeline.components,
+                pipeline.key,
+                pipeline.model,
+                pipeline.stored.settings,
+            )
+            if before is None or model is None or settings.refit is None:
+                raise ConflictError("The model or the settings changed as the refit began.")
+        recent = await pipeline.ask_engine({"do": "recent", "path": str(path)})
+        patience_s = max(settings.refit.window_s, LEAST_PATIENCE_S)
+        order = {**recent, "signal": str(path), "model": str(self._workshop.models.path(model.name))}
+        try:
+            async with asyncio.timeout(patience_s):
+                _, found = await self._workshop.errands.run(
+                    errand, order, safetensors.numpy.save(before.current.arrays)
+                )
+        except TimeoutError:
+            raise ConflictError(
+                f"The fit took over {patience_s:g} s, and would have been out of date."
+            ) from None
+        async with self._lock:
+            if pipeline.model is not model or recent["model_id"] != model.id:
+                raise ConflictError("The model was swapped during the fit.")
+            if pipeline.key != key:
+                raise ConflictError("The pipeline was started again during the fit.")
+            if pipeline.components is not before or pipeline.stored.settings.refit is None:
+                raise ConflictError("The components were reset, or refits turned off, during the fit.")
+            if arrays := safetensors.numpy.load(found):
+                after = dataclasses.replace(before, current=Components.of(arrays))
+                await pipeline.clean(after, connection=recent["connection"])
+        return bool(arrays)
+
+
+def errand(order: dict[str, Any], current: Arrays, backend: str) -> tuple[dict[str, Any], Arrays]:
+    """The worker's part. No arrays come back if the current components still do the job."""
+    route = Route.revived(order["route"])
+    raw = np.fromfile(order["signal"], order["dtype"]).reshape(-1, route.source_channels)
+    model, least_s = load_model(order["model"]), order["seconds"] / 2
+    new = refit(model, Components.of(current), raw, route, get_backend(backend), least_s=least_s)
+    return {}, {} if new is None else new.arrays
