@@ -7,20 +7,29 @@ from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.predict import predict
 from nervelane.pipelines.errors import MismatchError, ModelError, RecipeError, RecordingError, TrainingError
+from nervelane.pipelines.importing.features import Features, export_features
+from nervelane.pipelines.importing.foreign import ImportedTrees
+from nervelane.pipelines.importing.joining import import_model
+from nervelane.pipelines.importing.sources import load_trees
 from nervelane.pipelines.models.file import load_model, save_model
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.reader import read_recording
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.training.evaluate import Evaluation, evaluate
+from nervelane.pipelines.training.cross_validate import CrossValidation, cross_validate
+from nervelane.pipelines.training.evaluate import evaluate
+from nervelane.pipelines.training.tally import Evaluation
 from nervelane.pipelines.training.train import train
 
 __all__ = [
     "BackendError",
     "Cleaning",
+    "CrossValidation",
     "Decision",
     "Evaluation",
+    "Features",
+    "ImportedTrees",
     "MismatchError",
     "Model",
     "ModelError",
@@ -33,9 +42,13 @@ __all__ = [
     "RecordingError",
     "TrainingError",
     "clean",
+    "cross_validate",
     "evaluate",
+    "export_features",
+    "import_model",
     "load_model",
     "load_recipe",
+    "load_trees",
     "predict",
     "read_recording",
     "save_model",

@@ -137,16 +137,17 @@ def bind(backend: Backend, trees: Trees, features: Array, scores: Array) -> Step
     return step
 
 
-def predict(backend: Backend, trees: Trees, rows: NDArray[Any]) -> NDArray[np.float32]:
-    """(rows, outputs) for any number of rows on the host, which are narrowed to float32."""
+def predict(backend: Backend, trees: Trees, rows: Array) -> NDArray[np.float32]:
+    """(rows, outputs) for any number of rows on the host or the device, which are narrowed to float32."""
     result = np.empty((len(rows), trees.outputs), np.float32)
     batch = max(min(len(rows), _BATCH_VALUES // (rows.shape[1] + trees.outputs)), 1)
-    features = backend.zeros((batch, rows.shape[1]), np.float32)
-    scores = backend.zeros((batch, trees.outputs), np.float32)
-    step = bind(backend, trees, features, scores)
-    for start in range(0, len(rows), batch):
-        count = min(batch, len(rows) - start)
-        features[:count] = backend.upload(np.asarray(rows[start : start + count], np.float32))
-        step(count)
-        result[start : start + count] = backend.download(scores[:count])
+    with backend.batch(), np.errstate(over="ignore"):
+        features = backend.zeros((batch, rows.shape[1]), np.float32)
+        scores = backend.zeros((batch, trees.outputs), np.float32)
+        step = bind(backend, trees, features, scores)
+        for start in range(0, len(rows), batch):
+            count = min(batch, len(rows) - start)
+            features[:count] = backend.adopt(rows[start : start + count].astype(np.float32, copy=False))
+            step(count)
+            result[start : start + count] = backend.download(scores[:count])
     return result

@@ -5,6 +5,7 @@ from nervelane.pipelines.estimators.boosting import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
 )
+from nervelane.pipelines.estimators.cascade import CascadeClassifier
 from nervelane.pipelines.estimators.fastica import FastICA
 from nervelane.pipelines.estimators.forest import (
     DecisionTreeClassifier,
@@ -19,6 +20,7 @@ from nervelane.pipelines.estimators.neighbors import SMOTE, KNeighborsClassifier
 __all__ = [
     "SMOTE",
     "AdaBoostClassifier",
+    "CascadeClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",

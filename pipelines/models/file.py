@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from nervelane.pipelines.atomic import write_atomically
 from nervelane.pipelines.errors import ModelError
 from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.model import Blueprint, Model, checksum
 from nervelane.pipelines.settings import explain
 
@@ -81,10 +82,13 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
         arrays = safetensors.numpy.load(content)
     except (safetensors.SafetensorError, KeyError, ValueError, TypeError, AttributeError) as error:
-        if content[:1] == b"\x80" and content.endswith(b"."):
+        kind = sniffing.kind_of(content)
+        if kind == "pickle":
+            raise ModelError(sniffing.PICKLE_REFUSAL) from None
+        if kind in ("xgboost", "lightgbm"):
             raise ModelError(
-                "This is a pickle, which can run code and is never loaded. "
-                "Make a model with `nervelane train`."
+                "This is another library's model, which doesn't know its features. Join the two with "
+                "`nervelane import-model`, or with POST /v1/models/{name}/import."
             ) from None
         raise ModelError(f"This is not a model file, or it is cut short ({error}). {_REMEDY}") from None
     try:

@@ -35,6 +35,8 @@ class Blueprint(Settings):
             raise ValueError("two classes have the same name")
         if self.rest is not None and self.rest not in self.classes:
             raise ValueError(f'the rest class "{self.rest}" is not among the classes')
+        if self.recipe.rest_gate and self.rest is None:
+            raise ValueError("The rest gate needs a rest class. Name one with --rest")
         return self
 
 

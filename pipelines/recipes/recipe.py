@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -13,8 +13,14 @@ from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages import AnyClassifier, AnyFeatureStage, AnySignalStage
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.stages.rest_gate import RestGate
+
+GATE_KEY = "rest_gate"
 
 _LEAST_WINDOW = 4
+
+_Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage")]
 
 
 class Branch(Settings):
@@ -56,9 +62,11 @@ class Recipe(Settings):
     signal: tuple[AnySignalStage, ...] = Field((), max_length=limits.MOST_STAGES)
     features: tuple[AnyFeatureStage, ...] = Field((), max_length=limits.MOST_STAGES)
     branches: tuple[Branch, ...] = Field((), max_length=limits.MOST_STAGES)
-    classifiers: tuple[AnyClassifier, ...] = Field(min_length=1, max_length=limits.MOST_STAGES)
+    classifiers: tuple[_Member, ...] = Field(min_length=1, max_length=limits.MOST_STAGES)
     """The members of the soft vote. Each sees all features."""
     smote: Smote | None = None
+    rest_gate: RestGate | None = None
+    """It reads the signal after `signal`."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -105,6 +113,8 @@ def stages(recipe: Recipe) -> Iterator[tuple[str, Stage]]:
         yield from path.signal
         yield from path.features
     yield from members(recipe)
+    if recipe.rest_gate:
+        yield GATE_KEY, recipe.rest_gate
 
 
 def feature_width(recipe: Recipe, layout: Layout) -> int:

@@ -1,26 +1,17 @@
 """What every classifier made of trees shares: its arrays, their checks, and the one kernel that runs them."""
 
-from abc import abstractmethod
-
 import numpy as np
 
 from nervelane.kernels import trees as kernel
 from nervelane.kernels.backend import Array, Backend, Step
 from nervelane.kernels.trees import Transform, Trees
-from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Learned, Shapes
 
 _LARGEST = np.finfo(np.float32).max
 
 
 class TreeClassifier(Classifier):
-    """A subclass has only settings, and `grow`."""
-
-    @abstractmethod
-    def grow(self, examples: Examples) -> Trees:
-        """Trees with an output for each class, whose scores are probabilities."""
-
-    def fit(self, examples: Examples) -> Learned:
-        return to_learned(self.grow(examples))
+    """Its `fit` gives `to_learned` of trees with an output for each class, whose scores are probabilities."""
 
     def shapes(self, width: int, classes: int) -> Shapes:
         return tree_shapes(classes)

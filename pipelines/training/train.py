@@ -84,9 +84,16 @@ class Fitter:
         return Model(material.blueprint, self.learned)
 
     def guards(self) -> None:
-        """Fit what stands beside the features and the classifiers."""
-        seen = self._material.without(self._held_out, self._material.signal)
-        self.learned[QUALITY_KEY] = {"limits": fit_limits(seen)}
+        """Fit the limits of signal quality, and the rest gate."""
+        material, blueprint = self._material, self._material.blueprint
+        self.learned[QUALITY_KEY] = {"limits": fit_limits(material.without(self._held_out, material.signal))}
+        if gate := self._recipe.rest_gate:
+            signal = self._trunk
+            self._announce("rest gate")
+            kinds = np.where(
+                material.labels == blueprint.classes.index(blueprint.rest), 0, material.labels + 1
+            )
+            self.learned[recipes.GATE_KEY] = gate.learn(signal, self.training, kinds, material.trials)
 
     def features(self) -> NDArray[np.float32]:
         """Fit the signal and feature stages. Returns (windows, width), with the held-out windows."""

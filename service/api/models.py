@@ -1,10 +1,21 @@
 """/v1/models"""
 
-from typing import Any
+import asyncio
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService
+from nervelane.service.errors import RefusalError
+from nervelane.service.jobs.kinds.importing import ImportJob
+
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {
+    "type": "object",
+    "required": ["trees", "features"],
+    "properties": {"trees": _FILE, "features": _FILE},
+}
+_FORM_BODY = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}}
 
 router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=TOKEN)
 
@@ -24,6 +35,36 @@ async def put_model(
     service.manager.revive_all()  # A pipeline may have been waiting for it.
     response.status_code = 201 if created else 200
     return model.description
+
+
+@router.post("/{name}/import", responses=CREATED, openapi_extra=_FORM_BODY)
+async def import_model(
+    name: PathName,
+    request: Request,
+    response: Response,
+    service: TheService,
+    classes: Annotated[
+        str | None, Query(description="The classes of labels 0, 1 and so on, with commas.")
+    ] = None,
+    check: Annotated[bool, Query(description="Refuse trees that don't fit the exported rows.")] = True,
+) -> dict[str, Any]:
+    """Store a model of XGBoost's or LightGBM's `trees`, and the exported `features` that they learned.
+
+    The work is a job, and the answer comes when it is over.
+    """
+    content_type = request.headers.get("content-type", "")
+    if not content_type.lower().startswith("multipart/form-data"):
+        raise HTTPException(415, "Send a form, as with `curl -F trees=@model.json -F features=@train.npz`.")
+    names = None if classes is None else [item.strip() for item in classes.split(",")]
+    order = ImportJob(kind="import", model=name, content_type=content_type, classes=names, check=check)
+    created = all(model.name != name for model in service.models.all())
+    job = await service.jobs.submit(order, upload=await request.body())
+    assert job.whole is not None
+    await asyncio.wait([job.whole])
+    if job.result is None:
+        raise RefusalError(job.problem or "The import was cancelled.")
+    response.status_code = 201 if created else 200
+    return job.result
 
 
 @router.get("/{name}")

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,9 +13,47 @@ from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
+if TYPE_CHECKING:
+    from nervelane.pipelines import Model, Policy, Recipe
+
 File = Annotated[Path, typer.Argument(help="A recording.", show_default=False)]
 Files = Annotated[list[Path], typer.Argument(help="Labelled recordings.", show_default=False)]
 ModelFile = Annotated[Path, typer.Argument(help="A model file.", show_default=False)]
+ModelOutput = Annotated[
+    Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
+]
+RecipeName = Annotated[
+    str, typer.Argument(help="A preset's name, or a YAML or JSON file.", show_default=False)
+]
+RestGate = Annotated[
+    bool,
+    typer.Option("--rest-gate", help="Add a rest gate to the recipe: fewer false starts, and more delay."),
+]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
+Threshold = Annotated[float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")]
+Vote = Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")]
+
+
+def recipe_of(name: str, rest_gate: bool) -> "Recipe":
+    """The recipe, with the default gate if one is asked for and it has none."""
+    from nervelane.pipelines import load_recipe
+
+    recipe = load_recipe(name)
+    return load_recipe({**dict(recipe), "rest_gate": recipe.rest_gate or {}}) if rest_gate else recipe
+
+
+def policy_of(threshold: float | None, vote: int | None) -> "Policy":
+    """The default policy, with what was given."""
+    from pydantic import ValidationError
+
+    from nervelane.pipelines import Policy
+    from nervelane.pipelines.settings import explain
+
+    given = {"threshold": threshold, "vote": vote}
+    try:
+        return Policy.model_validate({name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        raise NervelaneError(explain(error.errors())) from None
 
 
 @reads_recordings
@@ -40,24 +78,21 @@ def inspect(open_file: Opener, file: File, as_json: AsJson = False) -> None:
 @reads_recordings
 def train(
     open_file: Opener,
-    recipe: Annotated[
-        str, typer.Argument(help="A preset's name, or a YAML or JSON file.", show_default=False)
-    ],
+    recipe: RecipeName,
     files: Files,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
-    ],
+    output: ModelOutput,
     classes: Classes = None,
     rest: Rest = None,
+    rest_gate: RestGate = False,
     settle: Settle = 0.0,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    seed: Seed = 0,
     backend: Backend = BackendName.auto,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on labelled recordings."""
     from nervelane import pipelines
 
-    loaded = pipelines.load_recipe(recipe)
+    loaded = recipe_of(recipe, rest_gate)
     recordings = [open_file(file) for file in files]
     common.check_output(output, inputs=[Path(recipe), *files])
     with common.progress_bar("Training") as progress:
@@ -71,7 +106,14 @@ def train(
             backend=backend.value,
             progress=progress,
         )
-    pipelines.save_model(model, output)
+    save(model, output, as_json)
+
+
+def save(model: "Model", output: Path, as_json: bool) -> None:
+    """Write a new model, and tell what it is."""
+    from nervelane.pipelines import save_model
+
+    save_model(model, output)
     description = model.describe()
     for warning in description["warnings"]:
         common.note(f"Warning: {warning}")
@@ -89,6 +131,11 @@ def train(
     for fit in description["fits"]:
         if fit["stage"] == "ica":
             print(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
+        elif fit.get("checked_accuracy") is not None:
+            print(
+                f"{fit['library']}'s {fit['trees']} trees "
+                f"get {fit['checked_accuracy']:.1%} of the exported rows right."
+            )
 
 
 @reads_recordings
@@ -124,27 +171,17 @@ def predict(
     open_file: Opener,
     model: ModelFile,
     file: File,
-    threshold: Annotated[
-        float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")
-    ] = None,
-    vote: Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")] = None,
+    threshold: Threshold = None,
+    vote: Vote = None,
     backend: Backend = BackendName.auto,
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
-    from pydantic import ValidationError
     from pydantic_core import to_json
 
     from nervelane import pipelines
     from nervelane.pipelines.decoding.decision import message
-    from nervelane.pipelines.settings import explain
 
-    given = {"threshold": threshold, "vote": vote}
-    try:
-        policy = pipelines.Policy.model_validate(
-            {name: value for name, value in given.items() if value is not None}
-        )
-    except ValidationError as error:
-        raise NervelaneError(explain(error.errors())) from None
+    policy = policy_of(threshold, vote)
     loaded, recording = pipelines.load_model(model), open_file(file)
     # On a terminal the lines themselves show the progress.
     with (

@@ -130,7 +130,7 @@ def test_a_model_that_passes_the_checks_is_safe_to_run(backend, data):
             return
         name = data.draw(st.sampled_from(sorted(arrays)))
         array = arrays[name]
-        if data.draw(st.booleans()):
+        if not array.size or data.draw(st.booleans()):
             arrays[name] = data.draw(
                 st.sampled_from([array[1:], array[:0], array[None], array.T, array.astype("i2")])
             ).copy()

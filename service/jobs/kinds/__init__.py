@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from nervelane.service.jobs.kinds.evaluate import EvaluateJob
+from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
+from nervelane.service.jobs.kinds.importing import ExportFeaturesJob
 from nervelane.service.jobs.kinds.train import TrainJob
 
-AnyJob = Annotated[TrainJob | EvaluateJob, Field(discriminator="kind")]
+AnyJob = Annotated[TrainJob | EvaluateJob | CrossValidateJob | ExportFeaturesJob, Field(discriminator="kind")]

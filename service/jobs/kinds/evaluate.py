@@ -1,11 +1,23 @@
-"""The job `evaluate`."""
+"""The jobs `evaluate` and `cross_validate`. Each writes `report.html`."""
 
 import dataclasses
 from typing import Literal
 
-from nervelane.pipelines import evaluate
+from pydantic import Field
+
+from nervelane.pipelines import Policy, cross_validate, evaluate
 from nervelane.pipelines.models.file import from_bytes
-from nervelane.service.jobs.kinds.base import Inputs, OnRecordings, Outcome, SettleSeconds, Stores, Work
+from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
+from nervelane.service.jobs.kinds.base import (
+    Inputs,
+    OnRecordings,
+    Outcome,
+    PresetOrRecipe,
+    SettleSeconds,
+    Stores,
+    Work,
+)
+from nervelane.service.jobs.kinds.train import Learning
 from nervelane.service.runtime.settings import Name
 
 
@@ -15,6 +27,8 @@ class EvaluateJob(OnRecordings):
     kind: Literal["evaluate"]
     model: Name
     settle_s: SettleSeconds = 0.0
+    policy: Policy = Field(default_factory=Policy)
+    """For the figures about commands."""
 
     async def prepare(self, stores: Stores) -> Inputs:
         return (await super().prepare(stores)).and_blobs(model=await stores.model_file(self.model))
@@ -24,7 +38,34 @@ class EvaluateJob(OnRecordings):
             from_bytes(work.inputs.blobs["model"]),
             self.open(work),
             settle_s=self.settle_s,
+            policy=self.policy,
+            report=work.file("report.html"),
             backend=work.backend,
             progress=work.progress,
+        )
+        return Outcome(dataclasses.asdict(score))
+
+
+class CrossValidateJob(Learning):
+    """Scores a recipe, with each part of the recordings held out in turn."""
+
+    kind: Literal["cross_validate"]
+    recipe: PresetOrRecipe
+    """A preset's name, or a recipe."""
+    by: Grouping | None = None
+    """By default, the first that works. A run is a recording."""
+    folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
+    policy: Policy = Field(default_factory=Policy)
+    """For the figures about commands."""
+
+    def run(self, work: Work) -> Outcome:
+        score = cross_validate(
+            self.recipe,
+            self.open(work),
+            by=self.by,
+            folds=self.folds,
+            policy=self.policy,
+            report=work.file("report.html"),
+            **self.options(work),
         )
         return Outcome(dataclasses.asdict(score))

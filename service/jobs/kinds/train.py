@@ -1,6 +1,6 @@
-"""The job `train`."""
+"""The job `train`, and what it shares with the other jobs that fit a recipe."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,7 +12,21 @@ from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRec
 from nervelane.service.runtime.settings import Name
 
 
-class TrainJob(OnRecordings):
+class Learning(OnRecordings):
+    """A job that takes the options of `train`."""
+
+    classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CLASSES)] | None = None
+    rest: Text | None = None
+    settle_s: SettleSeconds = 0.0
+    seed: Seed = 0
+
+    def options(self, work: Work) -> dict[str, Any]:
+        """As keyword arguments."""
+        own = {"classes": self.classes, "rest": self.rest, "settle_s": self.settle_s, "seed": self.seed}
+        return own | {"backend": work.backend, "progress": work.progress}
+
+
+class TrainJob(Learning):
     """Trains a model, and stores it."""
 
     kind: Literal["train"]
@@ -20,24 +34,10 @@ class TrainJob(OnRecordings):
     """A preset's name, or a recipe."""
     model: Name
     """The name to store it under."""
-    classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CLASSES)] | None = None
-    rest: Text | None = None
-    settle_s: SettleSeconds = 0.0
-    seed: Seed = 0
 
     @property
     def stores_model(self) -> str:
         return self.model
 
     def run(self, work: Work) -> Outcome:
-        model = train(
-            self.recipe,
-            self.open(work),
-            classes=self.classes,
-            rest=self.rest,
-            settle_s=self.settle_s,
-            seed=self.seed,
-            backend=work.backend,
-            progress=work.progress,
-        )
-        return Outcome(model=to_bytes(model))
+        return Outcome(model=to_bytes(train(self.recipe, self.open(work), **self.options(work))))

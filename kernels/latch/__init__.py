@@ -1,0 +1,19 @@
+"""Holds a class back until a cascade has let it start. It can only ever turn an answer into rest."""
+
+import numpy as np
+
+from nervelane.kernels.backend import Array, Step, twin
+from nervelane.kernels.workspace import Workspace
+
+
+def bind(space: Workspace, rest: int, margins: Array, scores: Array, probabilities: Array) -> Step:
+    """Copy `scores` to `probabilities`, both (windows, classes), or write certain rest in their place.
+
+    A window's likeliest class stands if it is rest, if all of the window's `margins` are 0 or more, or if the
+    same class stood in the window before. Scores that are NaN are passed on.
+    """
+    standing, verdicts = space.state((1,), np.int32), space.rows(2, dtype=np.int32)
+    step: Step = twin(space.backend, __name__).bind(
+        space, rest, margins, scores, standing, verdicts, probabilities
+    )
+    return step

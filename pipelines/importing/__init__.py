@@ -1,0 +1,1 @@
+"""Features out to other libraries, and their tree models back in. See docs/importing.md."""

@@ -1,0 +1,112 @@
+"""Finds out which library a file or an object is from."""
+
+import copy
+import dataclasses
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+from nervelane.pipelines.errors import ModelError
+from nervelane.pipelines.importing import foreign, from_lightgbm, from_xgboost
+from nervelane.pipelines.importing.foreign import ImportedTrees
+from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.pipelines.models import sniffing
+
+
+def load_trees(source: Any) -> ImportedTrees:
+    """A tree classifier from a path, a file's bytes, or an object of scikit-learn, XGBoost or LightGBM."""
+    if isinstance(source, bytes | bytearray):
+        return _from_bytes(bytes(source))
+    if not isinstance(source, str | os.PathLike):
+        return _from_object(source)
+    path = Path(source)
+    try:
+        with path.open("rb") as file:
+            return _from_bytes(file.read(MOST_MODEL_BYTES + 1))
+    except OSError as error:
+        raise ModelError(f"Can't read {path}: {error.strerror}.") from None
+    except ModelError as error:
+        raise ModelError(f"{path.name}: {error}") from None
+
+
+def _from_bytes(content: bytes) -> ImportedTrees:
+    if len(content) > MOST_MODEL_BYTES:
+        raise ModelError(f"The file is over the limit of {MOST_MODEL_BYTES >> 20} MiB for a model.")
+    kind = sniffing.kind_of(content)
+    if kind == "xgboost":
+        return from_xgboost.read(content)
+    if kind == "lightgbm":
+        return from_lightgbm.read(content)
+    if kind == "pickle":
+        raise ModelError(sniffing.PICKLE_REFUSAL)
+    if kind == "safetensors":
+        raise ModelError("This is a safetensors file. A Nervelane model needs no import: use it as it is.")
+    raise ModelError(
+        "This is not a model of XGBoost (JSON or UBJ) or LightGBM (text). Write one with save_model(), "
+        "and not with dump_model(). XGBoost's old binary format must be loaded there and saved as .json."
+    )
+
+
+def _from_object(model: Any) -> ImportedTrees:
+    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    is_wrapper = hasattr(model, "fit")
+    if is_wrapper and "sklearn" in libraries:
+        _check_fitted(model)
+    if "xgboost" in libraries:
+        if is_wrapper and model.missing is not None and not math.isnan(model.missing):
+            foreign.inexact(
+                f"takes {model.missing} for a missing value", "Train it with missing left as NaN."
+            )
+        booster = model.get_booster() if is_wrapper else model
+        found = from_xgboost.read(bytes(booster.save_raw("ubj")), best_iteration=is_wrapper)
+    elif "lightgbm" in libraries:
+        found = from_lightgbm.read((model.booster_ if is_wrapper else model).model_to_string().encode())
+    else:
+        found = _from_scikit_learn(model)
+    return dataclasses.replace(found, labels=list(model.classes_.tolist())) if is_wrapper else found
+
+
+def _check_fitted(model: Any) -> None:
+    from sklearn.base import is_classifier
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise ModelError(f"This {type(model).__name__} is not fitted. Call its fit() first.") from None
+    if not is_classifier(model):
+        raise ModelError(f"{type(model).__name__} gives no class probabilities. Import a classifier.")
+
+
+def _from_scikit_learn(model: Any) -> ImportedTrees:
+    from sklearn import dummy, ensemble
+    from treelite.sklearn import import_model
+
+    kinds = (
+        ensemble.RandomForestClassifier,
+        ensemble.ExtraTreesClassifier,
+        ensemble.GradientBoostingClassifier,
+        ensemble.HistGradientBoostingClassifier,
+    )
+    # A subclass may predict in its own way.
+    if type(model) not in kinds:
+        raise ModelError(
+            f"A {type(model).__name__} can't be imported. From scikit-learn, give a fitted "
+            f"{', '.join(kind.__name__ for kind in kinds)} itself, with no pipeline or search around it."
+        )
+    if getattr(model, "is_categorical_", None) is not None:
+        foreign.no_categories()
+    start = getattr(model, "init_", "zero")
+    if start != "zero" and not (isinstance(start, dummy.DummyClassifier) and start.strategy == "prior"):
+        foreign.inexact("starts from another estimator's answer", "Train it without init.")
+    if hasattr(model, "estimators_"):
+        # Treelite counts on this setting, which early stopping leaves too high.
+        model = copy.copy(model)
+        model.n_estimators = len(model.estimators_)
+    trees, width = foreign.convert(
+        import_model, model, scale=2.0 if getattr(model, "loss", "") == "exponential" else 1.0
+    )
+    names = list(getattr(model, "feature_names_in_", ()))
+    return ImportedTrees(library="scikit-learn", trees=trees, width=width, feature_names=names)

@@ -1,0 +1,167 @@
+"""An evaluation as one HTML page, and as the sentences that the command line prints."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nervelane.pipelines.recordings.recording import changes
+from nervelane.pipelines.reports import charts, page
+from nervelane.pipelines.reports.charts import Track
+from nervelane.pipelines.reports.page import Part
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training.tally import BAD_SIGNAL, REJECTED, WARMING_UP, Evaluation, Tally
+
+_STATE_LANES = {REJECTED: "(rejected)", BAD_SIGNAL: "(bad signal)", WARMING_UP: "(warming up)"}
+_CHART_S = 120
+_MOST_CHARTS = 24
+_OPEN_CHARTS = 4
+_MOST_MAPPED_CLASSES = 60
+
+
+def summary(result: Evaluation) -> list[str]:
+    """What the figures mean."""
+    needed = result.trial_accuracy_needed
+    verdict = "they are too few to show more"
+    if needed is not None:
+        verdict = f"{needed:.1%} or more is above chance (p < 0.05)"
+    lines = [
+        f"Balanced accuracy {result.balanced_accuracy:.1%} over {result.windows} windows. "
+        f"Chance is {result.chance:.1%}.",
+        f"Trial accuracy {result.trial_accuracy:.1%} over {result.trials} trials. "
+        f"Always guessing the commonest class gets {result.trial_chance:.1%}, and {verdict}.",
+    ]
+    if result.false_activations_per_minute is not None:
+        lines.append(
+            f"False activations: {result.false_activations_per_minute:.1f} per minute, "
+            f"or {result.false_activations} in {result.rest_minutes:.1f} minutes of rest. "
+            f"A command stood for {result.rest_command_share:.1%} of it."
+        )
+    if result.gestures:
+        lines.append(f"Gestures never commanded: {result.missed_gestures} of {result.gestures}.")
+    others = result.other_windows.items()
+    return lines + [
+        f"Left out: {count} windows of {label}, which the model doesn't have." for label, count in others
+    ]
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    title: str,
+    result: Evaluation,
+    tally: Tally,
+    folds: Sequence[Mapping[str, Any]] = (),
+) -> None:
+    """`folds` are those of a cross-validation."""
+    per_minute, needed, policy = (
+        result.false_activations_per_minute,
+        result.trial_accuracy_needed,
+        tally.policy,
+    )
+    figures = {
+        "Balanced accuracy": f"{result.balanced_accuracy:.1%}",
+        "Trial accuracy": f"{result.trial_accuracy:.1%}",
+        "False activations per minute of rest": "no rest" if per_minute is None else f"{per_minute:.1f}",
+        "Gestures missed": f"{result.missed_gestures} of {result.gestures}",
+    }
+    fold_rows = [
+        (
+            fold["held_out"],
+            fold["trials"],
+            f"{fold['balanced_accuracy']:.1%}",
+            f"{fold['trial_accuracy']:.1%}",
+        )
+        for fold in folds
+    ]
+    fold_table = page.table(("Held out", "Trials", "Balanced accuracy", "Trial accuracy"), fold_rows)
+    timelines = list(_timelines(tally))
+    more = timelines[_OPEN_CHARTS:]
+    content = page.render(
+        title,
+        page.note(listed(recording.name for recording in tally.recordings)),
+        page.figures(figures),
+        page.warning("These trials don't show that the model is better than chance.")
+        if needed is None or result.trial_accuracy < needed
+        else None,
+        *map(page.paragraph, summary(result)),
+        page.note(
+            f"Accuracy is of the raw prediction, in windows that start at least {tally.settle_s:g} s "
+            f"after a change of label. Commands are what a threshold of {policy.threshold:g} "
+            f"and a vote over {policy.vote} hops let through."
+        ),
+        page.section("Folds", fold_table) if folds else None,
+        page.section("Accuracy by class", _by_class(result)),
+        page.section("Confusion matrix", *_confusion(result)),
+        page.section(
+            "Timeline of decisions",
+            page.note("A command is only marked as wrong in a window that is scored."),
+            *timelines[:_OPEN_CHARTS],
+            page.folded(f"{len(more)} more", *more) if more else None,
+        ),
+    )
+    page.save(content, path)
+
+
+def _by_class(result: Evaluation) -> Part:
+    values = [result.class_accuracy.get(label, math.nan) for label in result.classes]
+    title = "Share of each class's windows that were right"
+    return charts.bars(title, result.classes, values, form=".1%", most=1, mark=("Chance", result.chance))
+
+
+def _confusion(result: Evaluation) -> Iterator[Part]:
+    counts, classes = np.array(result.confusion), result.classes
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    if len(classes) <= _MOST_MAPPED_CLASSES:
+        texts = [
+            [f"{share:.0%}" if share >= 0.005 else "<1%" if share else "" for share in row] for row in shares
+        ]
+        labels = {"row_label": "True", "column_label": "Predicted"}
+        title = "Share of each true class's windows"
+        yield charts.heat_map(title, classes, classes, shares, texts=texts, most=1, **labels)
+    rows = [(label, *row) for label, row in zip(classes, result.confusion, strict=True)]
+    yield page.folded("As counts of windows", page.table(("True \\ predicted", *classes), rows))
+
+
+def _timelines(tally: Tally) -> Iterator[Part]:
+    rate_hz, classes = tally.layout.rate_hz, tally.blueprint.classes
+    seconds = sum(recording.samples for recording in tally.recordings) / rate_hz
+    for run, recording in enumerate(tally.recordings):
+        labelled = [(trial.start / rate_hz, trial.stop / rate_hz, trial.label) for trial in recording.trials]
+        decided, wrong = _decisions(tally, run)
+        used = {lane for _, _, lane in decided}
+        lanes = [*classes, *(lane for lane in _STATE_LANES.values() if lane in used)]
+        tracks = [
+            Track("Label", labelled, "wash"),
+            Track("Decision", decided),
+            Track("Wrong command", wrong, "alarm"),
+        ]
+        length = recording.samples / rate_hz
+        pieces = max(round(length / max(_CHART_S, seconds / _MOST_CHARTS)), 1)
+        for start, stop in pairwise(np.linspace(0, length, pieces + 1).tolist()):
+            yield charts.timeline(recording.name, lanes, tracks, start=start, stop=stop)
+
+
+def _decisions(
+    tally: Tally, run: int
+) -> tuple[list[tuple[float, float, str]], list[tuple[float, float, str]]]:
+    """The spans of each outcome, with the wrong commands apart. A decision holds for a hop."""
+    classes, layout = tally.blueprint.classes, tally.layout
+    names, rest = (
+        dict(enumerate(classes)) | _STATE_LANES,
+        [label == tally.blueprint.rest for label in classes],
+    )
+    spans: tuple[list[tuple[float, float, str]], list[tuple[float, float, str]]] = ([], [])
+    for _, ends, outcomes, truths, shown in (stretch for stretch in tally.stretches if stretch.run == run):
+        wrong = (
+            (truths >= 0) & (outcomes >= 0) & (outcomes != truths) & ~np.isin(outcomes, np.flatnonzero(rest))
+        )
+        for first, stop in pairwise(
+            sorted({0, len(ends), *changes(outcomes), *changes(wrong), *changes(shown)})
+        ):
+            if shown[first]:
+                times = (ends[first] / layout.rate_hz, (ends[stop - 1] + layout.hop) / layout.rate_hz)
+                spans[int(wrong[first])].append((*times, names[outcomes[first]]))
+    return spans

@@ -1,0 +1,93 @@
+"""Commands for training in another library: export-features and import-model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli import common, offline
+from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.offline import Files, ModelOutput, RestGate, Seed
+from nervelane.service.cli.reading import Opener, reads_recordings, split
+
+
+@reads_recordings
+def export_features(
+    open_file: Opener,
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="A preset or a recipe to fit, or a model or an earlier export whose features are kept.",
+            show_default=False,
+        ),
+    ],
+    files: Files,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The .npz file to write.", show_default=False)
+    ],
+    csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.", show_default=False)] = None,
+    classes: Classes = None,
+    rest: Rest = None,
+    rest_gate: RestGate = False,
+    settle: Settle = 0.0,
+    seed: Seed = 0,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Write the features and labels of recordings, to train on elsewhere."""
+    from nervelane import pipelines
+
+    if output.suffix.lower() != ".npz" or (csv and csv.resolve() == output.resolve()):
+        raise NervelaneError(
+            "The output must be an .npz file, which import-model needs later. "
+            "For a table too, add --csv OUT.csv."
+        )
+    recordings = [open_file(file) for file in files]
+    for path in filter(None, (output, csv)):
+        common.check_output(path, inputs=[Path(source), *files])
+    with common.progress_bar("Computing features") as progress:
+        table = pipelines.export_features(
+            offline.recipe_of(source, rest_gate) if rest_gate else source,
+            recordings,
+            classes=split(classes),
+            rest=rest,
+            settle_s=settle,
+            seed=seed,
+            backend=backend.value,
+            progress=progress,
+        )
+    table.save(output)
+    if csv:
+        table.save_csv(csv)
+    if as_json:
+        common.print_json(table.describe())
+        return
+    labels = ", ".join(f"{number} {name}" for number, name in enumerate(table.class_names))
+    print(
+        f"Wrote {output}: {len(table.labels)} windows of {table.features.shape[1]} features. "
+        f"The labels are {labels}."
+    )
+
+
+def import_model(
+    file: Annotated[
+        Path, typer.Argument(help="From XGBoost (JSON or UBJ) or LightGBM (text).", show_default=False)
+    ],
+    features: Annotated[
+        Path, typer.Option(help="The file from export-features that it was trained on.", show_default=False)
+    ],
+    output: ModelOutput,
+    classes: Annotated[
+        str | None, typer.Option(help="The classes of its labels 0, 1 and so on.", show_default="as exported")
+    ] = None,
+    check: Annotated[bool, typer.Option(help="Refuse trees that don't fit the exported rows.")] = True,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Make a model of trees that were trained on exported features."""
+    from nervelane import pipelines
+
+    common.check_output(output, inputs=[file, features])
+    model = pipelines.import_model(file, features, classes=split(classes), check=check, backend=backend.value)
+    offline.save(model, output, as_json)

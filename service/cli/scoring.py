@@ -1,0 +1,130 @@
+"""Commands that score: evaluate and cross-validate."""
+
+import dataclasses
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nervelane.service.cli import common, offline
+from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.offline import Files, ModelFile, RecipeName, RestGate, Seed, Threshold, Vote
+from nervelane.service.cli.reading import Opener, reads_recordings, split
+
+if TYPE_CHECKING:
+    from nervelane.pipelines import Evaluation
+
+Report = Annotated[Path | None, typer.Option(help="An HTML page to write.", show_default=False)]
+
+
+class Grouping(StrEnum):
+    run = "run"
+    repetition = "repetition"
+    trial = "trial"
+
+
+@reads_recordings
+def evaluate(
+    open_file: Opener,
+    model: ModelFile,
+    files: Files,
+    settle: Settle = 0.0,
+    report: Report = None,
+    threshold: Threshold = None,
+    vote: Vote = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model on labelled recordings."""
+    from nervelane import pipelines
+
+    policy = offline.policy_of(threshold, vote)
+    loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
+    if report:
+        common.check_output(report, inputs=[model, *files])
+    with common.progress_bar("Evaluating") as progress:
+        result = pipelines.evaluate(
+            loaded,
+            recordings,
+            settle_s=settle,
+            policy=policy,
+            report=report,
+            backend=backend.value,
+            progress=progress,
+        )
+    _show(result, report, as_json)
+
+
+@reads_recordings
+def cross_validate(
+    open_file: Opener,
+    recipe: RecipeName,
+    files: Files,
+    by: Annotated[
+        Grouping | None,
+        typer.Option(help="What is held out. A run is a file.", show_default="the first that works"),
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="How many.", show_default="one for each of up to 10 runs or repetitions, or 5"),
+    ] = None,
+    classes: Classes = None,
+    rest: Rest = None,
+    rest_gate: RestGate = False,
+    settle: Settle = 0.0,
+    seed: Seed = 0,
+    report: Report = None,
+    threshold: Threshold = None,
+    vote: Vote = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Score a recipe, with each part of the recordings held out in turn."""
+    from nervelane import pipelines
+
+    policy = offline.policy_of(threshold, vote)
+    loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
+    if report:
+        common.check_output(report, inputs=[Path(recipe), *files])
+    with common.progress_bar("Cross-validating") as progress:
+        result = pipelines.cross_validate(
+            loaded,
+            recordings,
+            by=by.value if by else None,
+            folds=folds,
+            classes=split(classes),
+            rest=rest,
+            settle_s=settle,
+            seed=seed,
+            policy=policy,
+            report=report,
+            backend=backend.value,
+            progress=progress,
+        )
+    if not as_json:
+        rows = [
+            (
+                fold["held_out"],
+                fold["trials"],
+                f"{fold['balanced_accuracy']:.1%}",
+                f"{fold['trial_accuracy']:.1%}",
+            )
+            for fold in result.folds
+        ]
+        common.print_table(("Held out", "Trials", "Balanced accuracy", "Trial accuracy"), rows)
+        print()
+    _show(result, report, as_json)
+
+
+def _show(result: "Evaluation", report: Path | None, as_json: bool) -> None:
+    from nervelane.pipelines.training.report import summary
+
+    if as_json:
+        common.print_json(dataclasses.asdict(result))
+        return
+    print(*summary(result), "", sep="\n")
+    rows = [(f"{number} {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
+    common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
+    if report:
+        print(f"Wrote {report}.")

@@ -1,0 +1,69 @@
+"""The job `export_features`, and the job behind `POST /v1/models/{name}/import`."""
+
+import email
+import email.policy
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from nervelane.pipelines import export_features, import_model
+from nervelane.pipelines.models.file import from_bytes, to_bytes
+from nervelane.pipelines.settings import listed
+from nervelane.service.errors import RefusalError
+from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, PresetOrRecipe, Stores, Work
+from nervelane.service.jobs.kinds.train import Learning
+from nervelane.service.runtime.settings import Name
+
+
+class ExportFeaturesJob(Learning):
+    """Writes `features.npz`, to train on elsewhere."""
+
+    kind: Literal["export_features"]
+    recipe: PresetOrRecipe | None = None
+    """A preset's name or a recipe, which is fitted to the recordings."""
+    model: Name | None = None
+    """Or a stored model, whose features stay as they are."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.recipe is None) == (self.model is None):
+            raise ValueError("give either recipe or model")
+        return self
+
+    async def prepare(self, stores: Stores) -> Inputs:
+        inputs = await super().prepare(stores)
+        return inputs.and_blobs(model=await stores.model_file(self.model)) if self.model else inputs
+
+    def run(self, work: Work) -> Outcome:
+        source = self.recipe or from_bytes(work.inputs.blobs["model"])
+        table = export_features(source, self.open(work), **self.options(work))
+        table.save(work.file("features.npz"))
+        return Outcome(table.describe())
+
+
+class ImportJob(Kind):
+    """Joins uploaded trees and features. Even the form is taken apart here, away from the service."""
+
+    kind: Literal["import"]
+    model: Name
+    content_type: str
+    classes: list[str] | None = None
+    check: bool = True
+
+    @property
+    def stores_model(self) -> str:
+        return self.model
+
+    def run(self, work: Work) -> Outcome:
+        header = f"Content-Type: {self.content_type}\r\n\r\n".encode()
+        form = email.message_from_bytes(header + work.inputs.blobs["upload"], policy=email.policy.HTTP)
+        parts = {part.get_param("name", header="content-disposition"): part for part in form.iter_parts()}
+        trees, features = (
+            parts[n].get_payload(decode=True) if n in parts else None for n in ("trees", "features")
+        )
+        if len(parts) != 2 or not isinstance(trees, bytes) or not isinstance(features, bytes):
+            raise RefusalError(
+                f"The form must have the files trees and features, but has {listed(parts) or 'none'}."
+            )
+        model = import_model(trees, features, classes=self.classes, check=self.check, backend=work.backend)
+        return Outcome(model=to_bytes(model))
