@@ -29,6 +29,7 @@ LIVE_OPERATIONS = (
     "repair",
     "bursts",
     "hudgins",
+    "gather",
     "band_power",
     "covariance",
     "tangent",
@@ -80,6 +81,9 @@ class Backend(Protocol):
 
     def hardware(self) -> str:
         """The processor's name."""
+
+    def devices(self) -> int:
+        """How many processors of this kind there are."""
 
     def works(self) -> bool:
         """False once a fault has made the back end unusable for this process."""

@@ -34,7 +34,8 @@ class CpuBackend:
         return np.array(array, order="C")
 
     def adopt(self, array: Array) -> Array:
-        return array.get() if on_device(array) else array
+        # Compiled kernels take no read-only arrays.
+        return array.get() if on_device(array) else np.require(array, requirements="W")
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.array(array)
@@ -59,6 +60,9 @@ class CpuBackend:
 
     def hardware(self) -> str:
         return f"{platform.machine()} with {os.cpu_count()} cores"
+
+    def devices(self) -> int:
+        return 1
 
     def works(self) -> bool:
         return True

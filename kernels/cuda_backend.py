@@ -155,6 +155,9 @@ class CudaBackend:
     def hardware(self) -> str:
         return str(runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
+    def devices(self) -> int:
+        return int(runtime.getDeviceCount())
+
     def works(self) -> bool:
         try:
             cupy.cuda.Stream.null.synchronize()

@@ -70,7 +70,7 @@ class SMOTE(Estimator):
         return self
 
     def fit_resample(self, X: Array, y: Any) -> tuple[Array, NDArray[Any]]:
-        """The rows and their labels, the given ones first. The rows have the type and the place of `X`."""
+        """The rows and their labels, the given ones first. On `cuda`, CuPy's rows stay on the GPU."""
         rows = self._rows(X, fitting=True)
         classes, numbers = np.unique(checked_labels(self, rows, y), return_inverse=True)
         whole, numbers = neighbors.smote(self._backend, rows, numbers, self.k_neighbors, self._seed())
