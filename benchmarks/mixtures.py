@@ -1,4 +1,4 @@
-"""EEG with known artifacts. The heartbeat and the muscle are real where recordings are given; maps are simulated."""
+"""EEG with known artifacts. With `data`, the heartbeat and the muscle are real. Maps are simulated."""
 
 import numpy as np
 from scipy.signal import butter, resample_poly, sosfiltfilt
@@ -32,9 +32,9 @@ def real_background(data):
     return signal[kept], [recording.channels[column] for column in scalp], recording.rate_hz
 
 
-def bump(channels, centre, width):
-    """A map that falls off from `centre`, on the head of `places`."""
-    weights = np.exp(-np.linalg.norm(places(channels) - centre, axis=1) / width)
+def bump(spots, centre, width):
+    """A map that falls off from `centre`, at the electrodes' `spots`."""
+    weights = np.exp(-np.linalg.norm(spots - centre, axis=1) / width)
     return weights / weights.max()
 
 
@@ -48,7 +48,8 @@ def simulated_background(channels, seconds, rate_hz, seed):
     )
     swells = np.exp(0.4 * random.standard_normal((int(seconds) + 1, count)))
     sources *= swells[(np.arange(samples) / rate_hz).astype(int)]
-    maps = np.array([bump(channels, centre, 0.35) for centre in random.uniform(-0.9, 0.9, (count, 2))])
+    spots = places(channels)
+    maps = np.array([bump(spots, centre, 0.35) for centre in random.uniform(-0.9, 0.9, (count, 2))])
     signal = sources @ maps
     return 15 * signal / signal.std() + random.standard_normal(signal.shape)
 
@@ -85,23 +86,23 @@ def course(kind, samples, rate_hz, random, data=None):
     return found / found.std() * (12 if kind == "heart" else 25)
 
 
-def scalp_map(kind, channels, random):
+def scalp_map(kind, spots, random):
     if kind == "eye":
-        return bump(channels, (random.uniform(-0.1, 0.1), 1.2), random.uniform(0.4, 0.6))
+        return bump(spots, (random.uniform(-0.1, 0.1), 1.2), random.uniform(0.4, 0.6))
     if kind == "muscle":
-        return bump(channels, (random.choice([-1.1, 1.1]), random.uniform(-0.3, 0.3)), 0.25)
+        return bump(spots, (random.choice([-1.1, 1.1]), random.uniform(-0.3, 0.3)), 0.25)
     if kind == "heart":
         angle = random.uniform(0, 1)
-        return places(channels) @ (np.cos(angle), np.sin(angle))
-    return random.uniform(0.2, 1, len(channels))
+        return spots @ (np.cos(angle), np.sin(angle))
+    return random.uniform(0.2, 1, len(spots))
 
 
-def artifacts(kinds, channels, samples, rate_hz, seed, data=None):
-    """Each kind's time course and its map."""
-    random = np.random.default_rng(seed)
+def artifacts(kinds, channels, samples, rate_hz, seed, data=None, turned_deg=0):
+    """Each kind's time course and its map, under a cap that may sit turned."""
+    random, turn = np.random.default_rng(seed), np.radians(turned_deg)
+    spots = places(channels) @ [[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]
     return {
-        kind: (course(kind, samples, rate_hz, random, data), scalp_map(kind, channels, random))
-        for kind in kinds
+        kind: (course(kind, samples, rate_hz, random, data), scalp_map(kind, spots, random)) for kind in kinds
     }
 
 

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from nervelane.kernels.backend import get_backend
-from nervelane.kernels.intake import LARGEST_VALUE
 from nervelane.pipelines.artifacts import courses
 from nervelane.pipelines.artifacts.components import Components
-from nervelane.pipelines.artifacts.excerpt import Excerpt
+from nervelane.pipelines.artifacts.excerpt import Excerpt, Finite
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
 from nervelane.pipelines.artifacts.sensors import Sensors
 from nervelane.pipelines.errors import RecordingError
@@ -39,6 +38,8 @@ class Cleaning:
     automatic: NDArray[np.bool_]
     """The components that would have been removed without `keep` and `remove`."""
     warnings: tuple[str, ...]
+    worst_sample: int
+    """Where most was removed."""
 
     def describe(self) -> dict[str, Any]:
         """What `clean --json` prints."""
@@ -88,13 +89,12 @@ def clean(
         raise RecordingError(f"In {recording.name}, {error}.") from None
 
     progress(0.0, "reading")
-    finite = _Finite(recording)
-    excerpt = Excerpt.of(finite.read, recording.segments, len(recording.channels), recording.rate_hz)
+    excerpt = Excerpt.of_recording(recording)
     progress(0.2, "ica")
     found = Fit(excerpt, sensors, rules, get_backend(backend), seed).components()
     chosen = found.but(removed=_overruled(found.removed, keep, remove))
     progress(0.7, "subtracting")
-    artifacts = _artifacts(recording, finite, chosen, found.removed)
+    artifacts = _artifacts(recording, chosen, found.removed)
     maps = (chosen.taken[0] * ~sensors.auxiliary[:, None]).T
 
     def read(start: int, stop: int) -> NDArray[Any]:
@@ -103,10 +103,12 @@ def clean(
         removed = artifacts[first : first + len(block)] @ maps
         return np.asarray(block - removed, np.result_type(block.dtype, np.float32))
 
+    sizes = np.sum(maps**2, axis=1).astype(np.float32)
+    worst = int(np.einsum("sc,sc,c->s", artifacts, artifacts, sizes).argmax())
     progress(1.0, "done")
     warnings = _warnings(recording, excerpt, found)
     return Cleaning(
-        dataclasses.replace(recording, read=read), recording, sensors, chosen, found.removed, warnings
+        dataclasses.replace(recording, read=read), recording, sensors, chosen, found.removed, warnings, worst
     )
 
 
@@ -135,29 +137,9 @@ def _overruled(removed: NDArray[np.bool_], keep: Sequence[int], remove: Sequence
     return (removed & ~np.isin(numbers, keep)) | np.isin(numbers, remove)
 
 
-class _Finite:
-    """Reads a recording without its offsets, and with a straight line through missing values."""
-
-    def __init__(self, recording: Recording) -> None:
-        self._recording, self.offsets = recording, np.full(len(recording.channels), np.nan)
-
-    def read(self, start: int, stop: int) -> NDArray[np.float64]:
-        block = np.array(self._recording.read(start, stop), np.float64)
-        valid, rows = np.abs(block) < LARGEST_VALUE, np.arange(len(block))
-        unknown = np.isnan(self.offsets) & valid.any(axis=0)
-        self.offsets[unknown] = block[valid.argmax(axis=0), np.arange(block.shape[1])][unknown]
-        block -= self.offsets
-        for column in np.flatnonzero(~valid.all(axis=0)):
-            known = valid[:, column]
-            block[:, column] = np.interp(rows, rows[known], block[known, column]) if known.any() else 0
-        return block
-
-
-def _artifacts(
-    recording: Recording, finite: _Finite, chosen: Components, automatic: NDArray[np.bool_]
-) -> NDArray[np.float32]:
+def _artifacts(recording: Recording, chosen: Components, automatic: NDArray[np.bool_]) -> NDArray[np.float32]:
     """(samples, removed components): how much of each map is to be subtracted."""
-    rows = chosen.taken[1]
+    rows, finite = chosen.taken[1], Finite(recording)
     found, start = np.empty((recording.samples, len(rows)), np.float32), 0
     while len(rows) and start < recording.samples:
         block = finite.read(start, min(start + recording.block_samples, recording.samples))

@@ -3,10 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from nervelane.kernels.intake import LARGEST_VALUE
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.recordings.recording import Recording
 
 Floats: TypeAlias = NDArray[np.float64]
 Band: TypeAlias = tuple[float | None, float | None]
@@ -34,6 +39,24 @@ def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
 def spread(signal: NDArray[Any]) -> Floats:
     """Each column's standard deviation, as it would be without its rare large values."""
     return np.asarray(1.4826 * np.median(np.abs(signal - np.median(signal, axis=0)), axis=0))
+
+
+class Finite:
+    """Reads a recording without its offsets, and with a straight line through missing values."""
+
+    def __init__(self, recording: "Recording") -> None:
+        self._recording, self.offsets = recording, np.full(len(recording.channels), np.nan)
+
+    def read(self, start: int, stop: int) -> NDArray[np.float64]:
+        block = np.array(self._recording.read(start, stop), np.float64)
+        valid, rows = np.abs(block) < LARGEST_VALUE, np.arange(len(block))
+        unknown = np.isnan(self.offsets) & valid.any(axis=0)
+        self.offsets[unknown] = block[valid.argmax(axis=0), np.arange(block.shape[1])][unknown]
+        block -= self.offsets
+        for column in np.flatnonzero(~valid.all(axis=0)):
+            known = valid[:, column]
+            block[:, column] = np.interp(rows, rows[known], block[known, column]) if known.any() else 0
+        return block
 
 
 @dataclass(frozen=True)
@@ -66,6 +89,11 @@ class Excerpt:
             wide = band(read(begin, min(last + margin, stop)), (HIGHPASS_HZ, None), rate_hz)
             pieces.append(wide[first - begin : last - begin].astype(np.float32))
         return cls(np.concatenate(pieces), rate_hz)
+
+    @classmethod
+    def of_recording(cls, recording: "Recording") -> Self:
+        """The same for a file."""
+        return cls.of(Finite(recording).read, recording.segments, len(recording.channels), recording.rate_hz)
 
     @classmethod
     def of_segments(cls, segments: Sequence[NDArray[Any]], rate_hz: float) -> Self:

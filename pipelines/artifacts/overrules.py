@@ -35,9 +35,9 @@ def bind(overrules: Sequence[Overrule], model_id: str, components: Components) -
     return bound
 
 
-def applied(bound: dict[int, Overrule], components: Components) -> Components:
+def chosen(components: Components, overrules: Sequence[Overrule], model_id: str) -> Components:
     """The components with the user's choices in place of the automatic ones."""
     removed = components.removed.copy()
-    for index, overrule in bound.items():
+    for index, overrule in bind(overrules, model_id, components).items():
         removed[index] = overrule.removed
     return components.but(removed=removed)

@@ -1,8 +1,9 @@
 """New components from a pipeline's recent signal. This runs in a worker, and never in the engine."""
 
 import dataclasses
-import functools
+import itertools
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from numpy.typing import NDArray
 from nervelane.kernels.backend import Backend
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace, batch_hops
+from nervelane.pipelines.artifacts import checks
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix, likeness
-from nervelane.pipelines.artifacts.excerpt import Excerpt, band
 from nervelane.pipelines.artifacts.fit import Fit
+from nervelane.pipelines.artifacts.overrules import Overrule, chosen
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding import chains
+from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
@@ -24,14 +27,19 @@ from nervelane.pipelines.stages.ica import live_ica
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
 
 _LEAST_PIECE_S = 2.0
-_LEAST_RETRIED_COMPONENTS = 8
-_LEAST_IMPROVEMENT = 0.1
-_RHYTHMS_HZ = (4.0, 15.0)
-_LEAST_KEPT_SHARE = 0.4
+_LEAST_RETRIED_COMPONENTS = 6
+_MOST_COMPARED_S = 30.0
 
 
 def refit(
-    model: Model, current: Components, raw: NDArray[Any], route: Route, backend: Backend, *, least_s: float
+    model: Model,
+    current: Components,
+    raw: NDArray[Any],
+    route: Route,
+    backend: Backend,
+    *,
+    least_s: float,
+    overrules: Sequence[Overrule] = (),
 ) -> Components | None:
     """`raw` is a continuous stretch of the source. Returns None if the current components still do the job.
 
@@ -39,14 +47,22 @@ def refit(
     """
     found = live_ica(model.recipe)
     assert found is not None
+    key, stage = found
+    raw = raw[: len(raw) - len(raw) % model.layout.hop]
     spans = _good_spans(model, raw, route, backend, least_s)
-    signal = _input_of(found[0], model, raw, route, backend)
-    pieces = [signal.segments[0][start:stop] for start, stop in spans]
-    fit = found[1].fit_of(dataclasses.replace(signal, segments=pieces))
+    signal = _input_of(key, model, raw, route, backend)
+    fit = stage.fit_of(dataclasses.replace(signal, segments=[signal.segments[0][a:b] for a, b in spans]))
     new = _with_dormant(_matched(_converged(fit, current), current), current, fit)
-    if not _is_better(new, current, fit.excerpt):
+
+    before, after = (cleaning_matrix(*chosen(each, overrules, model.id).taken) for each in (current, new))
+    if not checks.is_better(before, after, chosen(new, overrules, model.id).taken[0], fit.excerpt):
         return None
-    _check_harmless(new, current, fit.excerpt)
+    checks.check_rhythms(before, after, fit.excerpt)
+    decoder = Decoder(model, backend, live=False)
+    decoder.route(route)
+    start, stop = max(spans, key=lambda span: span[1] - span[0])
+    span = slice(max(start, stop - round(_MOST_COMPARED_S * model.rate_hz)), stop)
+    checks.check_answers(before, after, decoder, raw[span], signal.segments[0][span])
     return new
 
 
@@ -59,7 +75,7 @@ def _good_spans(
     check = chains.quality_check(space, model)
     feeder = Feeder(space, channels, check.bind, remove_offset=recipes.blocks_offset(model.recipe))
     feeder.route(route.columns, route.scales)
-    good, faulty = np.ones(len(raw) - len(raw) % layout.hop, bool), Counter[str]()
+    good, faulty = np.ones(len(raw), bool), Counter[str]()
     good[:settle] = False
     for first, count in feeder.run(raw):
         for index in range(count):
@@ -81,27 +97,18 @@ def _good_spans(
 
 def _input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: Backend) -> TrainingSignal:
     """The signal as the stage `key` got it."""
-    whole = admitted(
-        iter([raw[: len(raw) - len(raw) % model.layout.hop]]), route, recipes.blocks_offset(model.recipe)
-    )
+    whole = admitted(iter([raw]), route, recipes.blocks_offset(model.recipe))
     signal = TrainingSignal(backend, model.layout, 0, [whole], [np.empty(0, np.int64)])
-    for earlier, stage in recipes.trunk(model.recipe):
-        if earlier == key:
-            break
-        learned = model.learned[earlier]
-        signal = signal.through(functools.partial(_bind, stage, model, learned))
+    for earlier, stage in itertools.takewhile(lambda keyed: keyed[0] != key, recipes.trunk(model.recipe)):
+        signal = signal.after(stage, model.learned[earlier])
     return signal
-
-
-def _bind(stage: Any, model: Model, learned: Any, space: Workspace, source: Any, target: Any) -> Any:
-    return stage.bind(space, model.layout, learned, source, target)
 
 
 def _converged(fit: Fit, current: Components) -> Components:
     """Weak components that are all but Gaussian never settle, so a second and third try leave them out."""
     count = fit.most_components
-    for _ in range(3):
-        new = fit.components(count, start=current.unmixing)
+    for start in (current.unmixing, None, None):
+        new = fit.components(count, start)
         if len(new) == 0:
             raise TrainingError("The recent signal is flat.")
         if new.converged[0]:
@@ -135,26 +142,3 @@ def _with_dormant(new: Components, current: Components, fit: Fit) -> Components:
             scores[index], removed[index] = current.scores[old], True
             new = new.pinned(index, scalp_map, fit.precision).but(scores=scores, removed=removed)
     return new
-
-
-def _is_better(new: Components, current: Components, excerpt: Excerpt) -> bool:
-    """Whether the current matrix lets through enough of the artifacts to be worth a change.
-
-    The model was trained behind a matrix, and any other shifts its features a little.
-    """
-    passed = cleaning_matrix(*current.taken) @ new.taken[0]
-    left = (excerpt.samples[excerpt.rows(1 << 14)] @ cleaning_matrix(*new.taken).T).var(axis=0)
-    return bool(np.any(np.sum(passed**2, axis=1) > _LEAST_IMPROVEMENT * np.maximum(left, np.median(left))))
-
-
-def _check_harmless(new: Components, current: Components, excerpt: Excerpt) -> None:
-    """In quiet moments there is nothing to remove, and the typical channel must keep its rhythms."""
-    rhythms = band(excerpt.samples, _RHYTHMS_HZ, excerpt.rate_hz).astype(np.float32)
-    levels = []
-    for maps, rows in (new.taken, current.taken):
-        cleaned = Excerpt((rhythms - rhythms @ rows.T @ maps.T).astype(np.float32), excerpt.rate_hz)
-        levels.append(np.median(np.quantile(cleaned.blocks(0.25).var(axis=1), 0.25, axis=0)))
-    if not levels[0] >= _LEAST_KEPT_SHARE * levels[1]:
-        raise TrainingError(
-            f"The new components would take out {1 - levels[0] / levels[1]:.0%} of the signal between artifacts."
-        )

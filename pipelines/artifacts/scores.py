@@ -102,6 +102,7 @@ class Evidence:
         at_the_eyes = self._peaks_at(sensors.eog | frontal)
         like_the_eyes = np.maximum(jerky, cue(slow, 0.65, 0.95))
         rules = [
+            _all(cue(kurtosis, 4, 12), cue(slow, 0.45, 0.7), large, at_the_eyes),
             _all(self._follows(waves, channels[sensors.eog]), like_the_eyes, at_the_eyes),
             _all(self._follows(waves, channels[frontal]), jerky, large, at_the_eyes),
             _all(self._follows(waves, left_to_right), like_the_eyes, at_the_eyes, self._flips(left_to_right)),

@@ -18,14 +18,19 @@ EXPORT_FORMATS = {".edf": "edf", ".bdf": "edf", ".fif": "fif"}
 """The module in `writers` for each file name ending."""
 
 
+def check_name(path: Path) -> None:
+    """Raises `RecordingError` unless the name's ending is that of a format which can be written."""
+    if path.suffix.lower() not in EXPORT_FORMATS:
+        raise RecordingError(f"{path.name} must end in one of {listed(EXPORT_FORMATS)}.")
+
+
 def export(recording: Recording, path: Path) -> None:
     """Write the channels, targets, labels and segments. `path` is replaced whole, or left as it was.
 
     What the format can't hold is named in a warning.
     """
-    module = EXPORT_FORMATS.get(path.suffix.lower())
-    if module is None:
-        raise RecordingError(f"{path.name} must end in one of {listed(EXPORT_FORMATS)}.")
+    check_name(path)
+    module = EXPORT_FORMATS[path.suffix.lower()]
     if path.is_dir():
         raise RecordingError(f"{path} is a folder. Give the name of a file.")
     writer = importlib.import_module(f"nervelane.pipelines.recordings.writers.{module}")

@@ -13,7 +13,7 @@ from nervelane.kernels.backend import Array, Backend, Step, get_backend, in_orde
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace, batch_hops
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
 
 Kernel = Callable[[Workspace, Array, Array], Step]
 """Binds a step from a ring to an output buffer."""
@@ -41,6 +41,12 @@ class TrainingSignal:
             samples = np.arange(first * space.hop, (first + count) * space.hop)
             results[index][samples] = self.backend.download(target[self.backend.upload(samples & space.mask)])
         return dataclasses.replace(self, segments=results)
+
+    def after(self, stage: SignalStage, learned: Learned) -> Self:
+        """The signal after a fitted stage."""
+        return self.through(
+            lambda space, source, target: stage.bind(space, self.layout, learned, source, target)
+        )
 
     def per_window(
         self, kernel: Kernel, shape: tuple[int, ...], dtype: DTypeLike = np.float32

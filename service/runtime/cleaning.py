@@ -59,7 +59,7 @@ class ComponentSet:
 
     def chosen(self, overrules: Sequence[Overrule]) -> Components:
         """With what is in fact removed."""
-        return overruling.applied(overruling.bind(overrules, self.model_id, self.current), self.current)
+        return overruling.chosen(self.current, overrules, self.model_id)
 
     def order(self, overrules: Sequence[Overrule], fade_ms: float) -> dict[str, Any]:
         """The arguments of `Pipeline.clean`, as JSON values."""
@@ -93,7 +93,7 @@ class ComponentSet:
     def describe(self, overrules: Sequence[Overrule]) -> dict[str, Any]:
         """The body of the components' GET, without the refits."""
         current, bound = self.current, overruling.bind(overrules, self.model_id, self.current)
-        chosen, sizes = overruling.applied(bound, current), np.sum(current.mixing**2, axis=0)
+        chosen, sizes = self.chosen(overrules), np.sum(current.mixing**2, axis=0)
         return {
             "model_id": self.model_id,
             "revision": self.revision,

@@ -18,6 +18,7 @@ from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines import atomic
 from nervelane.pipelines.artifacts.components import Components
+from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.refit import refit
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.models.file import load_model
@@ -134,6 +135,7 @@ class Refits:
         recent = await pipeline.ask_engine({"do": "recent", "path": str(path)})
         patience_s = max(settings.refit.window_s, LEAST_PATIENCE_S)
         order = {**recent, "signal": str(path), "model": str(self._workshop.models.path(model.name))}
+        order["overrules"] = [each.model_dump() for each in pipeline.stored.overrules]
         try:
             async with asyncio.timeout(patience_s):
                 _, found = await self._workshop.errands.run(
@@ -161,5 +163,8 @@ def errand(order: dict[str, Any], current: Arrays, backend: str) -> tuple[dict[s
     route = Route.revived(order["route"])
     raw = np.fromfile(order["signal"], order["dtype"]).reshape(-1, route.source_channels)
     model, least_s = load_model(order["model"]), order["seconds"] / 2
-    new = refit(model, Components.of(current), raw, route, get_backend(backend), least_s=least_s)
+    overrules = [Overrule.model_validate(each) for each in order["overrules"]]
+    new = refit(
+        model, Components.of(current), raw, route, get_backend(backend), least_s=least_s, overrules=overrules
+    )
     return {}, {} if new is None else new.arrays
