@@ -64,10 +64,3 @@ class Child(asyncio.SubprocessProtocol):
         self._transport.close()
         if not self.ended.done():
             self.ended.set_result(self._transport.get_returncode() or 0)
-
-
-def only_gpu(device: int) -> dict[str, str]:
-    """The environment in which a child sees one GPU, counted among those that the service sees."""
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return {"CUDA_VISIBLE_DEVICES": str(device)}
-    return {"CUDA_VISIBLE_DEVICES": "".join(visible.split(",")[device : device + 1])}

@@ -6,9 +6,10 @@ import logging
 import time
 from typing import Any, Protocol
 
+from nervelane.pipelines.workers.local import only_gpu
 from nervelane.service.config import Config
 from nervelane.service.errors import ConflictError, NoAnswerError, UnavailableError
-from nervelane.service.processes.child import Child, only_gpu
+from nervelane.service.processes.child import Child
 
 log = logging.getLogger(__name__)
 

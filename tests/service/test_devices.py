@@ -1,6 +1,6 @@
 import pytest
 
-from nervelane.service.processes.child import only_gpu
+from nervelane.pipelines.workers.local import only_gpu
 
 
 @pytest.mark.parametrize(
