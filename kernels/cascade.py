@@ -50,11 +50,10 @@ def fit(
             if parts:
                 break
             raise
-        scores = np.full(len(rows), -np.inf)
-        for (stumps, _), half in zip(fits, (second, ~second), strict=True):
-            scores[passing & half] = (
-                2 * trees.predict(backend, stumps._replace(mean=False), rows[passing & half])[:, 0]
-            )
+        both = np.hstack([2 * trees.predict(backend, fit.trees._replace(mean=False), rows) for fit in fits])
+        # A row to reject stays for the next stage if either fit would pass it, since their mean then may.
+        scores = np.where(wanted, np.where(second, both[:, 0], both[:, 1]), both.max(axis=1))
+        scores[~passing] = -np.inf
         # Recalls multiply. A stage may also use what the earlier ones left of their share.
         share = recall ** ((len(thresholds) + 1) / len(rounds))
         lowest = min(_reached_by(share, scores[kinds == kind]) for kind in np.unique(kinds[wanted]))

@@ -1,6 +1,10 @@
 """The Python interface. The names in `__all__` are public, and of the submodules only `estimators`."""
 
 from nervelane.kernels.errors import BackendError, NervelaneError
+from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channels
+from nervelane.pipelines.analysis.rules import Rules, analyze_rules
+from nervelane.pipelines.analysis.states import States, analyze_states
+from nervelane.pipelines.analysis.synergies import Synergies, analyze_synergies
 from nervelane.pipelines.artifacts.clean import Cleaning, clean
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
@@ -17,6 +21,8 @@ from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.reader import read_recording
 from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.studies.results import Study
+from nervelane.pipelines.studies.run import run_study
 from nervelane.pipelines.training.cross_validate import CrossValidation, cross_validate
 from nervelane.pipelines.training.evaluate import evaluate
 from nervelane.pipelines.training.tally import Evaluation
@@ -24,6 +30,7 @@ from nervelane.pipelines.training.train import train
 
 __all__ = [
     "BackendError",
+    "ChannelChoice",
     "Cleaning",
     "CrossValidation",
     "Decision",
@@ -40,7 +47,15 @@ __all__ = [
     "RecipeError",
     "Recording",
     "RecordingError",
+    "Rules",
+    "States",
+    "Study",
+    "Synergies",
     "TrainingError",
+    "analyze_channels",
+    "analyze_rules",
+    "analyze_states",
+    "analyze_synergies",
     "clean",
     "cross_validate",
     "evaluate",
@@ -51,6 +66,7 @@ __all__ = [
     "load_trees",
     "predict",
     "read_recording",
+    "run_study",
     "save_model",
     "train",
 ]

@@ -4,6 +4,7 @@ import inspect
 from pathlib import Path
 
 from nervelane import pipelines
+from nervelane.pipelines import estimators
 from nervelane.service import client
 from nervelane.service.store.pipelines import StoredPipeline
 
@@ -12,7 +13,18 @@ PARAMETERS = {
     pipelines.load_model: "path",
     pipelines.save_model: "model path",
     pipelines.train: "recipe recordings classes rest settle_s seed backend progress",
-    pipelines.evaluate: "model recordings settle_s backend progress",
+    pipelines.evaluate: "model recordings settle_s backend progress policy report",
+    pipelines.cross_validate: (
+        "recipe recordings by folds classes rest settle_s seed policy report backend progress"
+    ),
+    pipelines.export_features: "source recordings classes rest settle_s seed backend progress",
+    pipelines.import_model: "trees features classes check backend",
+    pipelines.load_trees: "source",
+    pipelines.analyze_channels: "recordings budget",
+    pipelines.analyze_states: "recording",
+    pipelines.analyze_synergies: "recording",
+    pipelines.analyze_rules: "recordings",
+    pipelines.run_study: "path output scheduler workers backend progress",
     pipelines.predict: "model recording policy safe_label backend",
     pipelines.Pipeline: "model policy safe_label backend",
     pipelines.Policy: "threshold vote max_bad_channels max_estimated_channels",
@@ -31,7 +43,8 @@ def test_functions_keep_their_parameters():
 
 def test_every_public_name_is_in_the_manual():
     manual = (Path(__file__).parent.parent / "docs/python.md").read_text()
-    assert [name for name in (*pipelines.__all__, *client.__all__) if f"`{name}" not in manual] == []
+    names = (*pipelines.__all__, *estimators.__all__, *client.__all__)
+    assert [name for name in names if f"`{name}" not in manual] == []
 
 
 def test_a_stored_pipeline_of_format_1_opens_whole():

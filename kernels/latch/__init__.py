@@ -7,10 +7,11 @@ from nervelane.kernels.workspace import Workspace
 
 
 def bind(space: Workspace, rest: int, margins: Array, scores: Array, probabilities: Array) -> Step:
-    """Copy `scores` to `probabilities`, both (windows, classes), or write certain rest in their place.
+    """Copy `scores` to `probabilities`, both (windows, classes), or turn a window's answer into rest.
 
     A window's likeliest class stands if it is rest, if all of the window's `margins` are 0 or more, or if the
-    same class stood in the window before. Scores that are NaN are passed on.
+    same class stood in the window before. Otherwise it trades scores with rest. The confidence must not
+    rise: it could then escape the policy's rejection, and so keep an earlier command standing in the vote.
     """
     standing, verdicts = space.state((1,), np.int32), space.rows(2, dtype=np.int32)
     step: Step = twin(space.backend, __name__).bind(

@@ -1,6 +1,10 @@
+import numpy as np
+
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.cpu_backend import compiled
 from nervelane.kernels.workspace import Workspace
+
+_JUST_UNDER = np.float32(1 - 2**-23)
 
 
 @compiled("void(f4[:, ::1], f4[:, ::1], i4[::1], f4[:, ::1], i8[::1], i8, i8, i8, i8)")
@@ -27,7 +31,12 @@ def _latch(
             passes &= margin >= 0
         standing[0] = winner if passes or winner == standing[0] else rest
         for target in range(scores.shape[1]):
-            probabilities[index, target] = scores[index, target] if standing[0] == winner else target == rest
+            score = scores[index, target]
+            if standing[0] != winner:
+                score = scores[index, rest if target == winner else winner if target == rest else target]
+                if target != rest and score == best:  # Rest must win a tie.
+                    score *= _JUST_UNDER
+            probabilities[index, target] = score
 
 
 def bind(

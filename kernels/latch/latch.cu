@@ -1,8 +1,10 @@
-// Each window's scores, or certain rest where its likeliest class has not been let through.
+// Each window's scores, in which a likeliest class that has not been let through trades places with rest.
 //
 // margins: (windows, stages). scores, probabilities: (windows, classes). standing: the class that stood in the
 // latest window. verdicts: (windows,) of (likeliest class, whether it may stand).
 // One block runs. A thread judges one window, one thread then goes through them in order, and all write.
+
+constexpr float JUST_UNDER = 1 - 0x1p-23f;
 
 extern "C" __global__ void latch(const float* __restrict__ margins, const float* __restrict__ scores, int* standing,
                                  int2* verdicts, float* __restrict__ probabilities,
@@ -34,6 +36,15 @@ extern "C" __global__ void latch(const float* __restrict__ margins, const float*
         *standing = stands;
     }
     __syncthreads();
-    for (int place = threadIdx.x; place < hops * classes; place += blockDim.x)
-        probabilities[place] = verdicts[place / classes].y ? scores[place] : (float)(place % classes == rest);
+    for (int place = threadIdx.x; place < hops * classes; place += blockDim.x) {
+        const int target = place % classes;
+        const int2 verdict = verdicts[place / classes];
+        const float* row = scores + (place - target);
+        float score = row[target];
+        if (!verdict.y) {
+            score = row[target == verdict.x ? rest : target == rest ? verdict.x : target];
+            if (target != rest && score == row[verdict.x]) score *= JUST_UNDER;  // Rest must win a tie.
+        }
+        probabilities[place] = score;
+    }
 }

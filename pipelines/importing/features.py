@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from nervelane.kernels.trees import Trees
+from nervelane.pipelines.analysis.findings import defused
 from nervelane.pipelines.atomic import write_atomically
 from nervelane.pipelines.errors import ModelError, TrainingError
 from nervelane.pipelines.models import sniffing
@@ -87,7 +88,7 @@ class Features:
         """Write the table alone, with the label's number first, for tools that can't read `.npz`."""
         content = io.StringIO()
         csv.writer(content, lineterminator="\n").writerow(
-            ["label", "repetition", "trial", "run", *self.feature_names]
+            ["label", "repetition", "trial", "run", *map(defused, self.feature_names)]
         )
         table = np.column_stack([*(getattr(self, name) for name in _PER_WINDOW), self.features])
         np.savetxt(content, table, "%.17g", ",")  # Fewer digits would be another number in float64.

@@ -29,17 +29,20 @@ def load_recipe(source: str | os.PathLike[str] | Mapping[str, Any]) -> Recipe:
             f'"{name}" is neither a preset nor a file{did_you_mean(name, PRESETS)}. '
             f"The presets are {listed(PRESETS)}."
         )
+    return _validate(read_mapping(path), f"The recipe {path.name}")
+
+
+def read_mapping(path: Path) -> Any:
+    """A YAML or JSON file's content, with repeated keys refused."""
     if path.stat().st_size > _MOST_BYTES:
         raise RecipeError(f"{path.name} is too large to be a recipe. The recipe comes before the recordings.")
     try:
         # Both parsers take bytes, and go by the byte-order mark.
         if path.suffix.lower() == ".json":
-            content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        else:
-            content = yaml.load(path.read_bytes(), _Loader)
+            return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return yaml.load(path.read_bytes(), _Loader)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise RecipeError(f"{path.name} is not valid YAML or JSON: {' '.join(str(error).split())}") from None
-    return _validate(content, f"The recipe {path.name}")
 
 
 def _validate(content: object, what: str) -> Recipe:

@@ -76,7 +76,7 @@ def lines(
         if one.band:
             edge = _path(np.r_[x, x[::-1]], np.r_[up(one.band[0]), up(one.band[1])[::-1]])
             shapes.append(element("path", d=edge, class_=f"solid s{index % 6}", opacity=0.18))
-        shapes += _line(index, _path(*_thinned(x, y)), np.column_stack([x, y]) if one.points else [])
+        shapes += _line(index, trace(x, y), np.column_stack([x, y]) if one.points else [])
         if one.name:
             keys.append(key(one.name, *_line(index, "M0 7H28", [(14, 7)] if one.points else [])))
     return figure(title, WIDTH, height, shapes, keys)
@@ -180,6 +180,11 @@ def timeline(
     sample = Scale(0, 28, 0, 28)
     keys = [key(track.name, *_lane(track.look, [(6, 22, "")], sample, 0, 14)) for track in tracks]
     return figure(title, WIDTH, bottom + AXIS_HEIGHT, shapes, keys)
+
+
+def trace(x: NDArray[Any], y: NDArray[Any]) -> str:
+    """The path through these pixels, thinned without losing a peak."""
+    return _path(*_thinned(x, y))
 
 
 def _lane(

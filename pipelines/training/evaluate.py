@@ -15,10 +15,10 @@ def evaluate(
     recordings: Sequence[Recording],
     *,
     settle_s: float = 0.0,
-    policy: Policy | None = None,
-    report: str | os.PathLike[str] | None = None,
     backend: str = "auto",
     progress: Progress | None = None,
+    policy: Policy | None = None,
+    report: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
     """Score `model`, and write an HTML page to `report`.
 

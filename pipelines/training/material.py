@@ -107,7 +107,7 @@ def gather(
     if not 0 <= seed < 2**32:
         raise TrainingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    blueprint = _blueprint(recipe, recordings, classes, rest)
+    blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
             raise TrainingError(
@@ -157,9 +157,10 @@ def gather_for(
     return Material(blueprint, signal, labels, trials, repetitions, runs, origins, np.array(spans, np.int64))
 
 
-def _blueprint(
+def make_blueprint(
     recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
 ) -> Blueprint:
+    """What a model of these recordings will be, before anything is learned."""
     first = recordings[0]
     present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
     if not present:

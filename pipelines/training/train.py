@@ -119,10 +119,7 @@ class Fitter:
 
     def _pass_signal(self, signal: TrainingSignal, keyed: tuple[str, SignalStage]) -> TrainingSignal:
         key, stage = keyed
-        learned = self._fit(signal, key, stage)
-        return signal.through(
-            lambda space, source, target: stage.bind(space, signal.layout, learned, source, target)
-        )
+        return signal.after(stage, self._fit(signal, key, stage))
 
     def _features(self, signal: TrainingSignal, key: str, stage: FeatureStage) -> NDArray[np.float32]:
         learned = self._fit(signal, key, stage)

@@ -1,7 +1,6 @@
-"""Commands on files: inspect, train, evaluate, predict and export."""
+"""Commands on files: inspect, train, predict and export."""
 
 import contextlib
-import dataclasses
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -136,34 +135,6 @@ def save(model: "Model", output: Path, as_json: bool) -> None:
                 f"{fit['library']}'s {fit['trees']} trees "
                 f"get {fit['checked_accuracy']:.1%} of the exported rows right."
             )
-
-
-@reads_recordings
-def evaluate(
-    open_file: Opener,
-    model: ModelFile,
-    files: Files,
-    settle: Settle = 0.0,
-    backend: Backend = BackendName.auto,
-    as_json: AsJson = False,
-) -> None:
-    """Score a model on labelled recordings."""
-    from nervelane import pipelines
-
-    loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
-    with common.progress_bar("Evaluating") as progress:
-        score = pipelines.evaluate(
-            loaded, recordings, settle_s=settle, backend=backend.value, progress=progress
-        )
-    if as_json:
-        common.print_json(dataclasses.asdict(score))
-        return
-    print(f"Balanced accuracy {score.balanced_accuracy:.1%} over {score.windows} windows.")
-    print(f"Trial accuracy {score.trial_accuracy:.1%} over {score.trials} trials.")
-    for label, count in score.other_windows.items():
-        print(f"Left out: {count} windows of {label}, which the model doesn't have.")
-    rows = [(f"{number} {score.classes[number]}", *row) for number, row in enumerate(score.confusion)]
-    common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
 
 
 @reads_recordings

@@ -35,7 +35,9 @@ def test_it_equals_a_cascade_of_scikit_learns_adaboost(backend):
             seen, unseen = passing & (halves == half), passing & (halves != half)
             model = AdaBoostClassifier(n_estimators=rounds, random_state=0)
             model.fit(rows[seen], wanted[seen].astype(int), compute_sample_weight("balanced", wanted[seen]))
-            held_out[unseen], margins = votes(model, rows[unseen]), margins + votes(model, new) / 2
+            judged = unseen | passing & ~wanted
+            held_out[judged] = np.maximum(held_out[judged], votes(model, rows[judged]))
+            margins += votes(model, new) / 2
         needed = int(np.ceil(200 * 0.5 ** (stage / 2)))
         threshold = min(np.sort(held_out[kinds == kind])[-needed] for kind in (1, 2))
         passing &= held_out >= threshold - 1e-4
@@ -49,7 +51,7 @@ def test_the_weakest_kind_keeps_its_recall_on_new_rows(backend):
     rows, kinds, _ = examples(900, seed=1)
     passes = (trees.predict(backend, stumps, rows) >= 0).all(axis=1)
     assert passes[kinds == 2].mean() > 0.75
-    assert passes[kinds == 0].mean() < 0.35
+    assert passes[kinds == 0].mean() < 0.5
 
 
 def test_it_ends_when_nothing_is_left_to_reject(backend):

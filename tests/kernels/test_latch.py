@@ -6,21 +6,21 @@ from nervelane.kernels.workspace import Workspace
 from tests.support.kernels import run
 
 REST, A, B, NAN = [0.2, 0.7, 0.1], [0.6, 0.3, 0.1], [0.1, 0.1, 0.8], [np.nan] * 3
-HELD_BACK = [0, 1, 0]
+NOT_A, NOT_B = [0.3, 0.6, 0.1], [0.1, 0.8, 0.1]
 PASS, FAIL = [0, 2], [3, -1e-9]
 # Scores, margins, and what comes out. A window is two hops long.
 STORY = [
-    (A, PASS, HELD_BACK),  # The window isn't full.
-    (A, FAIL, HELD_BACK),
+    (A, PASS, NOT_A),  # The window isn't full.
     (REST, FAIL, REST),
     (A, PASS, A),
     (A, FAIL, A),  # It has started.
-    (B, FAIL, HELD_BACK),
-    (A, FAIL, HELD_BACK),
-    (B, [np.nan, 1], HELD_BACK),
+    (B, FAIL, NOT_B),
+    (A, FAIL, NOT_A),
+    (B, [np.nan, 1], NOT_B),
     (B, PASS, B),
     (NAN, FAIL, NAN),
-    (B, FAIL, HELD_BACK),
+    (B, FAIL, NOT_B),
+    ([0.5, 0, 0.5], FAIL, [0, 0.5, 0.5 - 2**-24]),
     (A, PASS, A),
 ]
 

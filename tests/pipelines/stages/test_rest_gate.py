@@ -10,22 +10,24 @@ from nervelane.pipelines import Model, ModelError, Pipeline, Policy, TrainingErr
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from tests.support.kernels import chunks, cuts
-from tests.support.models import altered, emg, grip, held, labels_of, recipe, signal_of
+from tests.support.models import altered, emg, held, labels_of, recipe, signal_of
 
 
 def twitching(seed):
     """Each rest has a twitch of 150 ms that looks like a fist."""
-    signal = signal_of(emg(seed)).copy()
-    for number, trial in enumerate(trial for trial in emg(seed).trials if trial.label == "rest"):
-        signal[trial.start + 1400 : trial.start + 1550] = held("fist")[150 * number : 150 * (number + 1)]
-    return altered(emg(seed), signal)
+    plain = emg(seed)
+    signal, fist = signal_of(plain).copy(), held("fist") - held("fist").mean(axis=0)
+    for number, trial in enumerate(trial for trial in plain.trials if trial.label == "rest"):
+        signal[trial.start + 1400 : trial.start + 1550] += fist[150 * number : 150 * (number + 1)]
+    return altered(plain, signal)
 
 
 @functools.cache
 def models(backend):
     """With a gate and without. Only the gate has seen twitches."""
     gated = train(recipe(rest_gate={}), [twitching(0)], settle_s=1, backend=backend)
-    return Model(gated.blueprint, {**gated.learned, **grip().learned}), grip()
+    plain = train(recipe(), [emg()], classes=gated.classes, backend=backend)
+    return Model(gated.blueprint, {**gated.learned, **plain.learned}), plain
 
 
 def commands(model, signal, backend, **policy):
