@@ -37,6 +37,7 @@ class Config(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     engine_timeout_s: float = Field(6.0, ge=1, le=600)
     job_workers: int = Field(2, ge=1, le=64)
+    scheduler: str | None = Field(None, min_length=1)
     max_pipelines: int = Field(64, ge=1)
     max_subscribers: int = Field(512, ge=1)
     max_recording_mb: int = Field(8192, ge=1)

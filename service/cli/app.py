@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.cli import demo, doctor, offline, record, serve, streams
+from nervelane.service.cli import (
+    analyze,
+    clean,
+    demo,
+    doctor,
+    importing,
+    offline,
+    record,
+    scoring,
+    serve,
+    streams,
+    study,
+)
 
 # Help is plain text, since importing rich to draw it would double its time.
 app = typer.Typer(
@@ -22,14 +34,20 @@ for command in (
     streams.play,
     offline.inspect,
     offline.train,
-    offline.evaluate,
+    scoring.evaluate,
+    scoring.cross_validate,
+    study.study,
     offline.predict,
     offline.export,
+    clean.clean,
+    importing.export_features,
+    importing.import_model,
     record.record,
     record.replay,
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(analyze.app, name="analyze")
 
 
 def _show_version(asked: bool) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from nervelane.service.cli.common import Backend, BackendName, LslScope
+from nervelane.service.cli.study import Scheduler
 
 
 def serve(
@@ -19,6 +20,7 @@ def serve(
     ] = None,
     backend: Backend = BackendName.auto,
     lsl_scope: LslScope = None,
+    scheduler: Scheduler = None,
     token: Annotated[
         str | None,
         typer.Option(help="What clients must send. NERVELANE_TOKEN keeps it out of the process list."),
@@ -48,6 +50,7 @@ def serve(
         port=port,
         data_dir=data_dir,
         backend=backend.value,
+        scheduler=scheduler,
         token=token,
         tls_cert=tls_cert,
         tls_key=tls_key,

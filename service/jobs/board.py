@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.settings import listed
+from nervelane.pipelines.workers.cluster import require_dask
 from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
 from nervelane.service.jobs.pool import Pool
@@ -64,6 +65,8 @@ class Board:
         self._pool, self._stores, self._on_new_model = pool, Stores(models, recordings), on_new_model
         self._folder = (pool.config.data_dir / "jobs").absolute()
         shutil.rmtree(self._folder, ignore_errors=True)
+        if pool.config.scheduler is not None:
+            require_dask()
         self.jobs: dict[str, Job] = {}
 
     async def submit(self, request: Kind, upload: bytes | None = None) -> Job:
@@ -92,6 +95,7 @@ class Board:
             "paths": [str(path) for path in inputs.paths],
             "blobs": {name: len(blob) for name, blob in inputs.blobs.items()},
             "folder": str(self._folder / job.id),
+            "scheduler": self._pool.config.scheduler,
         }
         job.work = asyncio.create_task(self._pool.run(order, b"".join(inputs.blobs.values()), on_progress))
         job.whole = asyncio.create_task(self._finish(job, job.work))

@@ -11,10 +11,11 @@ from typing import Any
 import safetensors.numpy
 from pydantic import TypeAdapter
 
-from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.live.wire import Frame, ParentLink
-from nervelane.service.jobs.kinds import AnyJob
+from nervelane.pipelines.workers.guarded import guarded
+from nervelane.service.jobs import remote
+from nervelane.service.jobs.kinds import AnyWork
 from nervelane.service.jobs.kinds.base import Inputs, Work
 
 log = logging.getLogger(__name__)
@@ -41,28 +42,28 @@ def run(link: ParentLink, backend: str) -> None:
             link.send({"event": "done", "result": result}, blob)
         except Exception as error:
             link.send({"event": "failed", "problem": _problem(error)})
-        get_backend(backend).release()
         order, blob = link.receive()
 
 
 def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[float, str], None]) -> Frame:
-    job: AnyJob = TypeAdapter(AnyJob).validate_python(order["job"])
+    job: AnyWork = TypeAdapter(AnyWork).validate_python(order["job"])
     edges = pairwise(accumulate(order["blobs"].values(), initial=0))
     blobs = {name: blob[start:stop] for name, (start, stop) in zip(order["blobs"], edges, strict=True)}
     work = Work(
         Inputs([Path(path) for path in order["paths"]], blobs), Path(order["folder"]), backend, progress
     )
-    with get_backend(backend).batch():
-        outcome = job.run(work)
-    return {
-        "values": outcome.result,
-        "files": sorted(path.name for path in work.folder.glob("*")),
-    }, outcome.model
+    if order["scheduler"] is None:
+        with guarded(backend):
+            outcome = job.run(work)
+    else:
+        outcome = remote.run_on(order["scheduler"], job, work)
+    files = sorted(path.name for path in work.folder.glob("*"))
+    return {"values": outcome.result, "files": files}, outcome.model
 
 
 def _errand(order: dict[str, Any], blob: bytes, backend: str) -> Frame:
     errand = getattr(importlib.import_module(order["module"]), order["errand"])
-    with get_backend(backend).batch():
+    with guarded(backend):
         result, arrays = errand(order["settings"], safetensors.numpy.load(blob), backend)
     # safetensors would write a transposed or sliced array's memory as it lies.
     return result, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
@@ -72,8 +73,6 @@ def _problem(error: Exception) -> str:
     match error:
         case NervelaneError():
             return str(error)
-        case MemoryError():
-            return "The job ran out of memory. Give it fewer or shorter recordings."
         case OSError(strerror=str(reason)):
             return f"The job could not read or write a file: {reason}. Check the data folder's free space."
     log.error("A job failed", exc_info=error)

@@ -4,8 +4,22 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nervelane.service.jobs.kinds.analyze import ChannelsJob, RulesJob, StatesJob, SynergiesJob
 from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
-from nervelane.service.jobs.kinds.importing import ExportFeaturesJob
+from nervelane.service.jobs.kinds.importing import ExportFeaturesJob, ImportJob
 from nervelane.service.jobs.kinds.train import TrainJob
 
-AnyJob = Annotated[TrainJob | EvaluateJob | CrossValidateJob | ExportFeaturesJob, Field(discriminator="kind")]
+_Posted = (
+    TrainJob
+    | EvaluateJob
+    | CrossValidateJob
+    | ExportFeaturesJob
+    | ChannelsJob
+    | StatesJob
+    | SynergiesJob
+    | RulesJob
+)
+
+AnyJob = Annotated[_Posted, Field(discriminator="kind")]
+AnyWork = Annotated[_Posted | ImportJob, Field(discriminator="kind")]
+"""With the kinds that have a route of their own."""

@@ -1,0 +1,1 @@
+"""Questions about recordings: which electrodes, which states, which groups of channels, which rules."""

@@ -1,0 +1,1 @@
+"""Recipes × settings × people × folds, from one file to one table."""

@@ -1,0 +1,212 @@
+"""A study's file, and the people and candidates that it stands for."""
+
+import glob
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, JsonValue, ValidationError
+
+from nervelane.pipelines.errors import RecipeError
+from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.recipes.loading import PRESETS, load_recipe, read_mapping
+from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.options import ReadOptions
+from nervelane.pipelines.settings import Settings, Text, did_you_mean, explain, listed
+from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
+
+MOST_CANDIDATES = 1000
+_PERSON = "{person}"
+
+_Grid = dict[Text, Annotated[tuple[JsonValue, ...], Field(min_length=1)]]
+_Patterns = Annotated[
+    tuple[str, ...],
+    Field(min_length=1),
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+]
+
+
+class Entry(Settings):
+    """One of a study's recipes."""
+
+    recipe: Any
+    """A preset's name, a file, or the recipe itself."""
+    name: Text | None = None
+    settings: _Grid = Field(default_factory=dict)
+
+
+class StudyFile(Settings):
+    """docs/studies.md describes the keys."""
+
+    format_version: Literal[1] = 1
+    people: Any
+    recipes: tuple[
+        Annotated[
+            Entry, BeforeValidator(lambda value: {"recipe": value} if isinstance(value, str) else value)
+        ],
+        ...,
+    ] = Field(min_length=1)
+    settings: _Grid = Field(default_factory=dict)
+    read: ReadOptions = Field(default_factory=ReadOptions)
+    classes: Annotated[tuple[Text, ...], Field(min_length=2, max_length=MOST_CLASSES)] | None = None
+    settle_s: float = Field(0.0, ge=0, le=3600)
+    by: Grouping | None = None
+    folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class _People(Settings):
+    people: dict[Text, _Patterns] = Field(min_length=1)
+
+
+class Candidate(NamedTuple):
+    """A recipe with one value for each of the settings that vary."""
+
+    name: str
+    settings: dict[str, JsonValue]
+    recipe: Recipe
+
+    @property
+    def settings_text(self) -> str:
+        """Such as `window_ms=150 classifiers.0.trees=50`."""
+        return " ".join(
+            f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in self.settings.items()
+        )
+
+    @property
+    def title(self) -> str:
+        """The name and the settings."""
+        return f"{self.name} {self.settings_text}".strip()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study, with every file found and every recipe checked."""
+
+    name: str
+    study: StudyFile
+    people: dict[str, list[Path]]
+    candidates: list[Candidate]
+
+
+def load_plan(path: Path) -> Plan:
+    """Paths in the file count from its folder."""
+    if not path.is_file():
+        raise RecipeError(f"There is no study file {path}.")
+    content = read_mapping(path)
+    if not isinstance(content, dict):
+        raise RecipeError(f"The study {path.name} must be a mapping with the keys people and recipes.")
+    try:
+        study = StudyFile.model_validate(content)
+        people = _people(study.people, path.parent)
+    except ValidationError as error:
+        raise RecipeError(f"The study {path.name} is not valid. {explain(error.errors())}") from None
+    count = sum(math.prod(map(len, (study.settings | entry.settings).values())) for entry in study.recipes)
+    if count > MOST_CANDIDATES:
+        raise RecipeError(
+            f"The study's recipes and settings make {count:,} candidates, "
+            f"and the limit is {MOST_CANDIDATES:,}. Give fewer values."
+        )
+    candidates = [one for entry in study.recipes for one in _candidates(entry, study.settings, path.parent)]
+    titles = [candidate.title for candidate in candidates]
+    if twice := [title for title in dict.fromkeys(titles) if titles.count(title) > 1]:
+        raise RecipeError(f"The study has {listed(twice)} twice. Remove one, or give it another name.")
+    return Plan(path.stem, study, people, candidates)
+
+
+def _people(given: object, folder: Path) -> dict[str, list[Path]]:
+    if isinstance(given, dict):
+        named = _People.model_validate({"people": {str(name): files for name, files in given.items()}}).people
+        return {
+            name: list(
+                dict.fromkeys(folder / found for pattern in patterns for found in _matches(pattern, folder))
+            )
+            for name, patterns in named.items()
+        }
+    if not isinstance(given, str) or _PERSON not in given:
+        raise RecipeError(
+            "people: give each name with its files, or one pattern such as data/{person}_session*.npz."
+        )
+    pattern = Path(given).expanduser().as_posix()
+    words = {"*": "[^/]*", "?": "[^/]", _PERSON: "(?P=person)"}
+    parts = re.split(r"(\*|\?|\{person\}|\[[^\]]+\])", pattern)
+    expression = "".join(words.get(part, "[^/]" if part[:1] == "[" else re.escape(part)) for part in parts)
+    finder = re.compile(expression.replace("(?P=person)", "(?P<person>[^/]+?)", 1))
+    people: dict[str, list[Path]] = {}
+    for found in _matches(pattern.replace(_PERSON, "*"), folder):
+        if match := finder.fullmatch(Path(found).as_posix()):
+            people.setdefault(match["person"], []).append(folder / found)
+    if not people:
+        raise RecipeError(f'people: no file matches "{given}" in {folder.resolve()}.')
+    return people
+
+
+def _matches(pattern: str, folder: Path) -> list[str]:
+    pattern = str(Path(pattern).expanduser())
+    if (folder / pattern).exists():  # A file's own name may hold brackets.
+        return [pattern]
+    if found := sorted(glob.glob(pattern, root_dir=folder)):  # noqa: PTH207 (Path.glob takes no absolute path)
+        return found
+    raise RecipeError(f'people: no file matches "{pattern}" in {folder.resolve()}.')
+
+
+def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate]:
+    if isinstance(entry.recipe, str):
+        is_file = entry.recipe not in PRESETS and (folder / entry.recipe).is_file()
+        if not is_file and entry.recipe not in PRESETS:
+            raise RecipeError(
+                f'recipes: "{entry.recipe}" is neither a preset nor a file in {folder.resolve()}'
+                f"{did_you_mean(entry.recipe, PRESETS)}. The presets are {listed(PRESETS)}."
+            )
+        name, base = (
+            entry.name or Path(entry.recipe).stem,
+            load_recipe(folder / entry.recipe if is_file else entry.recipe),
+        )
+    elif isinstance(entry.recipe, dict) and entry.name:
+        name, base = entry.name, load_recipe(entry.recipe)
+    else:
+        raise RecipeError(
+            "recipes: each is a preset's name, a file, or a `recipe` written out with a `name`."
+        )
+    grid = shared | entry.settings
+    for values in itertools.product(*grid.values()):
+        content, settings = base.model_dump(mode="json"), dict(zip(grid, values, strict=True))
+        for key, value in settings.items():
+            _put(content, key, value, name)
+        try:
+            candidate = Candidate(name, settings, Recipe.model_validate(content))
+        except ValidationError as error:
+            title = Candidate(name, settings, base).title
+            raise RecipeError(f"The study's {title} is not valid. {explain(error.errors())}") from None
+        if any(isinstance(member, Imported) for member in candidate.recipe.classifiers):
+            raise RecipeError(
+                f"The study's {candidate.title} has an imported classifier, which can't be trained."
+            )
+        if candidate.recipe.rest_gate:
+            raise RecipeError(
+                f"The study's {candidate.title} has a rest gate, which doesn't change the accuracy that "
+                "a study measures. Leave it out, and judge it with cross-validate."
+            )
+        yield candidate
+
+
+def _put(content: Any, key: str, value: JsonValue, name: str) -> None:
+    """Set a place such as `classifiers.0.trees`."""
+    *way, last = (int(part) if part.isdecimal() else part for part in key.split("."))
+    try:
+        for part in way:
+            content = content[part]
+        content[last]
+    except (LookupError, TypeError):
+        hint = did_you_mean(str(last), content) if isinstance(content, dict) else ""
+        raise RecipeError(
+            f'settings: the recipe {name} has no "{key}"{hint}. A setting that only some recipes have goes '
+            "into their own `settings`."
+        ) from None
+    content[last] = json.loads(json.dumps(value))  # A later setting may change a part of it.

@@ -1,0 +1,238 @@
+"""Runs what a study still lacks. Every task's result is kept under a hash of all that it depends on."""
+
+import contextlib
+import hashlib
+import json
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import safetensors
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines import atomic
+from nervelane.pipelines.analysis.findings import FilePath, as_csv, save
+from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.reader import open_recording
+from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.studies import tasks
+from nervelane.pipelines.studies.plan import Plan, load_plan
+from nervelane.pipelines.studies.results import Study
+from nervelane.pipelines.training.train import Progress
+from nervelane.pipelines.workers import Workers
+from nervelane.pipelines.workers.cluster import Cluster
+from nervelane.pipelines.workers.local import LocalWorkers
+
+log = logging.getLogger(__name__)
+
+_MOST_PROBLEMS = 20
+_LOOK_AROUND_S = 5.0
+
+
+def run_study(
+    path: FilePath,
+    output: FilePath,
+    *,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    backend: str = "auto",
+    progress: Progress | None = None,
+) -> Study:
+    """Run the study in `path`, or the rest of it, and write its tables and report to the folder `output`.
+
+    The tasks run in `workers` local processes, or on the Dask cluster of `scheduler`.
+    """
+    if workers is not None and (workers < 1 or scheduler is not None):
+        raise NervelaneError("--workers is a count of local processes, from 1. A Dask cluster has its own.")
+    plan, folder = load_plan(Path(path)), Path(output)
+    with _held(folder) as cache:
+        size = len(plan.people) * len(plan.candidates)
+        crew = LocalWorkers(backend, workers, size) if scheduler is None else Cluster(scheduler)
+        with contextlib.closing(crew):
+            runner = _Runner(plan, cache, backend, progress or (lambda share, step: None))
+            runner.run(crew)
+        if runner.problems:
+            raise NervelaneError(
+                f"{size - len(runner.scores)} of the study's {size} results are missing. The others are "
+                "kept, so mend or remove these and run it again.\n"
+                + "\n".join(sorted(runner.problems)[:_MOST_PROBLEMS])
+            )
+        study = Study(plan, runner.scores, runner.computed)
+        study.save_table(folder / "table.csv")
+        for name, rows in (("people.csv", study.people()), ("folds.csv", study.folds())):
+            save(as_csv(list(rows[0]), rows), folder / name)
+        study.save_report(folder / "report.html")
+    return study
+
+
+@contextlib.contextmanager
+def _held(folder: Path) -> Iterator[Path]:
+    """The cache in a folder that is this study's alone."""
+    import filelock
+
+    cache = folder / "cache"
+    try:
+        if folder.is_dir() and any(folder.iterdir()) and not (cache / "lock").exists():
+            taken = [
+                name
+                for name in ("cache", "table.csv", "people.csv", "folds.csv", "report.html")
+                if (folder / name).exists()
+            ]
+            if taken:
+                raise NervelaneError(
+                    f"{folder} holds {listed(taken)}, which no study made. Choose another output."
+                )
+        cache.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(cache / "lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise NervelaneError(
+            f"Another study is writing to {folder}. Wait for it, or choose another output."
+        ) from None
+    except OSError as error:
+        raise NervelaneError(f"Can't write to {folder}: {error.strerror}. Choose another output.") from None
+    with lock:
+        for leftover in cache.glob(f".*{atomic.PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield cache
+
+
+class _Task(NamedTuple):
+    what: str
+    """For messages."""
+    start: Callable[[Workers], Future[bytes]]
+    file: Path
+    then: Callable[[], object]
+
+
+@dataclass
+class _Runner:
+    plan: Plan
+    cache: Path
+    backend: str
+    progress: Progress
+    scores: dict[tuple[int, str], list[dict[str, Any]]] = field(default_factory=dict)
+    """By the candidate's number and the person."""
+    computed: dict[str, int] = field(default_factory=lambda: {"features": 0, "scores": 0})
+    problems: list[str] = field(default_factory=list)
+    _ready: deque[_Task] = field(default_factory=deque)
+
+    def run(self, crew: Workers) -> None:
+        """People are read only as the workers come to need them, so few are in memory at once."""
+        people, running = iter(self.plan.people), dict[Future[bytes], _Task]()
+        while True:
+            room = 2 * crew.width()
+            while len(running) < room:
+                if self._ready:
+                    task = self._ready.popleft()
+                    running[task.start(crew)] = task
+                elif (person := next(people, None)) is not None:
+                    self._plan_for(person)
+                else:
+                    break
+            if not running:
+                return
+            for future in wait(running, _LOOK_AROUND_S, FIRST_COMPLETED).done:
+                self._finish(running.pop(future), future)
+
+    def _finish(self, task: _Task, future: Future[bytes]) -> None:
+        try:
+            content = future.result()
+        except Exception as error:
+            reason = str(error) if isinstance(error, NervelaneError) else f"{type(error).__name__}: {error}"
+            self.problems.append(f"{task.what}: {reason}")
+            return
+        save(content, task.file)
+        self.computed["scores" if task.file.suffix == ".json" else "features"] += 1
+        task.then()
+
+    def _plan_for(self, person: str) -> None:
+        study = self.plan.study
+        try:
+            recordings = [
+                tasks.in_memory(open_recording(path, study.read)) for path in self.plan.people[person]
+            ]
+        except NervelaneError as error:
+            self.problems.append(f"{person}: {error}")
+            return
+        shared = study.model_dump(mode="json", include={"classes", "settle_s", "by", "folds", "seed"})
+        source = _digest(version("nervelane"), self.backend, shared, *map(_fingerprint, recordings))
+        lacking: dict[Recipe, list[tuple[int, Path]]] = {}
+        for number, candidate in enumerate(self.plan.candidates):
+            file = self.cache / f"{_digest(source, candidate.recipe.model_dump(mode='json'))}.json"
+            if not self._take(number, person, file):
+                lacking.setdefault(tasks.front_end(candidate.recipe), []).append((number, file))
+        for front_end, waiting in lacking.items():
+            features = self.cache / f"{_digest(source, front_end.model_dump(mode='json'))}.safetensors"
+            self._plan_features(person, recordings, front_end, features, waiting)
+
+    def _plan_features(
+        self,
+        person: str,
+        recordings: Sequence[Recording],
+        front_end: Recipe,
+        features: Path,
+        waiting: list[tuple[int, Path]],
+    ) -> None:
+        study, candidates = self.plan.study, self.plan.candidates
+
+        def assessment(number: int, file: Path) -> _Task:
+            recipe = candidates[number].recipe
+            return _Task(
+                f"{person}, {candidates[number].title}",
+                lambda crew: crew.submit(
+                    tasks.assess, recipe, features.read_bytes(), study.seed, self.backend
+                ),
+                file,
+                lambda: self._take(number, person, file),
+            )
+
+        assessments = [assessment(number, file) for number, file in waiting]
+        if _is_whole(features):
+            self._ready.extend(assessments)
+            return
+        self._ready.append(
+            _Task(
+                assessments[0].what,
+                lambda crew: crew.submit(tasks.extract, front_end, recordings, study, self.backend),
+                features,
+                lambda: self._ready.extend(assessments),
+            )
+        )
+
+    def _take(self, number: int, person: str, file: Path) -> bool:
+        """Whether the cache has these scores."""
+        try:
+            self.scores[number, person] = json.loads(file.read_bytes())
+        except (OSError, ValueError):
+            return False
+        self.progress(len(self.scores) / len(self.plan.people) / len(self.plan.candidates), person)
+        return True
+
+
+def _is_whole(features: Path) -> bool:
+    try:
+        with safetensors.safe_open(features, "numpy"):
+            return True
+    except (OSError, safetensors.SafetensorError):
+        return False
+
+
+def _fingerprint(recording: Recording) -> list[Any]:
+    """It goes by what was read, so a changed header or table of events counts, and a moved file doesn't."""
+    samples = recording.read(0, recording.samples)
+    facts = ("channels", "rate_hz", "unit", "trials", "breaks", "class_order", "positions")
+    return [
+        hashlib.sha256(samples.tobytes()).hexdigest(),
+        samples.dtype.str,
+        *(getattr(recording, n) for n in facts),
+    ]
+
+
+def _digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=float).encode()).hexdigest()[:32]

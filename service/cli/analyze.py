@@ -1,0 +1,253 @@
+"""The analyze commands."""
+
+import functools
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli import common
+from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Settle
+from nervelane.service.cli.offline import File, Files
+from nervelane.service.cli.reading import Opener, reads_recordings, split
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.analysis.findings import Findings
+
+app = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Find channels, states, synergies or rules."
+)
+
+
+class Choose(StrEnum):
+    channels = "channels"
+    features = "features"
+
+
+class Method(StrEnum):
+    genetic = "genetic"
+    rough = "rough"
+
+
+Recipe = Annotated[
+    str | None,
+    typer.Option(
+        help="A preset or a file, for its windows and filters.",
+        show_default="emg-classic, or motor-imagery for EEG",
+    ),
+]
+Report = Annotated[Path | None, typer.Option(help="An HTML page to write.")]
+Csv = Annotated[Path | None, typer.Option(help="A CSV file to write the table to.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Level = Annotated[
+    float, typer.Option(help="A channel is active above this share of the way from quiet to peak.")
+]
+MinSupport = Annotated[float, typer.Option(help="The least share of the windows.")]
+
+
+@app.command()
+@reads_recordings
+def channels(
+    open_file: Opener,
+    files: Files,
+    budget: Annotated[int, typer.Option(help="The most channels, or features, to keep.", show_default=False)],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The recipe to write.")] = None,
+    recipe: Recipe = None,
+    choose: Annotated[Choose, typer.Option(help="Whole channels, or single features.")] = Choose.channels,
+    method: Annotated[Method, typer.Option(help="A genetic search, or rough entropy.")] = Method.genetic,
+    population: Annotated[int, typer.Option(help="Of the genetic search.")] = 96,
+    generations: Annotated[int, typer.Option(help="Of the genetic search.")] = 30,
+    penalty: Annotated[float, typer.Option(help="The accuracy that each must add, such as 0.005.")] = 0.0,
+    bins: Annotated[int, typer.Option(help="Of each feature, for rough entropy.")] = 4,
+    classes: Classes = None,
+    settle: Settle = 0.0,
+    seed: Seed = 0,
+    report: Report = None,
+    csv: Csv = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Choose the best channels or features within a budget, and write them as a recipe."""
+    from nervelane.pipelines.analysis.channels import analyze_channels
+
+    _check(open_file, [output, report, csv], files, recipe)
+    with common.progress_bar("Searching") as progress:
+        choice = analyze_channels(
+            [open_file(file) for file in files],
+            budget,
+            recipe=recipe,
+            choose=choose.value,
+            method=method.value,
+            population=population,
+            generations=generations,
+            penalty=penalty,
+            bins=bins,
+            classes=split(classes),
+            settle_s=settle,
+            seed=seed,
+            backend=backend.value,
+            progress=progress,
+        )
+    if output:
+        choice.save_recipe(output)
+    present(choice, report, csv, as_json)
+    if not as_json:
+        print(f"All {len(choice.candidates)} give {choice.all_accuracy:.1%}. Held out: {choice.held_out}.")
+        if output:
+            print(f"Wrote {output}. Train it on the same files.")
+
+
+@app.command()
+@reads_recordings
+def states(
+    open_file: Opener,
+    file: File,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The events to write, for train's --events.")
+    ] = None,
+    states: Annotated[int | None, typer.Option(help="How many.", show_default="the best of 2 to 12")] = None,
+    recipe: Recipe = None,
+    min_duration: Annotated[float, typer.Option(help="The shortest event, in seconds.")] = 0.5,
+    seed: Seed = 0,
+    report: Report = None,
+    csv: Csv = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Find states of activity in a recording without labels, and write them as events."""
+    from nervelane.pipelines.analysis.states import analyze_states
+
+    _check(open_file, [output, report, csv], [file], recipe)
+    if output and _flag(open_file, "reps"):
+        raise NervelaneError(
+            "With --reps, the events' times would not be the file's. Leave out --reps or -o."
+        )
+    with common.progress_bar("Clustering") as progress:
+        found = analyze_states(
+            open_file(file),
+            states=states,
+            recipe=recipe,
+            min_duration_s=min_duration,
+            seed=seed,
+            backend=backend.value,
+            progress=progress,
+        )
+    if output:
+        found.save_events(output)
+    present(found, report, csv, as_json)
+    if output and not as_json:
+        print(f"Wrote {len(found.events)} events. Give train `--events {output}`.")
+
+
+@app.command()
+@reads_recordings
+def synergies(
+    open_file: Opener,
+    file: File,
+    recipe: Recipe = None,
+    level: Level = 0.4,
+    min_channels: Annotated[int, typer.Option(help="The smallest group.")] = 2,
+    min_support: MinSupport = 0.02,
+    top: Annotated[int, typer.Option(help="The most synergies to give.")] = 12,
+    max_windows: Annotated[int, typer.Option(help="How many windows, evenly spread, are searched.")] = 2000,
+    memory_mb: Annotated[int, typer.Option(help="What the search may take on each GPU.")] = 512,
+    report: Report = None,
+    csv: Csv = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Find groups of channels that are active together, and when."""
+    from nervelane.pipelines.analysis.synergies import analyze_synergies
+
+    _check(open_file, [report, csv], [file], recipe)
+    with common.progress_bar("Biclustering") as progress:
+        found = analyze_synergies(
+            open_file(file),
+            recipe=recipe,
+            level=level,
+            min_channels=min_channels,
+            min_support=min_support,
+            top=top,
+            max_windows=max_windows,
+            memory_mb=memory_mb,
+            backend=backend.value,
+            progress=progress,
+        )
+    present(found, report, csv, as_json)
+
+
+@app.command()
+@reads_recordings
+def rules(
+    open_file: Opener,
+    files: Files,
+    recipe: Recipe = None,
+    level: Level = 0.4,
+    min_support: MinSupport = 0.01,
+    min_confidence: Annotated[float, typer.Option(help="How often a rule must be right.")] = 0.6,
+    max_channels: Annotated[int, typer.Option(help="The most channels in a rule.")] = 3,
+    top: Annotated[int, typer.Option(help="The most rules for each class.")] = 12,
+    classes: Classes = None,
+    settle: Settle = 0.0,
+    report: Report = None,
+    csv: Csv = None,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Find rules from active channels to classes, with their support, confidence and lift."""
+    from nervelane.pipelines.analysis.rules import analyze_rules
+
+    _check(open_file, [report, csv], files, recipe)
+    with common.progress_bar("Mining") as progress:
+        found = analyze_rules(
+            [open_file(file) for file in files],
+            recipe=recipe,
+            level=level,
+            min_support=min_support,
+            min_confidence=min_confidence,
+            max_channels=max_channels,
+            top=top,
+            classes=split(classes),
+            settle_s=settle,
+            backend=backend.value,
+            progress=progress,
+        )
+    present(found, report, csv, as_json)
+
+
+def present(findings: "Findings", report: Path | None, csv: Path | None, as_json: bool) -> None:
+    """Write the files that were asked for, and print the findings."""
+    from nervelane.pipelines.analysis import reports
+
+    if report:
+        findings.save_report(report)
+    if csv:
+        findings.save_table(csv)
+    description, rows = findings.describe(), findings.table()
+    for warning in description["warnings"]:
+        common.note(f"Warning: {warning}")
+    if as_json:
+        common.print_json(description)
+    elif rows:
+        common.print_table(reports.headings(rows[0]), map(reports.cells, rows))
+
+
+def _flag(open_file: Opener, name: str) -> object:
+    assert isinstance(open_file, functools.partial)
+    return open_file.keywords[name]
+
+
+def _check(
+    open_file: Opener, outputs: Sequence[Path | None], files: Sequence[Path], recipe: str | None
+) -> None:
+    from nervelane.pipelines.recordings.events_file import beside
+
+    others = (recipe, _flag(open_file, "events"), *map(beside, files))
+    given = [output for output in outputs if output]
+    for output in given:
+        common.check_output(output, [*files, *(Path(str(other)) for other in others if other)])
+    if len({output.resolve() for output in given}) < len(given):
+        raise NervelaneError("Two outputs have the same name. Give each its own.")

@@ -1,0 +1,166 @@
+import csv
+import os
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+import scipy.stats
+import yaml
+
+from nervelane.pipelines import NervelaneError, cross_validate, read_recording, run_study
+from nervelane.pipelines.studies import run
+from nervelane.pipelines.workers.local import LocalWorkers
+from tests.support.models import recipe, save_npz
+from tests.support.planted import planted
+
+PEOPLE = ("=a", "b", "c")
+PLAIN = recipe().model_dump(mode="json")
+FITTED = recipe(features=[{"stage": "tangent_space"}]).model_dump(mode="json")
+
+
+class InPlace:
+    """Workers that are this process, which saves starting any. Real ones have tests of their own."""
+
+    def __init__(self, *_):
+        pass
+
+    def submit(self, task, *arguments):
+        future = Future()
+        try:
+            future.set_result(task(*arguments))
+        except NervelaneError as error:
+            future.set_exception(error)
+        return future
+
+    def width(self):
+        return 1
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "LocalWorkers", InPlace)
+    for seed, person in enumerate(PEOPLE):
+        save_npz(tmp_path / f"{person}_day1.npz", planted(3, seed, gain=1.1 + 0.03 * seed))
+
+    def start(progress=None, backend="cpu", **changes):
+        entries = [{"name": "plain", "recipe": PLAIN}, {"name": "fitted", "recipe": FITTED}]
+        content = {
+            "folds": 3,
+            "people": "{person}_day*.npz",
+            "recipes": entries,
+            "settings": {"classifiers.0.shrinkage": [0.1, 0.9]},
+        }
+        (tmp_path / "study.yaml").write_text(yaml.safe_dump(content | changes))
+        return run_study(
+            tmp_path / "study.yaml", tmp_path / "out", backend=backend, progress=progress
+        ).describe()
+
+    return start
+
+
+def test_the_table_matches_cross_validation_and_students_interval(study, backend, tmp_path):
+    facts = study(backend=backend.name)
+    assert facts["computed"] == {"features": 3 * 2, "scores": 3 * 4}
+    recordings = [read_recording(tmp_path / f"{person}_day1.npz") for person in PEOPLE]
+    expected = {}
+    for name, content in (("plain", PLAIN), ("fitted", FITTED)):
+        wanted = recipe(**content | {"classifiers": [{"stage": "lda", "shrinkage": 0.9}]})
+        scores = [
+            cross_validate(wanted, [one], folds=3, backend=backend.name).balanced_accuracy
+            for one in recordings
+        ]
+        row = next(row for row in facts["table"] if (row["recipe"], row["settings"][-3:]) == (name, "0.9"))
+        interval = scipy.stats.ttest_1samp(scores, 0).confidence_interval()
+        assert (row["balanced_accuracy"], row["low"], row["high"]) == pytest.approx(
+            (np.mean(scores), *np.clip(interval, 0, 1))
+        )
+        expected[name] = row, scores
+    best = [
+        row["balanced_accuracy"]
+        for row in facts["people"]
+        if row.items() >= dict(list(facts["table"][0].items())[:2]).items()
+    ]
+    row, scores = min(expected.values(), key=lambda pair: pair[0]["balanced_accuracy"])
+    assert (row["behind_low"], row["behind_high"]) == pytest.approx(
+        scipy.stats.ttest_rel(best, scores).confidence_interval()
+    )
+
+    with (tmp_path / "out/folds.csv").open(newline="") as file:
+        folds = list(csv.DictReader(file))
+    assert {row["person"] for row in folds} == {"'=a", "b", "c"} and len(folds) == 4 * 3 * 3
+    assert "<svg" in (tmp_path / "out/report.html").read_text()
+
+
+def test_it_resumes_and_redoes_only_what_changed(study, tmp_path):
+    def interrupt(share, step):
+        if share >= 0.5:
+            raise KeyboardInterrupt
+
+    only = {"recipes": [{"name": "plain", "recipe": PLAIN}]}
+    with pytest.raises(KeyboardInterrupt):
+        study(interrupt, **only)
+    resumed = study(**only)
+    assert resumed["computed"]["scores"] == 3
+    assert study(**only, settings={"classifiers.0.shrinkage": [0.1, 0.5]})["computed"] == {
+        "features": 0,
+        "scores": 3,
+    }
+    for file in (tmp_path / "out/cache").glob("*.*"):
+        file.write_bytes(file.read_bytes()[:20])
+    assert study(**only) == resumed | {"computed": {"features": 3, "scores": 6}}
+    save_npz(tmp_path / "b_day1.npz", planted(3, seed=7))
+    assert study(**only)["computed"] == {"features": 1, "scores": 2}
+
+
+def test_a_bad_person_is_named_and_the_rest_is_kept(study, tmp_path):
+    (tmp_path / "d_day1.npz").write_bytes(b"not an archive")
+    save_npz(tmp_path / "e_day1.npz", planted(1))
+    only = {"recipes": ["emg-classic"], "settings": {}}
+    with pytest.raises(
+        NervelaneError, match=r"(?s)2 of the study's 5.*\nd: .*\ne, emg-classic: .*too little"
+    ):
+        study(**only)
+    assert not (tmp_path / "out/table.csv").exists()
+    assert study(**only, people={7: "b_day1.npz", "c": ["c_*.npz"]})["computed"] == {
+        "features": 0,
+        "scores": 0,
+    }
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"people": "absent/{person}.npz"}, "no file matches"),
+        ({"people": ["b_day1.npz"]}, "give each name with its files"),
+        ({"recipes": ["emg-clasic"]}, 'did you mean "emg-classic"'),
+        ({"recipes": ["emg", "emg"]}, "twice"),
+        ({"settings": {"classifiers.3.trees": [1]}}, 'has no "classifiers.3.trees"'),
+        ({"settings": {"window_ms": [100, -1]}}, "plain window_ms=-1 is not valid"),
+        ({"settings": {"window_ms": list(range(60, 600))}}, "1,080 candidates"),
+        ({"fold": 3}, 'did you mean "folds"'),
+    ],
+)
+def test_a_mistake_is_found_before_any_work(study, tmp_path, changes, words):
+    with pytest.raises(NervelaneError, match=words):
+        study(**changes)
+    assert not (tmp_path / "out").exists()
+
+
+def test_files_that_no_study_made_are_not_replaced(study, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/people.csv").write_text("mine")
+    with pytest.raises(NervelaneError, match=r"people.csv, which no study made"):
+        study()
+
+
+def test_a_task_that_ends_its_process_fails_alone():
+    workers = LocalWorkers("cpu", 1, 3)
+    try:
+        crash, after = workers.submit(os._exit, 9), workers.submit(os.getpid)
+        assert "process ended" in str(crash.exception())
+        assert after.result() != os.getpid()
+    finally:
+        workers.close()
