@@ -19,20 +19,24 @@ THREADS = min(os.cpu_count(), 16)
 HELD_OUT, QUERIES = 50_000, 10_000
 FOREST = {"n_estimators": 100, "max_depth": 16, "random_state": 0}
 BOOSTING = {"n_estimators": 30, "max_depth": 6, "learning_rate": 0.3, "reg_lambda": 1, "min_child_weight": 1}
+# With 8 classes, LightGBM's Hessians are 4 / 7 of XGBoost's and ours. These settings take its steps.
+AS_LIGHTGBM = BOOSTING | {name: BOOSTING[name] * 7 / 4 for name in list(BOOSTING)[2:]}
 
 
-def boosting_peers():
-    import lightgbm
+def xgboost_peers():
     import xgboost
 
-    # LightGBM's Hessian is K / (K - 1) of the diagonal where XGBoost's is twice it, so its steps are longer.
-    light = lightgbm.LGBMClassifier(
-        **BOOSTING, num_leaves=64, min_child_samples=1, n_jobs=THREADS, verbose=-1
-    )
-    peers = {"XGBoost": xgboost.XGBClassifier(**BOOSTING, n_jobs=THREADS), "LightGBM": light}
+    peers = {"XGBoost": xgboost.XGBClassifier(**BOOSTING, n_jobs=THREADS)}
     if xgboost.build_info()["USE_CUDA"]:
         peers["XGBoost, GPU"] = xgboost.XGBClassifier(**BOOSTING, device="cuda", n_jobs=THREADS)
     return peers
+
+
+def lightgbm_peers():
+    import lightgbm
+
+    by_depth = {"num_leaves": 64, "min_child_samples": 1}
+    return {"LightGBM": lightgbm.LGBMClassifier(**BOOSTING, **by_depth, n_jobs=THREADS, verbose=-1)}
 
 
 LEARNERS = {
@@ -44,7 +48,8 @@ LEARNERS = {
         estimators.ExtraTreesClassifier(**FOREST),
         lambda: {"scikit-learn": ensemble.ExtraTreesClassifier(**FOREST, n_jobs=THREADS)},
     ),
-    "boosting": (estimators.GradientBoostingClassifier(**BOOSTING), boosting_peers),
+    "xgboost": (estimators.GradientBoostingClassifier(**BOOSTING), xgboost_peers),
+    "lightgbm": (estimators.GradientBoostingClassifier(**AS_LIGHTGBM), lightgbm_peers),
     "tree": (
         estimators.DecisionTreeClassifier(max_depth=16),
         lambda: {"scikit-learn": tree.DecisionTreeClassifier(max_depth=16, random_state=0)},
@@ -87,7 +92,7 @@ def compare(name, lesson, test, with_peers):
     for label, peer in peers().items() if with_peers else ():
         fit = functools.partial(peer.fit, *lesson)
         times = [seconds(fit, repeats=1, warm="GPU" in label)]
-        while sum(times) < 4 and len(times) < 5:
+        while sum(times) < 2.5 and len(times) < 5:
             times.append(seconds(fit, repeats=1, warm=False))
         if "GPU" in label:  # It falls back to the CPU with only a warning.
             assert (
@@ -101,23 +106,23 @@ def compare_neighbors(lesson, test, with_peers):
     rows, labels = lesson[0], np.where(lesson[1] < 4, 0, lesson[1])
     queries, truth = test[0][:QUERIES], np.where(test[1] < 4, 0, test[1])[:QUERIES]
 
-    def timed(smote, knn, place=lambda array: array):
+    def timed(smote, knn, repeats, place=lambda array: array):
         def work():
             found[:] = knn.fit(*smote.fit_resample(place(rows), labels)).predict(queries)
 
         found = np.empty_like(truth)
-        return seconds(work, repeats=3), np.mean(found == truth)
+        return seconds(work, repeats=repeats, warm=repeats > 1), np.mean(found == truth)
 
     ours = estimators.SMOTE(random_state=0), estimators.KNeighborsClassifier()
-    own = timed(*ours, get_backend("auto").upload)
+    own = timed(*ours, 5, get_backend("auto").upload)
     report("Nervelane", *own, own[0])
-    report("Nervelane, new rows via the host", *timed(*ours), own[0])
+    report("Nervelane, new rows via the host", *timed(*ours, 5), own[0])
     if with_peers:
         from imblearn.over_sampling import SMOTE
 
         search = neighbors.NearestNeighbors(n_neighbors=6, n_jobs=THREADS)
         peers = SMOTE(random_state=0, k_neighbors=search), neighbors.KNeighborsClassifier(n_jobs=THREADS)
-        report("imbalanced-learn", *timed(*peers), own[0])
+        report("imbalanced-learn", *timed(*peers, 1), own[0])
 
 
 def main():

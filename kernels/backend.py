@@ -37,6 +37,8 @@ LIVE_OPERATIONS = (
     "trees",
     "neighbors",
     "vote",
+    "boxes",
+    "latch",
 )
 
 

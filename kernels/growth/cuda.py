@@ -11,16 +11,16 @@ from nervelane.kernels.trees import Trees
 
 # These follow the structures in growth.cuh.
 _PROBLEM = np.dtype(
-    [(name, np.uint64) for name in ("columns", "weights", "labels", "values", "values_per_tree", "seed")]
+    [(name, np.uint64) for name in ("columns", "weights", "labels", "values", "values_per_tree")]
     + [(name, np.float64) for name in ("penalty", "min_leaf_weight", "min_gain")]
     + [
         (name, np.int32)
         for name in ("rows", "features", "outputs", "candidates", "min_leaf_rows", "random_cuts")
     ]
 )
-_NODE_WORDS, _CUT_WORDS = 6, 4
+_NODE_WORDS, _CUT_WORDS = 8, 4
 
-# A batch's trees share their launches. The result depends on its size, so that follows from shapes alone.
+# A batch's trees share their launches. Their order in the tables depends on its size, so free memory doesn't.
 _BATCH_BYTES = 2 << 30
 _MOST_BATCH_TREES = 4096
 
@@ -72,10 +72,10 @@ class _Grower:
         self._added = cupy.empty(2, np.int32)
 
     def grow(self, targets: Targets, weights: Array, seed: int = 0) -> Grown:
-        problem, trees, search = self._problem(targets, weights, seed), len(weights), self.search
+        problem, trees, search = self._problem(targets, weights), len(weights), self.search
         tables, groups = _Tables(targets, trees), search.groups(targets)
         order, nodes = cupy.empty((1, weights.size), np.int32), cupy.empty((trees, _NODE_WORDS), np.int32)
-        _plant((trees,), (1024,), (problem, order, nodes))
+        _plant((trees,), (1024,), (problem, order, nodes, np.uint64(seed)))
         order = search.first_order(order)
         levels_left = self._growth.max_depth or len(weights[0])
         while count := len(nodes):
@@ -103,7 +103,7 @@ class _Grower:
             nodes, order = children, next_order
         return tables.download()
 
-    def _problem(self, targets: Targets, weights: Array, seed: int) -> Any:
+    def _problem(self, targets: Targets, weights: Array) -> Any:
         growth, values = self._growth, targets.values
         fields = (
             *(
@@ -111,7 +111,6 @@ class _Grower:
                 for array in (self._columns, weights, targets.labels, values)
             ),
             values.size // len(values) if values is not None and len(values) > 1 else 0,
-            seed,
             *(growth.penalty, growth.min_leaf_weight, growth.min_gain),
             *self._columns.shape[::-1],
             *(targets.outputs, growth.candidates, growth.min_leaf_rows, growth.cuts == "random"),

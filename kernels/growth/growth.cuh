@@ -13,12 +13,12 @@ struct Problem {
     const int* labels;     // (rows,), or null for regression.
     const float* values;   // (1 or trees, rows, outputs)
     long long values_per_tree;  // 0 if the trees share their values.
-    unsigned long long seed;
     double penalty, min_leaf_weight, min_gain;
     int rows, features, outputs, candidates, min_leaf_rows, random_cuts;
 };
 
 struct Node {
+    unsigned long long key;  // Its random draws. It follows from the seed, the tree and the way down to the node.
     int tree, start, count;
     int closed;  // 0 while it may split, 1 as a leaf, and ~class as a leaf of one class.
     float weight_scale, value_scale;  // Powers of two that make the node's sums fit 31 bits.

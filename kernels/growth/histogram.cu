@@ -115,18 +115,18 @@ __device__ inline int cuts_below(const Sides& sides, int weight) {
 
 // The warp's cut. `varies` says whether the node's rows lie in more than one bin.
 __device__ inline Cut pick(const Sides& sides, const Problem& problem, const Node& node, const float* __restrict__ fences,
-                           int feature, unsigned long long key, bool& varies) {
+                           int feature, bool& varies) {
     const int lowest = cuts_below(sides, 1), highest = cuts_below(sides, sides.all_weight), lane = threadIdx.x % WARP;
     varies = lowest < highest;
     if (!varies) return Cut{NO_CUT, feature, 0};
     int drawn = -1;
-    if (problem.random_cuts) {  // The fence nearest to a uniform draw from the node's range.
-        const float share = (scramble(key + feature) >> 40) / 16777216.0f;
-        const float point = fences[lowest] * (1 - share) + fences[highest + 1] * share;
+    if (problem.random_cuts) {  // A uniform draw from the node's range, with each row at the middle of its bin.
+        auto middle = [&](int bin) { return fences[bin] / 2 + fences[bin + 1] / 2; };
+        const float share = (scramble(node.key + feature) >> 40) / 16777216.0f;
+        const float point = middle(lowest) * (1 - share) + middle(highest) * share;
         int passed = 0;
 #pragma unroll
-        for (int each = 0; each < PER_LANE; ++each)
-            passed += fences[each * WARP + lane] / 2 + fences[each * WARP + lane + 1] / 2 < point;
+        for (int each = 0; each < PER_LANE; ++each) passed += middle(each * WARP + lane) < point;
         drawn = min(max(warp_sum(passed) - 1, lowest), highest - 1);
     }
     const float penalty = problem.penalty * node.weight_scale;
@@ -138,7 +138,9 @@ __device__ inline Cut pick(const Sides& sides, const Problem& problem, const Nod
         const int left = sides.weight[each], right = sides.all_weight - left, own = lane * PER_LANE + each;
         const bool valid = min(left, right) >= least && (drawn < 0 || own == drawn) &&
                            (!COUNTED || min(sides.rows[each], node.count - sides.rows[each]) >= problem.min_leaf_rows);
-        const float score = __fdividef(sides.left_squares[each], left + penalty) + __fdividef(sides.right_squares[each], right + penalty);
+        // Without a fused multiply-add, a cut and its mirror image on another feature tie exactly.
+        const float score = __fadd_rn(__fdividef(sides.left_squares[each], left + penalty),
+                                      __fdividef(sides.right_squares[each], right + penalty));
         if (valid && score > best) best = score, bin = own, its_weight = left;
     }
     warp_best(best, bin);
@@ -159,7 +161,6 @@ search(const Problem problem, const int* __restrict__ order, const Node* __restr
     const Node node = nodes[place];
     if (node.closed) return;
     const double* totals = all_totals + totals_of(problem, place);
-    const unsigned long long key = scramble(scramble(problem.seed) ^ ((unsigned long long)node.start << 32 | node.count));
     const int planes = FIRST_OUTPUT + problem.outputs, first_candidate = blockIdx.x % groups * GROUP;
 
     // While none of the group's features varies in this node, it goes on to others.
@@ -168,7 +169,7 @@ search(const Problem problem, const int* __restrict__ order, const Node* __restr
             const int candidate = first_candidate + threadIdx.x, index = skipped + candidate;
             const bool all = problem.candidates == problem.features;
             features[threadIdx.x] = candidate >= problem.candidates || index >= problem.features ? -1
-                                    : all ? index : shuffled(index, problem.features, key);
+                                    : all ? index : shuffled(index, problem.features, node.key);
         }
         Sides sides = {};
         for (int first = 0; first < planes; first += PLANES) {
@@ -187,7 +188,7 @@ search(const Problem problem, const int* __restrict__ order, const Node* __restr
             __syncthreads();
         }
         bool varies;
-        const Cut cut = pick(sides, problem, node, fences + (long long)features[warp] * (BINS + 1), features[warp], key, varies);
+        const Cut cut = pick(sides, problem, node, fences + (long long)features[warp] * (BINS + 1), features[warp], varies);
         if (threadIdx.x % WARP == 0) found[warp] = cut;
         if (__syncthreads_or(varies)) break;
     }

@@ -135,8 +135,9 @@ divide(const Problem problem, const Node* __restrict__ nodes, const double* __re
     left = block_sum(left);
     if (threadIdx.x == 0 && list == 0) {
         features[link] = cut.feature, thresholds[link] = cut.threshold, gains[link] = fmin(fmax(cut.gain, 0.0), 3e38);
-        children[2 * (link - first_split)] = Node{node.tree, node.start, left, 0, 0, 0};
-        children[2 * (link - first_split) + 1] = Node{node.tree, node.start + left, node.count - left, 0, 0, 0};
+        Node* pair = children + 2 * (link - first_split);
+        pair[0] = Node{scramble(node.key - 1), node.tree, node.start, left, 0, 0, 0};
+        pair[1] = Node{scramble(node.key - 2), node.tree, node.start + left, node.count - left, 0, 0, 0};
     }
     for (int base = 0, gone_left = 0; base < node.count; base += EACH * blockDim.x) {
         const int first = base + EACH * threadIdx.x;

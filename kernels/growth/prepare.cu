@@ -44,12 +44,13 @@ extern "C" __global__ void digitise(const float* __restrict__ matrix, const floa
 // Adds each tree's bootstrap sample to counts (trees, rows). They are whole numbers, so the order doesn't matter.
 extern "C" __global__ void bootstrap(float* counts, unsigned long long seed, int rows) {
     const int draw = blockIdx.x * blockDim.x + threadIdx.x;
-    const long long first = (long long)blockIdx.y * rows;
-    if (draw < rows) atomicAdd(&counts[first + __umul64hi(scramble(scramble(~seed) + first + draw), rows)], 1.0f);
+    const long long row = __umul64hi(scramble(scramble(~(seed + blockIdx.y)) + draw), rows);
+    if (draw < rows) atomicAdd(&counts[(long long)blockIdx.y * rows + row], 1.0f);
 }
 
 // A root with the rows that have weight, for each tree. A block takes a tree.
-extern "C" __global__ void __launch_bounds__(1024) plant(const Problem problem, int* __restrict__ order, Node* __restrict__ roots) {
+extern "C" __global__ void __launch_bounds__(1024)
+plant(const Problem problem, int* __restrict__ order, Node* __restrict__ roots, unsigned long long seed) {
     const int tree = blockIdx.x, start = tree * problem.rows;
     int count = 0, added;
     for (int base = 0; base < problem.rows; base += blockDim.x) {
@@ -58,5 +59,5 @@ extern "C" __global__ void __launch_bounds__(1024) plant(const Problem problem, 
         if (used) order[start + count + place - 1] = row;
         count += added;
     }
-    if (threadIdx.x == 0) roots[tree] = Node{tree, start, count, 0, 0, 0};
+    if (threadIdx.x == 0) roots[tree] = Node{scramble(seed + tree), tree, start, count, 0, 0, 0};
 }

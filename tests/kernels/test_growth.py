@@ -144,12 +144,16 @@ def test_ties_go_to_the_lowest_feature_and_then_the_lowest_threshold(cuts):
 
 
 @pytest.mark.gpu
-def test_a_forest_in_several_batches_has_whole_and_different_trees(monkeypatch):
+def test_a_forest_in_several_batches_has_the_same_trees(monkeypatch):
+    def trees():
+        lesson = lesson_for(3, rows=150)
+        grown = grown_for(get_backend("cuda"), 3, lesson, Growth("random", 5, 1, 2), trees=5, bootstrap=True)
+        return [values.tobytes() for _, values, _ in paths(grown.trees, lesson.rows)]
+
+    together = trees()
     monkeypatch.setattr("nervelane.kernels.growth.cuda._MOST_BATCH_TREES", 2)
-    lesson = lesson_for(3, rows=150)
-    grown = grown_for(get_backend("cuda"), 3, lesson, Growth("random", None, 1, 2), trees=5)
-    np.testing.assert_array_equal(mean_leaf(grown.trees, lesson.rows), np.eye(3)[lesson.answers])
-    assert len({depths.tobytes() for _, _, depths in paths(grown.trees, lesson.rows)}) == 5
+    assert trees() == together
+    assert len(set(together)) == 5
 
 
 @pytest.mark.gpu
