@@ -1,28 +1,36 @@
 // transform((first_sums + the leaves that a row of features reaches) / divisor), for each window.
 //
-// features: (windows, width). splits: (2 * feature + whether NaN goes left, threshold bits, left, right), where a
-// negative link is the leaf ~link. scores: (windows, outputs). leaves: (leaves, outputs), or with `grouped` one
-// number each, and then only the trees from starts[output] up to starts[output + 1] add to an output.
+// features: (windows, width), as the bits of floats. splits: (2 * feature + whether NaN goes left, threshold bits,
+// left, right), where a negative link is the leaf ~link. scores: (windows, outputs). leaves: (leaves, outputs), or
+// with `grouped` one number each, which the trees from starts[output] up to starts[output + 1] add to that output.
 // A block takes one window, and copies its first `cached` features to shared memory. A thread walks one
 // tree at a time. Then a warp adds up one output over those trees, in a fixed order.
 
 constexpr int SOFTMAX = 1, SIGMOID = 2;
+constexpr int MISSING = 0x7fffffff;
 
-extern "C" __global__ void trees(const float* __restrict__ features, const int* __restrict__ roots,
+// An integer that sorts as the float with these bits does, with NaN last. CuPy compiles floats to flush subnormal
+// numbers to 0, and XGBoost's `x < 0` is `x <= -1e-45`.
+__device__ inline int rank_of(int bits) {
+    const int size = bits & 0x7fffffff;
+    return size > 0x7f800000 ? MISSING : bits < 0 ? -size : size;
+}
+
+extern "C" __global__ void trees(const int* __restrict__ features, const int* __restrict__ roots,
                                  const int4* __restrict__ splits, const float* __restrict__ leaves,
                                  const int* __restrict__ starts, const double* __restrict__ first_sums,
                                  float* __restrict__ scores, double divisor, int width, int cached, int count,
                                  int outputs, int grouped, int transform) {
     extern __shared__ double sums[];
     int* reached = (int*)(sums + outputs);
-    float* cache = (float*)(reached + blockDim.x);
-    const float* row = features + (long long)blockIdx.x * width;
+    int* cache = reached + blockDim.x;
+    const int* row = features + (long long)blockIdx.x * width;
     const int lane = threadIdx.x % WARP;
 
     // Both loads start before the row's, so that with cold caches the three wait for memory together.
     const double first_sum = threadIdx.x < outputs ? first_sums[threadIdx.x] : 0;
     const int first_root = threadIdx.x < count ? roots[threadIdx.x] : 0;
-    for (int index = threadIdx.x; index < cached; index += blockDim.x) cache[index] = row[index];
+    for (int index = threadIdx.x; index < cached; index += blockDim.x) cache[index] = rank_of(row[index]);
     for (int target = threadIdx.x; target < outputs; target += blockDim.x)
         sums[target] = target == threadIdx.x ? first_sum : first_sums[target];
     __syncthreads();
@@ -34,9 +42,8 @@ extern "C" __global__ void trees(const float* __restrict__ features, const int* 
             while (link >= 0) {
                 const int4 split = splits[link];
                 const int feature = split.x >> 1;
-                const float value = feature < cached ? cache[feature] : row[feature];
-                const float threshold = __int_as_float(split.y);
-                const bool goes_left = split.x & 1 ? !(value > threshold) : value <= threshold;
+                const int value = feature < cached ? cache[feature] : rank_of(row[feature]);
+                const bool goes_left = value <= rank_of(split.y) || (value == MISSING && split.x & 1);
                 link = goes_left ? split.z : split.w;
             }
             reached[threadIdx.x] = ~link;

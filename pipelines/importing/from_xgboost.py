@@ -48,7 +48,7 @@ def _check(learner: Any) -> None:
         foreign.inexact("predicts several targets at once", "Train it on one column of labels.")
     forest, classes = _forest(learner), int(sizes["num_class"]) or 1
     foreign.check_sizes(len(forest["trees"]), classes)
-    trees, weights = forest["trees"], booster.get("weight_drop", forest["trees"])
+    trees, weights = forest["trees"], (booster | forest).get("weight_drop", forest["trees"])
     if (
         not len(trees)
         == len(forest["tree_info"])
@@ -96,6 +96,7 @@ def _stop_early(learner: Any, best_iteration: bool | None) -> list[str]:
     forest["trees"], forest["tree_info"] = forest["trees"][:kept], forest["tree_info"][:kept]
     forest["gbtree_model_param"]["num_trees"] = str(kept)
     forest.pop("iteration_indptr", None)
-    if "weight_drop" in booster:
-        booster["weight_drop"] = booster["weight_drop"][:kept]
+    for holder in (booster, forest):  # DART's weights have moved between versions.
+        if "weight_drop" in holder:
+            holder["weight_drop"] = holder["weight_drop"][:kept]
     return []

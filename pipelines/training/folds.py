@@ -58,8 +58,9 @@ def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
     count = _checked(
         count or (len(groups) if len(groups) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
     )
+    names = [f"{group} ({material.run_names[group]})" if by == "run" else group for group in groups]
     # They are dealt in turn, since a class with many trials, such as rest, alone has the high numbers.
-    return Folds(by, group_of % count, [f"{by} {listed(groups[fold::count])}" for fold in range(count)])
+    return Folds(by, group_of % count, [f"{by} {listed(names[fold::count])}" for fold in range(count)])
 
 
 def _by_trial(material: Material, count: int | None) -> Folds:

@@ -42,6 +42,7 @@ class Material:
     repetitions: NDArray[np.int64]
     runs: NDArray[np.int64]
     """Indices into the recordings."""
+    run_names: list[str]
     origins: list[tuple[int, Trial]]
     """The run of each trial that has a window, and the trial."""
     spans: NDArray[np.int64]
@@ -154,7 +155,10 @@ def gather_for(
         np.array(facts, np.int64).reshape(-1, 4), counts, axis=0
     ).T.copy()
     signal = TrainingSignal(get_backend(backend), layout, seed, segments, hops)
-    return Material(blueprint, signal, labels, trials, repetitions, runs, origins, np.array(spans, np.int64))
+    run_names = [recording.name for recording in recordings]
+    return Material(
+        blueprint, signal, labels, trials, repetitions, runs, run_names, origins, np.array(spans, np.int64)
+    )
 
 
 def make_blueprint(

@@ -97,7 +97,10 @@ def write_report(
         page.section("Confusion matrix", *_confusion(result)),
         page.section(
             "Timeline of decisions",
-            page.note("A command is only marked as wrong in a window that is scored."),
+            page.note(
+                "A command is only marked as wrong in a window that is scored. "
+                "Time counts only the repetitions that were read."
+            ),
             *timelines[:_OPEN_CHARTS],
             page.folded(f"{len(more)} more", *more) if more else None,
         ),

@@ -86,6 +86,16 @@ def test_trees_that_each_add_one_number_to_their_own_output(backend, count, outp
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
+def test_subnormal_numbers_zeros_and_infinities_compare_as_in_numpy(backend):
+    values = np.array([-np.inf, -3e38, -1e-39, -1e-45, -0.0, 0.0, 1e-45, 1e-39, 1, np.inf], np.float32)
+    numbers, rows = np.arange(len(values), dtype=np.int32), np.r_[values, np.nan, -np.nan].astype(np.float32)
+    children, leaves = np.tile(np.int32([~1, ~0]), (len(values), 1)), np.float32([[0], [1]])
+    stumps = trees.Trees(
+        numbers, 0 * numbers, values, children, leaves, None, numbers, 0.0 * numbers, mean=False
+    )
+    np.testing.assert_array_equal(trees.predict(backend, stumps, rows[:, None]), rows[:, None] <= values)
+
+
 def test_huge_margins_stay_probabilities(backend):
     flat = flattened([DecisionTreeRegressor().fit([[0], [1]], [-1e30, 1e30])])
     flat = flat._replace(adds_to=np.ones(1, np.int32), bias=np.zeros(2), transform=Transform.SOFTMAX)
