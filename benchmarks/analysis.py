@@ -39,13 +39,13 @@ def activity(random, rows, channels, background):
 
 class KMeans:
     def __init__(self, random, scale):
-        count = int(2_000_000 * scale)
-        self.size = f"{count:,} x 32, K = 240, 150 steps"
+        count = int(1_000_000 * scale)
+        self.size = f"{count:,} x 32, K = 240, 100 steps"
         self.rows = random.standard_normal((count, 32), np.float32)
         self.rows += random.standard_normal((40, 32), np.float32)[random.integers(40, size=count)]
 
     def ours(self, backend):
-        return kmeans.cluster(backend, self.rows, [self.rows[:240]], max_iterations=150, tolerance=0)
+        return kmeans.cluster(backend, self.rows, [self.rows[:240]], max_iterations=100, tolerance=0)
 
     def check(self, ours, other):
         # Rounding sends a few rows the other way, and over many steps the two runs drift apart.
@@ -90,7 +90,7 @@ class Apriori:
     peer_name = "mlxtend"
 
     def __init__(self, random, scale):
-        count = int(50_000 * scale)
+        count = int(60_000 * scale)
         self.size = f"{count:,} x 64, support 3 %"
         self.rows, self.min_rows = activity(random, count, 64, 0.1)[0], round(0.03 * count)
 
@@ -112,20 +112,16 @@ class Apriori:
             for items, n in zip(*(a.tolist() for a in level), strict=True)
         }
         mine(table[:100], 0.2, n_jobs=THREADS)  # Its processes start.
-        times = {}
-        for name, options in (("n_jobs", {"n_jobs": THREADS}), ("low_memory", {"low_memory": True})):
-            times[name], found = timed(
-                functools.partial(mine, table, (self.min_rows - 0.5) / count, **options)
-            )
-            assert dict(zip(found.itemsets, (found.support * count).round(), strict=True)) == expected
-        return min(times.values()), "the same sets; " + ", ".join(f"{n} {s:.1f} s" for n, s in times.items())
+        seconds, found = timed(lambda: mine(table, (self.min_rows - 0.5) / count, n_jobs=THREADS))
+        assert dict(zip(found.itemsets, (found.support * count).round(), strict=True)) == expected
+        return seconds, "the same sets"
 
 
 class RoughEntropy:
     peer_name = "a NumPy sort for each candidate"
 
     def __init__(self, random, scale):
-        count = int(1_000_000 * scale)
+        count = int(500_000 * scale)
         self.size = f"{count:,} x 256, 4 bins, 8 classes"
         self.values = random.integers(4, size=(count, 256), dtype=np.uint8)
         self.labels = (self.values[:, ::40].sum(axis=1) + random.integers(3, size=count)).astype(
@@ -150,7 +146,7 @@ class BiBit:
     peer = None  # The twin is the peer.
 
     def __init__(self, random, scale):
-        count = int(30_000 * scale**0.5)
+        count = int(24_000 * scale**0.5)
         self.size = f"{count:,} x 64, at least 1 % of the rows and 8 columns"
         self.rows, self.min_rows = activity(random, count, 64, 0.12)[0], max(count // 100, 2)
 

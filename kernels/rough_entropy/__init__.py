@@ -53,15 +53,20 @@ class Table:
         self._rows, self.attributes = values.shape
         self._values, self._labels = backend.upload(values), backend.upload(labels.astype(np.uint8))
         self._constant = backend.zeros((self._rows, 1), np.uint8)
+        self._columns: dict[int, Array] = {}
 
     def partition(self, attributes: Sequence[int], within: Partition | None = None) -> Partition:
         """The blocks of `attributes`, inside those of an earlier partition if there is one."""
         blocks = self._backend.zeros((self._rows,), np.int64) if within is None else within.blocks
         for start in range(0, max(len(attributes), 1), _ATTRIBUTES_IN_KEY):
-            keys = blocks
+            keys = blocks.copy()
             for attribute in attributes[start : start + _ATTRIBUTES_IN_KEY]:
-                keys = keys * MOST_VALUES + self._values[:, attribute]
-            keys = (keys << _LABEL_BITS) + self._labels
+                if attribute not in self._columns:  # Reading down a column touches a cache line for each row.
+                    self._columns[attribute] = self._values[:, attribute].copy()
+                keys *= MOST_VALUES
+                keys += self._columns[attribute]
+            keys <<= _LABEL_BITS
+            keys += self._labels
             order = keys.argsort()
             keys = keys[order]
             differences = keys[1:] ^ keys[:-1]

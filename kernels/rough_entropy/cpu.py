@@ -31,9 +31,10 @@ def _sums(values: Array, order: Array, edges: Array, logs: Array) -> Array:
 
 def refined(values: Array, order: Array, firsts: Array) -> NDArray[np.float64]:
     def summed(edges: NDArray[np.int64]) -> NDArray[np.float64]:
-        shares = spread(
-            lambda start, stop: _sums(values, order, edges[start : stop + 1], _LOGS), len(edges) - 1
-        )
-        return np.asarray(np.sum(shares, axis=0))
+        def of_segments_from(start: int, stop: int) -> Array:
+            first, last = np.searchsorted(edges, [start, stop])
+            return _sums(values, order, edges[first : last + 1], _LOGS)
+
+        return np.asarray(np.sum(spread(of_segments_from, len(order)), axis=0))
 
     return np.array([summed(np.append(np.flatnonzero(flags), len(order))) for flags in firsts])

@@ -145,7 +145,9 @@ def analyze_channels(
     changes["description"] = f"The best {len(genes)} of {len(candidates)} {choose}, by a {method} search."
     warnings = []
     if left_out:
-        warnings.append(f"The search and the recipe leave out {listed(left_out)}, which needs every channel.")
+        warnings.append(
+            f"The search and the recipe leave out the stages that mix channels: {listed(left_out)}."
+        )
     if nested.by == "time":
         warnings.append(
             "A class has fewer than three trials, so trials were cut into stretches. "

@@ -20,6 +20,7 @@ from nervelane.pipelines.training.material import gather
 from nervelane.pipelines.training.train import Progress
 
 MOST_SETS = 1_000_000
+_LEAST_LIFT = 1.2
 _LEAST_IMPROVEMENT = 0.02
 """A rule must be this much surer than every shorter one inside it, or its further channels say nothing."""
 
@@ -102,7 +103,7 @@ def analyze_rules(
             own = active[material.labels == number]
             prior = len(own) / windows
             shares.append(own.mean(axis=0))
-            found = sorted(_telling(mined(own), overall, prior, min_confidence, top))[:top]
+            found = sorted(_telling(mined(own), overall, max(min_confidence, _LEAST_LIFT * prior), top))[:top]
             rules += [
                 {
                     "channels": [activity.names[column] for column in columns],
@@ -126,10 +127,10 @@ def analyze_rules(
 
 
 def _telling(
-    in_class: list[Level], overall: list[Level], prior: float, min_confidence: float, most: int
+    in_class: list[Level], overall: list[Level], min_confidence: float, most: int
 ) -> Iterator[tuple[float, int, list[int]]]:
     """Each size's surest rules: confidence and support, negated to sort best first, and the columns."""
-    shorter, surest = np.zeros((1, 0), np.int32), np.array([prior])
+    shorter, surest = np.zeros((1, 0), np.int32), np.zeros(1)
     for (sets, supports), everywhere in zip(in_class, overall, strict=False):
         confidence = supports / everywhere.supports[_places(everywhere.sets, sets)]
         parts = (np.delete(sets, column, axis=1) for column in range(sets.shape[1]))

@@ -13,7 +13,6 @@ from nervelane.kernels.backend import Backend, get_backend
 from nervelane.pipelines.analysis.activity import Timeline, label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import FilePath, Findings, save
 from nervelane.pipelines.analysis.settings import StateSettings, checked
-from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, number_repetitions
@@ -99,24 +98,21 @@ def analyze_states(
     layout = timeline.layout
     spans = _lasting(timeline, found, max(min_duration_s * layout.rate_hz, layout.window + 3 * layout.hop))
     means = {state: activity.amplitudes[found == state].mean(axis=0) for state in {span[2] for span in spans}}
-    ranked = sorted(means, key=lambda state: (float(means[state].sum()), state))
+    ranked = sorted(means, key=lambda state: (-np.count_nonzero(found == state), float(means[state].sum())))
     if len(ranked) < 2:
         raise TrainingError(
             f"Fewer than two states in {recording.name} last for {min_duration_s:g} s. "
             "Lower --min-duration, or ask for another number with --states."
         )
-    # In EEG the weakest rhythms come with movement, so there the quietest state is not rest.
-    first = int(looks_like_eeg(recording.channels))
-    names = {state: f"state{number}" if number else "rest" for number, state in enumerate(ranked, first)}
+    # None is called rest, which would make it a safe label. In real EMG the weakest state may be a gesture.
+    names = {state: f"state{number}" for number, state in enumerate(ranked, 1)}
     labels, typical = labels_of(recording, timeline), activity.amplitudes.mean(axis=0)
     facts = [
         {
             "name": name,
             "share": float(np.mean(found == state)),
             "events": sum(span[2] == state for span in spans),
-            "strongest": [activity.names[n] for n in np.argsort(typical - means[state])[:_STRONGEST]]
-            if name != "rest"
-            else [],
+            "strongest": [activity.names[n] for n in np.argsort(typical - means[state])[:_STRONGEST]],
             "amplitudes": dict(zip(activity.names, means[state].tolist(), strict=True)),
             "labels": label_shares(found == state, labels, recording.classes),
         }

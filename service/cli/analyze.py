@@ -139,7 +139,7 @@ def states(
         found.save_events(output)
     present(found, report, csv, as_json)
     if output and not as_json:
-        print(f"Wrote {len(found.events)} events. Give train `--events {output}`.")
+        print(f"Wrote {len(found.events)} events. Train with `--events {output} --rest STATE`.")
 
 
 @app.command()

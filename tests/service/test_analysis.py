@@ -27,7 +27,7 @@ def test_the_commands_write_what_train_reads(tmp_path):
 
     command("analyze", "states", file, "-o", tmp_path / "states.csv", "--report", tmp_path / "states.html")
     command("train", "emg-classic", file, "--events", tmp_path / "states.csv", "-o", model)
-    assert load_model(model).classes == ("rest", "state1", "state2", "state3")
+    assert load_model(model).classes == ("state1", "state2", "state3", "state4")
 
     assert ", ".join(GROUPS["pinch"]) in command("analyze", "synergies", file, "--min-channels", 3)
     assert "E4, E9" in command("analyze", "rules", file, "--csv", tmp_path / "rules.csv")

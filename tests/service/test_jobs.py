@@ -5,7 +5,9 @@ from tests.support.models import emg, recipe, save_npz
 from tests.support.outlet import Amplifier
 from tests.support.processes import is_gone, wait_for
 
-ENDLESS = recipe(hop_ms=1, classifiers=[{"stage": "random_forest", "trees": 10_000}]).model_dump(mode="json")
+ENDLESS = recipe(hop_ms=1, classifiers=[{"stage": "gradient_boosting", "rounds": 10_000}]).model_dump(
+    mode="json"
+)
 
 
 @pytest.fixture
@@ -53,7 +55,7 @@ def test_train_evaluate_and_go_live(service, submit, follow, stream):
 
 def test_progress_queueing_and_cancel(service, submit, follow, stream):
     jobs = [submit(recipe=ENDLESS, model="never") for _ in range(3)]
-    assert 0 < when(service, jobs[0], "running", step="random_forest")["progress"] < 1
+    assert 0 < when(service, jobs[0], "running", step="gradient_boosting")["progress"] < 1
     busy = workers(service)
     assert len(busy) == 2
     assert service.call("GET", f"/v1/jobs/{jobs[2]}")["state"] == "queued"
@@ -67,7 +69,7 @@ def test_progress_queueing_and_cancel(service, submit, follow, stream):
 def test_failures_say_why(service, submit):
     assert "no label wave" in when(service, submit(classes=["rest", "wave"]), "failed")["problem"]
     job = submit(recipe=ENDLESS)
-    when(service, job, "running", step="random_forest")
+    when(service, job, "running", step="gradient_boosting")
     for worker in workers(service):
         worker.kill()
     assert "ended with status -9" in when(service, job, "failed")["problem"]

@@ -33,13 +33,13 @@ def test_planted_states_become_events_that_train(backend, tmp_path):
     np.savez(tmp_path / "plain.npz", x=signal_of(planted()), fs=RATE_HZ)
     recording = read_recording(tmp_path / "plain.npz", events=tmp_path / "events.tsv")
     pairs = {(mine.label, true.label) for mine, true in zip(recording.trials, planted().trials, strict=True)}
-    assert len(pairs) == 4 and ("rest", "rest") in pairs
+    assert len(pairs) == 4 and ("state1", "rest") in pairs
     edges = [[trial[:2] for trial in one.trials] for one in (recording, planted())]
     np.testing.assert_allclose(*edges, atol=0.1 * RATE_HZ)
     strongest = {state["name"]: set(state["strongest"]) for state in found.table()}
     assert all(strongest[mine] >= set(GROUPS[true]) for mine, true in pairs if true != "rest")
     model = train("emg-classic", [recording], backend="cpu")
-    assert (model.rest, evaluate(model, [recording], backend="cpu").trial_accuracy) == ("rest", 1)
+    assert (model.rest, evaluate(model, [recording], backend="cpu").trial_accuracy) == (None, 1)
 
 
 def test_the_number_of_states_is_found_and_no_event_spans_a_break():
