@@ -97,7 +97,8 @@ def mixture_errors(data, kinds, with_leads, seed, backend, seconds=120):
         channels = [*channels, "EOG", "ECG"]
 
     def error(found):
-        return rrmse(found[:, : truth.shape[1]], truth)
+        # An offset is no error. Blinks leave one after MNE's ICA, which would count against it.
+        return rrmse((found - found.mean(axis=0))[:, : truth.shape[1]], truth - truth.mean(axis=0))
 
     ours = both_ways(Recording.from_array(signal, rate_hz, channels=channels), backend)
     theirs = min(map(error, by_mne(signal, channels, rate_hz)))

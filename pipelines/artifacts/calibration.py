@@ -22,7 +22,7 @@ def weighting(rate_hz: float) -> Floats:
     angle = 2 * np.pi * _DIP_HZ / rate_hz
     width, root, middle = np.sin(angle) / (2 * _DIP_QUALITY), np.sqrt(_DIP_GAIN), -2 * np.cos(angle)
     section = [1 + width * root, middle, 1 - width * root, 1 + width / root, middle, 1 - width / root]
-    return np.array([section]) / section[3]
+    return np.array([[value / section[3] for value in section]])
 
 
 def quiet_windows(segments: Sequence[NDArray[np.float32]], size: int) -> tuple[Floats, NDArray[np.int64]]:

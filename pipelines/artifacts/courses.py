@@ -40,7 +40,7 @@ def _baseline(source: Floats, rate_hz: float) -> Floats:
         np.median(levels[max(at - reach, 0) : at + reach + 1])
         for at, reach in enumerate(np.maximum(reaches, 1))
     ]
-    return np.interp(np.arange(len(source)), np.cumsum(sizes) - sizes / 2, smooth)
+    return np.asarray(np.interp(np.arange(len(source)), np.cumsum(sizes) - sizes / 2, smooth))
 
 
 def _smoothed(values: Floats, size: int) -> Floats:

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.artifacts.excerpt import Floats, spread
+from nervelane.pipelines.artifacts.excerpt import Floats, band, spread
 
 EYE_BAND_HZ = (None, 10.0)
+"""Of a signal that is already high-passed."""
 HEART_BAND_HZ = (5.0, 35.0)
 BLINK_HALF_S = 0.25
 
@@ -46,6 +47,16 @@ def sure_blinks(wave: Floats, rate_hz: float) -> Samples:
     return peaks if len(peaks) >= max(_LEAST_BLINKS, 2 * against) else peaks[:0]
 
 
+def only_blinks(course: Floats, rate_hz: float) -> Floats:
+    """The blinks of a high-passed `course`, and zeros between them."""
+    wave, half = band(course, EYE_BAND_HZ, rate_hz), round(BLINK_HALF_S * rate_hz)
+    found = np.zeros(len(wave))
+    for peak in sure_blinks(wave, rate_hz):
+        near = slice(max(peak - half, 0), peak + half + 1)
+        found[near] = wave[near] - wave[near].mean()
+    return found
+
+
 def heartbeats(wave: Floats, rate_hz: float) -> Samples:
     """The R peaks in a 5-35 Hz `wave` of either sign, or none unless they come like a pulse."""
     from scipy.signal import find_peaks
@@ -69,7 +80,7 @@ def heartbeats(wave: Floats, rate_hz: float) -> Samples:
 
 def epochs(waves: Floats, moments: Samples, half: int) -> Floats:
     """(moments, 2 * half + 1, ...). Beyond its ends, the signal repeats its first and last sample."""
-    return waves[np.clip(moments[:, None] + np.arange(-half, half + 1), 0, len(waves) - 1)]
+    return waves.take(moments[:, None] + np.arange(-half, half + 1), axis=0, mode="clip")
 
 
 def locked_share(around: Floats) -> Floats:

@@ -22,7 +22,7 @@ _MOST_VALUES = 1 << 26
 _PIECE_S = 30.0
 _HIGHEST_SHARE_OF_RATE = 0.45
 _BURST_FACTOR, _JOLT_FACTOR = 6.0, 100.0
-_MOST_DROPPED_SHARE = 0.2
+_MOST_DROPPED_SHARE = 0.1
 
 
 def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
@@ -128,8 +128,11 @@ class Excerpt:
         excess = np.maximum(
             np.quantile(levels, 0.25, axis=1) / _BURST_FACTOR, levels.max(axis=1) / _JOLT_FACTOR
         )
-        kept = excess <= max(1, np.quantile(excess, 1 - _MOST_DROPPED_SHARE))
-        return self if kept.all() else type(self)(np.concatenate(blocks[kept]), self.rate_hz)
+        is_burst = excess > max(1, np.quantile(excess, 1 - _MOST_DROPPED_SHARE))
+        kept = np.convolve(is_burst, np.ones(3))[1:-1] == 0  # The high-pass rings into the seconds beside it.
+        return (
+            self if kept.all() or not kept.any() else type(self)(np.concatenate(blocks[kept]), self.rate_hz)
+        )
 
     def rows(self, most: int) -> NDArray[np.int64]:
         """The numbers of at most so many samples. They are drawn, since a stride could lock on to the mains."""

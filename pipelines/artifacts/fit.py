@@ -11,7 +11,7 @@ from nervelane.kernels.backend import Backend
 from nervelane.pipelines.artifacts import events
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Floats, band
-from nervelane.pipelines.artifacts.scores import KINDS, Evidence, Kind
+from nervelane.pipelines.artifacts.scores import KINDS, MUSCLE_BAND_HZ, Evidence, Kind
 from nervelane.pipelines.artifacts.sensors import Mask, Sensors
 from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.channels.names import columns_of
@@ -78,20 +78,20 @@ class Fit:
         self.precision: Floats = inverse * np.outer(self._gains, self._gains)
 
     @property
-    def most_components(self) -> int:
+    def _most_components(self) -> int:
         """With more than the signal's length can carry, ICA invents spikes that look like artifacts."""
         samples = min(len(self._rows), self.excerpt.seconds * _USEFUL_RATE_HZ)
         return min(max(math.isqrt(int(samples / _SAMPLES_PER_WEIGHT)), 2), MOST_COMPONENTS, len(self._gains))
 
-    def components(self, count: int | None = None, start: Floats | None = None) -> Components:
-        """At most `count` components. `start` is an earlier unmixing matrix to go on from."""
+    def components(self, start: Floats | None = None) -> Components:
+        """`start` is an earlier unmixing matrix to go on from."""
         sensors = self._sensors
         found = fastica.decompose(
             self._backend,
             self._rows,
             seed=self._seed,
             max_iterations=self.rules.max_iterations,
-            components=count or self.most_components,
+            components=self._most_components,
             start=None if start is None else start / self._gains,
         )
         rank = len(found.unmixing)
@@ -108,9 +108,7 @@ class Fit:
         )
         if rank == 0:
             return components
-        components = self._scored(components)
-        if (sharper := self._with_whole_blinks(components)) is not None:
-            components = self._scored(sharper)
+        components = self._sharpened(self._scored(components))
         sizes = self._sizes(components)
         peaks = components.mixing[np.abs(components.mixing).argmax(axis=0), np.arange(rank)]
         order = np.argsort(-sizes, kind="stable")
@@ -124,17 +122,27 @@ class Fit:
         scores = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing).scores()
         return components.but(scores=scores * np.isin(KINDS, self.rules.kinds))
 
-    def _with_whole_blinks(self, components: Components) -> Components | None:
-        """FastICA often shares a blink among several components. The mean blink's map puts it into one."""
+    def _sharpened(self, components: Components) -> Components:
+        """Takes an artifact's map from the moments or the band in which it drowns all else.
+
+        FastICA often shares a blink among several components, and the mean blink's map puts it into one.
+        """
         samples, rate_hz = self.excerpt.samples, self.excerpt.rate_hz
-        eyes = np.flatnonzero(components.scores[:, KINDS.index("eye")] >= self.rules.threshold)
-        for index in eyes[np.argsort(-self._sizes(components)[eyes])]:
-            wave = band(samples @ components.unmixing[index].astype(np.float32), events.EYE_BAND_HZ, rate_hz)
-            if len(peaks := events.sure_blinks(wave, rate_hz)):
-                half, template = round(events.BLINK_HALF_S * rate_hz), np.zeros(len(wave), np.float32)
-                for peak in peaks:
-                    near = slice(max(peak - half, 0), peak + half + 1)
-                    template[near] = wave[near] - wave[near].mean()
-                scalp_map = (template @ samples).astype(np.float64)
-                return components.pinned(index, scalp_map, self.precision)
-        return None
+        sizes = self._sizes(components)
+        found = components.but(removed=self.rules.choose(components.scores, sizes))
+        courses = {
+            index: samples @ found.unmixing[index].astype(np.float32) for index in found.removed_numbers
+        }
+        templates = {
+            index: band(course, (MUSCLE_BAND_HZ[0], None), rate_hz)
+            for index, course in courses.items()
+            if found.reason(index) == "muscle"
+        }
+        for index in sorted(courses, key=lambda index: -sizes[index]):
+            if found.reason(index) == "eye" and (blinks := events.only_blinks(courses[index], rate_hz)).any():
+                templates[index] = blinks
+                break
+        for index, template in templates.items():
+            scalp_map = (template.astype(np.float32) @ samples).astype(np.float64)
+            components = components.pinned(index, scalp_map, self.precision)
+        return self._scored(components) if templates else components

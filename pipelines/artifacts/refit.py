@@ -27,7 +27,7 @@ from nervelane.pipelines.stages.ica import live_ica
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
 
 _LEAST_PIECE_S = 2.0
-_LEAST_RETRIED_COMPONENTS = 6
+_LEAST_TELLING_ITERATIONS, _LEAST_OVERLAP = 50, 0.98
 _MOST_COMPARED_S = 30.0
 
 
@@ -52,7 +52,7 @@ def refit(
     spans = _good_spans(model, raw, route, backend, least_s)
     signal = _input_of(key, model, raw, route, backend)
     fit = stage.fit_of(dataclasses.replace(signal, segments=[signal.segments[0][a:b] for a, b in spans]))
-    new = _with_dormant(_matched(_converged(fit, current), current), current, fit)
+    new = _with_dormant(_matched(_settled(fit, current), current), current, fit)
 
     before, after = (cleaning_matrix(*chosen(each, overrules, model.id).taken) for each in (current, new))
     if not checks.is_better(before, after, chosen(new, overrules, model.id).taken[0], fit.excerpt):
@@ -104,18 +104,22 @@ def _input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: 
     return signal
 
 
-def _converged(fit: Fit, current: Components) -> Components:
-    """Weak components that are all but Gaussian never settle, so a second and third try leave them out."""
-    count = fit.most_components
-    for start in (current.unmixing, None, None):
-        new = fit.components(count, start)
-        if len(new) == 0:
-            raise TrainingError("The recent signal is flat.")
-        if new.converged[0]:
-            return new
-        if (count := len(new) * 2 // 3) < _LEAST_RETRIED_COMPONENTS:
-            break
-    raise TrainingError(new.warnings()[0])
+def _settled(fit: Fit, current: Components) -> Components:
+    """Among components that are all but Gaussian, FastICA wanders for ever, and that does no harm.
+
+    So a fit that doesn't converge still counts if its artifacts stay put through a whole second run.
+    """
+    first = fit.components(start=current.unmixing)
+    if len(first) == 0:
+        raise TrainingError("The recent signal is flat.")
+    if first.converged[0]:
+        return first
+    if fit.rules.max_iterations >= _LEAST_TELLING_ITERATIONS:
+        second = fit.components(start=first.unmixing)
+        overlaps = np.linalg.svd(first.taken[1] @ second.taken[0], compute_uv=False)
+        if first.removed.sum() == second.removed.sum() and np.all(overlaps >= _LEAST_OVERLAP):
+            return second
+    raise TrainingError(first.warnings()[0])
 
 
 def _matched(new: Components, current: Components) -> Components:
@@ -123,7 +127,10 @@ def _matched(new: Components, current: Components) -> Components:
     from scipy.optimize import linear_sum_assignment
 
     alike = likeness(current.mixing, new.mixing)
-    olds, news = linear_sum_assignment(-np.abs(alike))
+    # An artifact whose map has moved far is still the same artifact.
+    old_kinds, new_kinds = (np.where(each.removed, each.scores.argmax(axis=1), -1) for each in (current, new))
+    same_kind = (old_kinds[:, None] == new_kinds) & new.removed
+    olds, news = linear_sum_assignment(np.abs(alike) + same_kind, maximize=True)
     others = np.setdiff1d(np.arange(len(new)), news)
     signs = np.concatenate([np.copysign(1, alike[olds, news]), np.ones(len(others))])
     return new.reordered(np.concatenate([news, others]), signs)

@@ -98,6 +98,7 @@ class ComponentSet:
             "model_id": self.model_id,
             "revision": self.revision,
             "origin": "training" if current is self.trained else "refit",
+            "converged": bool(current.converged[0]),
             "channels": self.channels,
             "places": [
                 place if is_known else None

@@ -72,3 +72,25 @@ def save_npz(path, recording):
     arrays = {"x": signal_of(recording), "label": label, "class_names": names, "channels": recording.channels}
     np.savez(path, fs=recording.rate_hz, scale_uv=1.0, **arrays)
     return path
+
+
+@functools.cache
+def imagery(seed=0, asr=False):
+    """A model of the simulated cap that can estimate a channel, removes its blinks, and would feel them."""
+    signal = [{"stage": "filter", "highpass_hz": 1, "order": 2}, {"stage": "repair"}]
+    signal += [*[{"stage": "asr"}] * asr, {"stage": "ica", "max_iterations": 50}]
+    features = [{"stage": "band_power", "bands_hz": [[2, 8], [8, 14]]}]
+    return train(
+        recipe(window_ms=500, hop_ms=100, signal=signal, features=features), [eeg(seed)], backend="cpu"
+    )
+
+
+@functools.cache
+def imagining(seconds, blinks="as_trained"):
+    """The simulated cap during a steady imagined left hand. Its blinks may be `moved` to one side, or `absent`."""
+    amplifier = SimulatedEeg(seed=7)
+    side = np.array([1, 0.3, 0.7, 0.2, 0, 0.3, *[0] * 8])
+    amplifier._blink_map = {"as_trained": amplifier._blink_map, "moved": side, "absent": 0 * side}[blinks]
+    signal = amplifier.render("left", round(seconds * amplifier.rate_hz))
+    signal.flags.writeable = False
+    return signal

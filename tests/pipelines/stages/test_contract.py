@@ -22,12 +22,19 @@ CHANGES = {
         {"highpass_hz": 4, "lowpass_hz": 40, "order": 3, "notch_hz": [12], "notch_width_hz": 6},
     ),
     "reference": ({}, {"to": ["Cz", "oz"]}),
-    "ica": ({}, {"eye_channels": ["Oz"], "eye_threshold": 1.0, "most_removed": 0, "max_iterations": 1}),
+    "ica": (
+        {"max_iterations": 20},
+        {"kinds": ["heart"], "threshold": 0.001, "most_removed": 0, "max_iterations": 1},
+    ),
     "repair": ({}, {}),
     "asr": ({"cutoff": 2}, {"cutoff": 30, "window_ms": 300, "delay_ms": 20, "most_directions": 1}),
     "hudgins": ({}, {"threshold": 3.0, "log": True}),
     "band_power": ({"bands_hz": [[8, 14], [14, 30]]}, {"bands_hz": [[8, 14], [14, 20]]}),
     "tangent_space": ({}, {"ridge": 0.1}),
+    "pick": (
+        {"of": {"stage": "hudgins"}, "keep": ["Cz ZC", "oz mav"]},
+        {"of": {"stage": "hudgins", "threshold": 3.0}, "keep": ["Cz WL"]},
+    ),
     "lda": ({}, {"shrinkage": 0.9}),
     "logistic": ({}, {"penalty": 100, "standardize": False}),
     "random_forest": FOREST,
@@ -40,6 +47,8 @@ CHANGES = {
     "adaboost": ({"rounds": 4, "max_depth": 1}, {"rounds": 2, "learning_rate": 0.3, "max_depth": 2}),
     "knn": ({}, {"neighbors": 40, "standardize": False}),
 }
+NEED_LEADS = {"eye_channels", "heart_channels"}
+"""The simulated cap has no EOG or ECG. The tests of the choice of components have both."""
 KINDS = {
     kind.model_fields["stage"].default: kind
     for union in (stages.AnySignalStage, stages.AnyFeatureStage, stages.AnyClassifier)
@@ -118,7 +127,7 @@ def test_flat_channels_stay_finite_in_training_and_in_use(backend, name):
 def test_every_setting_changes_the_result(name):
     cpu = get_backend("cpu")
     changes = CHANGES[name][1] | ({"weight": 3} if issubclass(KINDS[name], Classifier) else {})
-    assert set(changes) == set(KINDS[name].model_fields) - {"stage"}
+    assert set(changes) == set(KINDS[name].model_fields) - {"stage"} - NEED_LEADS
     _, plain = decoded(model_with(name, cpu), cpu)
     for setting, value in changes.items():
         assert not np.allclose(decoded(model_with(name, cpu, **{setting: value}), cpu)[1], plain), setting
