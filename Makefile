@@ -21,7 +21,7 @@ demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
 
 test: setup-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
 
 test-gpu: setup-dev
 	$(RUNNER) $(BIN)/pytest -m gpu --require-gpu $(ARGS)
@@ -47,7 +47,8 @@ $(BIN)/uv:
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra wfdb --extra matlab --group test --group lint pyproject.toml --output-file constraints.txt
+		--extra dask --extra wfdb --extra matlab --group test --group lint --group benchmarks \
+		pyproject.toml --output-file constraints.txt
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info

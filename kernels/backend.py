@@ -158,7 +158,7 @@ def _open_cuda() -> Backend:
             "extra cuda12 or cuda13. Without one, use the back end cpu."
         ) from error
     except Exception as error:  # CuPy has no common base for driver, library and compiler failures.
+        remedy = "End other programs on the GPU" if "out of memory" in str(error) else "Check the driver"
         raise BackendError(
-            f"CUDA is not available: {str(error).strip()}. Check the driver with nvidia-smi, "
-            "or use the back end cpu."
+            f"CUDA is not available: {str(error).strip()}. {remedy} (see nvidia-smi), or use the back end cpu."
         ) from error

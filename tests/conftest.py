@@ -1,6 +1,9 @@
 """Back ends, real recordings, and LSL confined to this machine."""
 
+import atexit
 import os
+import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,21 @@ from nervelane.kernels.errors import BackendError
 
 ROOT = Path(__file__).parent.parent
 
-os.environ["LSLAPICFG"] = str(ROOT / "tests/support/lsl_api.cfg")
+# About half of the service tests' time.
+FAULTS = {"test_stream_faults", "test_signal_faults", "test_supervision", "test_recording", "test_main_job"}
+
+
+def confine_lsl():
+    """To loopback, and to a session of this process's own, in which it sees no other test's streams."""
+    text = (ROOT / "tests/support/lsl_api.cfg").read_text()
+    handle, name = tempfile.mkstemp(".cfg", "lsl-")
+    with os.fdopen(handle, "w") as file:
+        file.write(text.replace("[lab]", f"[lab]\nSessionID = tests-{os.getpid()}"))
+    atexit.register(Path(name).unlink, missing_ok=True)
+    os.environ["LSLAPICFG"] = name
+
+
+confine_lsl()
 
 settings.register_profile(
     "seeded",
@@ -28,18 +45,24 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, and don't skip, without a working GPU")
 
 
+def group_of(path):
+    """Each of `make test`'s four workers takes a group. Those with streams mostly wait."""
+    if path.is_relative_to(ROOT / "tests/service") or path.parent.name == "examples":
+        return "faults" if path.stem in FAULTS else "streams"
+    return f"arithmetic{zlib.crc32(path.name.encode()) % 2}"
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        # Tests with streams mostly wait, and must not see each other's. One worker runs them, beside the
-        # rest.
-        uses_lsl = item.path.is_relative_to(ROOT / "tests/service") or item.path.parent.name == "examples"
-        item.add_marker(pytest.mark.xdist_group("lsl" if uses_lsl else "arithmetic"))
+        item.add_marker(pytest.mark.xdist_group(group_of(item.path)))
         if "data" in item.fixturenames:
             item.add_marker(pytest.mark.recordings)
 
 
 def pytest_runtest_setup(item):
+    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "4" and group_of(item.path).startswith("arithmetic"):
+        os.nice(19)  # It gets the time that the streams' deadlines leave.
     if item.get_closest_marker("gpu"):
         try:
             get_backend("cuda")
