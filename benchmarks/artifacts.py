@@ -1,4 +1,4 @@
-"""Artifact removal on real recordings, beside MNE's. Run it with `python -m benchmarks.artifacts DATA_FOLDER`."""
+"""Artifact removal on real EEG, beside MNE's. Run it with `python -m benchmarks.artifacts DATA_FOLDER`."""
 
 import argparse
 import dataclasses
@@ -105,8 +105,28 @@ def mixture_errors(data, kinds, with_leads, seed, backend, seconds=120):
     return {"none": error(signal), **{way: error(found) for way, found in ours.items()}, "MNE": theirs}
 
 
+def watched_model(signal, channels, rate_hz, stage, backend):
+    """A model with one cleaning stage. Its labels mean nothing, since only its signal is looked at."""
+    recipe = {
+        "window_ms": 1000,
+        "hop_ms": 1000,
+        "signal": [{"stage": "filter", "highpass_hz": 0.5, "order": 2}, stage],
+        "features": [{"stage": "band_power", "bands_hz": [[8, 13]]}],
+        "classifiers": [{"stage": "logistic", "penalty": 100}],
+    }
+    labels = np.array(["a", "b"])[np.arange(len(signal)) // round(4 * rate_hz) % 2]
+    calibration = Recording.from_array(signal, rate_hz, channels=channels, labels=labels)
+    return train(load_recipe(recipe), [calibration], backend=backend)
+
+
+def seen(pipeline, chunk):
+    """The chunk before cleaning, beside the chunk after it."""
+    pipeline.push(chunk)
+    return pipeline.decoder.latest_cleaned(len(chunk))
+
+
 def changing_errors(data, seed, backend):
-    """A pipeline's RRMSE before a cap is turned halfway, and at the end with a fixed matrix and with refits."""
+    """A pipeline's RRMSE before a cap turns halfway, and at the end with a fixed matrix and with refits."""
     truth, channels, rate_hz = mixtures.real_background(data)
     half, second = len(truth) // 2, round(rate_hz)
     first, last = (
@@ -116,18 +136,7 @@ def changing_errors(data, seed, backend):
         for turn in (0, 30)
     )
     signal = np.vstack([first[:half], last[half:]])
-    recipe = {
-        "window_ms": 1000,
-        "hop_ms": 1000,
-        "signal": [{"stage": "filter", "highpass_hz": 0.5, "order": 2}, {"stage": "ica"}],
-        "features": [{"stage": "band_power", "bands_hz": [[8, 13]]}],
-        "classifiers": [{"stage": "logistic", "penalty": 100}],
-    }
-    labels = np.array(["a", "b"])[
-        np.arange(half) // (4 * second) % 2
-    ]  # Only the cleaned signal is looked at.
-    calibration = Recording.from_array(signal[:half], rate_hz, channels=channels, labels=labels)
-    model = train(load_recipe(recipe), [calibration], backend=backend)
+    model = watched_model(signal[:half], channels, rate_hz, {"stage": "ica"}, backend)
     expected, errors = sosfilt(model.learned["signal.0"]["sos"], truth, axis=0), {}
     for name in ("fixed", "refitted"):
         pipeline, current, cleaned = (
@@ -136,8 +145,7 @@ def changing_errors(data, seed, backend):
             [],
         )
         for stop in range(second, len(signal), second):
-            pipeline.push(signal[stop - second : stop])
-            cleaned.append(pipeline.decoder.latest_cleaned(second)[:, len(channels) :])
+            cleaned.append(seen(pipeline, signal[stop - second : stop])[:, len(channels) :])
             if name == "refitted" and stop >= 40 * second and stop % (20 * second) == 0:
                 recent = (signal[stop - 40 * second : stop], pipeline.decoder.routing, get_backend(backend))
                 try:
@@ -203,6 +211,26 @@ def dead_channel_commands(data, subject, backend):
     return {name: np.array(shares) for name, shares in found.items()}
 
 
+def burst_errors(data, backend, **settings):
+    """ASR's RRMSE on real EEG with bursts of ever new maps: before it, after it, and after it with no bursts."""
+    truth, channels, rate_hz = mixtures.real_background(data)
+    half, second, random = len(truth) // 2, round(rate_hz), np.random.default_rng(0)
+    model = watched_model(truth[:half], channels, rate_hz, {"stage": "asr", **settings}, backend)
+    quiet, loud = truth[half:], truth[half:].copy()
+    for start in range(3 * second, len(loud) - second, 5 * second):
+        course = passed(random.standard_normal((second, 2)), 1, 30, rate_hz) * np.hanning(second)[:, None]
+        loud[start : start + second] += 300 * course @ random.standard_normal((2, len(channels)))
+    found = []
+    for signal in (loud, quiet):
+        pipeline, stops = Pipeline(model, backend=backend), range(second, len(signal), second)
+        both = np.vstack([seen(pipeline, signal[stop - second : stop]) for stop in stops])
+        before, after = np.hsplit(both, 2)
+        found += [before[: len(both) - pipeline.decoder.delay], after[pipeline.decoder.delay :]]
+    return {
+        name: rrmse(found[index], found[2]) for name, index in (("none", 0), ("ASR", 1), ("no bursts", 3))
+    }
+
+
 def _blinks(data, backend):
     for with_eog in (True, False):
         for way, (fall, kept, alpha) in blink_figures(data, with_eog, backend).items():
@@ -225,6 +253,13 @@ def _changing(data, backend):
     )
 
 
+def _bursts(data, backend):
+    print(
+        "RRMSE, bursts:",
+        ", ".join(f"{way} {error:.3f}" for way, error in burst_errors(data, backend).items()),
+    )
+
+
 def _imagery(data, backend):
     for cleaned in (False, True):
         plain, blinking = imagery_trials(data, cleaned, backend)
@@ -240,7 +275,14 @@ def _dead(data, backend):
             )
 
 
-PARTS = {"blinks": _blinks, "mixtures": _mixtures, "changing": _changing, "imagery": _imagery, "dead": _dead}
+PARTS = {
+    "blinks": _blinks,
+    "mixtures": _mixtures,
+    "changing": _changing,
+    "bursts": _bursts,
+    "imagery": _imagery,
+    "dead": _dead,
+}
 
 
 def main():

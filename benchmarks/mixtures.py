@@ -24,7 +24,7 @@ def far_from_blinks(samples, rate_hz, seconds=1.0):
 
 
 def real_background(data):
-    """The scalp channels of eeg_blinks at 1-40 Hz, without its blinks: the signal, its channels and its rate."""
+    """The scalp channels of eeg_blinks at 1-40 Hz, without blinks: the signal, the channels and the rate."""
     recording = read_recording(data / "eeg_blinks/eeglab_data.set")
     scalp = [column for column, name in enumerate(recording.channels) if "EOG" not in name]
     signal = passed(recording.read(0, recording.samples)[:, scalp], 1, 40, recording.rate_hz)

@@ -90,7 +90,14 @@ class _Statuses:
             name: CounterMetricFamily(f"nervelane_{name}", text, labels=["pipeline"])
             for name, text in _ENGINE_COUNTS.items()
         }
+        refits = CounterMetricFamily("nervelane_refits", "Refits of the ICA.", labels=["pipeline", "outcome"])
+        estimated = GaugeMetricFamily(
+            "nervelane_estimated_channels", "Faulty channels that are estimated.", labels=["pipeline"]
+        )
         for status in self._pipelines:
+            estimated.add_metric([status["name"]], len(status["cleaning"]["estimated"]))
+            for outcome, count in status["cleaning"]["refit"]["counts"].items():
+                refits.add_metric([status["name"], outcome], count)
             for name in get_args(State):
                 state.add_metric([status["name"], name], status["state"] == name)
             subscribers.add_metric([status["name"]], status["subscribers"])
@@ -103,4 +110,4 @@ class _Statuses:
         for engine in self._engines:
             ready.add_metric([str(engine["device"])], engine["ready"])
             restarts.add_metric([str(engine["device"])], engine["restarts"])
-        yield from (state, subscribers, *counts.values(), ready, restarts)
+        yield from (state, subscribers, *counts.values(), refits, estimated, ready, restarts)

@@ -1,8 +1,8 @@
-"""Artifact subspace reconstruction (Kothe and Jung, 2016; Mullen and others, 2015), causal and with a fixed delay.
+"""Artifact subspace reconstruction, causal and with a fixed delay.
 
-At every multiple of `step` samples there is an update. It finds the leading principal directions of the weighted
-signal's last window, by power iteration. Those with more variance than their limit are rebuilt from the rest of
-the channels, as the calibration's covariance predicts them. That is a projection of low rank, which is kept as
+At every multiple of `step` samples there is an update. It finds the leading principal directions of the
+weighted signal's last window, by power iteration. Those with more variance than their limit are rebuilt from
+the rest, as the calibration's covariance predicts them. That is a projection of low rank, which is kept as
 pairs of a map and a filter. Until the next update, the output turns from the projection before to this one.
 """
 
@@ -49,7 +49,7 @@ def bind(
 ) -> Step:
     """`rings` are the source, its weighted copy and the target. At most `directions` are rebuilt at a time.
 
-    The unit direction v may have the variance `v @ limits @ v`. `precision` is the inverse of the calibration's
+    The unit direction v may have the variance `v @ limits @ v`. `precision` inverts the calibration's
     covariance. Both are (channels, channels) and symmetric.
     """
     slots = space.max_hops * space.hop // timing.step + 3

@@ -10,7 +10,7 @@ from nervelane.kernels.workspace import Workspace
 
 @compiled("f8(f8[:, ::1], f8[::1], f8[::1])")
 def _combine(rows: Array, weights: Array, sums: Array) -> float:
-    """`sums = weights @ rows`, in a loop that is vectorised with no reordering. Returns its squared length."""
+    """`sums = weights @ rows`, in a loop that vectorises in order. Returns its squared length."""
     for column in range(len(sums)):
         sums[column] = 0.0
     for row in range(len(rows)):

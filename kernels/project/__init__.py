@@ -1,4 +1,4 @@
-"""A matrix applied across channels: re-referencing, and the ICA cleaning matrix, which can change as it runs."""
+"""A matrix applied across channels: re-referencing, and ICA's matrix, which can change as it runs."""
 
 from typing import Any
 

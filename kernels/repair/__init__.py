@@ -25,7 +25,7 @@ class Patch:
     def estimate(
         self, columns: Sequence[int], weights: NDArray[np.float64], filling: NDArray[np.float64]
     ) -> None:
-        """From the next launch on, sample n of `columns[j]` is `weights[j] @ sample + filling[j, n % period]`."""
+        """From now on, sample n of `columns[j]` is `weights[j] @ sample + filling[j, n % period]`."""
         count = len(columns)
         self._plan[: count + 1] = (count, *columns)
         self._weights[:count], self._filling[:count] = weights, filling

@@ -18,7 +18,7 @@ _RIDGE = 1e-6
 
 
 def weighting(rate_hz: float) -> Floats:
-    """One biquad that dips around 8 Hz. The brain's own rhythms come in bursts too, and must count for less."""
+    """One biquad that dips around 8 Hz. The brain's rhythms come in bursts too, and must count for less."""
     angle = 2 * np.pi * _DIP_HZ / rate_hz
     width, root, middle = np.sin(angle) / (2 * _DIP_QUALITY), np.sqrt(_DIP_GAIN), -2 * np.cos(angle)
     section = [1 + width * root, middle, 1 - width * root, 1 + width / root, middle, 1 - width / root]

@@ -14,7 +14,7 @@ _MOST_SHIFT = 0.15
 
 
 def is_better(before: Floats, after: Floats, maps: Floats, excerpt: Excerpt) -> bool:
-    """Whether enough of the artifacts with these `maps` gets through, on some channel, to be worth a change."""
+    """Whether enough of the artifacts with these `maps` gets through somewhere to be worth a change."""
     passed = np.sum((before @ maps) ** 2, axis=1)
     left = (excerpt.samples[excerpt.rows(1 << 14)] @ after.T).var(axis=0)
     return bool(np.any(passed > _LEAST_IMPROVEMENT * np.maximum(left, np.median(left))))
@@ -36,7 +36,7 @@ def check_answers(
 ) -> None:
     """Between artifacts, the model must answer as it did. `signal` is `raw` as the matrix gets it.
 
-    A covariance shows which directions are missing, so a cleaner signal can still be one that misleads a model.
+    A covariance shows which directions are missing, so a cleaner signal can still mislead a model.
     """
     assert decoder.fader is not None
     answers = []
@@ -52,6 +52,6 @@ def check_answers(
     changes = energy[ends] - energy[ends - decoder.window]
     if not (shift := shifts[changes <= np.median(changes)].mean()) <= _MOST_SHIFT:
         raise TrainingError(
-            f"The new components would move the model's probabilities by {shift:.2f}, even between artifacts. "
+            f"The new components move the model's probabilities by {shift:.2f}, even between artifacts. "
             "Train the model again on a recording of the present signal."
         )

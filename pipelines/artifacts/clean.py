@@ -124,7 +124,7 @@ def _check(recording: Recording, seed: int) -> None:
         )
     if recording.samples < _LEAST_S * recording.rate_hz:
         raise RecordingError(
-            f"{recording.name} is under {_LEAST_S:g} s long, which is too short for ICA. Record a minute or more."
+            f"{recording.name} is under {_LEAST_S:g} s long, too short for ICA. Record a minute or more."
         )
 
 
@@ -160,7 +160,7 @@ def _warnings(recording: Recording, excerpt: Excerpt, found: Components) -> tupl
     cases = {
         f"{listed(flat)} has no signal, and is left as it is.": flat,
         f"With under {_ADVISED_S:g} s of signal, ICA separates poorly.": excerpt.seconds < _ADVISED_S,
-        f"With fewer than {_ADVISED_CHANNELS} channels, a removed component takes much brain signal with it.": (
+        f"With fewer than {_ADVISED_CHANNELS} channels, a component takes much brain signal with it.": (
             len(recording.channels) < _ADVISED_CHANNELS and found.removed.any()
         ),
     }

@@ -80,7 +80,7 @@ class Components:
         return KINDS[int(self.scores[index].argmax())]
 
     def verdict(self, index: int, automatic: Mask | None = None) -> dict[str, Any]:
-        """A component as JSON values. One that is removed, though not in `automatic`, has the reason `user`."""
+        """As JSON values. A component that is removed, but not in `automatic`, has the reason `user`."""
         score = float(self.scores[index].max())
         by_user = automatic is not None and self.removed[index] and not automatic[index]
         reason = "user" if by_user else self.reason(index) if score > 0 else None

@@ -15,7 +15,7 @@ _MOST_SHARE_OF_CHANNELS = 0.25
 
 
 def explained_shares(learned: "Learned", precisions: Floats, columns: Any = slice(None)) -> Floats:
-    """How much of these channels' ordinary variance an estimate holds, if its errors have these precisions."""
+    """How much of these channels' ordinary variance an estimate holds, given its errors' precisions."""
     return np.asarray(1 - 1 / np.maximum(precisions * learned["variances"][columns], 1))
 
 

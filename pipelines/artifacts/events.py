@@ -21,7 +21,7 @@ Samples = NDArray[np.int64]
 
 
 def blinks(wave: Floats, rate_hz: float) -> tuple[Samples, int]:
-    """The peaks of the blinks in a 1-10 Hz `wave` of either sign, and how many as large point the other way."""
+    """The blinks' peaks in a 1-10 Hz `wave` of either sign, and how many as large point the other way."""
     from scipy.signal import find_peaks
 
     wave = wave * np.sign(np.sum(wave * wave * wave))

@@ -26,7 +26,7 @@ _MOST_DROPPED_SHARE = 0.1
 
 
 def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
-    """`signal`, (samples, ...), filtered without a phase shift, and with no edge that the rate can't carry."""
+    """`signal`, (samples, ...), filtered with no phase shift, and no edge that the rate can't carry."""
     from scipy.signal import butter, sosfiltfilt
 
     edges = zip(edges_hz, ("highpass", "lowpass"), strict=True)
@@ -135,5 +135,5 @@ class Excerpt:
         )
 
     def rows(self, most: int) -> NDArray[np.int64]:
-        """The numbers of at most so many samples. They are drawn, since a stride could lock on to the mains."""
+        """At most so many sample numbers. They are drawn, since a stride could lock on to the mains."""
         return np.sort(np.random.default_rng(0).permutation(len(self.samples))[:most])

@@ -67,7 +67,7 @@ class Fit:
         self._backend, self._seed = backend, seed
         most = min(_MOST_SAMPLES, _MOST_VALUES // excerpt.samples.shape[1])
         rows = self.excerpt.samples[self.excerpt.rows(most)].astype(np.float64)
-        # An ECG in millivolts, or in another unit, must neither drown the scalp channels nor vanish among them.
+        # An ECG of any size or unit must neither drown the scalp channels nor vanish among them.
         deviations = rows.std(axis=0)
         typical = np.median(deviations[~sensors.auxiliary])
         is_scaled = sensors.auxiliary & (deviations > 0) & (typical > 0)

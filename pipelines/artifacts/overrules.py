@@ -1,4 +1,4 @@
-"""A user's word on a component. It belongs to a scalp map, since a refit renumbers and reshapes the components."""
+"""A user's word on a component. It belongs to a scalp map, since a refit may renumber the components."""
 
 from collections.abc import Sequence
 

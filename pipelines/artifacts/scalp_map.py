@@ -27,7 +27,7 @@ class Head:
         self._spreading[(np.hypot(*cells.T) > self._extent) | (away.min(axis=1) > _FARTHEST)] = 0
 
     def draw(self, weights: Floats, x: float, y: float) -> Part:
-        """Around the pixel (x, y). Orange is positive and blue negative, and the strongest weight is solid."""
+        """Around the pixel (x, y). Orange is positive, and blue is negative."""
         field = (self._spreading @ weights / (np.abs(weights).max() or 1)).reshape(_CELLS, _CELLS)
         layers = [
             element(

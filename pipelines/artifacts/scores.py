@@ -1,6 +1,6 @@
 """How much each component looks like the eyes, the heart, a muscle or the mains.
 
-Each kind has several cues, and needs them all. A cue counts 0.5 at its limit, and the score is the weakest cue.
+Each kind has several cues, and needs them all. A cue is 0.5 at its limit, and the weakest is the score.
 """
 
 import functools
@@ -22,6 +22,8 @@ MUSCLE_BAND_HZ = (20.0, 45.0)
 _LINE_HALF_WIDTH_HZ = 1.0
 _LEAST_RATE_HZ = 250.0
 _BEAT_HALF_S = 0.15
+_MOST_SPECTRA = 32
+"""Of channels, for the typical one."""
 _TINY = 1e-30
 
 
@@ -60,7 +62,8 @@ class Evidence:
         self._mixing, self._maps = mixing, mixing[self._scalp]
         sources = excerpt.samples @ unmixing.T.astype(np.float32)
         self._hz, self._power = spectra(sources, excerpt.rate_hz)
-        self._channel_power = spectra(excerpt.samples, excerpt.rate_hz)[1][:, self._scalp]
+        some = np.flatnonzero(self._scalp)[:: -(-self._scalp.sum() // _MOST_SPECTRA)]
+        self._channel_power = spectra(excerpt.samples[:, some], excerpt.rate_hz)[1]
         self._stride = max(int(excerpt.rate_hz // _LEAST_RATE_HZ), 1)
         self._rate_hz = excerpt.rate_hz / self._stride
         self._sources = self._slowed(sources)
@@ -75,14 +78,14 @@ class Evidence:
 
     @property
     def is_emg(self) -> bool:
-        """By the channels' names, or else by their spectra: EEG falls above the alpha band, and EMG doesn't."""
+        """By the names, or else by the spectra: EEG falls above the alpha band, and EMG doesn't."""
         if self._sensors.emg[self._scalp].any():
             return True
         alpha, gamma = (self._within(*edges) for edges in ((7, 14), (30, 45)))
         if not alpha.any() or not gamma.any():
             return False
         ratios = self._channel_power[gamma].mean(axis=0) / self._channel_power[alpha].mean(axis=0)
-        on_the_scalp = 2 * self._sensors.placed.sum() > len(ratios)
+        on_the_scalp = 2 * self._sensors.placed.sum() > self._scalp.sum()
         return bool(np.median(ratios) > (1.5 if on_the_scalp else 0.4))
 
     def _eye(self) -> Floats:
@@ -114,7 +117,7 @@ class Evidence:
         return np.asarray(np.maximum(found, _all(self._rest_of_the_blink(waves, found), at_the_eyes)))
 
     def _rest_of_the_blink(self, waves: Floats, scores: Floats) -> Floats:
-        """A lid that closes and one that opens have slightly different maps, which takes a second component."""
+        """A lid that closes and one that opens differ in their maps, which takes a second component."""
         for index in np.argsort(-np.sum(self._maps**2, axis=0)):
             if scores[index] >= 0.5 and len(peaks := events.sure_blinks(waves[:, index], self._rate_hz)):
                 around = events.epochs(waves, peaks, round(events.BLINK_HALF_S * self._rate_hz))
@@ -124,7 +127,7 @@ class Evidence:
         return np.zeros(len(scores))
 
     def _follows(self, waves: Floats, derivations: Floats) -> Floats:
-        """`derivations` is (count, channels). It gets the sources' filter, as a phase shift would hide a blink."""
+        """`derivations` is (count, channels). They get the sources' filter, or phases would differ."""
         if len(derivations) == 0:
             return np.zeros(waves.shape[1])
         seen = band(self._derived(derivations), events.EYE_BAND_HZ, self._rate_hz)
@@ -147,14 +150,14 @@ class Evidence:
         return cue(-left * right / (np.maximum(left**2, right**2) + _TINY), 0, 0.6)
 
     def _peaks_at(self, channels: NDArray[np.bool_]) -> Floats:
-        """Under the recording's own reference, or under the median, since a reference may lie near the eyes."""
+        """Under the recording's reference or under the median, since the former may lie near the eyes."""
         among = self._scalp | self._sensors.eog
         maps = np.abs([self._mixing, self._mixing - np.median(self._maps, axis=0)])
         shares = maps[:, channels].max(axis=1, initial=0) / (maps[:, among].max(axis=1) + _TINY)
         return cue(shares.max(axis=0), 0.6, 1.0)
 
     def _blinks(self, waves: Floats) -> Floats:
-        """Blinks by their shape alone: large bumps of one sign that come again and again, on several channels."""
+        """Blinks by their shape alone: large, repeated bumps of one sign, on several channels."""
         found = np.zeros(waves.shape[1])
         for index, (wave, weights) in enumerate(
             zip(waves.T, np.sort(np.abs(self._maps), axis=0).T, strict=True)

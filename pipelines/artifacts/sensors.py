@@ -75,7 +75,7 @@ class Sensors:
 
     @property
     def foremost(self) -> Mask:
-        """The channels at which a blink may peak: the frontal ones, the front row, or any whose place is unknown."""
+        """Where a blink may peak: at the forehead, in the front row, or at any unknown place."""
         front = np.where(self.placed, self.places[:, 1], -np.inf)
         in_front_row = self.placed & (front >= max(front.max() - 0.2, 0.3))
         return np.asarray(self.frontal | self.eog | in_front_row | (~self.placed & ~self.auxiliary))

@@ -71,7 +71,7 @@ class Decoder:
         """How many columns a chunk must have. The kernels don't check their indices."""
 
     def latest_cleaned(self, samples: int) -> NDArray[np.float32]:
-        """The signal before cleaning beside that after it, for up to a window of the latest finished samples."""
+        """The signal before cleaning beside that after it, for up to a window of the latest samples."""
         assert self.before_and_after is not None
         stop = (self.feeder.done - 1 & self.space.mask) + 1
         start = stop - min(samples, self.window, self.feeder.done)

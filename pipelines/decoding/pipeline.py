@@ -266,10 +266,10 @@ class Pipeline:
     def _estimate(
         self, decoder: Decoder, estimator: Estimator, decision: Decision, sample: int
     ) -> list[Fault]:
-        """Estimate faulty channels from the next hop on. Returns the faults that this hop had no estimate for."""
+        """Estimate faulty channels from the next hop on. Returns the faults with no estimate in this one."""
         estimated, faulty = estimator.columns, [fault.channel for fault in self.faults if fault.matters]
         decision.estimated = tuple(decoder.model.channels[column] for column in estimated)
-        # A channel comes back only when its filters have long forgotten the fault, so a loose one can't flutter.
+        # A channel comes back once its filters have long forgotten the fault, so a loose one can't flutter.
         hold = decoder.window + 3 * decoder.settle
         if estimator.follow(faulty, sample, hold, self._policy.max_estimated_channels):
             self._stay_bad(sample + 1 + decoder.window + decoder.settle)

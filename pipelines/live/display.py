@@ -65,7 +65,7 @@ class Comparer:
         self._thinner = Thinner(Route(np.arange(count), np.ones(count), count), decoder.model.rate_hz)
 
     def add(self, stop: int, hops: int) -> dict[str, Any] | None:
-        """Take the latest hops, which end before the stream's sample `stop`. Return a frame if there is one."""
+        """Take the latest hops, which end before the stream's sample `stop`. A frame may come back."""
         model, both = self.decoder.model, self.decoder.latest_cleaned(hops * self.decoder.hop)
         if (frame := self._thinner.add(stop - len(both), both)) is None:
             return None

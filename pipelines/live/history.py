@@ -1,4 +1,4 @@
-"""A stream's latest samples, for a refit. The hop pays one copy of each chunk, after its decisions are out."""
+"""A stream's latest samples, for a refit. Each chunk costs one copy, after its decisions are out."""
 
 import threading
 from concurrent.futures import Future
@@ -15,7 +15,7 @@ _SPARE_SHARE = 0.25
 
 
 class History:
-    """A ring in the stream's own format. It has room to spare, so a thread can save it while it is written to."""
+    """A ring in the stream's own format. With its spare room, a thread can save it as it is written to."""
 
     def __init__(self, seconds: float, rate_hz: float, channels: int) -> None:
         self._kept = max(min(round(seconds * rate_hz), _MOST_VALUES // channels), 1)
@@ -38,7 +38,7 @@ class History:
         self._start = self._stop
 
     def save(self, path: Path, facts: dict[str, Any]) -> "Future[dict[str, Any]]":
-        """Write the samples so far to a new file, as plain rows. The result is `facts` with their type and shape."""
+        """Write the samples so far to a new file, as plain rows. The result is `facts` with their type."""
         start, stop = max(self._start, self._stop - self._kept), self._stop
         if start == stop:
             raise StreamError("There is no recent signal.")

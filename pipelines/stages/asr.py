@@ -10,6 +10,7 @@ from nervelane.kernels import bursts, iir
 from nervelane.kernels.backend import Array, Step, in_order
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.artifacts import calibration
+from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
 from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 from nervelane.pipelines.stages.filter import check_after_highpass, check_sections
 
@@ -18,11 +19,10 @@ if TYPE_CHECKING:
 
 _UPDATES_PER_WINDOW = 10
 _ADVISED_S = 30.0
-_LEAST_RATE_HZ = 50.0
 
 
 class Asr(SignalStage):
-    """Rebuilds the principal directions that are far stronger than in the quiet part of the training signal."""
+    """Rebuilds the principal directions that are far stronger than in training's quiet signal."""
 
     cleans = True
 
@@ -39,8 +39,8 @@ class Asr(SignalStage):
     def check(self, layout: Layout) -> None:
         if not 2 <= len(layout.channels) <= bursts.MOST_CHANNELS:
             raise ValueError(f"it needs 2 to {bursts.MOST_CHANNELS} channels")
-        if layout.rate_hz < _LEAST_RATE_HZ:
-            raise ValueError(f"it needs a rate of {_LEAST_RATE_HZ:g} Hz or more")
+        if layout.rate_hz < LEAST_RATE_HZ:
+            raise ValueError(f"it needs a rate of {LEAST_RATE_HZ:g} Hz or more")
         if self.delay_samples(layout) > self.timing(layout).window:
             raise ValueError("delay_ms must not exceed its own window_ms, or the recipe's")
 

@@ -49,6 +49,12 @@ class Examples:
     seed: int
 
 
+def check_sizes(learned: Learned, most: float) -> None:
+    """Raise `ValueError` for values so large that the host's sums with them could overflow."""
+    if any(np.abs(array).max(initial=0) > most for array in learned.values() if array.dtype.kind == "f"):
+        raise ValueError("its matrices are implausibly large")
+
+
 class Stage(Settings):
     """What all stages share."""
 

@@ -103,7 +103,7 @@ def check_sections(sos: NDArray[np.float64]) -> None:
 
 
 def check_after_highpass(earlier: Sequence[SignalStage], *, in_branch: bool) -> None:
-    """The place of a stage that compares the signal with what training saw, where offsets would mislead it."""
+    """The place of a stage that compares the signal with training's, and that offsets would mislead."""
     if in_branch or not any(isinstance(stage, Filter) and stage.highpass_hz for stage in earlier):
         raise ValueError("it must be among the recipe's own signal stages, after a filter with highpass_hz")
 

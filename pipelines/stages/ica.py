@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.project import Fader
 from nervelane.kernels.workspace import Workspace
@@ -11,7 +9,7 @@ from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
 from nervelane.pipelines.channels.names import columns_of
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
+from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage, check_sizes
 
 if TYPE_CHECKING:
     from nervelane.pipelines.recipes.recipe import Recipe
@@ -44,8 +42,7 @@ class Ica(Rules, SignalStage):
     def check_learned(self, learned: Learned, layout: Layout) -> None:
         if len(learned["removed"]) > len(layout.channels):
             raise ValueError("there are more components than channels")
-        if max(np.abs(learned[name]).max(initial=0) for name in ("mixing", "unmixing")) > 1e15:
-            raise ValueError("its matrices are implausibly large")
+        check_sizes(learned, 1e15)
 
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
         return self.fader(space, learned, source, target).step

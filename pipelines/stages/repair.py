@@ -11,7 +11,8 @@ from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.artifacts import calibration
 from nervelane.pipelines.artifacts.estimates import Estimator, explained_shares
 from nervelane.pipelines.artifacts.excerpt import Excerpt
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
+from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
+from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage, check_sizes
 from nervelane.pipelines.stages.filter import check_after_highpass
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class Repair(SignalStage):
     def check(self, layout: Layout) -> None:
         if len(layout.channels) > _MOST_CHANNELS:
             raise ValueError(f"it takes at most {_MOST_CHANNELS} channels")
+        if layout.rate_hz < LEAST_RATE_HZ:
+            raise ValueError(f"it needs a rate of {LEAST_RATE_HZ:g} Hz or more")
 
     def check_place(self, earlier: Sequence[SignalStage], *, in_branch: bool) -> None:
         check_after_highpass(earlier, in_branch=in_branch)
@@ -58,6 +61,9 @@ class Repair(SignalStage):
             "variances": np.mean(quiet**2, axis=(0, 1)),
             "window": signal.segments[segment][start : start + signal.layout.window],
         }
+
+    def check_learned(self, learned: Learned, layout: Layout) -> None:
+        check_sizes(learned, 1e30)
 
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
         return self.estimator(space, learned, source, target).patch.step

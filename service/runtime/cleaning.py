@@ -85,7 +85,7 @@ class ComponentSet:
         count = self.chosen(kept).removed.sum()
         if count > max(len(self.current) // 2, self.chosen(overrules).removed.sum()):
             raise RefusalError(
-                f"That would remove {count} of {len(self.current)} components, and leave the model too little "
+                f"That would remove {count} of {len(self.current)} components, and leave too little "
                 "signal. Keep another one first."
             )
         return tuple(kept[-_MOST_OVERRULES:])

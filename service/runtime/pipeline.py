@@ -110,7 +110,7 @@ class LivePipeline:
             raise UnavailableError(self.problem or "The pipeline is not running.")
         if self.components is None:
             raise NotFoundError(
-                f'Pipeline "{self.name}" has no components. They need a model with an ica stage in its signal.'
+                f'Pipeline "{self.name}" has no components. They need a model with an ica stage.'
             )
         return self.components
 

@@ -21,6 +21,7 @@ from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.refit import refit
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.file import load_model
 from nervelane.service.errors import ConflictError
 from nervelane.service.jobs.errands import Arrays, Errands
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 LEAST_PATIENCE_S = 60.0
-"""A fit is late after its own `window_s`, or after this if that is longer. A first one compiles its kernels."""
+"""A fit is late after `window_s` or after this, whichever is longer. A first one compiles its kernels."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -138,13 +139,15 @@ class Refits:
         order["overrules"] = [each.model_dump() for each in pipeline.stored.overrules]
         try:
             async with asyncio.timeout(patience_s):
-                _, found = await self._workshop.errands.run(
+                verdict, found = await self._workshop.errands.run(
                     errand, order, safetensors.numpy.save(before.current.arrays)
                 )
         except TimeoutError:
             raise ConflictError(
                 f"The fit took over {patience_s:g} s, and would have been out of date."
             ) from None
+        if "problem" in verdict:
+            raise ConflictError(verdict["problem"])
         async with self._lock:
             if pipeline.model is not model or recent["model_id"] != model.id:
                 raise ConflictError("The model was swapped during the fit.")
@@ -164,7 +167,16 @@ def errand(order: dict[str, Any], current: Arrays, backend: str) -> tuple[dict[s
     raw = np.fromfile(order["signal"], order["dtype"]).reshape(-1, route.source_channels)
     model, least_s = load_model(order["model"]), order["seconds"] / 2
     overrules = [Overrule.model_validate(each) for each in order["overrules"]]
-    new = refit(
-        model, Components.of(current), raw, route, get_backend(backend), least_s=least_s, overrules=overrules
-    )
+    try:
+        new = refit(
+            model,
+            Components.of(current),
+            raw,
+            route,
+            get_backend(backend),
+            least_s=least_s,
+            overrules=overrules,
+        )
+    except TrainingError as error:  # Were it raised, the worker would be replaced, which takes seconds.
+        return {"problem": str(error)}, {}
     return {}, {} if new is None else new.arrays

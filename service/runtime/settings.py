@@ -62,7 +62,7 @@ class PipelineSettings(LiveSettings):
             )
 
     def warnings(self, model: StoredModel) -> list[str]:
-        """Settings that this model can't follow. They aren't refused, so that they never hold up a rollback."""
+        """Settings that this model can't follow. They aren't refused, which could hold up a rollback."""
         stages = {stage["stage"] for stage in model.description["recipe"]["signal"]}
         needs = (
             ("refit", self.refit, "ica"),

@@ -87,7 +87,7 @@ def imagery(seed=0, asr=False):
 
 @functools.cache
 def imagining(seconds, blinks="as_trained"):
-    """The simulated cap during a steady imagined left hand. Its blinks may be `moved` to one side, or `absent`."""
+    """The simulated cap while a left hand is imagined. Its blinks may be `moved` to one side, or `absent`."""
     amplifier = SimulatedEeg(seed=7)
     side = np.array([1, 0.3, 0.7, 0.2, 0, 0.3, *[0] * 8])
     amplifier._blink_map = {"as_trained": amplifier._blink_map, "moved": side, "absent": 0 * side}[blinks]

@@ -51,7 +51,7 @@ def with_dead(signal, *spans):
 
 
 def runs(decisions):
-    """Each stretch of one state and one set of estimates, where a command or a rejection counts as running."""
+    """Each stretch of one state and one set of estimates, where a command or a rejection is `running`."""
     states = [("running" if d.state in ("active", "rejected") else d.state, *d.estimated) for d in decisions]
     return [state for index, state in enumerate(states) if index == 0 or state != states[index - 1]]
 
