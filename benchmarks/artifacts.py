@@ -212,7 +212,7 @@ def dead_channel_commands(data, subject, backend):
 
 
 def burst_errors(data, backend, **settings):
-    """ASR's RRMSE on real EEG with bursts of ever new maps: before it, after it, and after it with no bursts."""
+    """The RRMSE of real EEG with bursts of ever new maps: before ASR, after it, and with no bursts."""
     truth, channels, rate_hz = mixtures.real_background(data)
     half, second, random = len(truth) // 2, round(rate_hz), np.random.default_rng(0)
     model = watched_model(truth[:half], channels, rate_hz, {"stage": "asr", **settings}, backend)
