@@ -1,6 +1,6 @@
 // transform((first_sums + the leaves that a row of features reaches) / divisor), for each window.
 //
-// features: (windows, width), as the bits of floats. splits: (2 * feature + whether NaN goes left, threshold bits,
+// features: (windows, width). splits: (2 * feature + whether NaN goes left, threshold bits,
 // left, right), where a negative link is the leaf ~link. scores: (windows, outputs). leaves: (leaves, outputs), or
 // with `grouped` one number each, which the trees from starts[output] up to starts[output + 1] add to that output.
 // A block takes one window, and copies its first `cached` features to shared memory. A thread walks one
@@ -16,7 +16,7 @@ __device__ inline int rank_of(int bits) {
     return size > 0x7f800000 ? MISSING : bits < 0 ? -size : size;
 }
 
-extern "C" __global__ void trees(const int* __restrict__ features, const int* __restrict__ roots,
+extern "C" __global__ void trees(const float* __restrict__ features, const int* __restrict__ roots,
                                  const int4* __restrict__ splits, const float* __restrict__ leaves,
                                  const int* __restrict__ starts, const double* __restrict__ first_sums,
                                  float* __restrict__ scores, double divisor, int width, int cached, int count,
@@ -24,13 +24,13 @@ extern "C" __global__ void trees(const int* __restrict__ features, const int* __
     extern __shared__ double sums[];
     int* reached = (int*)(sums + outputs);
     int* cache = reached + blockDim.x;
-    const int* row = features + (long long)blockIdx.x * width;
+    const float* row = features + (long long)blockIdx.x * width;
     const int lane = threadIdx.x % WARP;
 
     // Both loads start before the row's, so that with cold caches the three wait for memory together.
     const double first_sum = threadIdx.x < outputs ? first_sums[threadIdx.x] : 0;
     const int first_root = threadIdx.x < count ? roots[threadIdx.x] : 0;
-    for (int index = threadIdx.x; index < cached; index += blockDim.x) cache[index] = rank_of(row[index]);
+    for (int index = threadIdx.x; index < cached; index += blockDim.x) cache[index] = rank_of(__float_as_int(row[index]));
     for (int target = threadIdx.x; target < outputs; target += blockDim.x)
         sums[target] = target == threadIdx.x ? first_sum : first_sums[target];
     __syncthreads();
@@ -42,7 +42,7 @@ extern "C" __global__ void trees(const int* __restrict__ features, const int* __
             while (link >= 0) {
                 const int4 split = splits[link];
                 const int feature = split.x >> 1;
-                const int value = feature < cached ? cache[feature] : rank_of(row[feature]);
+                const int value = feature < cached ? cache[feature] : rank_of(__float_as_int(row[feature]));
                 const bool goes_left = value <= rank_of(split.y) || (value == MISSING && split.x & 1);
                 link = goes_left ? split.z : split.w;
             }

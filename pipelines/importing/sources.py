@@ -62,6 +62,8 @@ def _from_object(model: Any) -> ImportedTrees:
         found = from_xgboost.read(bytes(booster.save_raw("ubj")), best_iteration=is_wrapper)
     elif "lightgbm" in libraries:
         found = from_lightgbm.read((model.booster_ if is_wrapper else model).model_to_string().encode())
+    elif "nervelane" in libraries and hasattr(model, "_grown"):
+        return _from_own_estimator(model)
     else:
         found = _from_scikit_learn(model)
     return dataclasses.replace(found, labels=list(model.classes_.tolist())) if is_wrapper else found
@@ -78,6 +80,16 @@ def _check_fitted(model: Any) -> None:
         raise ModelError(f"This {type(model).__name__} is not fitted. Call its fit() first.") from None
     if not is_classifier(model):
         raise ModelError(f"{type(model).__name__} gives no class probabilities. Import a classifier.")
+
+
+def _from_own_estimator(model: Any) -> ImportedTrees:
+    return ImportedTrees(
+        library="Nervelane",
+        trees=model._grown.trees,
+        width=model.n_features_in_,
+        feature_names=list(getattr(model, "feature_names_in_", ())),
+        labels=model.classes_[model._learned_classes].tolist(),
+    )
 
 
 def _from_scikit_learn(model: Any) -> ImportedTrees:

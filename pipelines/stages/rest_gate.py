@@ -1,5 +1,6 @@
 """A cascade that keeps a twitch at rest from becoming a command."""
 
+import math
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from nervelane.kernels import boxes, latch, trees
 from nervelane.kernels.backend import Array, Step, in_order
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.limits import MOST_WINDOW_VALUES
 from nervelane.pipelines.stages.base import ChannelStage, Layout, Learned, Shapes
 from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes
 
@@ -46,6 +48,10 @@ class RestGate(ChannelStage):
     """The rounds of boosting in each stage."""
     recall: float = Field(0.6, gt=0, le=1)
     """The least share of each gesture's held-out windows that pass. One is enough to start it."""
+
+    def check(self, layout: Layout) -> None:
+        if math.prod(self._history(layout)) * len(layout.channels) > MOST_WINDOW_VALUES:
+            raise ValueError("its history holds too many hops of so many channels. Shorten it")
 
     def shapes(self, layout: Layout) -> Shapes:
         return {**tree_shapes("stages"), "boxes": (np.int32, ("boxes", 2, 4))}

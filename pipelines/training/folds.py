@@ -29,8 +29,8 @@ class Folds(NamedTuple):
 def split(material: Material, by: Grouping | None = None, count: int | None = None) -> Folds:
     """Folds that each leave something of every class to learn from. Raises `TrainingError` if there are none.
 
-    Without `by`, it is the first of run, repetition and trial that works. Without `count`, up to ten runs or
-    repetitions are each a fold, and otherwise there are five.
+    Without `by`, it is the first of run, repetition and trial that works. Without `count`, there is one for
+    each run, or for each repetition of the rarest class. Above ten of those, and by trial, there are five.
     """
     if by is not None and by not in get_args(Grouping):
         raise TrainingError(f'Cross-validation is by run, repetition or trial, and not by "{by}".')
@@ -55,8 +55,13 @@ def split(material: Material, by: Grouping | None = None, count: int | None = No
 
 def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
     groups, group_of = np.unique(material.runs if by == "run" else material.repetitions, return_inverse=True)
+    usual = len(groups)
+    if by == "repetition":  # Further folds would hold only the classes that have the most trials.
+        usual = min(
+            len(np.unique(group_of[material.labels == label])) for label in np.unique(material.labels)
+        )
     count = _checked(
-        count or (len(groups) if len(groups) <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
+        count or (max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
     )
     names = [f"{group} ({material.run_names[group]})" if by == "run" else group for group in groups]
     # They are dealt in turn, since a class with many trials, such as rest, alone has the high numbers.

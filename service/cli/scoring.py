@@ -67,7 +67,7 @@ def cross_validate(
     ] = None,
     folds: Annotated[
         int | None,
-        typer.Option(help="How many.", show_default="one for each of up to 10 runs or repetitions, or 5"),
+        typer.Option(help="How many.", show_default="one for each run or repetition, or 5"),
     ] = None,
     classes: Classes = None,
     rest: Rest = None,

@@ -14,7 +14,7 @@ from nervelane.pipelines.models.model import checksum
 from tests.support.models import grip
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
-# It has every stage of format 1, and was trained on simulated EEG.
+# It has every stage of format 1 that can be trained, and was trained on simulated EEG.
 FILE = (FIXTURES / "model-v1.safetensors").read_bytes()
 SIGNAL = 20 * np.sin(np.arange(1500)[:, None] * [0.21, 0.26, 0.47, 0.09]) + np.arange(1500)[:, None] % 7
 

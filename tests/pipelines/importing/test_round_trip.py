@@ -1,5 +1,6 @@
 import functools
 import io
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -14,6 +15,7 @@ from nervelane.pipelines import (
     Pipeline,
     RecipeError,
     TrainingError,
+    estimators,
     export_features,
     import_model,
     save_model,
@@ -21,12 +23,13 @@ from nervelane.pipelines import (
 )
 from nervelane.pipelines.importing.features import load_features
 from nervelane.pipelines.models.file import from_bytes, to_bytes
-from tests.support.models import altered, emg, grip, labels_of, recipe, signal_of
+from tests.support.models import altered, emg, grip, held, labels_of, recipe, signal_of
 
 PLAN = recipe(features=[{"stage": "hudgins"}, {"stage": "tangent_space"}])
 LIBRARIES = {
     "xgboost": lambda: xgboost.XGBClassifier(n_estimators=3, n_jobs=1),
     "lightgbm": lambda: lightgbm.LGBMClassifier(n_estimators=3, n_jobs=1, verbose=-1),
+    "own": lambda: estimators.GradientBoostingClassifier(3, backend="cpu"),
     "scikit-learn": lambda: RandomForestClassifier(5, random_state=0),
 }
 
@@ -64,6 +67,12 @@ def test_live_decisions_are_the_librarys_on_features_of_a_new_recording(backend,
         list(d.probabilities.values()) for d in Pipeline(model, backend=backend.name).push(signal_of(new))
     ]
     np.testing.assert_allclose(live, theirs.predict_proba(rows), atol=1e-5)
+
+
+def test_a_file_of_format_1_opens_and_makes_a_model_that_works():
+    table = load_features(Path(__file__).parents[2] / "fixtures/features-v1.npz")
+    model = import_model(forest(table.features, table.labels), table, backend="cpu")
+    assert Pipeline(model, backend="cpu").push(held("fist"))[-1].label == "fist"
 
 
 def test_the_table_says_where_each_window_is_from(tmp_path):

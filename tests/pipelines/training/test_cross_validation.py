@@ -57,6 +57,13 @@ def test_nothing_that_is_learned_depends_on_a_held_out_sample(by):
     assert fitted(altered(emg(), signal))[0] == model
 
 
+def test_by_default_each_fold_holds_a_repetition_of_every_class():
+    material = gather(recipe(), [emg()], backend="cpu")
+    folds = split(material)
+    assert folds.names == ["repetition 0, 2, 4, 6", "repetition 1, 3, 5, 7"]
+    np.testing.assert_array_equal(folds.of_window, material.repetitions % 2)
+
+
 def test_windows_that_reach_into_a_held_out_trial_are_not_learned_from():
     (first, *others) = emg().trials
     halves = (first._replace(stop=1000), first._replace(start=1000))
