@@ -16,6 +16,8 @@ from nervelane.pipelines.settings import listed
 from nervelane.pipelines.training.tally import BAD_SIGNAL, REJECTED, WARMING_UP, Evaluation, Tally
 
 _STATE_LANES = {REJECTED: "(rejected)", BAD_SIGNAL: "(bad signal)", WARMING_UP: "(warming up)"}
+_Spans = list[tuple[float, float, str]]
+
 _CHART_S = 120
 _MOST_CHARTS = 24
 _OPEN_CHARTS = 4
@@ -48,6 +50,14 @@ def summary(result: Evaluation) -> list[str]:
     ]
 
 
+def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[Sequence[object]]]:
+    """The headings, and a row for each fold."""
+    shares = ("balanced_accuracy", "trial_accuracy")
+    return ("Held out", "Trials", "Balanced accuracy", "Trial accuracy"), [
+        (fold["held_out"], fold["trials"], *(f"{fold[name]:.1%}" for name in shares)) for fold in folds
+    ]
+
+
 def write_report(
     path: str | os.PathLike[str],
     title: str,
@@ -56,27 +66,13 @@ def write_report(
     folds: Sequence[Mapping[str, Any]] = (),
 ) -> None:
     """`folds` are those of a cross-validation."""
-    per_minute, needed, policy = (
-        result.false_activations_per_minute,
-        result.trial_accuracy_needed,
-        tally.policy,
-    )
+    per_minute, needed = result.false_activations_per_minute, result.trial_accuracy_needed
     figures = {
         "Balanced accuracy": f"{result.balanced_accuracy:.1%}",
         "Trial accuracy": f"{result.trial_accuracy:.1%}",
         "False activations per minute of rest": "no rest" if per_minute is None else f"{per_minute:.1f}",
         "Gestures missed": f"{result.missed_gestures} of {result.gestures}",
     }
-    fold_rows = [
-        (
-            fold["held_out"],
-            fold["trials"],
-            f"{fold['balanced_accuracy']:.1%}",
-            f"{fold['trial_accuracy']:.1%}",
-        )
-        for fold in folds
-    ]
-    fold_table = page.table(("Held out", "Trials", "Balanced accuracy", "Trial accuracy"), fold_rows)
     timelines = list(_timelines(tally))
     more = timelines[_OPEN_CHARTS:]
     content = page.render(
@@ -89,10 +85,10 @@ def write_report(
         *map(page.paragraph, summary(result)),
         page.note(
             f"Accuracy is of the raw prediction, in windows that start at least {tally.settle_s:g} s "
-            f"after a change of label. Commands are what a threshold of {policy.threshold:g} "
-            f"and a vote over {policy.vote} hops let through."
+            f"after a change of label. Commands are what a threshold of {tally.policy.threshold:g} "
+            f"and a vote over {tally.policy.vote} hops let through."
         ),
-        page.section("Folds", fold_table) if folds else None,
+        page.section("Folds", page.table(*fold_table(folds))) if folds else None,
         page.section("Accuracy by class", _by_class(result)),
         page.section("Confusion matrix", *_confusion(result)),
         page.section(
@@ -147,23 +143,16 @@ def _timelines(tally: Tally) -> Iterator[Part]:
             yield charts.timeline(recording.name, lanes, tracks, start=start, stop=stop)
 
 
-def _decisions(
-    tally: Tally, run: int
-) -> tuple[list[tuple[float, float, str]], list[tuple[float, float, str]]]:
+def _decisions(tally: Tally, run: int) -> tuple[_Spans, _Spans]:
     """The spans of each outcome, with the wrong commands apart. A decision holds for a hop."""
     classes, layout = tally.blueprint.classes, tally.layout
-    names, rest = (
-        dict(enumerate(classes)) | _STATE_LANES,
-        [label == tally.blueprint.rest for label in classes],
-    )
-    spans: tuple[list[tuple[float, float, str]], list[tuple[float, float, str]]] = ([], [])
+    names = dict(enumerate(classes)) | _STATE_LANES
+    moves = [number for number, label in enumerate(classes) if label != tally.blueprint.rest]
+    spans: tuple[_Spans, _Spans] = ([], [])
     for _, ends, outcomes, truths, shown in (stretch for stretch in tally.stretches if stretch.run == run):
-        wrong = (
-            (truths >= 0) & (outcomes >= 0) & (outcomes != truths) & ~np.isin(outcomes, np.flatnonzero(rest))
-        )
-        for first, stop in pairwise(
-            sorted({0, len(ends), *changes(outcomes), *changes(wrong), *changes(shown)})
-        ):
+        wrong = (truths >= 0) & (outcomes != truths) & np.isin(outcomes, moves)
+        edges = sorted({0, len(ends), *changes(outcomes), *changes(wrong), *changes(shown)})
+        for first, stop in pairwise(edges):
             if shown[first]:
                 times = (ends[first] / layout.rate_hz, (ends[stop - 1] + layout.hop) / layout.rate_hz)
                 spans[int(wrong[first])].append((*times, names[outcomes[first]]))

@@ -103,11 +103,8 @@ class Tally:
         """Add all trials, or `only` these of these runs, and return their scores. Segments start afresh."""
         decoder = Decoder(model, get_backend(backend), live=False)
         pipeline = Pipeline.around(decoder, self.policy, model.rest or "")
-        first_trial, done, total = (
-            len(self._trials),
-            0,
-            sum(recording.samples for recording in self.recordings),
-        )
+        first_trial = len(self._trials)
+        done, total = 0, sum(recording.samples for recording in self.recordings)
         self._others.clear()
         for run, recording in enumerate(self.recordings):
             decoder.route(match(model.input, recording.offer))

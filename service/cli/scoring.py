@@ -82,6 +82,7 @@ def cross_validate(
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
     from nervelane import pipelines
+    from nervelane.pipelines.training.report import fold_table
 
     policy = offline.policy_of(threshold, vote)
     loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
@@ -103,16 +104,7 @@ def cross_validate(
             progress=progress,
         )
     if not as_json:
-        rows = [
-            (
-                fold["held_out"],
-                fold["trials"],
-                f"{fold['balanced_accuracy']:.1%}",
-                f"{fold['trial_accuracy']:.1%}",
-            )
-            for fold in result.folds
-        ]
-        common.print_table(("Held out", "Trials", "Balanced accuracy", "Trial accuracy"), rows)
+        common.print_table(*fold_table(result.folds))
         print()
     _show(result, report, as_json)
 
