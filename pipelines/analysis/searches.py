@@ -56,8 +56,10 @@ def genetic(problem: Problem, settings: ChannelSettings) -> Iterator[Step]:
         return np.asarray(accuracy + _MARGIN_WEIGHT * margin - settings.penalty * masks.sum(axis=1))
 
     effort = {"population": settings.population, "generations": settings.generations}
+    found = []
     for budget in budgets(min(settings.budget, genes)):
-        mask = evolve(fitness, genes, budget, seed=settings.seed, **effort).mask
+        found.append(evolve(fitness, genes, budget, seed=settings.seed, **effort))
+        mask = max(found, key=lambda one: one.fitness).mask  # A smaller budget's search may have done better.
         yield Step(np.flatnonzero(mask).tolist(), float(scorer.score(mask[None, problem.owners]).accuracy[0]))
 
 

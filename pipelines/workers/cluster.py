@@ -31,9 +31,11 @@ class Cluster:
         require_dask()
         import dask
         from distributed import Client
+        from distributed.comm import resolve_address
 
         self._address = address
         try:
+            resolve_address(address)  # A client that fails at this takes 20 s to go away.
             self._client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise NervelaneError(
@@ -42,8 +44,8 @@ class Cluster:
             ) from None
         self._quiet = dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
         self._executor = self._client.get_executor(pure=False)
-        if not self._client.nthreads():
-            log.warning("The scheduler at %s has no workers yet. The work starts when one joins.", address)
+        self._had_workers = True
+        self.width()
 
     def submit(self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
         from distributed import KilledWorker
@@ -69,9 +71,13 @@ class Cluster:
 
     def width(self) -> int:
         try:
-            return max(int(sum(self._client.nthreads().values())), 1)
+            threads = int(sum(self._client.nthreads().values()))
         except (OSError, AttributeError):
             raise self._lost() from None
+        if self._had_workers and not threads:
+            log.warning("The scheduler at %s has no workers. The work waits for one to join.", self._address)
+        self._had_workers = threads > 0
+        return max(threads, 1)
 
     def listen(self, on_progress: Callable[[float, str], None]) -> str:
         """A name under which a task can `tell` its progress."""
@@ -89,6 +95,8 @@ class Cluster:
         self._quiet.__exit__(None, None, None)
 
     def _lost(self) -> NervelaneError:
+        # The client would log tracebacks of its own closing.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         return NervelaneError(
             f"The Dask scheduler at {self._address} has gone, or dropped the work. Start it again."
         )
