@@ -35,7 +35,7 @@ class Rules(Settings):
     heart_channels: tuple[Text, ...] = ()
     """Channels that see the heart, in place of those whose names say ECG."""
     threshold: float = Field(0.5, gt=0, le=1)
-    """The least score for a component to be removed."""
+    """A component with a higher score is removed."""
     most_removed: int | None = Field(None, ge=0, le=MOST_COMPONENTS)
     """By default half of the components, and at most 12."""
     max_iterations: int = Field(200, ge=1, le=10_000)
@@ -54,7 +54,7 @@ class Rules(Settings):
         """Which to remove. Where the cap bites, the largest artifacts go first."""
         best, count = scores.max(axis=1, initial=0), len(scores)
         removed = np.zeros(count, bool)
-        passing = [index for index in np.argsort(-best * sizes) if best[index] >= self.threshold]
+        passing = [index for index in np.argsort(-best * sizes) if best[index] > self.threshold]
         removed[passing[: self.cap(count)]] = True
         return removed
 

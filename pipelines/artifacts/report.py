@@ -53,7 +53,7 @@ def render(cleaning: "Cleaning") -> bytes:
         page.section(
             "Removed components",
             page.note(
-                "Each has its map, its course over that stretch and its spectrum. A score of 0.5 removes it. "
+                "Each has its map, its course over that time and its spectrum. A score over 0.5 removes it. "
                 "To overrule that, run the command again with --keep or --remove and the component's number."
                 if found.removed.any()
                 else "None. The signal is as it was."

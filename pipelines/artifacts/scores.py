@@ -138,9 +138,9 @@ class Evidence:
         """The leftmost frontal channel less the rightmost, which sees a look to the side; or no row."""
         right = np.where(self._sensors.frontal, self._sensors.places[:, 0], 0)
         channels = np.eye(len(right))
-        return (channels[right.argmin()] - channels[right.argmax()])[None][
-            : int(right.min() < -0.2 < 0.2 < right.max())
-        ]
+        if not right.min() < -0.2 < 0.2 < right.max():
+            return channels[:0]
+        return np.array([channels[right.argmin()] - channels[right.argmax()]])
 
     def _flips(self, left_to_right: Floats) -> Floats:
         """Whether the map has opposite signs on the two sides, which one loose electrode hasn't."""

@@ -108,10 +108,9 @@ class Pipeline:
         if (decoder := next(matches, None)) is None or decoder.fader is None:
             raise MismatchError("The components are of a model that the pipeline doesn't run.")
         channels = len(decoder.model.channels)
-        maps, rows = (
-            np.array(maps, order="C").reshape(channels, -1),
-            np.array(rows, order="C").reshape(-1, channels),
-        )
+        # In one layout, so that a replay's product has the same bits.
+        maps = np.array(maps, order="C").reshape(channels, -1)
+        rows = np.array(rows, order="C").reshape(-1, channels)
         self._note("clean", model_id=model_id, maps=maps, rows=rows, fade=fade)
         done = decoder.feeder.done
         decoder.fader.fade_to(cleaning_matrix(maps, rows), done, fade if done else 0)
@@ -217,6 +216,9 @@ class Pipeline:
             if successor.feeder.done >= successor.window + successor.settle:
                 self.decoder, self.successor, self._origin = successor, None, self._successor_origin
                 self._vote.clear()
+                if current.estimator is not None and current.estimator.columns:
+                    # The successor warmed up on the faulty channels themselves, mended since or not.
+                    self._stay_bad(self.received + successor.window + successor.settle)
                 return stop, hops
             successor.feeder.wait()
         return current.feeder.feed(chunk, start, stop)
@@ -288,8 +290,7 @@ class Pipeline:
             return "bad_signal"
         if end < decoder.window + decoder.settle:
             return "warming_up"
-        if self._gate is not None and not self._gate.is_open(
-            sample + 1 - decoder.window - decoder.delay, sample
-        ):
+        gate = self._gate
+        if gate is not None and not gate.is_open(sample + 1 - decoder.window - decoder.delay, sample):
             return "idle"
         return None

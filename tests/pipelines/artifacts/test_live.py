@@ -271,6 +271,16 @@ def test_a_channel_that_dies(backend, policy, spans, expected):
     )
 
 
+def test_a_model_that_warmed_up_on_a_dead_channel_gives_no_command_from_it():
+    pipeline, signal = (
+        Pipeline(imagery(), ESTIMATING, backend="cpu"),
+        with_dead(imagining(10), (FZ, 500, 1200)),
+    )
+    assert runs(pipeline.push(signal[:1000]))[-1] == ("running", "Fz")
+    pipeline.swap(Decoder(imagery(), get_backend("cpu"), live=True))
+    assert runs(pipeline.push(signal[1000:])) == [("running", "Fz"), ("bad_signal",), ("running",)]
+
+
 def test_a_channel_that_the_others_know_nothing_of_is_not_estimated():
     signal = signal_of(eeg()).copy()
     signal[:, CZ] = np.random.default_rng(0).normal(0, 10, len(signal))

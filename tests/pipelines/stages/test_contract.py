@@ -24,7 +24,7 @@ CHANGES = {
     "reference": ({}, {"to": ["Cz", "oz"]}),
     "ica": (
         {"max_iterations": 20},
-        {"kinds": ["heart"], "threshold": 0.001, "most_removed": 0, "max_iterations": 1},
+        {"kinds": ["heart"], "threshold": 1.0, "most_removed": 0, "max_iterations": 1},
     ),
     "repair": ({}, {}),
     "asr": ({"cutoff": 2}, {"cutoff": 30, "window_ms": 300, "delay_ms": 20, "most_directions": 1}),
