@@ -1,0 +1,151 @@
+"""The kernel SVM, the extreme learning machine and the perceptron. All want standardised features."""
+
+import functools
+import warnings
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from sklearn.exceptions import ConvergenceWarning
+
+from nervelane.kernels import elm, mlp, network, smo, svm
+from nervelane.kernels.backend import Array
+from nervelane.kernels.errors import DataError
+from nervelane.kernels.growth import Lesson
+from nervelane.pipelines.estimators.base import Classifier, Estimator, Regressor
+from nervelane.pipelines.estimators.trees import Count
+
+_Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
+_ClassWeight = Literal["balanced"] | dict[Any, Any] | None
+
+
+class _Layered(Estimator):
+    """A subclass's `_learn` gives what `_fitted` holds."""
+
+    _fitted: Any
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from `X`, (rows, features), on the host or the device."""
+        vars(self).pop("_fitted", None)
+        lesson = self._lesson(X, y, sample_weight)
+        if self._classes == 1:
+            raise DataError(f"{type(self).__name__} needs rows of at least two classes, and has 1 class.")
+        self._fitted = self._learn(lesson)
+        return self
+
+
+class SVC(_Layered, Classifier):
+    """A support vector machine with a Gaussian kernel, one against one, with calibrated probabilities."""
+
+    _allowed: ClassVar[dict[str, Any]] = {
+        "C": _Positive,
+        "gamma": Literal["scale"] | _Positive,
+        "tol": Annotated[float, Field(ge=1e-6, le=1)],
+        "class_weight": _ClassWeight,
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,  # noqa: N803
+        gamma: float | str = "scale",
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        backend: str = "auto",
+    ) -> None:
+        self.C, self.gamma, self.tol, self.class_weight, self.backend = C, gamma, tol, class_weight, backend
+
+    def pair_margins(self, X: Array) -> NDArray[np.float32]:
+        """(rows, pairs) for the classes (0, 1), (0, 2), ... (1, 2), ... A margin over 0 is for the first."""
+        rows = self._rows(X)
+        bind = functools.partial(svm.bind, self._backend, self._fitted, coupled=False)
+        return network.apply(self._backend, bind, rows, len(self._fitted.bias))
+
+    def _learn(self, lesson: Lesson) -> svm.Machine:
+        gamma = None if self.gamma == "scale" else float(self.gamma)
+        machine, converged = smo.fit(self._backend, lesson, self.C, gamma, self.tol)
+        if not converged:
+            warnings.warn("SVC didn't converge. Lower C, or raise tol.", ConvergenceWarning, stacklevel=3)
+        self.n_support_ = np.diff(machine.ends, prepend=0)
+        return machine
+
+    def _scores(self, rows: Array) -> NDArray[Any]:
+        bind = functools.partial(svm.bind, self._backend, self._fitted)
+        return network.apply(self._backend, bind, rows, len(self._fitted.ends))
+
+
+class _Network(_Layered):
+    _activation: ClassVar[network.Activation]
+
+    def _scores(self, rows: Array) -> NDArray[Any]:
+        backend, softmax = self._backend, self._classes is not None
+        bind = functools.partial(network.bind, backend, self._fitted, self._activation, softmax=softmax)
+        return network.apply(backend, bind, rows, len(self._fitted.bias))
+
+
+class _Elm(_Network):
+    _activation = "tanh"
+    _allowed: ClassVar[dict[str, Any]] = {
+        "n_hidden": Annotated[int, Field(ge=1, le=elm.MOST_UNITS)],
+        "alpha": Annotated[float, Field(ge=1e-6, le=1e12)],
+    }
+
+    def __init__(
+        self, n_hidden: int = 1000, *, alpha: float = 1.0, random_state: Any = None, backend: str = "auto"
+    ) -> None:
+        self.n_hidden, self.alpha, self.random_state, self.backend = n_hidden, alpha, random_state, backend
+
+    def _learn(self, lesson: Lesson) -> network.Network:
+        return elm.fit(self._backend, lesson, self._classes, int(self.n_hidden), self.alpha, self._seed())
+
+
+class ELMClassifier(_Elm, Classifier):
+    """An extreme learning machine: random tanh units, ridge regression on them, and a calibrated softmax."""
+
+
+class ELMRegressor(_Elm, Regressor):
+    """An extreme learning machine for one output or several."""
+
+
+class _Mlp(_Network):
+    _activation = "relu"
+    _allowed: ClassVar[dict[str, Any]] = {
+        "n_hidden": Annotated[int, Field(ge=1, le=mlp.MOST_UNITS)],
+        "alpha": Annotated[float, Field(ge=0, le=1e12)],
+        "batch_size": Count,
+        "learning_rate_init": _Positive,
+        "max_iter": Count,
+    }
+
+    def __init__(
+        self,
+        n_hidden: int = 100,
+        *,
+        alpha: float = 1e-4,
+        batch_size: int = 200,
+        learning_rate_init: float = 1e-3,
+        max_iter: int = 200,
+        random_state: Any = None,
+        backend: str = "auto",
+    ) -> None:
+        self.n_hidden, self.alpha, self.batch_size = n_hidden, alpha, batch_size
+        self.learning_rate_init, self.max_iter = learning_rate_init, max_iter
+        self.random_state, self.backend = random_state, backend
+
+    def _learn(self, lesson: Lesson) -> network.Network:
+        sizes = int(self.n_hidden), int(self.max_iter), int(self.batch_size)
+        options = mlp.Options(*sizes, self.learning_rate_init, self.alpha, self._seed())
+        self.n_iter_ = self.max_iter
+        return mlp.fit(self._backend, lesson, self._classes, options)
+
+
+class MLPClassifier(_Mlp, Classifier):
+    """A perceptron with one layer of ReLU units. Adam trains it for `max_iter` epochs, with no early stop."""
+
+
+class MLPRegressor(_Mlp, Regressor):
+    """The same for one output or several. It scales each to unit variance while it learns."""
