@@ -175,16 +175,15 @@ def imagery_folds(data, subject, backend, *, cleaned=True):
         )
 
 
-def imagery_trials(data, cleaned, backend):
-    """How many of the 135 trials are right: as recorded, and with blinks added to the test runs."""
-    right = np.zeros(2)
+def imagery_trials(data, cleaned, backend, *, add_blinks=False):
+    """How many of the 135 trials are right. Blinks are added to the test runs only."""
+    right = 0
     for subject in SUBJECTS:
         for seed, (run, model) in enumerate(imagery_folds(data, subject, backend, cleaned=cleaned)):
-            blinks = mixtures.artifacts(["eye"], run.channels, run.samples, run.rate_hz, seed)
-            for index, test in enumerate((run, with_signal(run, mixtures.mixed(whole(run), blinks)))):
-                score = evaluate(model, [test], backend=backend)
-                right[index] += score.trial_accuracy * score.trials
-    return right.round().astype(int).tolist()
+            blinks = mixtures.artifacts(["eye"] * add_blinks, run.channels, run.samples, run.rate_hz, seed)
+            score = evaluate(model, [with_signal(run, mixtures.mixed(whole(run), blinks))], backend=backend)
+            right += round(score.trial_accuracy * score.trials)
+    return right
 
 
 def commands(model, run, policy, backend):
@@ -262,7 +261,7 @@ def _bursts(data, backend):
 
 def _imagery(data, backend):
     for cleaned in (False, True):
-        plain, blinking = imagery_trials(data, cleaned, backend)
+        plain, blinking = (imagery_trials(data, cleaned, backend, add_blinks=add) for add in (False, True))
         print(f"motor imagery, cleaned {cleaned}: {plain} of 135 trials, and {blinking} with added blinks")
 
 

@@ -104,8 +104,9 @@ class Evidence:
         channels = np.eye(len(frontal))
         at_the_eyes = self._peaks_at(sensors.eog | frontal)
         like_the_eyes = np.maximum(jerky, cue(slow, 0.65, 0.95))
+        # Each is enough: rare and huge, following EOG, following the forehead, a look to the side, a blink.
         rules = [
-            _all(cue(kurtosis, 4, 12), cue(slow, 0.45, 0.7), large, at_the_eyes),
+            _all(cue(kurtosis, 4, 12), jerky, large, at_the_eyes),
             _all(self._follows(waves, channels[sensors.eog]), like_the_eyes, at_the_eyes),
             _all(self._follows(waves, channels[frontal]), jerky, large, at_the_eyes),
             _all(self._follows(waves, left_to_right), like_the_eyes, at_the_eyes, self._flips(left_to_right)),

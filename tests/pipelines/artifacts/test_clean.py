@@ -7,7 +7,14 @@ import mne
 import numpy as np
 import pytest
 
-from benchmarks.artifacts import blink_figures, changing_errors, mixture_errors, whole
+from benchmarks.artifacts import (
+    blink_figures,
+    burst_errors,
+    changing_errors,
+    imagery_trials,
+    mixture_errors,
+    whole,
+)
 from benchmarks.mixtures import artifacts, mixed, passed, real_background, rrmse, simulated_background
 from nervelane.pipelines import Recording, RecordingError, clean, read_recording
 
@@ -39,6 +46,16 @@ def test_when_the_cap_turns_halfway_refits_recover_and_a_fixed_matrix_does_not(b
     errors = changing_errors(data, 0, backend.name)
     assert errors["refitted"] < 1.25 * errors["before"]
     assert errors["fixed"] > 1.5 * errors["before"]
+
+
+def test_cleaning_costs_motor_imagery_at_most_3_of_135_trials(backend, data):
+    assert imagery_trials(data, True, backend.name) >= imagery_trials(data, False, backend.name) - 3
+
+
+def test_asr_takes_bursts_out_of_real_eeg_and_leaves_the_rest(backend, data):
+    errors = burst_errors(data, backend.name)
+    assert errors["ASR"] < errors["none"] / 10
+    assert errors["no bursts"] < 0.01
 
 
 def test_real_eeg_without_its_blinks_is_left_exactly_as_it_is(data):
