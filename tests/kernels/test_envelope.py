@@ -62,10 +62,10 @@ def test_agrees_with_the_forward_algorithm_in_any_chunks(backend, levels, gaussi
 
 
 def test_it_recovers_from_an_enormous_sample(backend):
-    signal = np.full((60, 1), 0.5, np.float32)
+    signal = np.full((300, 1), 0.5, np.float32)
     signal[10] = 1e9
     amplitudes, _ = filtered(backend, Belief(8, 0.01, 1e-6, True), [1], signal)
-    assert amplitudes[[9, 10, 59], 0].tolist() == [0.5, 1, 0.5]
+    assert amplitudes[[9, 10, 299], 0].tolist() == [0.5, 1, 0.5]
 
 
 @pytest.mark.parametrize("factor", [10, 4, 2])
