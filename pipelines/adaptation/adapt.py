@@ -1,0 +1,209 @@
+"""Recalibrates a model on a short new recording."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels import quality
+from nervelane.kernels.backend import get_backend
+from nervelane.pipelines.adaptation.comparison import compare
+from nervelane.pipelines.adaptation.labelling import label
+from nervelane.pipelines.adaptation.levels import class_means, levels_of
+from nervelane.pipelines.adaptation.memory import MEMORY_KEY, Snippets
+from nervelane.pipelines.adaptation.refit import Refit, Refitter, only
+from nervelane.pipelines.decoding.quality import fit_limits
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.stages.base import Learned
+from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.training.material import Material, gather_for
+from nervelane.pipelines.training.train import Progress
+
+_MARGIN = 0.01
+_MARGIN_WITHOUT_LABELS = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adaptation:
+    """A new model, and how it compares with the old one."""
+
+    model: Model
+    old_model_id: str
+    labels: bool
+    """Whether the recordings' labels were used. If not, the accuracies are against model-made ones."""
+    rotation: float
+    """What channel c heard in training, channel c + `rotation` hears now, around the armband."""
+    flipped: bool
+    """Then it is channel `rotation` - c, counted from 0."""
+    class_windows: dict[str, int]
+    """How many new windows each class had."""
+    old_accuracy: float
+    """Balanced, on held-out windows."""
+    new_accuracy: float
+    """On the same windows, of a fit made without them. `model` has learned from them too."""
+    held_out_windows: int
+    is_better: bool
+    """Whether the comparison speaks for the new model."""
+    comparison: str
+    """The same in words, with its limits."""
+    warnings: list[str]
+
+    def describe(self) -> dict[str, Any]:
+        """All but the model, as JSON values."""
+        return {name: value for name, value in vars(self).items() if name != "model"}
+
+
+def adapt(
+    model: Model,
+    recordings: Sequence[Recording],
+    *,
+    labels: bool = True,
+    settle_s: float = 0.0,
+    backend: str = "auto",
+    progress: Progress | None = None,
+) -> Adaptation:
+    """A new model from what `model` remembers and from the recordings, in which one repetition will do.
+
+    With `labels=False` the recordings' labels are ignored. It raises `TrainingError` where it declines.
+    """
+    progress = progress or (lambda share, step: None)
+    _check_adaptable(model)
+    progress(0.0, "reading")
+    raw = _gather(model, recordings, labels, settle_s, backend)
+    with get_backend(backend).batch():
+        limits, refitter = fit_limits(raw.signal), Refitter(model, raw)
+        flat = _newly_flat(model, limits)
+        if flat and not labels:
+            raise TrainingError(
+                f"The channel {listed(flat)} is flat in the recording, so its gestures can't be recognised. "
+                "Mend the electrode, or adapt with labels."
+            )
+        progress(0.1, "matching")
+        truths = raw.labels if labels else label(refitter).labels
+        progress(0.3, "comparing")
+        scores = compare(refitter, truths)
+        progress(0.6, "fitting")
+        refit = refitter.refit(truths, gate=True)
+        learned = refit.learned | {
+            QUALITY_KEY: {"limits": _joined_limits(model, refit, limits)},
+            MEMORY_KEY: _memory(refitter, raw, truths, refit, is_true=labels),
+        }
+    progress(1.0, "done")
+
+    counts = dict(
+        zip(
+            model.classes, np.bincount(truths + 1, minlength=len(model.classes) + 1)[1:].tolist(), strict=True
+        )
+    )
+    absent = [name for name, count in counts.items() if not count]
+    strays = (
+        sorted({name for each in recordings for name in each.classes}.difference(counts)) if labels else []
+    )
+    notes = (
+        (absent, "No window of {} was found, so the comparison can't speak for the new model."),
+        (strays, "The model has no class {}, so those windows were left out."),
+        (flat, "The channel {} is flat in the recording, so the new model does without it."),
+    )
+    is_better = not absent and scores.new >= scores.old + (_MARGIN if labels else _MARGIN_WITHOUT_LABELS)
+    caveat = "The labels are the model's own, so these are no true accuracies. " * (not labels)
+    caveat += "Some are from the ends of trials that it learned from, which flatters it. " * (
+        not scores.whole_trials
+    )
+    turn, channels = refit.alignment.turn, len(model.channels)
+    return Adaptation(
+        model=Model(model.blueprint, learned),
+        old_model_id=model.id,
+        labels=labels,
+        rotation=turn.places - channels * (turn.places > channels / 2),
+        flipped=turn.flipped,
+        class_windows=counts,
+        old_accuracy=scores.old,
+        new_accuracy=scores.new,
+        held_out_windows=scores.windows,
+        is_better=is_better,
+        comparison=(
+            f"On {scores.windows} held-out windows, the old model scores {scores.old:.1%}, and a new fit made "
+            f"without them {scores.new:.1%}. {caveat}"
+            f"The new model is {'better' if is_better else 'not shown to be better'}."
+        ),
+        warnings=[text.format(listed(names)) for names, text in notes if names],
+    )
+
+
+def _check_adaptable(model: Model) -> None:
+    if any(isinstance(member, Imported) for member in model.recipe.classifiers):
+        raise TrainingError(
+            "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
+            "export-features` on the new recording, train in its own library, and import the result."
+        )
+    if not model.learned[MEMORY_KEY]:
+        raise TrainingError(
+            "The model remembers nothing of its training, as when its windows are too large to keep, "
+            "or it doesn't classify the sliding windows of one signal. "
+            "Run `nervelane train` on the old and the new recordings together."
+        )
+
+
+def _gather(
+    model: Model, recordings: Sequence[Recording], labels: bool, settle_s: float, backend: str
+) -> Material:
+    if not recordings:
+        raise TrainingError("Adapting needs at least one recording.")
+    if not labels:  # Each segment becomes one trial, so nothing further on can see a label or a repetition.
+        recordings = [
+            dataclasses.replace(
+                each, trials=tuple(Trial(*span, model.classes[0], 0) for span in each.segments)
+            )
+            for each in recordings
+        ]
+    elif not any(each.trials for each in recordings):
+        raise TrainingError(
+            f"{recordings[0].name} has no labels. Name the column that holds them with --label-column, "
+            "or adapt with --no-labels."
+        )
+    material = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
+    if not len(material.labels):
+        raise TrainingError(
+            f"There is no whole window of {listed(model.classes)}. Check the labels, and --settle."
+        )
+    return material
+
+
+def _newly_flat(model: Model, limits: NDArray[np.float32]) -> list[str]:
+    before, now = (each[quality.LOW_LEVEL] == 0 for each in (model.learned[QUALITY_KEY]["limits"], limits))
+    return [model.channels[channel] for channel in np.flatnonzero(now & ~before)]
+
+
+def _joined_limits(model: Model, refit: Refit, new: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Wide enough for both, since a short recording doesn't reach the extremes that a long one did."""
+    alignment, own = refit.alignment, model.learned[QUALITY_KEY]["limits"]
+    old = own[:, alignment.turn.sources(len(model.channels))]
+    # A dead electrode turns with the armband, and no live one may inherit its freedom from checks.
+    old = np.where(old[quality.LOW_LEVEL] == 0, new, old)
+    old[[quality.LEVEL, quality.LOW_LEVEL]] *= np.exp(
+        (alignment.expected - alignment.turned).mean(axis=0) / 2
+    )
+    limits = np.maximum(old, new)
+    limits[quality.LOW_LEVEL] = np.minimum(old, new)[quality.LOW_LEVEL]
+    return limits
+
+
+def _memory(
+    refitter: Refitter, raw: Material, labels: NDArray[np.int64], refit: Refit, *, is_true: bool
+) -> Learned:
+    """Snippets are kept only with true labels, so that a wrong guess doesn't outlive the next adaptation."""
+    model, known, alignment = refitter.model, labels >= 0, refit.alignment
+    old, classes, snippets = model.learned[MEMORY_KEY], len(model.classes), refit.snippets
+    if is_true:
+        new = only(refitter.material, labels, known)
+        snippets = snippets.joined(Snippets.cut(new, new.signal, snippets.signal.shape[1]), classes)
+    sources = alignment.turn.sources(len(model.channels))
+    levels, seen = old["levels"][:, sources] + alignment.expected - alignment.turned, np.unique(labels[known])
+    levels[seen] = class_means(levels_of(raw.signal)[known], labels[known], classes)[seen]
+    return {**snippets.arrays, "levels": levels, "spread": old["spread"][sources]}

@@ -1,0 +1,63 @@
+"""Scores the old model and a new fit on the same windows, which neither has learned from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.adaptation.refit import Refitter, trials_of
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.training.material import Mask, Material
+
+_HELD_OUT_PARTS = 3
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Balanced accuracies of the classifiers, before any rest gate."""
+
+    old: float
+    new: float
+    windows: int
+    whole_trials: bool
+    """False if a held-out window's trial was also learned from, which flatters the new fit."""
+
+
+def compare(refitter: Refitter, labels: NDArray[np.int64]) -> Comparison:
+    """Hold out the last third of each class, and make the whole fit without it."""
+    held_out, whole_trials = _last_parts(labels, trials_of(refitter.material, labels))
+    learning = np.where(_near(refitter.material, held_out), -1, labels)
+    if learning.max() < 0:
+        raise TrainingError(
+            "The recording is too short to both learn from and check on. "
+            "Hold each gesture for a few seconds, or lower --settle."
+        )
+    truths, scores = labels[held_out], []
+    for learned in (refitter.model.learned, refitter.refit(learning, gate=False).learned):
+        right = refitter.predict(learned, held_out) == truths
+        scores.append(float(np.mean([right[truths == truth].mean() for truth in np.unique(truths)])))
+    return Comparison(scores[0], scores[1], len(truths), whole_trials)
+
+
+def _last_parts(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> tuple[Mask, bool]:
+    held_out, whole_trials = np.zeros(len(labels), bool), True
+    for label in np.unique(labels[labels >= 0]):
+        members = np.flatnonzero(labels == label)
+        first = len(members) - -(-len(members) // _HELD_OUT_PARTS)
+        starts = np.flatnonzero(np.diff(trials[members])) + 1
+        starts = starts[(starts >= len(members) / 3) & (starts <= len(members) * 5 / 6)]
+        if len(starts):
+            first = starts[np.abs(starts - first).argmin()]
+        whole_trials &= len(starts) > 0
+        held_out[members[first:]] = True
+    return held_out, whole_trials
+
+
+def _near(material: Material, held_out: Mask) -> Mask:
+    """The windows that share a sample with one of these."""
+    signal = material.signal
+    reach = -(-signal.layout.window // signal.layout.hop)
+    starts = np.cumsum([0, *(len(segment) // signal.layout.hop for segment in signal.segments)])
+    hops = np.concatenate([own + start for own, start in zip(signal.hops, starts, strict=False)])
+    taken = hops[held_out]
+    return np.searchsorted(taken, hops + reach) > np.searchsorted(taken, hops - reach, "right")

@@ -1,0 +1,134 @@
+"""Labels a recording from what the model remembers, or says why that would be a guess.
+
+Stretches of signal are matched to the classes by their levels, which finds the turn and the gains. A linear
+discriminant on the model's features, fitted to the moved snippets, then adds what levels can't tell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels import discriminant
+from nervelane.pipelines.adaptation.alignment import Alignment, Floats, evened
+from nervelane.pipelines.adaptation.refit import Refitter
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.stages.scaling import spread_of
+from nervelane.pipelines.training.material import Material
+from nervelane.pipelines.training.train import Fitter
+
+_STRETCH_S = 1.5
+_STRETCH_STEPS = 6
+_MOST_STRETCHES = 600
+_STEADY_SHARE = 0.9
+_LEAST_CONTRAST = 0.2
+_LEAST_VARIETY = 0.3
+_LEAST_SHARE_OF_MEAN = 0.25
+_LEAST_CONFIDENCE = 0.8
+_MOST_FEATURES = 2500
+_SHRINKAGE = 0.5
+
+_REMEDY = "Record each gesture for a few seconds with rest between, or adapt with labels."
+
+
+class Labelling(NamedTuple):
+    """Model-made labels."""
+
+    labels: NDArray[np.int64]
+    """A class for each window, or -1 where it isn't sure."""
+    variety: float
+    """About 1 if the recording holds all of the model's gestures, and about 0 for rest or only one."""
+
+
+def label(refitter: Refitter) -> Labelling:
+    """Raises `TrainingError` rather than guess."""
+    classes = refitter.classes
+    if classes.gestures.sum() < 2 or _patterns(classes.means[classes.gestures]).std() < _LEAST_CONTRAST:
+        raise TrainingError(
+            "Without labels, a model needs two gestures or more that differ in which channels are strong, as "
+            "in EMG. This model's don't, so they can't be told apart on a new day. Adapt with labels."
+        )
+    stretches = _steady_stretches(refitter.material, refitter.levels)
+    alignment = classes.align(_means(refitter.levels, stretches), None, ring=refitter.ring)
+    counts = np.bincount(alignment.costs.argmin(axis=1), minlength=classes.count)
+    variety = _variety(alignment, counts, classes.gestures)
+    if variety < _LEAST_VARIETY:
+        raise TrainingError(
+            f"The recording seems to hold only rest, a single gesture, or too few of the model's "
+            f"{classes.gestures.sum()} gestures (its variety is {variety:.2f}, under {_LEAST_VARIETY}). "
+            "Without labels, that can't show how the electrodes have moved, and could make the model "
+            f"worse. {_REMEDY}"
+        )
+    # A gesture that wasn't made must not be given another's windows to even the counts.
+    made = classes.gestures & (counts >= _LEAST_SHARE_OF_MEAN * counts[classes.gestures].mean())
+    costs = alignment.costs + _feature_costs(refitter, alignment, stretches)
+    shares = evened(costs, made, np.zeros((1, classes.count)), rounds=30)
+    shares[:, classes.gestures & ~made] = 0
+    votes, voters = np.zeros((len(refitter.levels), classes.count)), np.zeros(len(refitter.levels))
+    for (start, stop), share in zip(stretches, shares, strict=True):
+        votes[start:stop] += share
+        voters[start:stop] += 1
+    is_sure = votes.max(axis=1) > _LEAST_CONFIDENCE * voters
+    return Labelling(np.where(is_sure, votes.argmax(axis=1), -1), variety)
+
+
+def _steady_stretches(material: Material, levels: Floats) -> NDArray[np.int64]:
+    """(stretches, 2): ranges of windows within a segment, without those in which the level changes most."""
+    layout = material.signal.layout
+    length = max(round(_STRETCH_S * layout.rate_hz / layout.hop), 2)
+    step = max(length // _STRETCH_STEPS, -(-len(levels) // _MOST_STRETCHES))
+    found, first = [], 0
+    for hops in material.signal.hops:
+        stop = first + len(hops)
+        if len(hops) >= 2:
+            starts = range(first, max(stop - length, first) + 1, step)
+            found += [(start, min(start + length, stop)) for start in starts]
+        first = stop
+    if not found:
+        raise TrainingError(f"The recording is too short to adapt on. {_REMEDY}")
+    stretches = np.array(found)
+    (starts, stops), middles = stretches.T, stretches.sum(axis=1) // 2
+    before, after = (_means(levels, np.c_[edges]) for edges in ((starts, middles), (middles, stops)))
+    changes = ((after - before) ** 2).mean(axis=1)
+    return stretches[changes <= np.quantile(changes, _STEADY_SHARE)]
+
+
+def _means(rows: NDArray[np.floating], stretches: NDArray[np.int64]) -> Floats:
+    return np.array([rows[start:stop].mean(axis=0, dtype=np.float64) for start, stop in stretches])
+
+
+def _patterns(levels: Floats) -> Floats:
+    """How the gestures differ, apart from their strength."""
+    shapes = levels - levels.mean(axis=1, keepdims=True)
+    return np.asarray(shapes - shapes.mean(axis=0))
+
+
+def _variety(alignment: Alignment, counts: NDArray[np.int64], gestures: NDArray[np.bool_]) -> float:
+    """The share of the gestures that are in use, times how much of their differences the recording shows.
+
+    Neither is enough alone: small movements at rest reach many classes, and one gesture's wavering is wide.
+    """
+    shares = counts[gestures & (counts > 0)] / max(counts[gestures].sum(), 1)
+    in_use = np.exp(-(shares * np.log(shares)).sum())
+    expected, found = _patterns(alignment.expected[gestures]), _patterns(alignment.found[gestures])
+    shown = (expected * found).sum() / (expected**2).sum()
+    return float((in_use - 1) / (gestures.sum() - 1) * np.clip(shown, 0, 1))
+
+
+def _feature_costs(refitter: Refitter, alignment: Alignment, stretches: NDArray[np.int64]) -> Floats | float:
+    """(stretches, classes)"""
+    model, material = refitter.model, refitter.material
+    if model.width > _MOST_FEATURES:
+        return 0.0
+    pool = refitter.pooled(refitter.moved(alignment), material.labels, np.ones(len(material.labels), bool))
+    rows, old = Fitter(pool, learned=model.learned).features(), len(pool.labels) - len(material.labels)
+    mean, deviations, varies = spread_of(rows[:old])
+    known, unknown = (
+        (part[:, varies] - mean[varies]) / deviations[varies]
+        for part in (rows[:old], _means(rows[old:], stretches))
+    )
+    backend = material.signal.backend
+    weights, bias = discriminant.fit(
+        backend, backend.upload(known), pool.labels[:old], len(model.classes), _SHRINKAGE
+    )
+    return np.asarray(-unknown @ weights.T - bias)

@@ -1,0 +1,47 @@
+"""The command `adapt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nervelane.service.cli import common
+from nervelane.service.cli.common import AsJson, Backend, BackendName, Settle
+from nervelane.service.cli.offline import ModelFile, ModelOutput
+from nervelane.service.cli.reading import Opener, reads_recordings
+
+
+@reads_recordings
+def adapt(
+    open_file: Opener,
+    model: ModelFile,
+    files: Annotated[list[Path], typer.Argument(help="New recordings of every gesture.", show_default=False)],
+    output: ModelOutput,
+    no_labels: Annotated[
+        bool, typer.Option("--no-labels", help="Ignore any labels, and find the gestures in the signal.")
+    ] = False,
+    settle: Settle = 0.0,
+    backend: Backend = BackendName.auto,
+    as_json: AsJson = False,
+) -> None:
+    """Recalibrate a model on a short new recording, and compare it with the old one."""
+    from nervelane import pipelines
+
+    old, recordings = pipelines.load_model(model), [open_file(file) for file in files]
+    common.check_output(output, inputs=[model, *files])
+    with common.progress_bar("Adapting") as progress:
+        result = pipelines.adapt(
+            old, recordings, labels=not no_labels, settle_s=settle, backend=backend.value, progress=progress
+        )
+    pipelines.save_model(result.model, output)
+    for warning in result.warnings:
+        common.note(f"Warning: {warning}")
+    if as_json:
+        common.print_json(result.model.describe() | result.describe())
+        return
+    if result.flipped:
+        print("The armband is the other way up.")
+    elif abs(result.rotation) >= 0.5:
+        print(f"The armband has turned by {result.rotation:g} of its {len(old.channels)} places.")
+    print(result.comparison)
+    print(f"Wrote {output}: model {result.model.id}.")

@@ -1,0 +1,69 @@
+"""The job `adapt`: recalibrates a pipeline's model, and swaps the new one in if it is better."""
+
+from typing import Any, Literal
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.adaptation.adapt import adapt
+from nervelane.pipelines.models.file import from_bytes, to_bytes
+from nervelane.service.errors import ConflictError
+from nervelane.service.jobs.kinds.base import Inputs, OnRecordings, Outcome, SettleSeconds, Stores, Work
+from nervelane.service.runtime.settings import Name
+
+
+class AdaptJob(OnRecordings):
+    """Adapts the model that a pipeline runs, and stores the new one."""
+
+    kind: Literal["adapt"]
+    pipeline: Name
+    model: Name
+    """The name to store it under."""
+    labels: bool = True
+    """With false, the recordings' labels are ignored."""
+    settle_s: SettleSeconds = 0.0
+    swap: bool = True
+    """Swap the new model in if the comparison favours it, and the pipeline still runs the old one."""
+
+    @property
+    def stores_model(self) -> str:
+        return self.model
+
+    async def prepare(self, stores: Stores) -> Inputs:
+        pipeline = stores.pipelines.get(self.pipeline)
+        if (running := pipeline.model) is None:
+            raise ConflictError(f'Pipeline "{self.pipeline}" runs no model, so there is none to adapt.')
+        previous = pipeline.stored.previous
+        if previous and any(
+            (self.model, each.id) == (previous.name, previous.model_id) and each.name == self.model
+            for each in stores.models.all()
+        ):
+            raise ConflictError(
+                f'A rollback of pipeline "{self.pipeline}" returns to model "{self.model}". '
+                "Store the new model under another name, or delete that one first."
+            )
+        return (await super().prepare(stores)).and_blobs(model=await stores.model_file(running.name))
+
+    def run(self, work: Work) -> Outcome:
+        result = adapt(
+            from_bytes(work.inputs.blobs["model"]),
+            self.open(work),
+            labels=self.labels,
+            settle_s=self.settle_s,
+            backend=work.backend,
+            progress=work.progress,
+        )
+        return Outcome(result.describe(), to_bytes(result.model))
+
+    async def conclude(self, stores: Stores, result: dict[str, Any]) -> dict[str, Any]:
+        reason = None
+        if not self.swap:
+            reason = "No swap was asked for."
+        elif not result["is_better"]:
+            reason = "The new model is not shown to be better."
+        else:
+            try:
+                await stores.pipelines.succeed(
+                    self.pipeline, result["old_model_id"], self.model, result["model_id"]
+                )
+            except NervelaneError as error:
+                reason = str(error)
+        return result | {"swapped": reason is None, "not_swapped_because": reason}
