@@ -23,7 +23,8 @@ __device__ inline bool is_frequent(const int* sets, int count, int size, const i
         const int middle = low + (high - low) / 2;
         int difference = 0;
         for (int index = 0; index < size && !difference; ++index)
-            difference = sets[(long long)middle * size + index] - (index == size - 1 ? last : left[index + (index >= dropped)]);
+            difference = sets[(long long)middle * size + index] -
+                         (index == size - 1 ? last : left[index + (index >= dropped)]);
         if (!difference) return true;
         if (difference < 0) low = middle + 1;
         else high = middle;

@@ -5,5 +5,6 @@
 extern "C" __global__ void gather(const int* __restrict__ chosen, const float* __restrict__ rows,
                                   float* __restrict__ features, int count, int row_width, int width, int column) {
     for (int index = threadIdx.x; index < count; index += blockDim.x)
-        features[(long long)blockIdx.x * width + column + index] = rows[(long long)blockIdx.x * row_width + chosen[index]];
+        features[(long long)blockIdx.x * width + column + index] =
+            rows[(long long)blockIdx.x * row_width + chosen[index]];
 }

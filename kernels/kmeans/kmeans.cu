@@ -66,7 +66,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
                 load_eight(row_slabs[buffer][step], row_thread, row);
                 load_eight(centre_slabs[buffer][step], centre_thread, centre);
 #pragma unroll
-                for (int index = 0; index < 64; ++index) products[index / 8][index % 8] += row[index / 8] * centre[index % 8];
+                for (int index = 0; index < 64; ++index)
+                    products[index / 8][index % 8] += row[index / 8] * centre[index % 8];
             }
             buffer ^= 1;
             *(float4*)&row_slabs[buffer][line][4 * lane] = next_rows;
@@ -97,7 +98,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
     for (int other = 1; other < SIDE; ++other) {
         const float other_value = best_values[other][threadIdx.x];
         const int other_label = best_centres[other][threadIdx.x];
-        if (other_value < value || (other_value == value && other_label < label)) value = other_value, label = other_label;
+        if (other_value < value || (other_value == value && other_label < label))
+            value = other_value, label = other_label;
     }
     const int row = blockIdx.x * TILE + place(row_thread, centre_thread), old = row < count ? labels[row] : label;
     if (row < count) labels[row] = label, least[row] = value;
@@ -106,7 +108,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
         const int owner = __ffs(changed) - 1, moved = __shfl_sync(WHOLE_WARP, row, owner);
         const int from = __shfl_sync(WHOLE_WARP, old, owner), to = __shfl_sync(WHOLE_WARP, label, owner);
         for (int index = lane; index <= width; index += WARP) {
-            const long long amount = index < width ? __double2ll_rn(points[(long long)index * padded_rows + moved] * unit) : 1;
+            const long long amount =
+                index < width ? __double2ll_rn(points[(long long)index * padded_rows + moved] * unit) : 1;
             atomicAdd(sums + to * (width + 1) + index, (unsigned long long)amount);
             if (from >= 0) atomicAdd(sums + from * (width + 1) + index, (unsigned long long)-amount);
         }

@@ -96,8 +96,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
                 const float value = tests[columns[index] * test_rows + row];
                 const float4* pair = (const float4*)(weights + index * padded + group);
                 const float4 low = pair[0], high = pair[1];
-                odds[0] += low.x * value, odds[1] += low.y * value, odds[2] += low.z * value, odds[3] += low.w * value;
-                odds[4] += high.x * value, odds[5] += high.y * value, odds[6] += high.z * value, odds[7] += high.w * value;
+                const float own_weights[CLASS_GROUP] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+                for (int member = 0; member < CLASS_GROUP; ++member) odds[member] += own_weights[member] * value;
             }
 #pragma unroll
             for (int member = 0; member < CLASS_GROUP; ++member)

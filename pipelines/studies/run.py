@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -29,8 +28,7 @@ from nervelane.pipelines.workers import Workers
 from nervelane.pipelines.workers.cluster import Cluster
 from nervelane.pipelines.workers.local import LocalWorkers
 
-log = logging.getLogger(__name__)
-
+_OUTPUTS = ("cache", "table.csv", "people.csv", "folds.csv", "report.html")
 _MOST_PROBLEMS = 20
 _LOOK_AROUND_S = 5.0
 
@@ -76,19 +74,15 @@ def _held(folder: Path) -> Iterator[Path]:
     """The cache in a folder that is this study's alone."""
     import filelock
 
-    cache = folder / "cache"
+    cache, mark = folder / "cache", folder / ".nervelane-study"
     try:
-        if folder.is_dir() and any(folder.iterdir()) and not (cache / "lock").exists():
-            taken = [
-                name
-                for name in ("cache", "table.csv", "people.csv", "folds.csv", "report.html")
-                if (folder / name).exists()
-            ]
-            if taken:
-                raise NervelaneError(
-                    f"{folder} holds {listed(taken)}, which no study made. Choose another output."
-                )
-        cache.mkdir(parents=True, exist_ok=True)
+        if not mark.exists() and (taken := [name for name in _OUTPUTS if (folder / name).exists()]):
+            raise NervelaneError(
+                f"{folder} holds {listed(taken)}, which no study made. Choose another output."
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+        cache.mkdir(exist_ok=True)
         lock = filelock.FileLock(cache / "lock").acquire(timeout=0)
     except filelock.Timeout:
         raise NervelaneError(

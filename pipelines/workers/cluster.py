@@ -114,12 +114,8 @@ def tell(name: str, share: float, step: str) -> None:
 
 class _Task:
     def __init__(self, task: Callable[..., Any], arguments: tuple[Any, ...], sender_version: str) -> None:
-        self.__name__, self._task, self._arguments, self._version = (
-            task.__name__,
-            task,
-            arguments,
-            sender_version,
-        )
+        self.__name__ = task.__name__  # Dask names the task after it.
+        self._task, self._arguments, self._version = task, arguments, sender_version
 
     def __call__(self) -> Any:
         if (own := version("nervelane")) != self._version:

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,11 +13,12 @@ from distributed import Client
 
 from nervelane.pipelines import NervelaneError, run_study
 from nervelane.pipelines.workers import cluster
+from tests.service.test_analysis import command
 from tests.service.test_jobs import when
 from tests.support.cluster import Dask
 from tests.support.models import save_npz
 from tests.support.planted import planted
-from tests.support.processes import Service, run, wait_for
+from tests.support.processes import Service, wait_for
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +62,7 @@ def test_a_study_that_loses_a_worker_halfway_gives_the_local_table(dask, tmp_pat
         )
     assert killed[0].result() and len(dask.client.nthreads()) == 1
 
-    local = json.loads(run("study", file, "--backend", "cpu", "--workers", "1", "--json").stdout)
+    local = json.loads(command("study", file, "--workers", "1", "--json"))
     assert local == remote.describe()
     assert len({row["balanced_accuracy"] for row in local["table"]}) == 4
     for name in ("table.csv", "people.csv", "folds.csv"):
@@ -71,21 +73,27 @@ def test_jobs_run_on_the_cluster_with_their_files(dask, tmp_path):
     content = save_npz(tmp_path / "arm.npz", planted()).read_bytes()
     with Service(tmp_path, "--scheduler", dask.address) as service:
         service.call("PUT", "/v1/recordings/arm.npz", content=content)
-
-        def submit(**body):
-            return service.call("POST", "/v1/jobs", json={"recordings": ["arm.npz"], **body})["id"]
-
-        job = when(service, submit(kind="analyze_rules"), "done", "failed")
+        job = service.call("POST", "/v1/jobs", json={"kind": "analyze_rules", "recordings": ["arm.npz"]})
+        job = when(service, job["id"], "done", "failed")
+        assert any(event["step"] == "pinch" for _, event in dask.client.get_events("nervelane-progress"))
         assert (job["problem"], len(job["result"]["rules"])) == (None, 5)
         assert "<svg" in service.http.get(f"/v1/jobs/{job['id']}/files/report.html").text
 
-        endless = submit(kind="analyze_channels", budget=12, generations=10_000)
-        when(service, endless, "running", step="1 channels")
-        assert any(dask.client.processing().values())
-        assert service.call("DELETE", f"/v1/jobs/{endless}")["state"] == "cancelled"
-        wait_for(
-            lambda: not any(dask.client.run(lambda dask_worker: dask_worker.state.executing_count).values())
-        )
+
+def test_a_task_tells_its_progress_and_stops_when_nobody_wants_it(dask):
+    def endless(listener):
+        while True:
+            cluster.tell(listener, 0.5, "working")
+            time.sleep(0.01)
+
+    def busy():
+        return any(dask.client.run(lambda dask_worker: dask_worker.state.executing_count).values())
+
+    heard, own = [], cluster.Cluster(dask.address)
+    own.submit(endless, own.listen(lambda *progress: heard.append(progress)))
+    assert wait_for(lambda: heard)[0] == (0.5, "working") and busy()
+    own.close()
+    wait_for(lambda: not busy())
 
 
 def test_an_absent_scheduler_is_a_clear_error(monkeypatch):

@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 from concurrent.futures import Future
 
 import numpy as np
@@ -9,6 +10,7 @@ import yaml
 
 from nervelane.pipelines import NervelaneError, cross_validate, read_recording, run_study
 from nervelane.pipelines.studies import run
+from nervelane.pipelines.workers.guarded import guarded
 from nervelane.pipelines.workers.local import LocalWorkers
 from tests.support.models import recipe, save_npz
 from tests.support.planted import planted
@@ -111,6 +113,8 @@ def test_it_resumes_and_redoes_only_what_changed(study, tmp_path):
     for file in (tmp_path / "out/cache").glob("*.*"):
         file.write_bytes(file.read_bytes()[:20])
     assert study(**only) == resumed | {"computed": {"features": 3, "scores": 6}}
+    shutil.rmtree(tmp_path / "out/cache")
+    assert study(**only)["table"] == resumed["table"]
     save_npz(tmp_path / "b_day1.npz", planted(3, seed=7))
     assert study(**only)["computed"] == {"features": 1, "scores": 2}
 
@@ -154,6 +158,12 @@ def test_files_that_no_study_made_are_not_replaced(study, tmp_path):
     (tmp_path / "out/people.csv").write_text("mine")
     with pytest.raises(NervelaneError, match=r"people.csv, which no study made"):
         study()
+
+
+def test_a_lack_of_memory_is_a_clear_error(backend):
+    with pytest.raises(NervelaneError, match="memory"), guarded(backend.name):
+        backend.zeros((1 << 50,), np.uint8)
+    assert backend.works()
 
 
 def test_a_task_that_ends_its_process_fails_alone():
