@@ -1,0 +1,30 @@
+"""The pattern of amplitudes across the channels, whatever the effort."""
+
+from typing import Literal
+
+from nervelane.kernels import contrast, hudgins
+from nervelane.kernels.backend import Array, Step, in_order
+from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+
+_KINDS = ("MAV", "WL")
+
+
+class RelativeAmplitude(FeatureStage):
+    """Each channel's log MAV and log WL, less their means over the channels."""
+
+    stage: Literal["relative_amplitude"] = "relative_amplitude"
+
+    def width(self, layout: Layout) -> int:
+        return len(_KINDS) * len(layout.channels)
+
+    def names(self, layout: Layout) -> list[str]:
+        return [f"{channel} relative {kind}" for kind in _KINDS for channel in layout.channels]
+
+    def bind(
+        self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
+    ) -> Step:
+        channels, kinds = len(layout.channels), [hudgins.NAMES.index(kind) for kind in _KINDS]
+        rows = space.rows(len(hudgins.NAMES) * channels)
+        centring = contrast.bind(space.backend, kinds, channels, rows, features, column)
+        return in_order([hudgins.bind(space, source, rows, 0, threshold=0.0, log=True), centring])
