@@ -146,7 +146,7 @@ def changing_errors(data, seed, backend):
         )
         for stop in range(second, len(signal), second):
             cleaned.append(seen(pipeline, signal[stop - second : stop])[:, len(channels) :])
-            if name == "refitted" and stop >= 40 * second and stop % (20 * second) == 0:
+            if name == "refitted" and stop % (40 * second) == 0:
                 recent = (signal[stop - 40 * second : stop], pipeline.decoder.routing, get_backend(backend))
                 try:
                     current = refit(model, current, *recent, least_s=20) or current
@@ -160,9 +160,9 @@ def changing_errors(data, seed, backend):
     return errors
 
 
-def imagery_folds(data, subject, backend, *, cleaned=True):
+def imagery_folds(data, subject, backend, *, cleaned=True, **changes):
     """Each run, with a model of the preset that was trained on the other two."""
-    recipe = load_recipe("motor-imagery")
+    recipe = load_recipe("motor-imagery").model_copy(update=changes)
     if not cleaned:
         recipe = recipe.model_copy(update={"signal": tuple(s for s in recipe.signal if not s.cleans)})
     runs = [read_recording(file) for file in sorted(data.glob(f"eeg_mi/{subject}*_16ch.edf"))]
@@ -175,11 +175,13 @@ def imagery_folds(data, subject, backend, *, cleaned=True):
         )
 
 
-def imagery_trials(data, cleaned, backend, *, add_blinks=False):
+def imagery_trials(data, cleaned, backend, *, add_blinks=False, **changes):
     """How many of the 135 trials are right. Blinks are added to the test runs only."""
     right = 0
     for subject in SUBJECTS:
-        for seed, (run, model) in enumerate(imagery_folds(data, subject, backend, cleaned=cleaned)):
+        for seed, (run, model) in enumerate(
+            imagery_folds(data, subject, backend, cleaned=cleaned, **changes)
+        ):
             blinks = mixtures.artifacts(["eye"] * add_blinks, run.channels, run.samples, run.rate_hz, seed)
             score = evaluate(model, [with_signal(run, mixtures.mixed(whole(run), blinks))], backend=backend)
             right += round(score.trial_accuracy * score.trials)

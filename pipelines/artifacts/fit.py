@@ -119,8 +119,8 @@ class Fit:
         return np.asarray(np.sum(components.mixing[~self._sensors.auxiliary] ** 2, axis=0))
 
     def _scored(self, components: Components) -> Components:
-        scores = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing).scores()
-        return components.but(scores=scores * np.isin(KINDS, self.rules.kinds))
+        evidence = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing)
+        return components.but(scores=evidence.scores(self.rules.kinds))
 
     def _sharpened(self, components: Components) -> Components:
         """Takes an artifact's map from the moments or the band in which it drowns all else.

@@ -4,6 +4,7 @@ Each kind has several cues, and needs them all. A cue is 0.5 at its limit, and t
 """
 
 import functools
+from collections.abc import Collection
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -43,13 +44,12 @@ def mains_lines(rate_hz: float) -> list[list[float]]:
 
 def spectra(signal: NDArray[Any], rate_hz: float) -> tuple[Floats, Floats]:
     """The frequencies, and each column's power density as (frequencies, columns)."""
-    from scipy.signal import welch
+    from scipy.signal import spectrogram  # Its mean is Welch's estimate, in a fraction of `welch`'s time.
 
-    size = min(round(2 * rate_hz), len(signal))
-    found = [
-        welch(signal[:, at : at + 8], rate_hz, nperseg=size, axis=0) for at in range(0, signal.shape[1], 8)
-    ]
-    return found[0][0], np.hstack([power for _, power in found]).astype(np.float64) + _TINY
+    size, powers = min(round(2 * rate_hz), len(signal)), []
+    for column in signal.T:
+        powers.append(spectrogram(column.copy(), rate_hz, "hann", size, size // 2)[2].mean(axis=1))
+    return np.fft.rfftfreq(size, 1 / rate_hz), np.array(powers, np.float64).T + _TINY
 
 
 class Evidence:
@@ -72,9 +72,11 @@ class Evidence:
             for lines in mains_lines(excerpt.rate_hz)
         ]
 
-    def scores(self) -> Floats:
-        """(components, kinds), from 0 to 1."""
-        return np.column_stack([self._eye(), self._heart(), self._muscle(), self._mains()])
+    def scores(self, wanted: Collection[Kind]) -> Floats:
+        """(components, `KINDS`), from 0 to 1. It is 0 for a kind that isn't wanted."""
+        rules = {"eye": self._eye, "heart": self._heart, "muscle": self._muscle, "mains": self._mains}
+        nothing = np.zeros(self._mixing.shape[1])
+        return np.column_stack([rules[kind]() if kind in wanted else nothing for kind in KINDS])
 
     @property
     def is_emg(self) -> bool:

@@ -49,7 +49,9 @@ def test_when_the_cap_turns_halfway_refits_recover_and_a_fixed_matrix_does_not(b
 
 
 def test_cleaning_costs_motor_imagery_at_most_3_of_135_trials(backend, data):
-    assert imagery_trials(data, True, backend.name) >= imagery_trials(data, False, backend.name) - 3
+    # With a fifth of the preset's windows, to be quick. The benchmark has them all.
+    without, with_cleaning = (imagery_trials(data, each, backend.name, hop_ms=500) for each in (False, True))
+    assert with_cleaning >= without - 3 > 110
 
 
 def test_asr_takes_bursts_out_of_real_eeg_and_leaves_the_rest(backend, data):
