@@ -3,6 +3,9 @@
 import functools
 import importlib
 import logging
+import subprocess
+import sys
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from types import ModuleType
@@ -15,6 +18,8 @@ from nervelane.kernels.errors import BackendError, DataError
 
 log = logging.getLogger(__name__)
 
+_runs_pipelines = threading.Event()
+
 Array: TypeAlias = Any
 """An array in the back end's memory: CuPy on `cuda`, NumPy on `cpu`."""
 
@@ -25,21 +30,17 @@ LIVE_OPERATIONS = (
     "intake",
     "quality",
     "iir",
-    "project",
     "repair",
-    "bursts",
+    "project",
     "hudgins",
-    "gather",
-    "band_power",
+    "contrast",
     "covariance",
     "tangent",
     "linear",
     "trees",
-    "neighbors",
     "vote",
-    "boxes",
-    "latch",
 )
+"""Those of the usual presets."""
 
 
 class Program(NamedTuple):
@@ -119,14 +120,20 @@ def in_order(steps: Sequence[Step]) -> Step:
 
 def twin(backend: Backend, operation: str) -> ModuleType:
     """The module that implements the operation package `operation` on `backend`."""
-    return importlib.import_module(f"{operation}.{backend.name}")
+    module = f"{operation}.{backend.name}"
+    if _runs_pipelines.is_set() and backend.name == "cpu" and module not in sys.modules:
+        # Numba would hold the GIL for seconds, unlike NVRTC. Another process fills its cache first.
+        quiet = subprocess.DEVNULL
+        subprocess.run([sys.executable, "-P", "-c", f"import {module}"], stdin=quiet, stdout=quiet)
+    return importlib.import_module(module)
 
 
 def load_live_kernels(backend: Backend) -> None:
-    """Compile the live path now, so that loading a model later doesn't hold up running pipelines."""
+    """Compile the usual operations now. From here on, any other is compiled without holding up hops."""
     importlib.import_module("nervelane.kernels.intake.host")
     for operation in LIVE_OPERATIONS:
         twin(backend, f"nervelane.kernels.{operation}")
+    _runs_pipelines.set()
 
 
 @functools.cache
@@ -160,5 +167,5 @@ def _open_cuda() -> Backend:
     except Exception as error:  # CuPy has no common base for driver, library and compiler failures.
         remedy = "End other programs on the GPU" if "out of memory" in str(error) else "Check the driver"
         raise BackendError(
-            f"CUDA is not available: {str(error).strip()}. {remedy} (see nvidia-smi), or use the back end cpu."
+            f"CUDA is not available: {str(error).strip()}. {remedy} (nvidia-smi), or use the back end cpu."
         ) from error

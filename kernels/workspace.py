@@ -1,5 +1,7 @@
 """The geometry and memory that the kernels of one program share."""
 
+import copy
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -32,6 +34,18 @@ class Workspace:
         self.cursor = backend.zeros((1,), np.int64)
         self.states: list[Array] = []
         """Every array that carries something from one launch to the next."""
+
+    def narrowed(self, window: int) -> "Workspace":
+        """The same rings and cursor, seen through a window that is no longer."""
+        narrow = copy.copy(self)
+        narrow.window = window
+        return narrow
+
+    def beside(self, hop: int, window: int) -> "Workspace":
+        """One for the same launches at another rate. A step must set its cursor."""
+        other = Workspace(self.backend, hop, window, self.max_hops)
+        other.states = self.states
+        return other
 
     def state(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """A zeroed array that a kernel keeps between launches."""

@@ -1,6 +1,7 @@
 """The Python interface. The names in `__all__` are public, and of the submodules only `estimators`."""
 
 from nervelane.kernels.errors import BackendError, NervelaneError
+from nervelane.pipelines.adaptation.adapt import Adaptation, adapt
 from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channels
 from nervelane.pipelines.analysis.rules import Rules, analyze_rules
 from nervelane.pipelines.analysis.states import States, analyze_states
@@ -25,10 +26,12 @@ from nervelane.pipelines.studies.results import Study
 from nervelane.pipelines.studies.run import run_study
 from nervelane.pipelines.training.cross_validate import CrossValidation, cross_validate
 from nervelane.pipelines.training.evaluate import evaluate
+from nervelane.pipelines.training.regression import RegressionScore
 from nervelane.pipelines.training.tally import Evaluation
 from nervelane.pipelines.training.train import train
 
 __all__ = [
+    "Adaptation",
     "BackendError",
     "ChannelChoice",
     "Cleaning",
@@ -47,11 +50,13 @@ __all__ = [
     "RecipeError",
     "Recording",
     "RecordingError",
+    "RegressionScore",
     "Rules",
     "States",
     "Study",
     "Synergies",
     "TrainingError",
+    "adapt",
     "analyze_channels",
     "analyze_rules",
     "analyze_states",

@@ -16,6 +16,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl import discovery, library
 from nervelane.pipelines.lsl.inlet import SignalInlet
 from nervelane.pipelines.lsl.player import open_outlet
+from nervelane.pipelines.plugins.registry import check_installed
 from nervelane.service.config import load_config
 from nervelane.service.server import listen
 
@@ -38,6 +39,7 @@ def check_all() -> list[Finding]:
         ("liblsl", lambda: str(library.pylsl().library_info()), True),
         ("lsl round trip", _round_trip, True),
         ("streams", _streams, False),
+        ("plug-ins", check_installed, False),
         ("data folder", _data_folder, True),
         ("port", _port, False),
     ]

@@ -23,7 +23,7 @@ class Service:
         self.models = Models(config.data_dir)
         self.recordings = Recordings(config.data_dir)
         self.manager = Manager(config, self.models, self.metrics)
-        self.jobs = Board(Pool(config), self.models, self.recordings, self.manager.revive_all)
+        self.jobs = Board(Pool(config), self.models, self.recordings, self.manager)
         self._search: asyncio.Task[list[Found]] | None = None
 
     async def load(self) -> None:

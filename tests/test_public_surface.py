@@ -13,6 +13,7 @@ PARAMETERS = {
     pipelines.load_model: "path",
     pipelines.save_model: "model path",
     pipelines.train: "recipe recordings classes rest settle_s seed backend progress",
+    pipelines.adapt: "model recordings labels settle_s backend progress",
     pipelines.evaluate: "model recordings settle_s backend progress policy report",
     pipelines.cross_validate: (
         "recipe recordings by folds classes rest settle_s seed policy report backend progress"

@@ -1,6 +1,6 @@
 // The covariance between channels in each window, in float64.
 //
-// source: a ring. covariances: (windows, channels, channels).
+// source: a ring. templates: (window, fixed), which are the first channels. covariances: (windows, channels, channels).
 // A block takes one window and a SIDE x SIDE tile of the upper triangle, and a thread one entry of it.
 // Samples pass through shared memory, DEPTH at a time. Each has its channel's first sample subtracted,
 // so that one pass gives the covariance without cancellation, whatever the offset.
@@ -8,9 +8,9 @@
 constexpr int SIDE = 16;
 constexpr int DEPTH = 128;
 
-extern "C" __global__ void covariance(const float* __restrict__ source, double* __restrict__ covariances,
-                                      const long long* __restrict__ cursor, int channels, int mask, int hop,
-                                      int window) {
+extern "C" __global__ void covariance(const float* __restrict__ source, const float* __restrict__ templates,
+                                      double* __restrict__ covariances, const long long* __restrict__ cursor,
+                                      int channels, int fixed, int mask, int hop, int window) {
     if (blockIdx.y > blockIdx.z) return;
     __shared__ double tiles[2][DEPTH][SIDE];
     const long long start = window_start(cursor, blockIdx.x, hop, window);
@@ -20,12 +20,15 @@ extern "C" __global__ void covariance(const float* __restrict__ source, double* 
 #pragma unroll
         for (int side = 0; side < 2; ++side) {
             const int channel = min((side == 0 ? blockIdx.y : blockIdx.z) * SIDE + threadIdx.x, channels - 1);
-            const double origin = source[ring_row(start, mask, channels) + channel];
+            auto at = [&](int time) {
+                return *(channel < fixed ? templates + min(time, window - 1) * fixed + channel
+                                         : source + ring_row(start + time, mask, channels - fixed) + (channel - fixed));
+            };
+            const double origin = at(0);
 #pragma unroll
             for (int step = 0; step < DEPTH / SIDE; ++step) {
                 const int time = step * SIDE + threadIdx.y;
-                const double value = source[ring_row(start + base + time, mask, channels) + channel];
-                tiles[side][time][threadIdx.x] = value - origin;
+                tiles[side][time][threadIdx.x] = at(base + time) - origin;
             }
         }
         __syncthreads();

@@ -10,7 +10,8 @@ def _covariance(
     source: Array, covariances: Array, centred: Array, mean: Array, cursor: Array, hop: int, hops: int
 ) -> None:
     mask = source.shape[0] - 1
-    window, channels = centred.shape
+    window, channels = len(centred), source.shape[1]
+    first = centred.shape[1] - channels
     for index in range(hops):
         start = cursor[0] + (index + 1) * hop - window
         mean[:] = 0.0
@@ -20,13 +21,14 @@ def _covariance(
         mean /= window
         for time in range(window):
             for channel in range(channels):
-                centred[time, channel] = source[(start + time) & mask, channel] - mean[channel]
+                centred[time, first + channel] = source[(start + time) & mask, channel] - mean[channel]
         # Every window has one shape and one address, so BLAS sums it in one order.
         matrix = covariances[index]
         np.dot(centred.T, centred, matrix)
         matrix /= window
 
 
-def bind(space: Workspace, source: Array, covariances: Array) -> Step:
-    centred, mean = np.zeros((space.window, source.shape[1])), np.zeros(source.shape[1])
+def bind(space: Workspace, source: Array, templates: Array, covariances: Array) -> Step:
+    centred = np.pad(templates - templates.mean(axis=0, dtype=np.float64), ((0, 0), (0, source.shape[1])))
+    mean = np.zeros(source.shape[1])
     return lambda hops: _covariance(source, covariances, centred, mean, space.cursor, space.hop, hops)

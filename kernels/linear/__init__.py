@@ -1,4 +1,4 @@
-"""A linear classifier with a softmax: LDA and logistic regression."""
+"""A linear map of a row of features. With a softmax, that is LDA and logistic regression."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,8 +7,15 @@ from nervelane.kernels.backend import Array, Backend, Step, twin
 
 
 def bind(
-    backend: Backend, weights: NDArray[np.float64], bias: NDArray[np.float64], features: Array, scores: Array
+    backend: Backend,
+    weights: NDArray[np.float64],
+    bias: NDArray[np.float64],
+    features: Array,
+    scores: Array,
+    *,
+    softmax: bool = True,
 ) -> Step:
-    """Write softmax(weights @ row + bias) to `scores`, (windows, classes). `weights` is (classes, width)."""
-    step: Step = twin(backend, __name__).bind(backend.upload(weights), backend.upload(bias), features, scores)
+    """Write `weights @ row + bias`, or its softmax, to `scores`. `weights` is (outputs, width)."""
+    tables = backend.upload(weights), backend.upload(bias)
+    step: Step = twin(backend, __name__).bind(*tables, softmax, features, scores)
     return step

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.branch import Branch
 from nervelane.pipelines.recipes.loading import load_recipe
-from nervelane.pipelines.recipes.recipe import Branch, Recipe
+from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.base import FeatureStage, SignalStage
 from nervelane.pipelines.stages.hudgins import Hudgins
@@ -22,7 +23,13 @@ def chosen(recipe: Recipe | str | None, recordings: Sequence[Recording]) -> Reci
         raise TrainingError("An analysis needs at least one recording.")
     if recipe is None:
         recipe = "motor-imagery" if looks_like_eeg(recordings[0].channels) else "emg-classic"
-    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if not recipes.is_plain(recipe):
+        raise TrainingError(
+            "An analysis takes no recipe with regressors or epochs, or with branches that have their own "
+            "channels, rate or window."
+        )
+    return recipe
 
 
 def unmixed(recipe: Recipe) -> tuple[Recipe, list[str]]:
@@ -63,5 +70,5 @@ def _with_features(recipe: Recipe, replace: Callable[[FeatureStage], FeatureStag
         Branch.model_validate({"signal": signal, "features": tuple(features)})
         for signal, features in by_signal.items()
     )
-    ending = {"classifiers": (Lda(),), "smote": None, "rest_gate": None}
+    ending = {"classifiers": (Lda(),), "smote": None, "rest_gate": None, "speed": None}
     return recipe.model_copy(update={"features": own, "branches": branches, **ending})

@@ -1,13 +1,16 @@
 """What a model's signal stages do to the mains, and to a disturbance."""
 
 import math
+from collections.abc import Iterator
 
+from nervelane.kernels import resample
 from nervelane.kernels.quality import MAINS_HZ
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.decoding.quality import QualityCheck
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.recipes.branch import Tap
+from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
 
 _MAINS_WANDER_HZ = 0.2
 _MOST_SETTLE_S = 5.0
@@ -23,17 +26,30 @@ def settle_samples(model: Model) -> int:
     """How long the stages need to forget a start or a fault."""
     # With the offset removed, a start is no larger than the signal. With it, it can be thousands of times so.
     decays = 3 if recipes.blocks_offset(model.recipe) else 12
-    memory = max(sum(s.memory_samples(model.learned[key]) for key, s in chain) for chain in _chains(model))
-    reach = max(sum(stage.reach_samples(model.layout) for _, stage in chain) for chain in _chains(model))
-    return math.ceil(min(decays * memory, _MOST_SETTLE_S * model.rate_hz)) + reach
+    memory = reach = 0.0
+    for path, (tap, chain) in zip(recipes.paths(model.recipe), _chains(model), strict=True):
+        inner = max(stage.memory_samples(model.learned[key]) for key, stage in path.features) * tap.stretch
+        links = [(stage, learned, own, model.rate_hz / own.rate_hz) for stage, learned, own in chain]
+        memory = max(
+            memory, inner + sum(stage.memory_samples(learned) * slow for stage, learned, _, slow in links)
+        )
+        reach = max(
+            reach, 2 * tap.delay + sum(stage.reach_samples(own) * slow for stage, _, own, slow in links)
+        )
+    return math.ceil(min(decays * memory, _MOST_SETTLE_S * model.rate_hz)) + math.ceil(reach)
 
 
-def _chains(model: Model) -> list[list[tuple[str, SignalStage]]]:
-    return [recipes.trunk(model.recipe) + path.signal for path in recipes.paths(model.recipe)]
+def _chains(model: Model) -> Iterator[tuple[Tap, list[tuple[SignalStage, Learned, Layout]]]]:
+    """The way from the input to each branch's features."""
+    shared = [(stage, model.learned[key], model.layout) for key, stage in recipes.trunk(model.recipe)]
+    for path in recipes.paths(model.recipe):
+        tap = path.tap(model.layout)
+        yield tap, shared + [(stage, model.learned[key], tap.layout) for key, stage in path.signal]
 
 
 def _gain(model: Model, frequency_hz: float) -> float:
     return max(
-        math.prod(stage.gain(model.learned[key], frequency_hz, model.rate_hz) for key, stage in chain)
-        for chain in _chains(model)
+        math.prod(stage.gain(learned, frequency_hz, own.rate_hz) for stage, learned, own in chain)
+        * (tap.stretch == 1 or frequency_hz < resample.STOPPED_SHARE * tap.layout.rate_hz)
+        for tap, chain in _chains(model)
     )

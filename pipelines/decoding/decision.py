@@ -28,6 +28,10 @@ class Decision:
     model_id: str | None = None
     estimated: Sequence[str] = ()
     """The model's channels that are faulty, and were estimated from the others."""
+    controls: dict[str, float | None] = field(default_factory=dict)
+    """Unless the state is `active`, a velocity is 0, and a position is None, which means hold."""
+    event: dict[str, Any] | None = None
+    """For a model of epochs, the `marker` that this decision is about, and its `sample`."""
 
 
 def message(
@@ -58,6 +62,8 @@ def message(
         "prediction": decision.prediction,
         "confidence": decision.confidence,
         "probabilities": decision.probabilities,
-        "controls": {},
+        "controls": decision.controls,
     }
+    if decision.event is not None:
+        fields["event"] = decision.event
     return fields | {"estimated": decision.estimated} if decision.estimated else fields

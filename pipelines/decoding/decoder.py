@@ -16,13 +16,13 @@ from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.base import Layout, SignalStage
 from nervelane.pipelines.stages.ica import Ica, live_ica
 from nervelane.pipelines.stages.repair import Repair
 
 
 class Decoder:
-    """Turns samples into class probabilities.
+    """Turns samples into answers: class probabilities, or a regression's shares of each control's range.
 
     A live decoder runs one captured graph for each hop, and any other runs many hops in a launch.
     Both use the same kernels and give the same bits.
@@ -36,11 +36,13 @@ class Decoder:
         hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width)
         self.space = Workspace(backend, layout.hop, layout.window, hops)
         self.features = self.space.rows(model.width)
-        self.probabilities, self._pinned_probabilities = backend.shared(
-            (hops, len(model.classes)), np.float32
-        )
-        self.probability_rows = [row.data for row in self.probabilities]
+        self.answers, self._pinned_answers = backend.shared((hops, model.outputs), np.float32)
+        self.answer_rows = [row.data for row in self.answers]
         """The same, to be read without a call into NumPy."""
+        self.effort_rows: list[memoryview] = []
+        """Each class's effort, if the model has a speed."""
+        self.numbers = {name: number for number, name in enumerate(model.classes)}
+        self.hop_ms = 1000 * layout.hop / layout.rate_hz
         self.quality = chains.quality_check(self.space, model)
         self.fader: Fader | None = None
         """Of the stage that `live_ica` names."""
@@ -80,32 +82,38 @@ class Decoder:
         return np.block([[download(ring[part]) for ring in self.before_and_after] for part in parts])
 
     def decode(self, blocks: Iterable[NDArray[Any]]) -> NDArray[np.float32]:
-        """(hops, classes) for one continuous signal. The first rows are of windows that aren't yet full."""
+        """(hops, outputs) for one continuous signal. The first rows are of windows that aren't yet full."""
         self.restart()
-        rows = [self.probabilities[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
-        return np.concatenate([self.probabilities[:0], *rows])
+        rows = [self.answers[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
+        return np.concatenate([self.answers[:0], *rows])
 
     def _build(self, raw: Array) -> Step:
         model, space, backend = self.model, self.space, self.space.backend
-        shared_steps, cleaned = self._bind_signal(recipes.trunk(model.recipe), raw)
+        shared_steps, cleaned = self._bind_signal(recipes.trunk(model.recipe), space, model.layout, raw)
         branches, column = [], 0
         for path in recipes.paths(model.recipe):
-            steps, signal = self._bind_signal(path.signal, cleaned)
+            tap = path.tap(model.layout)
+            taking, own, signal = tap.bind(space, cleaned)
+            steps, signal = self._bind_signal(path.signal, own, tap.layout, signal)
             for key, stage in path.features:
-                steps.append(
-                    stage.bind(space, model.layout, model.learned[key], signal, self.features, column)
-                )
-                column += stage.width(model.layout)
-            branches.append(in_order(steps))
+                steps.append(stage.bind(own, tap.layout, model.learned[key], signal, self.features, column))
+                column += stage.width(tap.layout)
+            branches.append(in_order([*taking, *steps]))
+        if speed := model.recipe.speed:
+            efforts, pinned = backend.shared(self.answers.shape, np.float32)
+            self.effort_rows = [row.data for row in efforts]
+            branches.append(
+                speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)
+            )
 
         members = recipes.members(model.recipe)
-        scores = backend.zeros((len(members), *self.probabilities.shape), np.float32)
+        scores = backend.zeros((len(members), *self.answers.shape), np.float32)
         classifiers = [
             member.bind(backend, model.learned[key], self.features, scores[index])
             for index, (key, member) in enumerate(members)
         ]
         weights = [member.weight for _, member in members]
-        voted, gating = self._pinned_probabilities, []
+        voted, gating = self._pinned_answers, []
         if model.recipe.rest_gate:
             learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)
             gate = model.recipe.rest_gate.bind(space, model.layout, learned, cleaned, rest, voted)
@@ -115,10 +123,12 @@ class Decoder:
         decode = in_order([*shared_steps, backend.together(branches), *classifiers, soft_vote, *gating])
         return backend.together([decode, self.quality.bind(raw)])
 
-    def _bind_signal(self, stages: list[tuple[str, SignalStage]], signal: Array) -> tuple[list[Step], Array]:
-        steps, model, space = [], self.model, self.space
+    def _bind_signal(
+        self, stages: list[tuple[str, SignalStage]], space: Workspace, layout: Layout, signal: Array
+    ) -> tuple[list[Step], Array]:
+        steps, model = [], self.model
         for key, stage in stages:
-            source, signal, learned = signal, space.ring(len(model.channels)), model.learned[key]
+            source, signal, learned = signal, space.ring(len(layout.channels)), model.learned[key]
             if isinstance(stage, Ica) and (key, stage) == live_ica(model.recipe):
                 self.fader = stage.fader(space, learned, source, signal)
                 steps.append(self.fader.step)
@@ -126,7 +136,7 @@ class Decoder:
                 self.estimator = stage.estimator(space, learned, source, signal)
                 steps.append(self.estimator.patch.step)
             else:
-                steps.append(stage.bind(space, model.layout, learned, source, signal))
+                steps.append(stage.bind(space, layout, learned, source, signal))
             if stage.cleans and (key, stage) in recipes.trunk(model.recipe):
                 self.before_and_after = ((self.before_and_after or [source])[0], signal)
         return steps, signal

@@ -1,6 +1,8 @@
 """Samples in, decisions out: a decoder under a policy. The engine and `predict` both run this class."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from nervelane.kernels.feeder import as_floats
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.decoding.commander import Commander
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.gate import Gate
-from nervelane.pipelines.decoding.policy import Policy, Vote
+from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.errors import MismatchError
 from nervelane.pipelines.models.model import Model
@@ -33,7 +36,7 @@ _PLAIN_STATE = (
 class Pipeline:
     """Decodes a signal that the caller pushes. Any chunking gives the same decisions.
 
-    Public: the constructor, `push` and `reset`. One thread at a time may use it.
+    Public: the constructor, `push`, `mark` and `reset`. One thread at a time may use it.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class Pipeline:
         self.journal: Callable[[int, str, dict[str, Any]], None] | None = None
         """Gets the sample, the method and the arguments of each call that changes later decisions."""
         self._gate: Gate | None = None
-        self._policy, self._armed, self._vote = policy, True, Vote(policy)
+        self._policy, self._armed, self._commander = policy, True, Commander(policy)
         self.configure(policy, safe_label, armed=True)
         self.reset()
 
@@ -68,7 +71,7 @@ class Pipeline:
         """A change of the policy or of the arming clears the vote."""
         self._note("configure", policy=policy, safe_label=safe_label, armed=armed)
         if (policy, armed) != (self._policy, self._armed):
-            self._vote = Vote(policy)
+            self._commander = Commander(policy)
         self._policy, self._safe_label, self._armed = policy, safe_label, armed
 
     def route(self, route: Route) -> None:
@@ -76,15 +79,17 @@ class Pipeline:
         self._note("route", route=route)
         self.decoder.route(route)
 
-    def set_gate(self, cues: Sequence[str], duration: int) -> None:
-        """Let commands through only for `duration` samples after one of these markers."""
+    def set_gate(self, cues: Sequence[str] | None, duration: int) -> None:
+        """Let commands through only for `duration` samples after one of these markers, or after any."""
         self._note("set_gate", cues=cues, duration=duration)
         self._gate = self._gate or Gate()
         self._gate.configure(cues, duration)
 
     def mark(self, sample: int, text: str) -> None:
-        """Give the gate a marker."""
+        """Give a marker at the sample with this index. A model of epochs needs it before the epoch's end."""
         self._note("mark", sample=sample, text=text)
+        if self._gate is None and self.decoder.model.layout.is_locked:
+            self._gate = Gate()
         if self._gate is not None:
             self._gate.mark(sample, text)
 
@@ -96,7 +101,7 @@ class Pipeline:
     def clear_vote(self) -> None:
         """Make the next command rest on hops from now on alone."""
         self._note("clear_vote")
-        self._vote.clear()
+        self._commander.clear()
 
     def clean(self, model_id: str, maps: NDArray[np.float64], rows: NDArray[np.float64], fade: int) -> None:
         """Remove these components in place of the present ones, with a cross-fade of `fade` samples.
@@ -138,10 +143,12 @@ class Pipeline:
         self.decoder.restart()
         self.faults: Sequence[Fault] = ()
         """Those of the latest window."""
+        self.between: State = "warming_up"
+        """For a model of epochs, the state since its last event."""
         self._origin = self.received
         self._successor_origin: int | None = None
         self._bad_until = 0
-        self._vote.clear()
+        self._commander.clear()
 
     def swap(self, successor: Decoder) -> None:
         """Hand over to another decoder between two hops, once it has seen enough signal to be warm."""
@@ -154,7 +161,7 @@ class Pipeline:
         """All that later decisions depend on, beside the decoders' own snapshots."""
         return {
             "policy": self._policy,
-            "vote": list(self._vote.recent),
+            "commander": self._commander.snapshot(),
             "gate": self._gate and self._gate.snapshot(),
             "estimates": self.decoder.estimator and self.decoder.estimator.snapshot(),
             **{name.lstrip("_"): getattr(self, name) for name in _PLAIN_STATE},
@@ -162,8 +169,8 @@ class Pipeline:
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         """Go on from a snapshot."""
-        self._policy, self._vote = snapshot["policy"], Vote(snapshot["policy"])
-        self._vote.recent.extend(snapshot["vote"])
+        self._policy, self._commander = snapshot["policy"], Commander(snapshot["policy"])
+        self._commander.restore(snapshot["commander"])
         self._gate = snapshot["gate"] and Gate.restored(snapshot["gate"])
         if self.decoder.estimator is not None:
             self.decoder.estimator.restore(snapshot["estimates"])
@@ -173,7 +180,8 @@ class Pipeline:
     def push(self, samples: ArrayLike) -> list[Decision]:
         """Take (samples, channels), with the model's channels in its order and unit.
 
-        Returns a decision for each hop that these samples complete, from the first full window on.
+        Returns a decision for each hop that these samples complete, from the first full window on. A model
+        of epochs has one for each marker instead.
         """
         chunk = samples if type(samples) is np.ndarray else np.asarray(samples)
         if chunk.ndim != 2 or chunk.shape[1] != self.decoder.source_channels or chunk.dtype.kind not in "iuf":
@@ -196,10 +204,12 @@ class Pipeline:
             index = 0
             while index < hops:
                 end += decoder.hop
-                if end >= decoder.window:
-                    decisions.append(self._decide(decoder, index, end))
-                else:
+                if end < decoder.window:
                     decoder.feeder.wait()
+                elif decoder.model.layout.is_locked:
+                    decisions += self._of_events(decoder, index, end)
+                else:
+                    decisions.append(self._decide(decoder, index, end))
                 index += 1
         return decisions
 
@@ -215,7 +225,7 @@ class Pipeline:
             _, hops = successor.feeder.feed(chunk, start, stop)
             if successor.feeder.done >= successor.window + successor.settle:
                 self.decoder, self.successor, self._origin = successor, None, self._successor_origin
-                self._vote.clear()
+                self._commander.clear()
                 if current.estimator is not None and current.estimator.columns:
                     # The successor warmed up on the faulty channels themselves, mended since or not.
                     self._stay_bad(self.received + successor.window + successor.settle)
@@ -223,13 +233,21 @@ class Pipeline:
             successor.feeder.wait()
         return current.feeder.feed(chunk, start, stop)
 
+    def _of_events(self, decoder: Decoder, index: int, end: int) -> list[Decision]:
+        decision = self._decide(decoder, index, end)
+        self.between = "idle" if decision.state in ("active", "rejected") else decision.state
+        events = self._gate.events(self._origin + end - decoder.window, decoder.hop) if self._gate else ()
+        return [replace(decision, event=event) for event in events]
+
     def _decide(self, decoder: Decoder, index: int, end: int) -> Decision:
         # All that doesn't need the results comes first, while the GPU is still at work.
         model, feeder = decoder.model, decoder.feeder
         sample = self._origin + end - 1
         state = self._obstacle(decoder, sample, end)
-        row = decoder.probability_rows[index]
-        decision = Decision("rejected", self._safe_label, sample, None, None, {}, model.id)
+        row = decoder.answer_rows[index]
+        decision = Decision(
+            "rejected", self._safe_label, sample, None, None, {}, model.id, (), {**model.safe_controls}
+        )
         probabilities = decision.probabilities
         feeder.wait()
 
@@ -239,30 +257,29 @@ class Pipeline:
             probability = probabilities[name] = row[place]
             if probability > confidence:
                 prediction, confidence = name, probability
-            place += 1  # noqa: SIM113
+            place += 1
+        has_answer = prediction is not None if place else isfinite(sum(row))  # It may be NaN.
         faults = self.faults = decoder.quality.faults(feeder, index, end)
         estimator = decoder.estimator
         if estimator is not None and (faults or not estimator.is_idle):
             faults = self._estimate(decoder, estimator, decision, sample)
             state = self._obstacle(decoder, sample, end)
-        if prediction is None or (
+        if not has_answer or (
             faults and sum(fault.matters for fault in faults) > self._policy.max_bad_channels
         ):
             # The fault stays in the window and the filters after the check has stopped seeing it.
             self._stay_bad(sample + 1 + decoder.window - decoder.quality.span + decoder.settle)
             state = self._obstacle(decoder, sample, end)
 
-        if prediction is None:  # The probabilities are NaN.
+        if prediction is None:
             probabilities.clear()
         else:
             decision.prediction, decision.confidence = prediction, confidence
-        if state is not None:
+        if state is None:
+            self._commander.command(decision, decoder, index)
+        else:
             decision.state = state
-            self._vote.clear()
-        elif prediction and (winner := self._vote.cast(prediction, confidence, decision.estimated != ())):
-            decision.state = "active"
-            if winner != model.rest:
-                decision.label = winner
+            self._commander.clear()
         return decision
 
     def _estimate(
@@ -273,7 +290,10 @@ class Pipeline:
         decision.estimated = tuple(decoder.model.channels[column] for column in estimated)
         # A channel comes back once its filters have long forgotten the fault, so a loose one can't flutter.
         hold = decoder.window + 3 * decoder.settle
-        if estimator.follow(faulty, sample, hold, self._policy.max_estimated_channels):
+        # A regression has no confidence to show that an estimate misleads it.
+        if estimator.follow(
+            faulty, sample, hold, self._policy.max_estimated_channels * bool(decoder.numbers)
+        ):
             self._stay_bad(sample + 1 + decoder.window + decoder.settle)
         return [fault for fault in self.faults if fault.channel not in estimated]
 
@@ -291,6 +311,6 @@ class Pipeline:
         if end < decoder.window + decoder.settle:
             return "warming_up"
         gate = self._gate
-        if gate is not None and not gate.is_open(sample + 1 - decoder.window - decoder.delay, sample):
-            return "idle"
-        return None
+        if gate is None or decoder.model.layout.is_locked:
+            return None
+        return None if gate.is_open(sample + 1 - decoder.window - decoder.delay, sample) else "idle"

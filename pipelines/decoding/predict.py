@@ -8,6 +8,7 @@ from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording
 
@@ -20,10 +21,26 @@ def predict(
     safe_label: str = DEFAULT_SAFE_LABEL,
     backend: str = "auto",
 ) -> Iterator[Decision]:
-    """A decision for each hop. The recording is one stream, whatever its segments."""
+    """A decision for each hop, or for each event. The recording is one stream, whatever its segments."""
     route = match(model.input, recording.offer)
+    if model.layout.is_locked and not recording.trials:
+        raise RecordingError(
+            f"The model decides on markers, and {recording.name} has none. See --label-column."
+        )
     # An estimate begins with the hop after a fault, so the hops can't be launched together.
     decoder = Decoder(model, get_backend(backend), live=bool(policy and policy.max_estimated_channels))
     decoder.route(route)
-    pipeline = Pipeline.around(decoder, policy or Policy(), safe_label)
-    return (decision for block in recording.blocks() for decision in pipeline.push(block))
+    return played(Pipeline.around(decoder, policy or Policy(), safe_label), recording, 0, recording.samples)
+
+
+def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> Iterator[Decision]:
+    """Push these samples into a fresh pipeline. For a model of epochs, each trial's start is a marker."""
+    events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.is_locked else ()
+    position = start
+    for event in [*events, None]:
+        until = stop if event is None else event.start
+        for block in recording.blocks(position, until):
+            yield from pipeline.push(block)
+        if event is not None:
+            pipeline.mark(event.start - start, event.label)
+        position = until

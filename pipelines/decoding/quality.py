@@ -144,6 +144,11 @@ class QualityCheck:
                 faults.append(Fault(channel, "too_large", True))
         return faults
 
+    @property
+    def levels(self) -> NDArray[np.float32]:
+        """Each channel's level in a live decoder's latest window."""
+        return np.asarray(self._measures[0, quality.LEVEL])
+
     def level_over_quiet(self) -> float:
         """The typical channel's level in the latest window, over its quietest in training."""
         quiet = self._limits[quality.LOW_LEVEL] * _QUIET_MARGIN

@@ -16,19 +16,31 @@ from nervelane.pipelines.estimators.forest import (
     RandomForestRegressor,
 )
 from nervelane.pipelines.estimators.neighbors import SMOTE, KNeighborsClassifier
+from nervelane.pipelines.estimators.networks import (
+    SVC,
+    ELMClassifier,
+    ELMRegressor,
+    MLPClassifier,
+    MLPRegressor,
+)
 
 __all__ = [
     "SMOTE",
+    "SVC",
     "AdaBoostClassifier",
     "CascadeClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ELMClassifier",
+    "ELMRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "FastICA",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "KNeighborsClassifier",
+    "MLPClassifier",
+    "MLPRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
 ]

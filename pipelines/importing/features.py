@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from nervelane.kernels.trees import Trees
+from nervelane.pipelines.adaptation.memory import MEMORY_KEY
 from nervelane.pipelines.analysis.findings import defused
 from nervelane.pipelines.atomic import write_atomically
 from nervelane.pipelines.errors import ModelError, TrainingError
@@ -119,6 +120,8 @@ def export_features(
         fitter.guards()
     else:
         model = source.front if isinstance(source, Features) else source
+        if not model.classes:
+            raise TrainingError("Features are exported with their classes, and a regression has none.")
         if classes or rest or seed:
             raise TrainingError(
                 "--classes, --rest and --seed are for a recipe. Here they are already settled."
@@ -144,9 +147,13 @@ def with_trees(
     classes: Sequence[str],
 ) -> Model:
     """A model with these trees in place of its classifiers."""
-    old = dict(recipes.members(blueprint.recipe))
+    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY}
     recipe = blueprint.recipe.model_copy(update={"classifiers": (stage,), "smote": None})
     rest = blueprint.rest if blueprint.rest in classes else None
+    if recipe.speed:
+        order = [blueprint.classes.index(name) for name in classes]
+        efforts = {name: array[order] for name, array in learned[recipes.SPEED_KEY].items()}
+        learned = {**learned, recipes.SPEED_KEY: efforts}
     try:
         blueprint = Blueprint(recipe=recipe, input=blueprint.input, classes=tuple(classes), rest=rest)
     except ValidationError as error:

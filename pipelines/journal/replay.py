@@ -26,7 +26,8 @@ from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_strea
 from nervelane.pipelines.training.train import Progress
 
 _CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap", "clean")
-_COMPARED = ("sample", "prediction", "label", "state", "model_id")
+_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls")
+_CONTROL_TOLERANCE = 1e-3
 _MOST_LISTED = 100
 
 OnHop = Callable[[Decision, float], None]
@@ -101,17 +102,31 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
             {key: recorded[key] for key in _COMPARED},
             {key: getattr(decision, key, None) for key in _COMPARED},
         )
-        if then != now:
+        if not _agree(then, now):
             found.different += 1
             if found.different <= _MOST_LISTED:
                 found.differences.append({"timestamp": time_s, "recorded": then, "replayed": now})
         if decision is not None:
             if sent := overruled.get((recorded["stream"], decision.sample)):
                 found.overruled += 1
-                decision.state, decision.label = sent["state"], sent["label"]
+                decision.state, decision.label, decision.controls = (
+                    sent["state"],
+                    sent["label"],
+                    sent["controls"],
+                )
             if on_hop is not None:
                 on_hop(decision, time_s)
     return found
+
+
+def _agree(then: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Controls may differ by the rounding of another back end."""
+    if {**then, "controls": None} != {**now, "controls": None} or then["controls"].keys() != now[
+        "controls"
+    ].keys():
+        return False
+    values = [np.array(list(side["controls"].values()), float) for side in (then, now)]
+    return bool(np.allclose(values[0], values[1], _CONTROL_TOLERANCE, _CONTROL_TOLERANCE, equal_nan=True))
 
 
 def _choose_backend(asked: str, recorded: str) -> Backend:

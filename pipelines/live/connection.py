@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Backend
+from nervelane.pipelines.adaptation.drift import Drift
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer, Route
 from nervelane.pipelines.decoding.pipeline import Pipeline
@@ -22,6 +23,9 @@ from nervelane.pipelines.live.timing import StreamTiming
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.inlet import SignalInlet
 from nervelane.pipelines.settings import listed
+
+_EVENT_S = 0.1
+"""How long an event's decision stands, so that a subscriber who takes only the newest message gets it."""
 
 Emit = Callable[[str, dict[str, Any]], None]
 """Sends an event's name and fields to the service."""
@@ -55,6 +59,7 @@ class Connection:
         self.received = 0
         self.recorder: Recorder | None = None
         self._levels: deque[float] = deque(maxlen=_LEVELS_KEPT)
+        self.drift = Drift()
         self._aligner = Aligner()
         trigger = settings.markers and settings.markers.channel
         self._trigger = Trigger(column_of(trigger, tuple(offer.channels), offer.what)) if trigger else None
@@ -67,6 +72,7 @@ class Connection:
         self._thinner = Thinner(shown, inlet.rate_hz)
         self._watcher = None if pipeline else Watcher(backend, self._shown, inlet.rate_hz, shown)
         self._comparer: Comparer | None = None
+        self._event_at = 0.0
         self.keep_history(settings.refit)
 
     def keep_history(self, refit: Refit | None) -> None:
@@ -116,6 +122,7 @@ class Connection:
         elif pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
             self._level_at = arrived
             self._levels.append(pipeline.decoder.quality.level_over_quiet())
+            self.drift.look(pipeline, hops[-1][0])
         if shown:
             self._show(shown, first, samples, len(hops))
 
@@ -193,14 +200,18 @@ class Connection:
         self._reported_at = arrived
         # Reports are thinned, so the signal counts as alive until a report after the next one is due.
         patience_s = timing.allowance_s + self._tick_s
-        hop_s = 0.0 if pipeline is None else pipeline.decoder.hop / self.inlet.rate_hz
+        hop_s, waiting = (0.0, "idle") if pipeline is None else (pipeline.decoder.hop_ms / 1000, "warming_up")
+        if pipeline is not None and pipeline.decoder.model.layout.is_locked:
+            hop_s, waiting = _EVENT_S, pipeline.between
+            self._event_at = arrived if hops else self._event_at
+            restarted |= waiting != "idle" or arrived - self._event_at >= _EVENT_S
         report = {
             "hops": hops,
             "arrived": arrived,
             "decided": library.now(),
             "alive_until": arrived + (patience_s if timing.knows_period else _FIRST_BURST_S),
             "decision_until": arrived + hop_s + patience_s,
-            "restarted": restarted,
-            "waiting": "no_signal" if late else "idle" if pipeline is None else "warming_up",
+            "ended": restarted,
+            "waiting": "no_signal" if late else waiting,
         }
         self._emit("report", report)

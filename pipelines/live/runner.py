@@ -171,6 +171,7 @@ class Runner:
                 status["counts"]["gaps"] += timing.gaps
                 status["warnings"] = [*(self._route.warnings if self._route else ()), *connection.warnings()]
                 status["faults"], status["estimated"] = connection.faults(), connection.estimated()
+                status["drift"] = connection.drift.describe()
                 status["stream"] = {
                     **connection.inlet.found.summary,
                     "labels": connection.offer.channels,
@@ -298,9 +299,8 @@ class Runner:
         markers, pipeline = self._settings.markers, self._pipeline
         if markers is not None and pipeline is not None:
             model = pipeline.decoder.model
-            pipeline.set_gate(
-                markers.cues or model.classes, round(markers.duration_ms * model.rate_hz / 1000)
-            )
+            usual = None if model.layout.is_locked else model.classes or None
+            pipeline.set_gate(markers.cues or usual, round(markers.duration_ms * model.rate_hz / 1000))
 
     def _set_problem(self, problem: str) -> None:
         if problem != self._problem:

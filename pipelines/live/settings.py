@@ -33,7 +33,7 @@ class Markers(Settings):
     channel: Text | None = None
     """Or a trigger channel of the signal's stream. Each change to a value other than 0 is a marker."""
     cues: Annotated[tuple[Text, ...], Field(min_length=1, max_length=1024)] | None = None
-    """The markers that open the gate; by default the model's classes. Any other marker closes it."""
+    """The markers that open the gate, or get a decision. By default a classifier's classes, and else all."""
     duration_ms: float = Field(4000, gt=0, le=600_000)
     """How long a cue holds at most."""
 

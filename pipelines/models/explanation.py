@@ -9,7 +9,6 @@ from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.models.rules import as_rules, class_leaf
 from nervelane.pipelines.recipes.recipe import feature_names, members
 from nervelane.pipelines.stages.forest import DecisionTree
-from nervelane.pipelines.stages.grown import GrownTrees
 from nervelane.pipelines.stages.trees import from_learned
 
 
@@ -19,7 +18,7 @@ def explain_members(model: Model) -> list[dict[str, Any]]:
     explained = []
     for key, stage in members(model.recipe):
         learned, importance, rules = model.learned[key], None, None
-        if isinstance(stage, GrownTrees):
+        if "importance" in learned:
             shares = learned["importance"]
             importance = {names[n]: float(shares[n]) for n in np.argsort(-shares, kind="stable") if shares[n]}
         if isinstance(stage, DecisionTree):

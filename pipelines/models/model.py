@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from nervelane.kernels import quality
+from nervelane.pipelines.adaptation.memory import MEMORY_KEY, check_memory, memory_shapes
 from nervelane.pipelines.channels.matching import Input
+from nervelane.pipelines.controls import SPEED, Control, safe_value
 from nervelane.pipelines.errors import ModelError, RecipeError
 from nervelane.pipelines.limits import MOST_CLASSES
-from nervelane.pipelines.recipes.recipe import Recipe, feature_width, lay_out, stages
+from nervelane.pipelines.models.budget import delay_budget_ms
+from nervelane.pipelines.recipes.recipe import SPEED_KEY, Recipe, feature_width, laid_out, lay_out, stages
 from nervelane.pipelines.settings import Settings, Text, listed
-from nervelane.pipelines.stages.base import ChannelStage, Classifier, Learned, Shapes
+from nervelane.pipelines.stages.base import ChannelStage, Learned, Member, Shapes
 
 QUALITY_KEY = "quality"
 """The key of the signal-quality limits, beside the stages' keys."""
@@ -26,13 +29,22 @@ class Blueprint(Settings):
 
     recipe: Recipe
     input: Input
-    classes: tuple[Text, ...] = Field(min_length=2, max_length=MOST_CLASSES)
+    classes: tuple[Text, ...] = Field(max_length=MOST_CLASSES)
     rest: Text | None
+    controls: tuple[Control, ...] = Field((), max_length=MOST_CLASSES)
+    """A regression's, which has no classes."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if len(set(self.classes)) < len(self.classes):
-            raise ValueError("two classes have the same name")
+        if (
+            (self.classes or not self.controls)
+            if self.recipe.regressors
+            else (self.controls or len(self.classes) < 2)
+        ):
+            raise ValueError("classifiers need two classes or more, and regressors need controls")
+        names = [*self.classes, *(control.name for control in self.controls)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"two {'classes' if self.classes else 'controls'} have the same name")
         if self.rest is not None and self.rest not in self.classes:
             raise ValueError(f'the rest class "{self.rest}" is not among the classes')
         if self.recipe.rest_gate and self.rest is None:
@@ -49,6 +61,9 @@ class Model:
     def __init__(self, blueprint: Blueprint, learned: Mapping[str, Learned]) -> None:
         self.blueprint = blueprint
         self.recipe, self.classes, self.rest = blueprint.recipe, blueprint.classes, blueprint.rest
+        self.controls = (SPEED,) if self.recipe.speed else blueprint.controls
+        self.safe_controls = {control.name: safe_value(control.kind) for control in self.controls}
+        self.outputs = len(self.classes or self.controls)
         self.input = blueprint.input
         self.channels, self.rate_hz, self.unit = self.input.channels, self.input.rate_hz, self.input.unit
         try:
@@ -57,7 +72,7 @@ class Model:
             raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
         self.width = feature_width(self.recipe, self.layout)
 
-        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY]
+        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY, MEMORY_KEY]
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -79,23 +94,30 @@ class Model:
             f"{key}.{name}": array for key, group in self.learned.items() for name, array in group.items()
         }
 
+    @property
+    def purpose(self) -> str:
+        """Its classes, or else its controls, in words."""
+        controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)
+        return ", ".join(self.classes or controls)
+
     def describe(self) -> dict[str, Any]:
         """The model as JSON values."""
         fits = [
             {"key": key, "stage": stage.stage, **facts}
-            for key, stage in stages(self.recipe)
-            if (facts := stage.describe(self.learned[key], self.layout))
+            for key, stage, layout in laid_out(self.recipe, self.layout)
+            if (facts := stage.describe(self.learned[key], layout))
         ]
         return {
             "model_id": self.id,
             "classes": list(self.classes),
             "rest": self.rest,
-            "controls": {},
+            "controls": {each.name: {"kind": each.kind, "range": list(each.range)} for each in self.controls},
             "channels": list(self.channels),
             "rate": self.rate_hz,
             "unit": self.unit,
             "window_ms": 1000 * self.layout.window / self.rate_hz,
             "hop_ms": 1000 * self.layout.hop / self.rate_hz,
+            "delay_budget_ms": delay_budget_ms(self),
             "features": self.width,
             "recipe": self.recipe.model_dump(mode="json"),
             "fits": fits,
@@ -107,14 +129,19 @@ class Model:
         try:
             limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
             _check_shapes(self.learned[QUALITY_KEY], limits)
-            for key, stage in stages(self.recipe):
+            for key, stage, layout in laid_out(self.recipe, self.layout):
                 what, learned = f"{key} ({stage.stage})", self.learned[key]
-                if isinstance(stage, Classifier):
-                    _check_shapes(learned, stage.shapes(self.width, len(self.classes)))
+                if isinstance(stage, Member):
+                    _check_shapes(learned, stage.shapes(self.width, self.outputs))
                     stage.check_learned(learned, self.width)
                 elif isinstance(stage, ChannelStage):
-                    _check_shapes(learned, stage.shapes(self.layout))
-                    stage.check_learned(learned, self.layout)
+                    _check_shapes(learned, stage.shapes(layout))
+                    stage.check_learned(learned, layout)
+                if key == SPEED_KEY and len(learned["bias"]) != self.outputs:
+                    raise ValueError("it needs an effort for each class")
+            if memory := self.learned[what := MEMORY_KEY]:
+                _check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
+                check_memory(memory, self.layout)
         except ValueError as error:
             raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
 

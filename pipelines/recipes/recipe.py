@@ -9,27 +9,20 @@ from pydantic import Field, model_validator
 from nervelane.pipelines import limits
 from nervelane.pipelines.channels.names import key as channel_key
 from nervelane.pipelines.errors import RecipeError
+from nervelane.pipelines.plugins.recipes import OrPlugin
+from nervelane.pipelines.plugins.stages import PluggedClassifier
+from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, Tap
 from nervelane.pipelines.settings import Settings, Text, listed
-from nervelane.pipelines.stages import AnyClassifier, AnyFeatureStage, AnySignalStage
-from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, SignalStage, Stage
+from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
+from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, Member, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.stages.rest_gate import RestGate
+from nervelane.pipelines.stages.speed import Speed
 
-GATE_KEY = "rest_gate"
+GATE_KEY, SPEED_KEY = "rest_gate", "speed"
 
-_LEAST_WINDOW = 4
-
-_Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage")]
-
-
-class Branch(Settings):
-    """Features of a further processed copy of the signal, such as one frequency band."""
-
-    signal: tuple[AnySignalStage, ...] = Field((), max_length=limits.MOST_STAGES)
-    features: tuple[AnyFeatureStage, ...] = Field(min_length=1, max_length=limits.MOST_STAGES)
-    most_channels: int | None = Field(None, ge=1)
-    """An adaptive recipe leaves the branch out for a signal with more channels than this."""
+_Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage"), OrPlugin(PluggedClassifier)]
 
 
 class Smote(Settings):
@@ -44,6 +37,11 @@ class Path(NamedTuple):
 
     signal: list[tuple[str, SignalStage]]
     features: list[tuple[str, FeatureStage]]
+    branch: Branch
+
+    def tap(self, layout: Layout) -> Tap:
+        """Its part of the signal, for a layout from `lay_out`."""
+        return Tap.of(self.branch, layout)
 
 
 class Recipe(Settings):
@@ -57,13 +55,23 @@ class Recipe(Settings):
     """How much signal one decision looks at."""
     hop_ms: float = Field(gt=0, le=limits.MOST_WINDOW_MS)
     """The time between decisions."""
+    epochs: bool = False
+    """Decide only on the window that starts at each marker."""
+    trial_ms: float | None = Field(None, gt=0, le=3_600_000)
+    """How long a label without a duration lasts, in training and evaluation."""
     adaptive: bool = False
     """Leave out the filter edges, notches and branches that the recording can't carry, and don't fail."""
-    signal: tuple[AnySignalStage, ...] = Field((), max_length=limits.MOST_STAGES)
-    features: tuple[AnyFeatureStage, ...] = Field((), max_length=limits.MOST_STAGES)
+    signal: tuple[Signal, ...] = Field((), max_length=limits.MOST_STAGES)
+    features: tuple[Feature, ...] = Field((), max_length=limits.MOST_STAGES)
     branches: tuple[Branch, ...] = Field((), max_length=limits.MOST_STAGES)
-    classifiers: tuple[_Member, ...] = Field(min_length=1, max_length=limits.MOST_STAGES)
+    classifiers: tuple[_Member, ...] = Field((), max_length=limits.MOST_STAGES)
     """The members of the soft vote. Each sees all features."""
+    regressors: tuple[AnyRegressor, ...] = Field((), max_length=limits.MOST_STAGES)
+    """In place of classifiers. Their mean is a control for each of the recording's targets."""
+    control_kind: Literal["auto", "velocity", "position"] = "auto"
+    """Of a regression's controls. With `auto`, a target that rests at 0 is a velocity."""
+    speed: Speed | None = None
+    """Gives each command a speed. It reads the signal after `signal`."""
     smote: Smote | None = None
     rest_gate: RestGate | None = None
     """It reads the signal after `signal`."""
@@ -76,8 +84,19 @@ class Recipe(Settings):
             raise ValueError("two channels have the same name")
         if self.hop_ms > self.window_ms:
             raise ValueError("hop_ms must not exceed window_ms, or signal would go unseen")
-        if len(self.classifiers) == 1 and self.classifiers[0].weight != 1:
-            raise ValueError("weight has no effect with a single classifier")
+        if bool(self.classifiers) == bool(self.regressors):
+            raise ValueError("a recipe needs either classifiers or regressors")
+        if len(everyone := members(self)) == 1 and everyone[0][1].weight != 1:
+            raise ValueError(
+                f"weight has no effect with a single {'classifier' if self.classifiers else 'regressor'}"
+            )
+        if self.control_kind != "auto" and not self.regressors:
+            raise ValueError("control_kind has no effect without regressors")
+        for name in ("speed", "rest_gate", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
+            if getattr(self, name) and (self.regressors or self.epochs):
+                raise ValueError(f"{name} has no effect with {'regressors' if self.regressors else 'epochs'}")
+        if self.speed and not any(isinstance(stage, Filter) and stage.highpass_hz for stage in self.signal):
+            raise ValueError("speed needs a filter with highpass_hz in signal")
         if not self.adaptive and any(branch.most_channels for branch in self.branches):
             raise ValueError("most_channels has no effect without `adaptive: true`")
         return self
@@ -90,20 +109,26 @@ def trunk(recipe: Recipe) -> list[tuple[str, SignalStage]]:
 
 def paths(recipe: Recipe) -> list[Path]:
     """The recipe's own features, then each branch. This is the order of the feature row."""
-    parts = [("", (), recipe.features)] if recipe.features else []
-    branches = [(f"branches.{index}.", b.signal, b.features) for index, b in enumerate(recipe.branches)]
+    own = [("", Branch.model_construct(features=recipe.features))] if recipe.features else []
+    branches = [(f"branches.{index}.", branch) for index, branch in enumerate(recipe.branches)]
     return [
         Path(
-            [(f"{prefix}signal.{index}", stage) for index, stage in enumerate(signal)],
-            [(f"{prefix}features.{index}", stage) for index, stage in enumerate(features)],
+            [(f"{prefix}signal.{index}", stage) for index, stage in enumerate(branch.signal)],
+            [(f"{prefix}features.{index}", stage) for index, stage in enumerate(branch.features)],
+            branch,
         )
-        for prefix, signal, features in (*parts, *branches)
+        for prefix, branch in (*own, *branches)
     ]
 
 
-def members(recipe: Recipe) -> list[tuple[str, Classifier]]:
-    """The classifiers, with their keys."""
+def classifiers(recipe: Recipe) -> list[tuple[str, Classifier]]:
+    """With their keys."""
     return [(f"classifiers.{index}", stage) for index, stage in enumerate(recipe.classifiers)]
+
+
+def members(recipe: Recipe) -> list[tuple[str, Member]]:
+    """The classifiers or the regressors, with their keys."""
+    return [*classifiers(recipe), *((f"regressors.{n}", stage) for n, stage in enumerate(recipe.regressors))]
 
 
 def stages(recipe: Recipe) -> Iterator[tuple[str, Stage]]:
@@ -115,11 +140,23 @@ def stages(recipe: Recipe) -> Iterator[tuple[str, Stage]]:
     yield from members(recipe)
     if recipe.rest_gate:
         yield GATE_KEY, recipe.rest_gate
+    if recipe.speed:
+        yield SPEED_KEY, recipe.speed
+
+
+def laid_out(recipe: Recipe, layout: Layout) -> Iterator[tuple[str, Stage, Layout]]:
+    """Every stage, with its key and the signal that it gets."""
+    own: dict[str, Layout] = {}
+    for path in paths(recipe):
+        own |= dict.fromkeys((key for key, _ in (*path.signal, *path.features)), path.tap(layout).layout)
+    return ((key, stage, own.get(key, layout)) for key, stage in stages(recipe))
 
 
 def feature_width(recipe: Recipe, layout: Layout) -> int:
     """The length of the feature row."""
-    return sum(stage.width(layout) for path in paths(recipe) for _, stage in path.features)
+    return sum(
+        stage.width(own) for _, stage, own in laid_out(recipe, layout) if isinstance(stage, FeatureStage)
+    )
 
 
 def feature_names(recipe: Recipe, layout: Layout) -> list[str]:
@@ -128,7 +165,7 @@ def feature_names(recipe: Recipe, layout: Layout) -> list[str]:
     for path in paths(recipe):
         band = "".join(_band(stage) for _, stage in path.signal if isinstance(stage, Filter))
         for _, stage in path.features:
-            for name in stage.names(layout):
+            for name in stage.names(path.tap(layout).layout):
                 seen[name + band] += 1
                 names.append(name + band + (f" #{seen[name + band]}" if seen[name + band] > 1 else ""))
     return names
@@ -141,6 +178,12 @@ def _band(stage: Filter) -> str:
     return f" (over {low_hz:g} Hz)" if low_hz else f" (under {high_hz:g} Hz)" if high_hz else ""
 
 
+def is_plain(recipe: Recipe) -> bool:
+    """Whether it classifies every hop, from all channels at their own rate, over one window."""
+    own_parts = (branch.channels or branch.resample_hz or branch.window_ms for branch in recipe.branches)
+    return not (recipe.regressors or recipe.epochs or any(own_parts))
+
+
 def blocks_offset(recipe: Recipe) -> bool:
     """Whether a high-pass comes before every feature, so that a channel's offset doesn't matter."""
     return all(
@@ -151,15 +194,15 @@ def blocks_offset(recipe: Recipe) -> bool:
 
 def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     """The recipe's times in samples. Raises `RecipeError` if it doesn't fit this signal."""
-    window, hop = (max(round(time_ms * rate_hz / 1000), 1) for time_ms in (recipe.window_ms, recipe.hop_ms))
-    layout = Layout(tuple(channels), rate_hz, window, hop)
+    layout = _in_samples(recipe, channels, rate_hz)
+    window = layout.window
     if recipe.channels and list(map(channel_key, recipe.channels)) != list(map(channel_key, channels)):
         raise RecipeError(
             f"channels: the recipe is for {listed(recipe.channels)}, and not {listed(channels)}."
         )
-    if window < _LEAST_WINDOW:
+    if window < LEAST_WINDOW:
         raise RecipeError(
-            f"window_ms: {recipe.window_ms:g} ms at {rate_hz:g} Hz is under {_LEAST_WINDOW} samples. "
+            f"window_ms: {recipe.window_ms:g} ms at {rate_hz:g} Hz is under {LEAST_WINDOW} samples. "
             "Lengthen it."
         )
     values = window * len(channels)
@@ -168,11 +211,15 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
         raise RecipeError(
             f"window_ms: {window} samples of {len(channels)} channels are too many. Shorten it."
         )
+    for index, branch in enumerate(recipe.branches):
+        _tap(index, branch, layout)
     chains = [trunk(recipe) + path.signal for path in paths(recipe)]
     earlier = {key: [s for _, s in chain[:place]] for chain in chains for place, (key, _) in enumerate(chain)}
-    for key, stage in stages(recipe):
+    for key, stage, own in laid_out(recipe, layout):
         try:
-            stage.check(layout)
+            stage.check(own)
+            if isinstance(stage, Member):
+                stage.check_features([stage for path in paths(recipe) for _, stage in path.features])
             if isinstance(stage, SignalStage):
                 stage.check_place(earlier[key], in_branch=len(earlier[key]) >= len(recipe.signal))
         except ValueError as error:
@@ -182,27 +229,43 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     return layout
 
 
-def adapted(recipe: Recipe, channels: int, rate_hz: float) -> Recipe:
+def _in_samples(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
+    window, hop = (max(round(time_ms * rate_hz / 1000), 1) for time_ms in (recipe.window_ms, recipe.hop_ms))
+    return Layout(
+        tuple(channels), rate_hz, window, hop, recipe.epochs, round((recipe.trial_ms or 0) * rate_hz / 1000)
+    )
+
+
+def _tap(index: int, branch: Branch, layout: Layout) -> Tap:
+    try:
+        return Tap.of(branch, layout)
+    except ValueError as error:
+        raise RecipeError(f"branches.{index}: {error}.") from None
+
+
+def adapted(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Recipe:
     """An adaptive recipe without what this signal can't carry. Any other is returned as it is."""
     if not recipe.adaptive:
         return recipe
 
-    def fitted(signal: Sequence[SignalStage]) -> tuple[SignalStage, ...]:
+    def fitted(signal: Sequence[SignalStage], rate_hz: float) -> tuple[SignalStage, ...]:
         return tuple(filter(None, (stage.fitted_to(rate_hz) for stage in signal)))
 
     branches = []
-    for branch in recipe.branches:
+    for index, branch in enumerate(recipe.branches):
+        if (branch.resample_hz or 0) >= rate_hz:
+            branch = branch.model_copy(update={"resample_hz": None})
+        own = _tap(index, branch, _in_samples(recipe, channels, rate_hz)).layout
         try:
-            if channels <= (branch.most_channels or channels):
-                branches.append(
-                    branch.model_copy(update={"signal": fitted(branch.signal), "most_channels": None})
-                )
+            if len(own.channels) <= (branch.most_channels or len(channels)):
+                signal = fitted(branch.signal, own.rate_hz)
+                branches.append(branch.model_copy(update={"signal": signal, "most_channels": None}))
         except ValueError:
             continue
     if not branches and not recipe.features:
-        raise RecipeError(f"No branch of the recipe fits {channels} channels at {rate_hz:g} Hz.")
+        raise RecipeError(f"No branch of the recipe fits {len(channels)} channels at {rate_hz:g} Hz.")
     try:
-        signal = fitted(recipe.signal)
+        signal = fitted(recipe.signal, rate_hz)
     except ValueError as error:
         raise RecipeError(f"The recipe doesn't fit this recording: {error}.") from None
     return recipe.model_copy(update={"signal": signal, "branches": tuple(branches), "adaptive": False})

@@ -83,8 +83,12 @@ class Recording:
         channels: Sequence[str] | None = None,
         unit: str = "uV",
         name: str = "The recording",
+        targets: Mapping[str, ArrayLike] | None = None,
     ) -> Self:
-        """`signal` is (samples, channels). `labels` has a class name for each sample, or "" for none."""
+        """`signal` is (samples, channels). `labels` has a class name for each sample, or "" for none.
+
+        `targets` has a value for each sample under each name, to regress on.
+        """
         array = np.asarray(signal)
         if array.ndim != 2 or array.dtype.kind not in "iuf":
             raise RecordingError(
@@ -95,6 +99,9 @@ class Recording:
             raise RecordingError(f"{name} has {array.shape[1]} channels, but {len(channels)} channel names.")
         if labels is not None and np.shape(labels) != (len(array),):
             raise RecordingError(f"{name} has {len(array)} samples, but labels of shape {np.shape(labels)}.")
+        columns = [np.asarray(values) for values in (targets or {}).values()]
+        if any(column.shape != (len(array),) or column.dtype.kind not in "iuf" for column in columns):
+            raise RecordingError(f"{name} has {len(array)} samples, so each target must be as many numbers.")
         try:
             scale = units.microvolts_per(units.check_unit(unit))
         except ValueError as error:
@@ -107,6 +114,8 @@ class Recording:
             samples=len(array),
             read=_array_reader(array, scale or 1.0),
             trials=() if labels is None else _trials_of(np.asarray(labels).astype(str)),
+            targets=tuple(targets or ()),
+            read_targets=_array_reader(np.array(columns, np.float64).reshape(len(columns), len(array)).T),
         )
 
     @property

@@ -8,6 +8,8 @@ from scipy.signal import butter, sosfilt
 
 from nervelane.pipelines.recordings.recording import Recording
 
+NAME = "The simulated recording"
+
 
 class Amplifier(Protocol):
     """A simulated person with electrodes on. The signal continues from one call to the next."""
@@ -58,5 +60,5 @@ def record(amplifier: Amplifier, repetitions: int) -> Recording:
         amplifier.rate_hz,
         labels=np.repeat(labels, samples),
         channels=amplifier.channels,
-        name="The simulated recording",
+        name=NAME,
     )

@@ -1,9 +1,12 @@
 """A simulated EEG cap: background activity, alpha, blinks, and mu rhythms that imagined movement damps."""
 
+import dataclasses
+
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.simulation.amplifier import Shaper
+from nervelane.pipelines.recordings.recording import Recording, number_repetitions
+from nervelane.pipelines.simulation.amplifier import NAME, Shaper
 
 # Seen from above, with the nose at +y and a head of radius 1.
 _POSITIONS = {
@@ -24,6 +27,8 @@ _POSITIONS = {
 }
 # The size of the mu rhythm over the left and the right hemisphere. Each serves the opposite hand.
 _MU_UV = {"rest": (14.0, 14.0), "left": (14.0, 3.0), "right": (3.0, 14.0)}
+_FLICKER_UV = 4.0
+_P300_UV = 20.0
 _BLINK_UV = 180.0
 _BLINK_S = 0.3
 _BLINKS_PER_S = 0.3
@@ -66,6 +71,34 @@ class SimulatedEeg:
         self.blink_samples += (self._position + np.flatnonzero(onsets) + len(self._blink_shape) // 2).tolist()
         self._position += samples
         return np.asarray(signal + _BLINK_UV * np.outer(blinks[:samples], self._blink_map), np.float32)
+
+
+class SimulatedFlicker(SimulatedEeg):
+    """The person looks at a flickering light, and the back of the head follows it."""
+
+    classes = ("rest", "8.5 Hz", "15 Hz", "20 Hz")
+
+    def render(self, label: str, samples: int) -> NDArray[np.float32]:
+        hz = 0 if label == "rest" else float(label.split()[0])
+        phases = 2 * np.pi * hz * (self._position + np.arange(samples)) / self.rate_hz
+        response = np.outer(_FLICKER_UV * (np.sin(phases) + np.sin(2 * phases) / 2), _scalp_map((0, -1), 0.4))
+        return np.asarray(super().render("rest", samples) + response, np.float32)
+
+
+def record_flashes(seed: int, count: int) -> Recording:
+    """Flashes, of which one in five is the `target`, and is followed by a P300. The others are `rest`."""
+    head, rate_hz = SimulatedEeg(seed), SimulatedEeg.rate_hz
+    random = np.random.default_rng([seed, 1])
+    starts = np.cumsum(np.round(random.uniform(0.3, 0.4, count) * rate_hz)).astype(int) + round(2 * rate_hz)
+    signal, is_target = head.render("rest", starts[-1] + round(rate_hz)), random.permutation(count) % 5 == 0
+    wave = _P300_UV * np.exp(-0.5 * ((np.arange(round(rate_hz)) / rate_hz - 0.35) / 0.06) ** 2)
+    for start in starts[is_target]:
+        signal[start : start + len(wave)] += np.outer(wave, _scalp_map(_POSITIONS["Pz"], 0.5))
+    events = [
+        (at, at, "target" if hit else "rest") for at, hit in zip(starts.tolist(), is_target, strict=True)
+    ]
+    plain = Recording.from_array(signal, rate_hz, channels=head.channels, name=NAME)
+    return dataclasses.replace(plain, trials=number_repetitions(events))
 
 
 def _scalp_map(centre: tuple[float, float], spread: float) -> NDArray[np.float64]:

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.simulation.amplifier import Shaper
+from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.simulation.amplifier import NAME, Shaper
 
 # How hard each of six muscles works.
 _GESTURES = {
@@ -13,6 +14,8 @@ _GESTURES = {
     "flexion": (1.0, 0.5, 0.1, 0.0, 0.0, 0.2),
     "extension": (0.0, 0.1, 0.3, 1.0, 0.4, 0.0),
 }
+_JOINTS = {"grip": ("fist", "open"), "wrist": ("flexion", "extension")}
+_MOVE_S = 1.5
 _MUSCLES = 6
 _FULL_EFFORT_UV = 300.0
 _NOISE_UV = 4.0
@@ -25,6 +28,8 @@ class SimulatedEmg:
 
     classes: tuple[str, ...] = tuple(_GESTURES)
     trial_s = 2.0
+    strength = 1.0
+    """How hard the gestures are made."""
 
     def __init__(self, seed: int = 0, channels: int = 8, rate_hz: float = 1000.0) -> None:
         self.channels = tuple(f"EMG{number}" for number in range(1, channels + 1))
@@ -39,8 +44,35 @@ class SimulatedEmg:
         self._position = 0
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
-        effort = self._recruitment(np.tile(_GESTURES[label], (samples, 1)))
-        effort *= np.exp(0.15 * self._wavering.noise(self._random, samples))
+        wanted = self.strength * np.tile(_GESTURES[label], (samples, 1))
+        return self._fire(
+            self._recruitment(wanted) * np.exp(0.15 * self._wavering.noise(self._random, samples))
+        )
+
+    def record_forces(self, seconds: float) -> Recording:
+        """Two joints push to and fro, alone and together. Their forces, from -1 to 1, are the targets."""
+        knots = np.arange(0, seconds + _MOVE_S, _MOVE_S)
+        levels = self._random.uniform(-1, 1, (len(knots), len(_JOINTS))) * (
+            self._random.random((len(knots), len(_JOINTS))) < 0.6
+        )
+        times, holds = (
+            np.arange(round(seconds * self.rate_hz)) / self.rate_hz,
+            (knots[:, None] + [0, _MOVE_S / 2]).ravel(),
+        )
+        forces = {
+            name: np.interp(times, holds, np.repeat(own, 2))
+            for name, own in zip(_JOINTS, levels.T, strict=True)
+        }
+        effort = sum(
+            np.outer(np.maximum(sign * forces[name], 0), _GESTURES[gesture])
+            for name, pair in _JOINTS.items()
+            for sign, gesture in zip((1, -1), pair, strict=True)
+        )
+        signal = self._fire(np.asarray(effort))
+        return Recording.from_array(signal, self.rate_hz, channels=self.channels, name=NAME, targets=forces)
+
+    def _fire(self, effort: NDArray[np.float64]) -> NDArray[np.float32]:
+        samples = len(effort)
         muscles = (_FULL_EFFORT_UV * effort + 1) * self._firing.noise(self._random, samples)
         time_s = (self._position + np.arange(samples)[:, None]) / self.rate_hz
         self._position += samples

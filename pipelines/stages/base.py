@@ -1,4 +1,4 @@
-"""The three kinds of stage.
+"""The kinds of stage.
 
 A stage object is only settings. `fit` returns its learned arrays, and `bind` turns both into a step, whose
 state lives in the workspace.
@@ -18,6 +18,7 @@ from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.settings import Settings
 
 if TYPE_CHECKING:
+    from nervelane.kernels.growth import Lesson
     from nervelane.pipelines.training.signal import TrainingSignal
 
 Learned: TypeAlias = Mapping[str, NDArray[Any]]
@@ -34,6 +35,10 @@ class Layout:
     rate_hz: float
     window: int
     hop: int
+    is_locked: bool = False
+    """Whether only the windows that start at a marker are decided."""
+    trial: int = 0
+    """How long a label without a duration lasts."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,10 @@ class ChannelStage(Stage):
         """Learn from the signal as the earlier stages left it."""
         return {}
 
+    def memory_samples(self, learned: Learned) -> float:
+        """The time in which the effect of a disturbance falls by a factor of e, apart from the window."""
+        return 0.0
+
     def check_learned(self, learned: Learned, layout: Layout) -> None:
         """Raise `ValueError` if arrays of the right shapes still aren't safe to run."""
 
@@ -109,10 +118,6 @@ class SignalStage(ChannelStage):
         """The factor by which a sine of this frequency passes."""
         return 1.0
 
-    def memory_samples(self, learned: Learned) -> float:
-        """The time in which the effect of a disturbance falls by a factor of e."""
-        return 0.0
-
     def reach_samples(self, layout: Layout) -> int:
         """For how long a disturbance has its full effect, before it begins to fall."""
         return 0
@@ -120,6 +125,10 @@ class SignalStage(ChannelStage):
     def delay_samples(self, layout: Layout) -> int:
         """By how much the stage holds the whole signal back."""
         return 0
+
+    def lag_samples(self, learned: Learned, layout: Layout) -> float:
+        """By how much the energy of what passes is delayed."""
+        return self.delay_samples(layout)
 
 
 class FeatureStage(ChannelStage):
@@ -140,23 +149,40 @@ class FeatureStage(ChannelStage):
         """A step from the ring `source` to `features[:, column : column + width]`."""
 
 
-class Classifier(Stage):
-    """A row of features in, class probabilities out."""
+class Member(Stage):
+    """A row of features in, a row of scores out. A model's answer is its members' weighted mean."""
 
     weight: float = Field(1.0, gt=0, le=1e6)
     """This member's say in the soft vote."""
 
     @abstractmethod
-    def shapes(self, width: int, classes: int) -> Shapes:
+    def shapes(self, width: int, outputs: int, /) -> Shapes:
         """The arrays that `fit` returns."""
 
-    @abstractmethod
-    def fit(self, examples: Examples) -> Learned:
-        """Learn to tell the classes apart, giving each the same weight however many windows it has."""
+    def check_features(self, stages: Sequence[FeatureStage]) -> None:
+        """Raise `ValueError` if the member can't work on the row that these make."""
 
     def check_learned(self, learned: Learned, width: int) -> None:
         """Raise `ValueError` if arrays of the right shapes still aren't safe to run."""
 
     @abstractmethod
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        """A step from `features`, (windows, width), to `scores`, (windows, classes)."""
+        """A step from `features`, (windows, width), to `scores`, (windows, outputs)."""
+
+
+class Classifier(Member):
+    """Its scores are class probabilities."""
+
+    needs_examples: ClassVar[bool] = True
+
+    @abstractmethod
+    def fit(self, examples: Examples) -> Learned:
+        """Learn to tell the classes apart, giving each the same weight however many windows it has."""
+
+
+class Regressor(Member):
+    """Its scores are the controls, with 0 and 1 at the ends of each one's range."""
+
+    @abstractmethod
+    def fit(self, backend: Backend, lesson: "Lesson", seed: int) -> Learned:
+        """Learn the lesson's answers, (windows, controls)."""

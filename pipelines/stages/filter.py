@@ -90,6 +90,18 @@ class Filter(SignalStage):
         delays = np.exp(-2j * np.pi * frequency_hz / rate_hz * np.arange(3))
         return float(np.prod(np.abs(learned["sos"][:, :3] @ delays) / np.abs(learned["sos"][:, 3:] @ delays)))
 
+    def lag_samples(self, learned: Learned, layout: Layout) -> float:
+        # The group delay, averaged over what the edges pass. A notch rings long, but on almost no signal.
+        edges = learned["sos"][: len(learned["sos"]) - len(self.notch_hz)].reshape(-1, 2, 3)
+        turns = np.exp(-1j * np.pi * np.outer(np.arange(3), np.arange(0.5, 8192) / 8192))
+        sides = edges @ turns
+        sides = np.where(sides == 0, 1e-300, sides)
+        lags, power = (
+            ((edges * np.arange(3)) @ turns / sides).real,
+            np.abs(sides[:, 0] / sides[:, 1]).prod(axis=0) ** 2,
+        )
+        return float((lags[:, 0] - lags[:, 1]).sum(axis=0) @ power / max(power.sum(), 1e-300))
+
     def memory_samples(self, learned: Learned) -> float:
         return float(-1 / np.log(max(_largest_pole(learned["sos"]), 1e-9)))
 

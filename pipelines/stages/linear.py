@@ -51,6 +51,8 @@ class Lda(_Linear):
     stage: Literal["lda"] = "lda"
     shrinkage: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"
     """How far the covariance moves toward its diagonal. `auto` is the estimate of Ledoit and Wolf."""
+    temperature: float = Field(1.0, ge=0.1, le=1000)
+    """Divides the margins. With many features LDA is too sure of itself, and drowns the others in a vote."""
 
     def _solve(self, examples: Examples, features: Array) -> _Fit:
         width = examples.features.shape[1]
@@ -60,7 +62,10 @@ class Lda(_Linear):
                 "Use the preset emg-classic, fewer channels, or the classifier logistic."
             )
         shrinkage = None if self.shrinkage == "auto" else self.shrinkage
-        return discriminant.fit(examples.backend, features, examples.labels, examples.classes, shrinkage)
+        weights, bias = discriminant.fit(
+            examples.backend, features, examples.labels, examples.classes, shrinkage
+        )
+        return weights / self.temperature, bias / self.temperature
 
 
 class Logistic(_Linear):

@@ -188,6 +188,8 @@ def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate
             raise RecipeError(
                 f"The study's {candidate.title} has an imported classifier, which can't be trained."
             )
+        if candidate.recipe.regressors:
+            raise RecipeError(f"{candidate.title}: a study compares classifiers, and this is a regression.")
         if candidate.recipe.rest_gate:
             raise RecipeError(
                 f"The study's {candidate.title} has a rest gate, which doesn't change the accuracy that "

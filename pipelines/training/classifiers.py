@@ -26,7 +26,7 @@ def fit_classifiers(
         )
         examples = dataclasses.replace(examples, features=features, labels=labels)
     learned = {}
-    for key, member in recipes.members(recipe):
+    for key, member in recipes.classifiers(recipe):
         announce(member.stage)
         learned[key] = member.fit(examples)
     return learned
@@ -42,7 +42,7 @@ def classify(
         backend.zeros((batch, classes), np.float32),
     )
     sums = np.zeros((len(rows), classes))
-    for key, member in recipes.members(recipe):
+    for key, member in recipes.classifiers(recipe):
         step = member.bind(backend, learned[key], features, scores)
         for start in range(0, len(rows), batch):
             count = min(batch, len(rows) - start)

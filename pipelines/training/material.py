@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import Input, match
+from nervelane.pipelines.controls import Control
 from nervelane.pipelines.errors import RecipeError, TrainingError
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
@@ -20,8 +21,9 @@ from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
 from nervelane.pipelines.settings import explain, listed
+from nervelane.pipelines.training import regression, stimuli
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
-from nervelane.pipelines.training.windows import labelled_segments
+from nervelane.pipelines.training.windows import labelled_segments, whole_segments
 
 Mask: TypeAlias = NDArray[np.bool_]
 """(windows,)"""
@@ -47,6 +49,8 @@ class Material:
     """The run of each trial that has a window, and the trial."""
     spans: NDArray[np.int64]
     """(trials, 2): the hops that hold a trial and its windows, counted through all segments."""
+    values: NDArray[np.float64] | None = None
+    """(windows, controls), for regression. Some may be NaN."""
 
     def clear_of(self, held_out: Mask) -> Mask:
         """The windows that share no sample with the trials of these."""
@@ -62,20 +66,24 @@ class Material:
         if not held_out.any():
             return signal
         free, hop, reach = self._free_hops(held_out), signal.layout.hop, self._window_hops
-        segments, wanted = [], []
+        segments, wanted, labels = [], [], []
         edges = pairwise(self._segment_starts())
-        for segment, hops, (start, stop) in zip(signal.segments, signal.hops, edges, strict=True):
+        for segment, hops, own, (start, stop) in zip(
+            signal.segments, signal.hops, signal.labels or (), edges, strict=True
+        ):
             for first, last in pairwise((0, *changes(free[start:stop]), stop - start)):
                 if free[start + first] and last - first >= reach:
                     segments.append(segment[first * hop : last * hop])
-                    wanted.append(hops[(hops >= first + reach - 1) & (hops < last)] - first)
-        return dataclasses.replace(signal, segments=segments, hops=wanted)
+                    inside = (hops >= first + reach - 1) & (hops < last)
+                    wanted.append(hops[inside] - first)
+                    labels.append(own[inside])
+        return dataclasses.replace(signal, segments=segments, hops=wanted, labels=labels)
 
     def scarce_classes(self, among: Mask) -> list[str]:
         """The classes of which these windows hold too few to learn from."""
         counts = np.bincount(self.labels[among], minlength=len(self.blueprint.classes))
         return [
-            name for name, count in zip(self.blueprint.classes, counts, strict=True) if count < LEAST_WINDOWS
+            name for name, count in zip(self.blueprint.classes, counts, strict=False) if count < LEAST_WINDOWS
         ]
 
     @property
@@ -101,13 +109,21 @@ def gather(
     settle_s: float = 0.0,
     seed: int = 0,
     backend: str = "auto",
+    for_model: bool = False,
 ) -> Material:
-    """Read the recordings for a recipe. The arguments are those of `train`."""
+    """Read the recordings for a recipe, with the arguments of `train`.
+
+    Only `for_model` may it have no labelled windows, as in regression.
+    """
     if not recordings:
         raise TrainingError("Training needs at least one recording.")
     if not 0 <= seed < 2**32:
         raise TrainingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if recipe.regressors and not for_model:
+        raise TrainingError(
+            "This needs a recipe with classifiers. A regression can be trained and evaluated."
+        )
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
@@ -117,7 +133,8 @@ def gather(
                 "Give one unit with --unit."
             )
     material = gather_for(blueprint, f"A model of {recordings[0].name}", recordings, settle_s, seed, backend)
-    if scarce := material.scarce_classes(np.ones(len(material.labels), bool)):
+    scarce = material.scarce_classes(np.ones(len(material.labels), bool))
+    if scarce and not (for_model and _needs_no_examples(recipe, blueprint.rest)):
         raise TrainingError(
             f"There are too few whole windows of {blueprint.recipe.window_ms:g} ms for {listed(scarce)}. "
             "Record longer trials, lower --settle, or leave these out with --classes."
@@ -130,18 +147,25 @@ def gather_for(
 ) -> Material:
     """The same for a blueprint that exists. `who` names it in messages. A class may have no windows."""
     layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
-    numbers = {label: number for number, label in enumerate(blueprint.classes)}
+    numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
+    cut, targets = (
+        (labelled_segments if blueprint.classes else whole_segments),
+        [c.name for c in blueprint.controls],
+    )
+    values = []
     remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
     segments, hops, origins, counts, spans, before = [], [], [], [], [], 0
     for run, recording in enumerate(recordings):
         route = match(blueprint.input, recording.offer, who)
-        for start, stop, trial_hops in labelled_segments(recording, layout, settle_s):
+        for start, stop, trial_hops in cut(recording, layout, settle_s):
             length = (stop - start) // hop
             if length * hop < layout.window:
                 continue
             wanted = [(trial, found) for trial, found in trial_hops if trial.label in numbers]
             segments.append(admitted(recording.blocks(start, start + length * hop), route, remove_offset))
             hops.append(np.array([number for _, found in wanted for number in found], np.int64))
+            if targets:
+                values.append(regression.read_values(recording, targets, start + (hops[-1] + 1) * hop - 1))
             for trial, found in wanted:
                 first = min(trial.start - start, (found[0] + 1) * hop - layout.window) // hop
                 spans.append((before + first, before + min(-(-(trial.stop - start) // hop), length)))
@@ -154,10 +178,25 @@ def gather_for(
     labels, trials, repetitions, runs = np.repeat(
         np.array(facts, np.int64).reshape(-1, 4), counts, axis=0
     ).T.copy()
-    signal = TrainingSignal(get_backend(backend), layout, seed, segments, hops)
+    if not segments:
+        raise TrainingError(f"The recordings are shorter than a window of {blueprint.recipe.window_ms:g} ms.")
+    by_segment = np.split(labels, np.cumsum([len(own) for own in hops[:-1]], dtype=np.int64))
+    rest = None if blueprint.rest is None else numbers[blueprint.rest]
+    signal = TrainingSignal(
+        get_backend(backend), layout, seed, segments, hops, by_segment, blueprint.classes, rest
+    )
     run_names = [recording.name for recording in recordings]
     return Material(
-        blueprint, signal, labels, trials, repetitions, runs, run_names, origins, np.array(spans, np.int64)
+        blueprint,
+        signal,
+        labels,
+        trials,
+        repetitions,
+        runs,
+        run_names,
+        origins,
+        np.array(spans, np.int64),
+        np.concatenate(values) if values else None,
     )
 
 
@@ -166,22 +205,18 @@ def make_blueprint(
 ) -> Blueprint:
     """What a model of these recordings will be, before anything is learned."""
     first = recordings[0]
-    present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
-    if not present:
-        raise TrainingError(
-            f"{first.name} has no labels. Name the column that holds them with --label-column."
-        )
-    chosen = list(dict.fromkeys(classes or present))
-    if rest is not None and rest not in chosen:
-        chosen.insert(0, rest)
-    if unknown := [label for label in chosen if label not in present]:
-        raise TrainingError(f"The recordings have no label {listed(unknown)}. They have {listed(present)}.")
-    if len(chosen) < 2:
-        raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
     channels = _channels(recipe, first)
+    if recipe.regressors and (classes or rest):
+        raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
+    chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
+    rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
     try:
+        controls: tuple[Control, ...] = (
+            regression.controls_of(recipe, recordings) if recipe.regressors else ()
+        )
+        recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
         return Blueprint(
-            recipe=recipes.adapted(recipe, len(channels), first.rate_hz),
+            recipe=recipes.adapted(recipe, channels, first.rate_hz),
             input=Input(
                 channels=channels,
                 rate_hz=first.rate_hz,
@@ -190,10 +225,39 @@ def make_blueprint(
                 offered_channels=len(first.channels) if recipe.channels else None,
             ),
             classes=tuple(chosen),
-            rest=rest or next((label for label in chosen if label.strip().casefold() == "rest"), None),
+            rest=rest,
+            controls=controls,
         )
     except ValidationError as error:
         raise TrainingError(f"{first.name} can't be trained on. {explain(error.errors())}") from None
+
+
+def _needs_no_examples(recipe: Recipe, rest: str | None) -> bool:
+    return (
+        rest is None and not any(member.needs_examples for member in recipe.classifiers) and not recipe.speed
+    )
+
+
+def _classes(
+    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
+) -> list[str]:
+    present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
+    if _needs_no_examples(recipe, rest):
+        present = list(classes or present or stimuli.named_classes(recipe))
+        if not present:
+            raise TrainingError("Name the stimuli's frequencies, as in --classes 12Hz,15Hz.")
+    if not present:
+        raise TrainingError(
+            f"{recordings[0].name} has no labels. Name the column that holds them with --label-column."
+        )
+    chosen = list(dict.fromkeys(classes or present))
+    if rest is not None and rest not in chosen:
+        chosen.insert(0, rest)
+    if unknown := [label for label in chosen if label not in present]:
+        raise TrainingError(f"The recordings have no label {listed(unknown)}. They have {listed(present)}.")
+    if len(chosen) < 2:
+        raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
+    return chosen
 
 
 def _channels(recipe: Recipe, recording: Recording) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Track
 from nervelane.pipelines.reports.page import Part
 from nervelane.pipelines.settings import listed
-from nervelane.pipelines.training.tally import BAD_SIGNAL, REJECTED, WARMING_UP, Evaluation, Tally
+from nervelane.pipelines.training.tally import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP, Evaluation, Tally
 
 _STATE_LANES = {REJECTED: "(rejected)", BAD_SIGNAL: "(bad signal)", WARMING_UP: "(warming up)"}
 _Spans = list[tuple[float, float, str]]
@@ -36,6 +36,8 @@ def summary(result: Evaluation) -> list[str]:
         f"Trial accuracy {result.trial_accuracy:.1%} over {result.trials} trials. "
         f"Always guessing the commonest class gets {result.trial_chance:.1%}, and {verdict}.",
     ]
+    if result.auc is not None:
+        lines.append(f"The area under the ROC curve is {result.auc:.3f}.")
     if result.false_activations_per_minute is not None:
         lines.append(
             f"False activations: {result.false_activations_per_minute:.1f} per minute, "
@@ -153,7 +155,7 @@ def _decisions(tally: Tally, run: int) -> tuple[_Spans, _Spans]:
         wrong = (truths >= 0) & (outcomes != truths) & np.isin(outcomes, moves)
         edges = sorted({0, len(ends), *changes(outcomes), *changes(wrong), *changes(shown)})
         for first, stop in pairwise(edges):
-            if shown[first]:
+            if shown[first] and outcomes[first] != IDLE:
                 times = (ends[first] / layout.rate_hz, (ends[stop - 1] + layout.hop) / layout.rate_hz)
                 spans[int(wrong[first])].append((*times, names[outcomes[first]]))
     return spans

@@ -37,6 +37,16 @@ class Scores(NamedTuple):
         return right / trials if right <= trials else None
 
 
+def area_under_roc(labels: NDArray[np.int64], probabilities: NDArray[np.float32]) -> float | None:
+    """The mean over the classes that occur, or None if only one does."""
+    from sklearn.metrics import roc_auc_score
+
+    present = np.unique(labels)
+    if len(present) < 2:
+        return None
+    return float(np.mean([roc_auc_score(labels == label, probabilities[:, label]) for label in present]))
+
+
 def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials: NDArray[np.int64]) -> Scores:
     """Of (windows, classes) probabilities, with each window's true class and the number of its trial."""
     classes = probabilities.shape[1]

@@ -13,6 +13,8 @@ from nervelane.kernels.backend import Array, Backend, Step, get_backend, in_orde
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace, batch_hops
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.recipes.branch import Tap
 from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
 
 Kernel = Callable[[Workspace, Array, Array], Step]
@@ -30,17 +32,48 @@ class TrainingSignal:
     """Each is (samples, channels), and a whole number of hops long."""
     hops: Sequence[NDArray[np.int64]]
     """For each segment, the rising numbers of the hops whose windows are wanted."""
+    labels: Sequence[NDArray[np.int64]] | None = None
+    """For each segment, the class of each wanted window."""
+    classes: tuple[str, ...] = ()
+    rest: int | None = None
+
+    def window_labels(self) -> NDArray[np.int64]:
+        """In the order of `per_window`. Raises `TrainingError` where the windows have no classes."""
+        if self.labels is None or not self.classes:
+            raise TrainingError("A stage of this recipe learns from classes, and these windows have none.")
+        return np.concatenate(self.labels)
 
     def through(self, kernel: Kernel) -> Self:
         """The signal after a kernel from ring to ring. Each segment starts afresh."""
-        channels = len(self.layout.channels)
-        space = self._workspace(channels)
-        target = space.ring(channels)
-        results = [np.empty_like(segment) for segment in self.segments]
-        for index, first, count in self._launches(space, lambda source: kernel(space, source, target)):
-            samples = np.arange(first * space.hop, (first + count) * space.hop)
-            results[index][samples] = self.backend.download(target[self.backend.upload(samples & space.mask)])
-        return dataclasses.replace(self, segments=results)
+        space = self._workspace(len(self.layout.channels))
+        target = space.ring(len(self.layout.channels))
+        return self._copied(space, lambda source: kernel(space, source, target), self.layout, [target])
+
+    def tapped(self, tap: Tap) -> Self:
+        """A branch's part of the signal."""
+        if not tap.is_copy:
+            return dataclasses.replace(self, layout=tap.layout)
+        space, rings = self._workspace(len(self.layout.channels)), []
+
+        def build(source: Array) -> Step:
+            steps, _, ring = tap.bind(space, source)
+            rings.append(ring)
+            return in_order(steps)
+
+        return self._copied(space, build, tap.layout, rings)
+
+    def _copied(
+        self, space: Workspace, build: Callable[[Array], Step], layout: Layout, rings: list[Array]
+    ) -> Self:
+        """The signal of this layout that the program writes to `rings[0]`, which `build` may put there."""
+        sizes = (len(segment) // space.hop * layout.hop for segment in self.segments)
+        results = [np.empty((size, len(layout.channels)), np.float32) for size in sizes]
+        for index, first, count in self._launches(space, build):
+            samples = np.arange(first * layout.hop, (first + count) * layout.hop)
+            results[index][samples] = self.backend.download(
+                rings[0][self.backend.upload(samples % len(rings[0]))]
+            )
+        return dataclasses.replace(self, layout=layout, segments=results)
 
     def after(self, stage: SignalStage, learned: Learned) -> Self:
         """The signal after a fitted stage."""
@@ -61,18 +94,29 @@ class TrainingSignal:
             pieces.append(self.backend.download(rows[self.backend.upload(wanted - first)]))
         return np.concatenate(pieces)
 
+    def windows(self) -> list[NDArray[np.float32]]:
+        """A view of each wanted window, (samples, channels), in the order of `per_window`."""
+        return [
+            segment[end - self.layout.window : end]
+            for segment, hops in zip(self.segments, self.hops, strict=True)
+            for end in (hops + 1) * self.layout.hop
+        ]
+
     def thinned(self, most_windows: int) -> Self:
         """The same signal with at most this many wanted windows, evenly spread."""
         counts = np.cumsum([0, *map(len, self.hops)])
         stride = -(-int(counts[-1]) // most_windows)
-        hops = [hops[-before % stride :: stride] for hops, before in zip(self.hops, counts, strict=False)]
-        return dataclasses.replace(self, hops=hops)
+
+        def thin(rows: Sequence[NDArray[np.int64]]) -> list[NDArray[np.int64]]:
+            return [row[-before % stride :: stride] for row, before in zip(rows, counts, strict=False)]
+
+        return dataclasses.replace(self, hops=thin(self.hops), labels=self.labels and thin(self.labels))
 
     def with_every_window(self) -> Self:
         """The same signal with all complete windows wanted, labelled or not."""
         first = -(-self.layout.window // self.layout.hop) - 1
         hops = [np.arange(first, len(segment) // self.layout.hop) for segment in self.segments]
-        return dataclasses.replace(self, hops=hops)
+        return dataclasses.replace(self, hops=hops, labels=None)
 
     def _workspace(self, row_values: int) -> Workspace:
         hop, window = self.layout.hop, self.layout.window

@@ -1,7 +1,7 @@
 """Plays recordings through a pipeline, and counts what it got right and what it commanded."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,16 +13,17 @@ from nervelane.pipelines.channels.matching import match
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.predict import played
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.recipes.recipe import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.settings import listed
-from nervelane.pipelines.training.scores import Scores, score
+from nervelane.pipelines.training.scores import Scores, area_under_roc, score
 from nervelane.pipelines.training.train import Progress
 from nervelane.pipelines.training.windows import labelled_segments
 
-REJECTED, BAD_SIGNAL, WARMING_UP = -1, -2, -3
+REJECTED, BAD_SIGNAL, WARMING_UP, IDLE = -1, -2, -3, -4
 """A hop's outcome where it is not the number of an active class."""
 
 _INACTIVE = {"rejected": REJECTED, "bad_signal": BAD_SIGNAL, "warming_up": WARMING_UP}
@@ -36,6 +37,8 @@ class Evaluation:
     """The mean, over the classes that occur, of the share of their windows that were right."""
     trial_accuracy: float
     """The share of trials whose mean probabilities pick the right class."""
+    auc: float | None
+    """The area under the ROC curve, per window, as the mean of each class against the others."""
     class_accuracy: dict[str, float]
     """Of each class that occurs."""
     chance: float
@@ -116,7 +119,7 @@ class Tally:
                         self._others[trial.label] += len(hops)
                 known = [pair for pair in trial_hops if pair[0].label in self._numbers]
                 if wanted := [pair for pair in known if only is None or (run, pair[0]) in only]:
-                    probabilities, outcomes = self._decide(pipeline, recording.blocks(start, stop))
+                    probabilities, outcomes = self._decide(pipeline, recording, start, stop)
                     ends = start + self.layout.hop * np.arange(1, len(outcomes) + 1)
                     stretch = Stretch(
                         run, ends, outcomes, np.full(len(ends), -1), np.full(len(ends), only is None)
@@ -140,6 +143,7 @@ class Tally:
         return Evaluation(
             balanced_accuracy=scores.balanced_accuracy,
             trial_accuracy=scores.trial_accuracy,
+            auc=area_under_roc(*_windows(self._trials)[:2]),
             class_accuracy={
                 classes[n]: float(scores.confusion[n, n] / totals[n]) for n in np.flatnonzero(totals)
             },
@@ -160,20 +164,17 @@ class Tally:
         )
 
     def _decide(
-        self, pipeline: Pipeline, blocks: Iterable[NDArray[Any]]
+        self, pipeline: Pipeline, recording: Recording, start: int, stop: int
     ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """The probabilities and the outcome of each hop of one continuous signal."""
-        nothing, early = [0.0] * len(self._numbers), -(-self.layout.window // self.layout.hop) - 1
-        rows, outcomes = [np.zeros((early, len(nothing)), np.float32)], [WARMING_UP] * early
+        outcomes = np.full((stop - start) // self.layout.hop, IDLE if self.layout.is_locked else WARMING_UP)
+        rows = np.zeros((len(outcomes), len(self._numbers)), np.float32)
         pipeline.reset()
-        for block in blocks:
-            decisions = pipeline.push(block)
-            values = [list(decision.probabilities.values()) or nothing for decision in decisions]
-            rows.append(np.array(values, np.float32).reshape(-1, len(nothing)))
-            outcomes += [
-                self._numbers[d.label] if d.state == "active" else _INACTIVE[d.state] for d in decisions
-            ]
-        return np.concatenate(rows), np.array(outcomes, np.int64)
+        for decision in played(pipeline, recording, start, stop):
+            hop, state = (decision.sample or 0) // self.layout.hop, decision.state
+            rows[hop] = list(decision.probabilities.values()) or 0
+            outcomes[hop] = self._numbers[decision.label] if state == "active" else _INACTIVE[state]
+        return rows, outcomes
 
     def _add(
         self,
@@ -189,6 +190,8 @@ class Tally:
             self._trials.append((truth, probabilities[hops]))
             stretch.truths[hops] = truth
             stretch.shown[slice(*np.searchsorted(stretch.ends, [trial.start, trial.stop], "right"))] = True
+            if self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
+                continue
             if truth == self._rest:
                 self._counts.update(
                     rest=len(ready), moving=int(moving[ready].sum()), entries=int(entries[ready].sum())
@@ -199,6 +202,11 @@ class Tally:
 
 
 def _scores(trials: Sequence[tuple[int, NDArray[np.float32]]]) -> Scores:
+    return score(*_windows(trials))
+
+
+def _windows(trials: Sequence[tuple[int, NDArray[np.float32]]]) -> tuple[Any, Any, Any]:
+    """Each window's class, probabilities and trial."""
     truths, rows = zip(*trials, strict=True)
     numbers = np.repeat(np.arange(len(rows)), [len(part) for part in rows])
-    return score(np.array(truths)[numbers], np.concatenate(rows), numbers)
+    return np.array(truths)[numbers], np.concatenate(rows), numbers

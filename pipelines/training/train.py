@@ -7,19 +7,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Step
+from nervelane.kernels.growth import Lesson
 from nervelane.kernels.workspace import Workspace
+from nervelane.pipelines.adaptation.memory import MEMORY_KEY, remember
 from nervelane.pipelines.decoding.quality import fit_limits
+from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, Learned, SignalStage
+from nervelane.pipelines.stages.base import (
+    ChannelStage,
+    Examples,
+    FeatureStage,
+    Learned,
+    Regressor,
+    SignalStage,
+)
 from nervelane.pipelines.training.classifiers import fit_classifiers
 from nervelane.pipelines.training.material import Mask, Material, gather
 from nervelane.pipelines.training.signal import TrainingSignal
 
 Progress = Callable[[float, str], None]
 """Gets the share of the work that is done, and what comes next."""
+
+_LEAST_REGRESSION_WINDOWS = 10
 
 
 def train(
@@ -41,9 +53,16 @@ def train(
     if progress:
         progress(0.0, "reading")
     material = gather(
-        recipe, recordings, classes=classes, rest=rest, settle_s=settle_s, seed=seed, backend=backend
+        recipe,
+        recordings,
+        classes=classes,
+        rest=rest,
+        settle_s=settle_s,
+        seed=seed,
+        backend=backend,
+        for_model=True,
     )
-    return Fitter(material, progress=progress).model()
+    return Fitter(material, progress=progress).model(adaptable=True)
 
 
 class Fitter:
@@ -68,25 +87,30 @@ class Fitter:
         self.training = material.clear_of(self._held_out)
         """The windows to learn from."""
 
-    def model(self) -> Model:
-        """Fit everything."""
+    def model(self, *, adaptable: bool = False) -> Model:
+        """Fit everything. An `adaptable` model remembers a sample of all windows, held out or not."""
         material, signal = self._material, self._material.signal
         with signal.backend.batch():
             self.guards()
             features, labels = self.features(), material.labels
-            if not self.training.all():
-                features, labels = features[self.training], labels[self.training]
-            examples = Examples(
-                features, labels, len(material.blueprint.classes), signal.backend, signal.seed
-            )
-            self.learned |= fit_classifiers(self._recipe, examples, self._announce)
+            if material.values is not None:
+                self._regress(features, material.values)
+            else:
+                if not self.training.all():
+                    features, labels = features[self.training], labels[self.training]
+                examples = Examples(features, labels, len(signal.classes), signal.backend, signal.seed)
+                self.learned |= fit_classifiers(self._recipe, examples, self._announce)
+            if adaptable and recipes.is_plain(self._recipe) and not material.scarce_classes(self.training):
+                self.learned[MEMORY_KEY] = remember(material, self._trunk, self.learned)
         self._progress(1.0, "done")
         return Model(material.blueprint, self.learned)
 
     def guards(self) -> None:
-        """Fit the limits of signal quality, and the rest gate."""
+        """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
         material, blueprint = self._material, self._material.blueprint
         self.learned[QUALITY_KEY] = {"limits": fit_limits(material.without(self._held_out, material.signal))}
+        if speed := self._recipe.speed:
+            self._fit(self._trunk, recipes.SPEED_KEY, speed)
         if gate := self._recipe.rest_gate:
             signal = self._trunk
             self._announce("rest gate")
@@ -99,9 +123,22 @@ class Fitter:
         """Fit the signal and feature stages. Returns (windows, width), with the held-out windows."""
         columns = []
         for path in recipes.paths(self._recipe):
-            branch = functools.reduce(self._pass_signal, path.signal, self._trunk)
+            branch = functools.reduce(
+                self._pass_signal, path.signal, self._trunk.tapped(path.tap(self._trunk.layout))
+            )
             columns += [self._features(branch, key, stage) for key, stage in path.features]
         return np.hstack(columns)
+
+    def _regress(self, features: NDArray[np.float32], values: NDArray[np.float64]) -> None:
+        signal, known = self._material.signal, np.isfinite(values).all(axis=1)
+        if known.sum() < _LEAST_REGRESSION_WINDOWS:
+            raise TrainingError(f"Only {known.sum()} windows have all their targets. Record more.")
+        low, high = np.array([control.range for control in self._material.blueprint.controls]).T
+        lesson = Lesson(features[known], (values[known] - low) / (high - low), np.ones(known.sum()))
+        for key, member in recipes.members(self._recipe):
+            assert isinstance(member, Regressor)
+            self._announce(member.stage)
+            self.learned[key] = member.fit(signal.backend, lesson, signal.seed)
 
     @functools.cached_property
     def _trunk(self) -> TrainingSignal:

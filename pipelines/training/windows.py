@@ -24,17 +24,28 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
     """A window has the label of its last sample.
 
     It is left out if it starts less than `settle_s` after a change of label or the segment's start.
+    In a layout of epochs, a trial has the one window that starts nearest to it.
     """
     if not 0 <= settle_s <= 3600:
         raise TrainingError(f"The time to settle must be from 0 to 3600 s, but is {settle_s:g}.")
-    if recording.trials and all(trial.stop == trial.start for trial in recording.trials):
+    if layout.is_locked:
+        if settle_s:
+            raise TrainingError("--settle has no effect on a recipe of epochs. Leave it out.")
+        yield from (_epochs(recording, layout, start, stop) for start, stop in recording.segments)
+        return
+    are_events = all(trial.stop == trial.start for trial in recording.trials)
+    if recording.trials and are_events and not layout.trial:
         raise TrainingError(
             f"The labels of {recording.name} are events without a duration. "
             "Give them one with --event-duration: a number of seconds, or next."
         )
     lead = round(settle_s * layout.rate_hz) + layout.window
     for start, stop in recording.segments:
-        trials = [trial for trial in recording.trials_between(start, stop) if trial.stop > trial.start]
+        trials = [
+            trial._replace(stop=min(trial.start + layout.trial, stop)) if are_events else trial
+            for trial in recording.trials_between(start, stop)
+            if are_events or trial.stop > trial.start
+        ]
         trial_hops = []
         label, since, until = None, start, start
         for trial, following in zip(trials, [*trials[1:], None], strict=False):
@@ -47,3 +58,20 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
             if len(hops):
                 trial_hops.append((trial, hops))
         yield Segment(start, stop, trial_hops)
+
+
+def whole_segments(recording: Recording, layout: Layout, settle_s: float) -> Iterator[Segment]:
+    """For regression: each segment as one trial without a label, with every window after `settle_s`."""
+    first = -(-(round(max(settle_s, 0) * layout.rate_hz) + layout.window) // layout.hop) - 1
+    for start, stop in recording.segments:
+        hops = np.arange(first, (stop - start) // layout.hop)
+        yield Segment(start, stop, [(Trial(start, stop, "", 0), hops)] if len(hops) else [])
+
+
+def _epochs(recording: Recording, layout: Layout, start: int, stop: int) -> Segment:
+    trial_hops = []
+    for trial in recording.trials_between(start, stop):
+        hops = -(-(trial.start - start - layout.hop // 2 + layout.window) // layout.hop)
+        if layout.window <= hops * layout.hop <= stop - start:
+            trial_hops.append((trial._replace(stop=start + hops * layout.hop), np.array([hops - 1])))
+    return Segment(start, stop, trial_hops)

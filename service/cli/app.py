@@ -9,6 +9,7 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import (
+    adapt,
     analyze,
     clean,
     demo,
@@ -35,6 +36,7 @@ for command in (
     streams.play,
     offline.inspect,
     offline.train,
+    adapt.adapt,
     scoring.evaluate,
     scoring.cross_validate,
     study.study,

@@ -24,7 +24,7 @@ def demo(
         ),
     ] = None,
     preset: Annotated[
-        str | None, typer.Option(help="emg, emg-classic or motor-imagery.", show_default="by the channels")
+        str | None, typer.Option(help="A preset, such as emg or ssvep.", show_default="by the channels")
     ] = None,
     seconds: Annotated[
         float | None,

@@ -116,20 +116,19 @@ def save(model: "Model", output: Path, as_json: bool) -> None:
     description = model.describe()
     for warning in description["warnings"]:
         common.note(f"Warning: {warning}")
-    if model.rest is None:
+    if model.classes and model.rest is None and not model.recipe.epochs:
         common.note(
             "Warning: the model has no rest class, so a pipeline needs markers or allow_no_rest. See --rest."
         )
     if as_json:
         common.print_json(description)
         return
-    print(
-        f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, "
-        f"for {', '.join(model.classes)}."
-    )
+    print(f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, for {model.purpose}.")
     for fit in description["fits"]:
         if fit["stage"] == "ica":
             print(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
+        elif fit["stage"] == "fbcca":
+            print(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
         elif fit.get("checked_accuracy") is not None:
             print(
                 f"{fit['library']}'s {fit['trees']} trees "

@@ -13,7 +13,7 @@ from nervelane.service.cli.offline import Files, ModelFile, RecipeName, RestGate
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 if TYPE_CHECKING:
-    from nervelane.pipelines import Evaluation
+    from nervelane.pipelines import Evaluation, RegressionScore
 
 Report = Annotated[Path | None, typer.Option(help="An HTML page to write.", show_default=False)]
 
@@ -109,14 +109,18 @@ def cross_validate(
     _show(result, report, as_json)
 
 
-def _show(result: "Evaluation", report: Path | None, as_json: bool) -> None:
+def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: bool) -> None:
+    from nervelane.pipelines import RegressionScore
     from nervelane.pipelines.training.report import summary
 
     if as_json:
         common.print_json(dataclasses.asdict(result))
         return
-    print(*summary(result), "", sep="\n")
-    rows = [(f"{number} {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
-    common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
+    if isinstance(result, RegressionScore):
+        print(*result.summary(), sep="\n")
+    else:
+        print(*summary(result), "", sep="\n")
+        rows = [(f"{number} {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
+        common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
     if report:
         print(f"Wrote {report}.")

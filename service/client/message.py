@@ -32,6 +32,8 @@ class Message:
     model_id: str | None = None
     estimated: list[str] = field(default_factory=list)
     """Faulty channels that were estimated from the others for this decision."""
+    event: dict[str, Any] | None = None
+    """For a model of epochs, the `marker` that this decision is about, and its `sample`."""
 
     @property
     def active(self) -> bool:

@@ -6,9 +6,7 @@ from typing import NamedTuple
 from nervelane.pipelines import Recipe, Recording, RecordingError, load_recipe
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.recordings.selection import pick_repetitions
-from nervelane.pipelines.simulation.amplifier import Amplifier, record
-from nervelane.pipelines.simulation.eeg import SimulatedEeg
-from nervelane.pipelines.simulation.emg import SimulatedEmg
+from nervelane.pipelines.simulation.presets import simulated_for
 
 _EMG_PRESET, _EEG_PRESET = "emg", "motor-imagery"
 
@@ -23,12 +21,13 @@ class Material(NamedTuple):
 
 
 def simulated(preset: str | None) -> Material:
-    """EEG with blinks for the motor-imagery preset, and EMG for any other."""
-    is_eeg = preset == _EEG_PRESET
-    amplifiers: list[Amplifier] = [SimulatedEeg(seed) if is_eeg else SimulatedEmg(seed) for seed in (0, 1)]
-    training, played = (record(amplifier, 6 if is_eeg else 3) for amplifier in amplifiers)
-    introduction = f"The amplifier is simulated: its {'EEG' if is_eeg else 'EMG'} comes from no person."
-    return Material(load_recipe(preset or _EMG_PRESET), [training], played, introduction)
+    """The signal that a preset is for."""
+    recipe = load_recipe(preset or _EMG_PRESET)
+    training, played = (simulated_for(preset or _EMG_PRESET, seed) for seed in (0, 1))
+    kind = "EEG" if looks_like_eeg(played.channels) else "EMG"
+    return Material(
+        recipe, [training], played, f"The amplifier is simulated: its {kind} comes from no person."
+    )
 
 
 def from_recordings(recordings: Sequence[Recording], preset: str | None) -> Material:

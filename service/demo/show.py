@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import numpy as np
 from websockets.sync.client import connect
 
 from nervelane.kernels.backend import get_backend
@@ -21,6 +23,7 @@ from nervelane.pipelines import Model, Recording, train
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
+from nervelane.pipelines.training.regression import read_values
 from nervelane.service.cli.common import progress_bar
 from nervelane.service.config import load_config
 from nervelane.service.demo.material import Material
@@ -47,8 +50,8 @@ def run(
         model = train(
             material.recipe, material.training, classes=classes, rest=rest, backend=backend, progress=progress
         )
-    print(f"Trained on the back end {backend}, for {', '.join(model.classes)}.", flush=True)
-    if model.rest is None:
+    print(f"Trained on the back end {backend}, for {model.purpose}.", flush=True)
+    if model.classes and model.rest is None and not model.recipe.epochs:
         print("The model has no rest class, so it commands motion at rest too. See --rest.")
 
     stream = f"nervelane-demo-{os.getpid()}"
@@ -62,7 +65,8 @@ def run(
                 _set_up(server.url, model, stream)
                 socket_url = f"ws{server.url[4:]}/v1/pipelines/{_NAME}/decisions"
                 print(f"The API is at {server.url}/docs, and the decisions are at {socket_url}", flush=True)
-                _print_decisions(_messages(socket_url, seconds), model, material.played)
+                show = _print_decisions if model.classes else _print_controls
+                show(_messages(socket_url, seconds), model, material.played)
         finally:
             server.stop.set()
             wait([serving])
@@ -101,6 +105,8 @@ def _play(player: Player) -> None:
 
 def _set_up(url: str, model: Model, stream: str) -> None:
     pipeline = {"source": {"name": stream}, "model": _NAME, "allow_no_rest": model.rest is None}
+    if model.recipe.epochs:
+        pipeline["markers"] = {"source": {"name": f"{stream}-markers"}}
     with httpx.Client(base_url=url, timeout=None, trust_env=False) as http:
         for request in (
             http.build_request("PUT", f"/v1/models/{_NAME}", content=to_bytes(model)),
@@ -125,8 +131,23 @@ def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
         )
 
 
+def _print_controls(messages: Iterator[dict[str, Any]], model: Model, played: Recording) -> None:
+    names = [control.name for control in model.controls]
+    print(f"{'time':>8}  {'state':<12}", *(f"{f'{name} (truth)':>20}" for name in names))
+    with contextlib.suppress(KeyboardInterrupt):
+        for message in itertools.islice(
+            messages, 0, None, max(round(model.rate_hz / model.layout.hop / 4), 1)
+        ):
+            truths = read_values(played, names, np.array([message["sample"] % played.samples]))[0]
+            values = ("hold" if value is None else f"{value:.2f}" for value in message["controls"].values())
+            cells = (f"{f'{value} ({truth:.2f})':>20}" for value, truth in zip(values, truths, strict=True))
+            print(f"{message['sample'] / played.rate_hz:6.2f} s  {message['state']:<12}", *cells, flush=True)
+
+
 def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, played: Recording) -> None:
-    print(f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'latency':>11}")
+    print(
+        f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'speed':>7}{'latency':>11}"
+    )
     shown, right, scored = None, 0, 0
     with contextlib.suppress(KeyboardInterrupt):
         for message in messages:
@@ -135,15 +156,18 @@ def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, played: R
                 : bisect.bisect_right(played.trials, sample, key=lambda trial: trial.start)
             ]
             trial = before[-1] if before and sample < before[-1].stop else None
-            if trial and trial.label in model.classes and sample - model.layout.window >= trial.start:
+            event = message.get("event")
+            truth = event["marker"] if event else trial.label if trial else ""
+            if truth in model.classes and (event or (trial and sample - model.layout.window >= trial.start)):
                 scored += 1
-                right += message["prediction"] == trial.label
-            row = (trial.label if trial else "", message["label"], message["state"])
-            if row != shown:
+                right += message["prediction"] == truth
+            row, speed = (truth, message["label"], message["state"]), message["controls"].get("speed")
+            if row != shown or event:
                 shown = row
                 print(
                     f"{message['sample'] / played.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
-                    f"{message['confidence'] or 0:10.2f}{message['latency_ms']:8.1f} ms",
+                    f"{message['confidence'] or 0:10.2f}{'' if speed is None else f'{speed:.2f}':>7}"
+                    f"{message['latency_ms']:8.1f} ms",
                     flush=True,
                 )
     if scored:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import secrets
 import shutil
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +14,7 @@ from nervelane.pipelines.workers.cluster import require_dask
 from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
 from nervelane.service.jobs.pool import Pool
+from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
 
@@ -59,10 +59,8 @@ class Job:
 class Board:
     """Jobs are kept in memory, and their files for as long. The models that they make are stored."""
 
-    def __init__(
-        self, pool: Pool, models: Models, recordings: Recordings, on_new_model: Callable[[], None]
-    ) -> None:
-        self._pool, self._stores, self._on_new_model = pool, Stores(models, recordings), on_new_model
+    def __init__(self, pool: Pool, models: Models, recordings: Recordings, pipelines: Manager) -> None:
+        self._pool, self._stores = pool, Stores(models, recordings, pipelines)
         self._folder = (pool.config.data_dir / "jobs").absolute()
         shutil.rmtree(self._folder, ignore_errors=True)
         if pool.config.scheduler is not None:
@@ -134,7 +132,8 @@ class Board:
             if model_file and job.request.stores_model is not None:
                 stored, _ = await self._stores.models.put(job.request.stores_model, model_file)
                 result = stored.description | result
-                self._on_new_model()
+                self._stores.pipelines.revive_all()
+            result = await job.request.conclude(self._stores, result)
             job.state, job.progress, job.result, job.files = "done", 1.0, result, answer["files"]
         except asyncio.CancelledError:
             job.state = "cancelled"

@@ -32,7 +32,7 @@ class UdpSettings(_Destination):
 
 
 class OscSettings(_Destination):
-    """Each message as state, label, confidence, seq and valid_for_ms."""
+    """Each message as state, label, confidence, seq, valid_for_ms, and then each control."""
 
     kind: Literal["osc"]
     address: str | None = Field(None, pattern=r"^(/[A-Za-z0-9._-]+)+$", max_length=256)
@@ -48,6 +48,8 @@ class OscSettings(_Destination):
             builder.add_arg(message["confidence"] or 0.0, "f")
             builder.add_arg(message["seq"] % 2**31, "i")
             builder.add_arg(message["valid_for_ms"], "i")
+            for value in message["controls"].values():
+                builder.add_arg(value, "N" if value is None else "f")
             return builder.build().dgram
 
         return DatagramOutput(self, encode)

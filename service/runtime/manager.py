@@ -77,6 +77,19 @@ class Manager:
             await self._change(pipeline, pipeline.stored.settings.patched(patch))
             return pipeline
 
+    async def succeed(self, name: str, old_id: str, model: str, model_id: str) -> None:
+        """Swap to a model that was made from another, if the pipeline still runs that one."""
+        async with self.editing(name) as pipeline:
+            if pipeline.model is None or pipeline.model.id != old_id:
+                raise ConflictError(f'Pipeline "{name}" no longer runs the model that was adapted.')
+            held = await self._models.hold(model, name)
+            try:
+                if held.id != model_id:
+                    raise ConflictError(f'Model "{model}" was replaced before the swap.')
+                await self._change(pipeline, pipeline.stored.settings.patched({"model": model}))
+            finally:
+                self._models.release(held, name)
+
     async def rollback(self, name: str) -> LivePipeline:
         """Swap back to the model before the last swap."""
         async with self.editing(name) as pipeline:
@@ -237,15 +250,10 @@ class Manager:
         if model is None:
             return
         old = pipeline.model
-        if (
-            old
-            and pipeline.watchdog.armed
-            and (set(old.classes), old.rest) != (set(model.classes), model.rest)
-        ):
+        if old and pipeline.watchdog.armed and old.meaning != model.meaning:
             raise ConflictError(
-                f'Model "{model.name}" has other classes than "{old.name}", '
-                "and the controller may not expect "
-                "them. Disarm the pipeline, swap, and arm it again."
+                f'Model "{model.name}" has other classes or controls than "{old.name}", '
+                "and the controller may not expect them. Disarm the pipeline, swap, and arm it again."
             )
         settings.check_model(model)
 

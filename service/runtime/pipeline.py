@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import logging
+import statistics
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +12,8 @@ from pydantic_core import to_json
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
+from nervelane.pipelines.controls import safe_value
+from nervelane.pipelines.decoding.delay import pipeline_budget
 from nervelane.pipelines.live.settings import FADE_MS
 from nervelane.pipelines.lsl import library
 from nervelane.service.background import in_background
@@ -63,6 +67,7 @@ class LivePipeline:
         self._disarms = 0
         self._storing = asyncio.Lock()
         self._engine_status: dict[str, Any] = {}
+        self._latencies_ms: deque[float] = deque(maxlen=64)
 
     @property
     def mailboxes(self) -> set[Mailbox]:
@@ -77,6 +82,8 @@ class LivePipeline:
         self.refits.follow_settings()
         self.watchdog.safe_label = stored.settings.safe_label
         self.watchdog.model_id = model.id if model else None
+        controls = model.controls if model else {}
+        self.watchdog.safe_controls = {name: safe_value(about["kind"]) for name, about in controls.items()}
         names = list(self.watchdog.model_names.items())[-2:]
         self.watchdog.model_names = dict(names) | ({model.id: model.name} if model else {})
         self.tell_engine()
@@ -167,7 +174,10 @@ class LivePipeline:
                 if self.take is not None:
                     self.take.expect(event["hops"])
                 self.watchdog.report(event)
-                self.metrics.observe(event, library.now())
+                now = library.now()
+                self.metrics.observe(event, now)
+                if event["hops"]:
+                    self._latencies_ms.append(1000 * (now - event["hops"][-1][1]))
             case "opened":
                 self.watchdog.new_run()
             case "closed":
@@ -231,7 +241,9 @@ class LivePipeline:
             "model_id": model.id if model else None,
             "previous_model": previous.name if previous else None,
             "classes": list(model.classes) if model else [],
-            "controls": {},
+            "controls": model.controls if model else {},
+            "delay_budget_ms": model
+            and pipeline_budget(model.description, self.stored.settings.policy, self._transport_ms),
             "backend": self.engine.backend if self.engine else None,
             "armed": self.watchdog.armed,
             "state": self.watchdog.latest["state"],
@@ -244,6 +256,7 @@ class LivePipeline:
             ],
             "stream": engine_status.get("stream"),
             "faults": engine_status.get("faults", []),
+            "drift": engine_status.get("drift", {"score": None, "due": False}),
             "cleaning": self._cleaning_status(),
             "counts": engine_status.get("counts", {}),
             "subscribers": len(self.listeners),
@@ -260,6 +273,10 @@ class LivePipeline:
             self.take.end()
         for mailbox in self.mailboxes:
             mailbox.close()
+
+    @property
+    def _transport_ms(self) -> float | None:
+        return round(statistics.median(self._latencies_ms), 1) if self._latencies_ms else None
 
     def _cleaning_status(self) -> dict[str, Any]:
         fits, found = self.model.description["fits"] if self.model else [], self.components

@@ -50,7 +50,11 @@ class PipelineSettings(LiveSettings):
 
     def check_model(self, model: StoredModel) -> None:
         """Refuse settings under which this model would move someone who is at rest."""
-        if model.rest is None and self.markers is None and not self.allow_no_rest:
+        if model.description["recipe"]["epochs"] and self.markers is None:
+            raise RefusalError(
+                f'Model "{model.name}" decides on markers. Give the pipeline the setting markers.'
+            )
+        if model.classes and model.rest is None and self.markers is None and not self.allow_no_rest:
             raise RefusalError(
                 f'Model "{model.name}" has no rest class, so it would command motion at rest. '
                 "Train it with --rest, gate the pipeline with markers, or set allow_no_rest."

@@ -27,6 +27,7 @@ class Watchdog:
     ) -> None:
         self._clock, self._call_later, self._send, self._on_fault = clock, call_later, send, on_fault
         self.safe_label = ""
+        self.safe_controls: dict[str, float | None] = {}
         self.model_id: str | None = None
         self.model_names: dict[str | None, str] = {}
         """By id. During a swap, decisions come from two models."""
@@ -71,7 +72,7 @@ class Watchdog:
     def farewell(self) -> dict[str, Any]:
         """A safe message for one receiver that will get no more."""
         return message(
-            Decision("no_signal", self.safe_label),
+            Decision("no_signal", self.safe_label, controls=self.safe_controls),
             run=self._run,
             seq=self._seq + 1,
             sent_at=self._clock(),
@@ -103,7 +104,7 @@ class Watchdog:
             self._show(decision, timestamp)
         if is_late or (report["waiting"] == "no_signal" and not report["hops"]):
             self._show_state("no_signal")
-        elif not report["hops"] and (report["restarted"] or self._decision.sample is None):
+        elif not report["hops"] and (report["ended"] or self._decision.sample is None):
             self._show_state(report["waiting"])
         self._schedule()
 
@@ -146,7 +147,7 @@ class Watchdog:
         elif decision.state == "disarmed":  # The engine made it before it heard of the arming.
             sent["state"] = "warming_up"
         if sent["state"] != "active":
-            sent["label"] = self.safe_label
+            sent["label"], sent["controls"] = self.safe_label, self.safe_controls
         self._send(sent, overtake)
         if self._timer is None:
             self._set_timer()

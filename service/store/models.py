@@ -22,6 +22,16 @@ class StoredModel:
     rest: str | None
     description: dict[str, Any]
 
+    @property
+    def controls(self) -> dict[str, dict[str, Any]]:
+        """The kind and the range of each."""
+        return dict(self.description["controls"])
+
+    @property
+    def meaning(self) -> tuple[Any, ...]:
+        """All that a controller relies on. OSC sends the controls by their order."""
+        return set(self.classes), self.rest, list(self.controls.items()), self.description["recipe"]["epochs"]
+
 
 def _inspect(name: str, content: bytes) -> StoredModel:
     model = from_bytes(content)

@@ -8,3 +8,4 @@ features:
   - {stage: hudgins}
 classifiers:
   - {stage: lda}
+speed: {}

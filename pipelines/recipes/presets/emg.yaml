@@ -21,3 +21,4 @@ branches:
 classifiers:
   - {stage: lda}
   - {stage: extra_trees, trees: 100}
+speed: {}

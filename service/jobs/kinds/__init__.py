@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nervelane.service.jobs.kinds.adapt import AdaptJob
 from nervelane.service.jobs.kinds.analyze import ChannelsJob, RulesJob, StatesJob, SynergiesJob
 from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
 from nervelane.service.jobs.kinds.importing import ExportFeaturesJob, ImportJob
@@ -11,6 +12,7 @@ from nervelane.service.jobs.kinds.train import TrainJob
 
 _Posted = (
     TrainJob
+    | AdaptJob
     | EvaluateJob
     | CrossValidateJob
     | ExportFeaturesJob

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
@@ -18,6 +18,9 @@ from nervelane.pipelines.settings import Settings, listed
 from nervelane.service.runtime.settings import Name
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
+
+if TYPE_CHECKING:
+    from nervelane.service.runtime.manager import Manager
 
 
 def _is_preset(name: str) -> str:
@@ -57,6 +60,7 @@ class Stores(NamedTuple):
 
     models: Models
     recordings: Recordings
+    pipelines: "Manager"
 
     async def model_file(self, name: str) -> bytes:
         """A stored model as it is now. Raises `NotFoundError`."""
@@ -105,6 +109,10 @@ class Kind(Settings):
     @abstractmethod
     def run(self, work: Work) -> Outcome:
         """Do the job. A `NervelaneError` becomes its `problem`."""
+
+    async def conclude(self, stores: Stores, result: dict[str, Any]) -> dict[str, Any]:
+        """Act on the result in the service, once any model is stored. Returns the result to show."""
+        return result
 
 
 class OnRecordings(Kind):

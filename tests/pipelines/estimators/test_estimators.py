@@ -14,7 +14,9 @@ NAMES = [name for name in estimators.__all__ if "Cascade" not in name]
 WEIGHTS = "check_sample_weight_equivalence_on_dense_data"
 RANDOM = {WEIGHTS: "A repeated row changes the bootstrap's draws, as in scikit-learn's own forests."}
 PURE = {"check_class_weight_classifiers": "A leaf of one class stays so under any weights."}
+FOLDS = {WEIGHTS: "A repeated row changes the folds or the batches."}
 EXCEPTIONS = {
+    **dict.fromkeys(("SVC", "ELMClassifier", "MLPClassifier", "MLPRegressor"), FOLDS),
     "DecisionTreeClassifier": PURE,
     "ExtraTreesClassifier": PURE,
     "RandomForestClassifier": RANDOM | PURE,
@@ -24,7 +26,10 @@ EXCEPTIONS = {
 
 def small(name, backend, **settings):
     estimator = getattr(estimators, name)(backend=backend.name)
-    fewer = {"n_estimators": 5, "random_state": 0}
+    fewer = {"n_estimators": 5, "n_hidden": 24, "random_state": 0}
+    fewer |= (
+        {"max_iter": 15 if "Classifier" in name else 50, "learning_rate_init": 0.08} if "MLP" in name else {}
+    )
     return estimator.set_params(**{k: v for k, v in fewer.items() if k in estimator.get_params()} | settings)
 
 

@@ -30,12 +30,41 @@ CHANGES = {
     "asr": ({"cutoff": 2}, {"cutoff": 30, "window_ms": 300, "delay_ms": 20, "most_directions": 1}),
     "hudgins": ({}, {"threshold": 3.0, "log": True}),
     "band_power": ({"bands_hz": [[8, 14], [14, 30]]}, {"bands_hz": [[8, 14], [14, 20]]}),
+    "emg_features": (
+        {"use": ["TDAR", "WAMP", "MAVSLP", "TM", "SM", "SAMPEN"]},
+        {
+            "use": ["RMS"],
+            "threshold": 3.0,
+            "wamp_threshold": 2.0,
+            "ar_order": 2,
+            "segments": 3,
+            "tm_order": 1,
+            "sm_order": 0,
+            "entropy_dimension": 1,
+            "entropy_tolerance": 2.0,
+        },
+    ),
+    "bayesian_envelope": (
+        {"levels": 16},
+        {"levels": 9, "drift_per_s": 100, "jumps_per_s": 10, "distribution": "gauss"},
+    ),
+    "relative_amplitude": ({}, {}),
     "tangent_space": ({}, {"ridge": 0.1}),
+    "covariance": ({}, {}),
+    "csp": ({}, {"components": 2, "shrinkage": 0.5}),
+    "filter_bank_csp": (
+        {"bands_hz": [[8, 14], [14, 30]]},
+        {"bands_hz": [[8, 14]], "keep": 2, "components": 2, "shrinkage": 0.5},
+    ),
+    "mdm": ({}, {"ridge": 0.1, "calibrate": False}),
     "pick": (
         {"of": {"stage": "hudgins"}, "keep": ["Cz ZC", "oz mav"]},
         {"of": {"stage": "hudgins", "threshold": 3.0}, "keep": ["Cz WL"]},
     ),
-    "lda": ({}, {"shrinkage": 0.9}),
+    "fbcca": ({"frequencies_hz": [10, 12]}, {"frequencies_hz": [9, 12], "harmonics": 1, "bands": 1}),
+    "xdawn": ({"filters": 1}, {"filters": 2, "classes": 1, "ridge": 0.1}),
+    "largest": ({}, {"sharpness": 1}),
+    "lda": ({}, {"shrinkage": 0.9, "temperature": 5}),
     "logistic": ({}, {"penalty": 100, "standardize": False}),
     "random_forest": FOREST,
     "extra_trees": FOREST,
@@ -46,6 +75,19 @@ CHANGES = {
     ),
     "adaboost": ({"rounds": 4, "max_depth": 1}, {"rounds": 2, "learning_rate": 0.3, "max_depth": 2}),
     "knn": ({}, {"neighbors": 40, "standardize": False}),
+    "svm": ({}, {"cost": 30, "gamma": 0.5, "standardize": False}),
+    "elm": ({"units": 9}, {"units": 20, "penalty": 0.1, "standardize": False}),
+    "mlp": (
+        {"units": 9, "epochs": 2},
+        {
+            "units": 5,
+            "epochs": 3,
+            "batch_windows": 9,
+            "learning_rate": 0.1,
+            "penalty": 9,
+            "standardize": False,
+        },
+    ),
 }
 NEED_LEADS = {"eye_channels", "heart_channels"}
 """The simulated cap has no EOG or ECG. The tests of the choice of components have both."""
@@ -65,6 +107,10 @@ def model_with(name, backend, recording=None, **changes):
         "signal": [{"stage": "filter", "highpass_hz": 2}],
         "features": [{"stage": "band_power", "bands_hz": [[2, 14]]}],
     }
+    if name == "largest":
+        parts["features"] = [{"stage": "fbcca", "frequencies_hz": [10, 12]}]
+    if name == "mdm":
+        parts["features"] = [{"stage": "covariance"}]
     if issubclass(KINDS[name], Classifier):
         parts["classifiers"] = [stage, {"stage": "lda", "shrinkage": 0.5}]
     elif issubclass(KINDS[name], SignalStage):

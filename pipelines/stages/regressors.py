@@ -1,0 +1,98 @@
+"""From a row of features to several continuous values."""
+
+from abc import abstractmethod
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from nervelane.kernels import boosting, linear, trees
+from nervelane.kernels.backend import Array, Backend, Step
+from nervelane.kernels.growth import Grown, Growth, Lesson, grow_forest
+from nervelane.pipelines.stages.base import Learned, Regressor, Shapes
+from nervelane.pipelines.stages.grown import Count, Depth
+from nervelane.pipelines.stages.scaling import spread_of
+from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes
+
+
+class Ridge(Regressor):
+    """Linear regression on standardised features."""
+
+    stage: Literal["ridge"] = "ridge"
+    penalty: float = Field(0.01, ge=1e-9, le=1e6)
+    """Added to each feature's variance of 1."""
+
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return {"weights": (np.float64, (outputs, width)), "bias": (np.float64, (outputs,))}
+
+    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
+        features = backend.adopt(lesson.rows).astype(np.float64)
+        mean, deviations, varies = spread_of(features)
+        scales = varies / np.where(varies, deviations, 1)
+        scaled, (count, width) = (features - mean) * scales, features.shape
+        values = backend.upload(lesson.answers - lesson.answers.mean(axis=0))
+        # Whichever of the two equivalent systems is smaller.
+        square = scaled.T @ scaled if width <= count else scaled @ scaled.T
+        square += backend.upload(count * self.penalty * np.eye(len(square)))
+        solved = (
+            np.linalg.solve(square, scaled.T @ values)
+            if width <= count
+            else scaled.T @ np.linalg.solve(square, values)
+        )
+        weights = backend.download(solved.T * scales)
+        return {"weights": weights, "bias": lesson.answers.mean(axis=0) - weights @ backend.download(mean)}
+
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        return linear.bind(backend, learned["weights"], learned["bias"], features, scores, softmax=False)
+
+
+class _Trees(Regressor):
+    @abstractmethod
+    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+        """Trees with an output for each control."""
+
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return {**tree_shapes(outputs), "importance": (np.float32, (width,))}
+
+    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
+        grown = self._grow(backend, lesson, seed)
+        return {
+            **to_learned(grown.trees),
+            "importance": grown.importances(lesson.rows.shape[1]).astype(np.float32),
+        }
+
+    def check_learned(self, learned: Learned, width: int) -> None:
+        checked(learned, width)
+
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        return trees.bind(backend, from_learned(learned), features, scores)
+
+
+class ForestRegressor(_Trees):
+    """A random forest or extra trees, in which a node draws a third of the features."""
+
+    stage: Literal["random_forest", "extra_trees"]
+    trees: Count = 100
+    max_depth: Depth | None = None
+    min_leaf_windows: int = Field(5, ge=1, le=1_000_000)
+
+    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+        is_random = self.stage == "extra_trees"
+        candidates = -(-lesson.rows.shape[1] // 3)
+        growth = Growth("random" if is_random else "best", self.max_depth, self.min_leaf_windows, candidates)
+        return grow_forest(
+            backend, lesson, classes=None, growth=growth, trees=self.trees, bootstrap=not is_random, seed=seed
+        )
+
+
+class BoostingRegressor(_Trees):
+    """Gradient-boosted trees, one for each control in each round."""
+
+    stage: Literal["gradient_boosting"] = "gradient_boosting"
+    rounds: Count = 100
+    learning_rate: float = Field(0.1, gt=0, le=1)
+    max_depth: Depth = 4
+
+    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+        settings = boosting.Boosting(self.rounds, self.learning_rate, self.max_depth)
+        return boosting.fit(backend, lesson, settings, classes=None).grown
