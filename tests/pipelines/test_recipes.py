@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from nervelane.pipelines import RecipeError, Recording, load_recipe, train
+from nervelane.pipelines.channels.names import numbered
 from nervelane.pipelines.recipes.loading import PRESETS
 from nervelane.pipelines.recipes.recipe import adapted, lay_out
 from tests.support.models import emg, labels_of, recipe, signal_of
@@ -92,7 +93,7 @@ def test_windows_have_a_limit():
 
 
 def test_a_preset_fits_itself_to_the_recording():
-    slow = adapted(load_recipe("emg"), channels=8, rate_hz=200)
+    slow = adapted(load_recipe("emg"), numbered(8), rate_hz=200)
     assert (slow.signal[0].highpass_hz, slow.signal[0].lowpass_hz, slow.signal[0].notch_hz) == (
         20,
         None,
@@ -103,10 +104,14 @@ def test_a_preset_fits_itself_to_the_recording():
         [(None, 80)],
         [(80, None)],
     ]
-    assert adapted(load_recipe("emg"), channels=8, rate_hz=2048).signal[0].lowpass_hz == 500
-    assert [len(adapted(load_recipe("emg"), count, 2048).branches) for count in (24, 64, 256)] == [4, 1, 0]
+    assert adapted(load_recipe("emg"), numbered(8), rate_hz=2048).signal[0].lowpass_hz == 500
+    assert [len(adapted(load_recipe("emg"), numbered(count), 2048).branches) for count in (24, 64, 256)] == [
+        4,
+        1,
+        0,
+    ]
     with pytest.raises(RecipeError, match="leaves nothing"):
-        adapted(load_recipe("emg"), channels=8, rate_hz=40)
+        adapted(load_recipe("emg"), numbered(8), rate_hz=40)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

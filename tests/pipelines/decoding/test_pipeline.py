@@ -36,8 +36,8 @@ def test_any_chunking_gives_the_decisions_of_predict(backend, cut_at):
 def test_the_vote():
     vote = Vote(Policy(threshold=0.6, vote=3))
     hops = [("a", 0.9), ("a", 0.6), ("b", 0.9), ("a", 0.59), ("b", 0.9), ("c", 0.9), ("a", 0.9)]
-    assert [vote.cast(*hop) for hop in hops] == [None, "a", "a", None, "b", None, None]
-    assert Vote(Policy(threshold=0, vote=1)).cast("a", 0.1) == "a"
+    assert [vote.cast(*hop, None, False) for hop in hops] == [None, "a", "a", None, "b", None, None]
+    assert Vote(Policy(threshold=0, vote=1)).cast("a", 0.1, None, False) == "a"
 
 
 @pytest.mark.parametrize("offset_uv", [20_000, -2e9])

@@ -37,7 +37,7 @@ class Bench:
     def report(self, state=None, *, alive_s=0.11, decision_s=0.16, waiting="warming_up", restarted=False):
         hops = [(dataclasses.asdict(Decision(state, "fist", 7, "fist", 1.0)), self.now)] if state else []
         times = {"alive_until": self.now + alive_s, "decision_until": self.now + decision_s}
-        self.watchdog.report({"hops": hops, "waiting": waiting, "restarted": restarted, **times})
+        self.watchdog.report({"hops": hops, "waiting": waiting, "ended": restarted, **times})
 
     def first(self, state, since=0.0):
         return next(m["sent_at"] for m in self.sent if m["state"] == state and m["sent_at"] > since)
