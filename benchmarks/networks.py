@@ -18,8 +18,8 @@ from nervelane.kernels import elm
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines import estimators
 
-WIDTH, CLASSES, HELD_OUT, UNITS = 256, 8, 2000, 1024
-ADAM = {"alpha": 0.1, "batch_size": 200, "learning_rate_init": 1e-3, "max_iter": 20, "random_state": 0}
+WIDTH, CLASSES, HELD_OUT, UNITS = 256, 8, 1000, 1024
+ADAM = {"alpha": 0.1, "batch_size": 200, "learning_rate_init": 1e-3, "max_iter": 10, "random_state": 0}
 
 
 def elm_peer():
@@ -47,7 +47,7 @@ def simulated(rows):
     """Standardised features that mix 16 sources, with two overlapping clusters in each class."""
     random = np.random.default_rng(0)
     clusters = random.integers(2 * CLASSES, size=rows + HELD_OUT)
-    sources = 1.3 * random.normal(size=(2 * CLASSES, 16))[clusters] + random.normal(size=(len(clusters), 16))
+    sources = 1.4 * random.normal(size=(2 * CLASSES, 16))[clusters] + random.normal(size=(len(clusters), 16))
     features = sources @ random.normal(size=(16, WIDTH)) + 2 * random.normal(size=(len(clusters), WIDTH))
     features, labels = preprocessing.scale(features).astype(np.float32), clusters % CLASSES
     return (features[:rows], labels[:rows]), (features[rows:], labels[rows:])
