@@ -85,11 +85,11 @@ def adapt(
                 "Mend the electrode, or adapt with labels."
             )
         progress(0.1, "matching")
-        truths = raw.labels if labels else label(refitter).labels
+        truths = raw.labels if labels else label(refitter)
         progress(0.3, "comparing")
         scores = compare(refitter, truths)
         progress(0.6, "fitting")
-        refit = refitter.refit(truths, gate=True)
+        refit = refitter.refit(truths, guards=True)
         learned = refit.learned | {
             QUALITY_KEY: {"limits": _joined_limits(model, refit, limits)},
             MEMORY_KEY: _memory(refitter, raw, truths, refit, is_true=labels),
@@ -128,8 +128,8 @@ def adapt(
         held_out_windows=scores.windows,
         is_better=is_better,
         comparison=(
-            f"On {scores.windows} held-out windows, the old model scores {scores.old:.1%}, and a new fit made "
-            f"without them {scores.new:.1%}. {caveat}"
+            f"On {scores.windows} held-out windows, the old model scores {scores.old:.1%}, and a new fit "
+            f"made without them {scores.new:.1%}. {caveat}"
             f"The new model is {'better' if is_better else 'not shown to be better'}."
         ),
         warnings=[text.format(listed(names)) for names, text in notes if names],
@@ -144,8 +144,8 @@ def _check_adaptable(model: Model) -> None:
         )
     if not model.learned[MEMORY_KEY]:
         raise TrainingError(
-            "The model remembers nothing of its training, as when its windows are too large to keep, "
-            "or it doesn't classify the sliding windows of one signal. "
+            "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
+            "does, if they are small enough to keep. "
             "Run `nervelane train` on the old and the new recordings together."
         )
 

@@ -126,7 +126,9 @@ class Classes:
         )
 
 
-def evened(costs: Floats, among: NDArray[np.bool_], boosts: Floats, rounds: int) -> Floats:
+def evened(
+    costs: Floats, among: NDArray[np.bool_], boosts: Floats, rounds: int, most_boost: float = np.inf
+) -> Floats:
     """(..., rows, classes) probabilities, drawn toward equal sums for the classes `among` these.
 
     This is Sinkhorn's iteration with a soft constraint. `boosts`, (..., 1, classes), is updated in place.
@@ -137,5 +139,7 @@ def evened(costs: Floats, among: NDArray[np.bool_], boosts: Floats, rounds: int)
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = shares.sum(axis=-2, keepdims=True)[..., among] + 1e-3
         wanted = np.log(counts.mean(axis=-1, keepdims=True) / counts)
-        boosts[..., among] = _EVENNESS / (_EVENNESS + 1) * (boosts[..., among] + wanted)
+        boosts[..., among] = np.minimum(
+            _EVENNESS / (_EVENNESS + 1) * (boosts[..., among] + wanted), most_boost
+        )
     return np.asarray(shares)

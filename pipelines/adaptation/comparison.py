@@ -33,7 +33,7 @@ def compare(refitter: Refitter, labels: NDArray[np.int64]) -> Comparison:
             "Hold each gesture for a few seconds, or lower --settle."
         )
     truths, scores = labels[held_out], []
-    for learned in (refitter.model.learned, refitter.refit(learning, gate=False).learned):
+    for learned in (refitter.model.learned, refitter.refit(learning, guards=False).learned):
         right = refitter.predict(learned, held_out) == truths
         scores.append(float(np.mean([right[truths == truth].mean() for truth in np.unique(truths)])))
     return Comparison(scores[0], scores[1], len(truths), whole_trials)

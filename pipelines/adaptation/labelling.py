@@ -4,8 +4,6 @@ Stretches of signal are matched to the classes by their levels, which finds the 
 discriminant on the model's features, fitted to the moved snippets, then adds what levels can't tell.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,8 +20,9 @@ _STRETCH_STEPS = 6
 _MOST_STRETCHES = 600
 _STEADY_SHARE = 0.9
 _LEAST_CONTRAST = 0.2
-_LEAST_VARIETY = 0.3
-_LEAST_SHARE_OF_MEAN = 0.25
+_LEAST_VARIETY = 0.27
+_LEAST_FOUND_SHARE = 0.55
+_MOST_BOOST = 6.0  # So a gesture that wasn't made can't take windows that are plainly another's.
 _LEAST_CONFIDENCE = 0.8
 _MOST_FEATURES = 2500
 _SHRINKAGE = 0.5
@@ -31,17 +30,8 @@ _SHRINKAGE = 0.5
 _REMEDY = "Record each gesture for a few seconds with rest between, or adapt with labels."
 
 
-class Labelling(NamedTuple):
-    """Model-made labels."""
-
-    labels: NDArray[np.int64]
-    """A class for each window, or -1 where it isn't sure."""
-    variety: float
-    """About 1 if the recording holds all of the model's gestures, and about 0 for rest or only one."""
-
-
-def label(refitter: Refitter) -> Labelling:
-    """Raises `TrainingError` rather than guess."""
+def label(refitter: Refitter) -> NDArray[np.int64]:
+    """A class for each window, or -1 where it isn't sure. Raises `TrainingError` rather than guess."""
     classes = refitter.classes
     if classes.gestures.sum() < 2 or _patterns(classes.means[classes.gestures]).std() < _LEAST_CONTRAST:
         raise TrainingError(
@@ -50,26 +40,23 @@ def label(refitter: Refitter) -> Labelling:
         )
     stretches = _steady_stretches(refitter.material, refitter.levels)
     alignment = classes.align(_means(refitter.levels, stretches), None, ring=refitter.ring)
-    counts = np.bincount(alignment.costs.argmin(axis=1), minlength=classes.count)
-    variety = _variety(alignment, counts, classes.gestures)
-    if variety < _LEAST_VARIETY:
-        raise TrainingError(
-            f"The recording seems to hold only rest, a single gesture, or too few of the model's "
-            f"{classes.gestures.sum()} gestures (its variety is {variety:.2f}, under {_LEAST_VARIETY}). "
-            "Without labels, that can't show how the electrodes have moved, and could make the model "
-            f"worse. {_REMEDY}"
-        )
-    # A gesture that wasn't made must not be given another's windows to even the counts.
-    made = classes.gestures & (counts >= _LEAST_SHARE_OF_MEAN * counts[classes.gestures].mean())
+    too_few = TrainingError(
+        "The recording seems to hold only rest, a single gesture, or too few of the model's "
+        f"{classes.gestures.sum()} gestures. Without labels, that can't show how the electrodes have moved, "
+        f"and could make the model worse. {_REMEDY}"
+    )
+    if _variety(alignment, classes.gestures) < _LEAST_VARIETY:
+        raise too_few
     costs = alignment.costs + _feature_costs(refitter, alignment, stretches)
-    shares = evened(costs, made, np.zeros((1, classes.count)), rounds=30)
-    shares[:, classes.gestures & ~made] = 0
+    shares = evened(costs, classes.gestures, np.zeros((1, classes.count)), rounds=30, most_boost=_MOST_BOOST)
     votes, voters = np.zeros((len(refitter.levels), classes.count)), np.zeros(len(refitter.levels))
     for (start, stop), share in zip(stretches, shares, strict=True):
         votes[start:stop] += share
         voters[start:stop] += 1
-    is_sure = votes.max(axis=1) > _LEAST_CONFIDENCE * voters
-    return Labelling(np.where(is_sure, votes.argmax(axis=1), -1), variety)
+    labels = np.where(votes.max(axis=1) > _LEAST_CONFIDENCE * voters, votes.argmax(axis=1), -1)
+    if np.isin(np.flatnonzero(classes.gestures), labels).mean() < _LEAST_FOUND_SHARE:
+        raise too_few
+    return labels
 
 
 def _steady_stretches(material: Material, levels: Floats) -> NDArray[np.int64]:
@@ -103,16 +90,20 @@ def _patterns(levels: Floats) -> Floats:
     return np.asarray(shapes - shapes.mean(axis=0))
 
 
-def _variety(alignment: Alignment, counts: NDArray[np.int64], gestures: NDArray[np.bool_]) -> float:
+def _variety(alignment: Alignment, gestures: NDArray[np.bool_]) -> float:
     """The share of the gestures that are in use, times how much of their differences the recording shows.
 
     Neither is enough alone: small movements at rest reach many classes, and one gesture's wavering is wide.
     """
+    counts = np.bincount(alignment.costs.argmin(axis=1), minlength=len(gestures))
     shares = counts[gestures & (counts > 0)] / max(counts[gestures].sum(), 1)
     in_use = np.exp(-(shares * np.log(shares)).sum())
     expected, found = _patterns(alignment.expected[gestures]), _patterns(alignment.found[gestures])
-    shown = (expected * found).sum() / (expected**2).sum()
-    return float((in_use - 1) / (gestures.sum() - 1) * np.clip(shown, 0, 1))
+    shown = max((expected * found).sum() / (expected**2).sum(), 0)
+    if gestures.sum() > 3:  # One gesture at many strengths lies along a line, so look beside that.
+        now, then = (np.linalg.norm(np.linalg.svdvals(each)[1:]) for each in (found, expected))
+        shown = np.sqrt(shown * now / max(then, 1e-9))
+    return float((in_use - 1) / (gestures.sum() - 1) * min(shown, 1))
 
 
 def _feature_costs(refitter: Refitter, alignment: Alignment, stretches: NDArray[np.int64]) -> Floats | float:

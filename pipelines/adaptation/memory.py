@@ -92,7 +92,8 @@ class Snippets:
         length = self.signal.shape[1] // like.layout.hop
         hops = np.flatnonzero(np.arange(length) >= length - self.windows[:, None])
         segment = (self.signal * self.scales[:, None]).reshape(-1, self.signal.shape[2])
-        return dataclasses.replace(like, segments=[segment], hops=[hops])
+        labels = self.labels[self.owners].astype(np.int64)
+        return dataclasses.replace(like, segments=[segment], hops=[hops], labels=[labels])
 
     def moved(self, sources: NDArray[np.int64], gains: NDArray[np.float64]) -> Self:
         """With channel `sources[c]` as channel c, times `gains`, (classes, channels)."""

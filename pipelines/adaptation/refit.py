@@ -1,7 +1,8 @@
 """Fits a model again: to new windows, and to the remembered ones as the electrodes would hear them now."""
 
 import dataclasses
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ _OLD_WINDOWS = 150
 _MOST_NEW_WINDOWS = 1000
 _MOST_IMBALANCE = 3
 _ALIGNED_WINDOWS = 30
-_CLASS_MOVE = 0.0
+_CLASS_MOVE = 0.5  # One repetition and the old days have an equal say in how a gesture is made now.
 
 
 class Refit(NamedTuple):
@@ -58,8 +59,11 @@ class Refitter:
         self.ring = is_whole and not self._mixed and not looks_like_eeg(model.channels)
         """Whether the channels may be those of an armband, in their order around the arm."""
 
-    def refit(self, labels: NDArray[np.int64], *, gate: bool) -> Refit:
-        """`labels` has a class for each of the material's windows, or -1 to leave it out."""
+    def refit(self, labels: NDArray[np.int64], *, guards: bool) -> Refit:
+        """`labels` has a class for each of the material's windows, or -1 to leave it out.
+
+        The `guards` are the rest gate and the speed. The caller must fit the quality limits.
+        """
         counts = np.bincount(labels[labels >= 0], minlength=self.classes.count)
         alignment, gestures = self.classes.unmoved(), self.classes.gestures
         # Rest says little about the gains, and one gesture can't tell them from effort.
@@ -71,7 +75,7 @@ class Refitter:
         most = min(_MOST_IMBALANCE * int(np.median(counts[counts > 0])), _MOST_NEW_WINDOWS)
         pool = self.pooled(snippets, labels, evenly(labels, most) & (labels >= 0))
         fitter = Fitter(pool)
-        if gate and self.model.recipe.rest_gate:
+        if guards:
             fitter.guards()
         signal = pool.signal
         examples = Examples(fitter.features(), pool.labels, self.classes.count, signal.backend, signal.seed)
@@ -90,10 +94,11 @@ class Refitter:
         new, old = only(self.material, labels, among), snippets.as_signal(self.material.signal)
         kept = evenly(snippets.labels[snippets.owners], _OLD_WINDOWS)
         owners = snippets.owners[kept]
-        signal = dataclasses.replace(
-            old, segments=[*old.segments, *new.signal.segments], hops=[old.hops[0][kept], *new.signal.hops]
-        )
         joined = np.r_[snippets.labels[owners], new.labels]
+        hops = [old.hops[0][kept], *new.signal.hops]
+        signal = dataclasses.replace(
+            old, segments=[*old.segments, *new.signal.segments], hops=hops, labels=_split(joined, hops)
+        )
         trials, none = np.r_[owners, new.trials + len(snippets.labels)], np.zeros_like(joined)
         return dataclasses.replace(
             new, signal=signal, labels=joined, trials=trials, repetitions=none, runs=none
@@ -114,17 +119,19 @@ def trials_of(material: Material, labels: NDArray[np.int64]) -> NDArray[np.int64
 def only(material: Material, labels: NDArray[np.int64], among: Mask) -> Material:
     """The material with these labels, and only the windows `among` these."""
     signal = material.signal
-    masks = np.split(among, np.cumsum([len(hops) for hops in signal.hops])[:-1])
+    masks = _split(among, signal.hops)
     used = [index for index, mask in enumerate(masks) if mask.any()]
+    segments, hops = [signal.segments[n] for n in used], [signal.hops[n][masks[n]] for n in used]
     return dataclasses.replace(
         material,
-        signal=dataclasses.replace(
-            signal,
-            segments=[signal.segments[index] for index in used],
-            hops=[signal.hops[index][masks[index]] for index in used],
-        ),
+        signal=dataclasses.replace(signal, segments=segments, hops=hops, labels=_split(labels[among], hops)),
         labels=labels[among],
         trials=trials_of(material, labels)[among],
         repetitions=material.repetitions[among],
         runs=material.runs[among],
     )
+
+
+def _split(values: NDArray[Any], hops: Sequence[NDArray[np.int64]]) -> list[NDArray[Any]]:
+    """A value for each window, by segment."""
+    return np.split(values, np.cumsum([len(each) for each in hops])[:-1])
