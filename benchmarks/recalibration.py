@@ -5,7 +5,11 @@ A model of session 1 is adapted on repetition 0 of session 2, and scored on the 
 
 import argparse
 import dataclasses
+import functools
+import multiprocessing
+import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -28,11 +32,12 @@ class Person:
         self.preset, self.options = preset, {"settle_s": SETTLE_S, "backend": backend}
         self.model = train(preset, [read_recording(self.first)], **self.options)
         self.new, self.later = read_recording(self.second, reps="0"), read_recording(self.second, reps="1-")
+        self.adapted = functools.cache(self._adapted)
 
     def score(self, model, places=0):
         return 100 * evaluate(model, [rotated(self.later, places)], **self.options).balanced_accuracy
 
-    def adapted(self, labels, places=0):
+    def _adapted(self, labels, places=0):
         """Where `adapt` declines, the user is left with the old model."""
         try:
             return adapt(self.model, [rotated(self.new, places)], labels=labels, **self.options).model
@@ -45,7 +50,7 @@ class Person:
         return {name: self.score(model) for name, model in models.items()}
 
     def rotation(self):
-        return {f"by {places}": self.score(self.adapted(False, places), places) for places in range(8)}
+        return {f"by {places}": self.score(self.adapted(False, places), places) for places in range(1, 8)}
 
     def declining(self):
         """The share that is declined of each segment alone: rest, or one gesture with rest between."""
@@ -98,21 +103,33 @@ def drift_score(model, recording, backend):
     return drift.describe()["score"] or np.nan
 
 
+def measure(arguments, name):
+    person = Person(arguments.data, name, arguments.preset, arguments.backend)
+    result = {}
+    for part in arguments.parts:
+        result[part] = getattr(person, part)()
+        print(name, part, np.round(list(result[part].values()), 2), file=sys.stderr, flush=True)
+    return result
+
+
 def main():
-    parts = ["accuracy", "rotation", "declining", "drift", "speed"]
+    parts = ["accuracy", "declining", "drift", "rotation", "speed"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument("--people", nargs="+", help="Such as p10000. By default, all.")
     parser.add_argument("--preset", default="emg")
-    arguments, backend = parser.parse_args(), get_backend("auto")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--workers", type=int, default=1, help="People at once. Time with one.")
+    arguments = parser.parse_args()
     names = arguments.people or sorted(
         file.name.split("_")[0] for file in arguments.data.glob("emg_myo/*_session2.npz")
     )
-    print(f"{backend.hardware()}. Recalibration is due at a drift above {DUE_ABOVE}.")
-    people = {name: Person(arguments.data, name, arguments.preset, backend.name) for name in names}
+    print(f"{get_backend(arguments.backend).hardware()}. Recalibration is due at a drift above {DUE_ABOVE}.")
+    with ProcessPoolExecutor(arguments.workers, multiprocessing.get_context("spawn")) as pool:
+        results = dict(zip(names, pool.map(functools.partial(measure, arguments), names), strict=True))
     for part in arguments.parts:
-        rows = {name: getattr(person, part)() for name, person in people.items()}
+        rows = {name: result[part] for name, result in results.items()}
         columns = list(rows[names[0]])
         for title, group in (
             ("tuned on", [name for name in names if name in TUNED_ON]),
