@@ -6,6 +6,7 @@ signal:
   - {stage: filter, highpass_hz: 20, lowpass_hz: 500, notch_hz: [50, 60]}
 features:
   - {stage: hudgins, log: true}
+  - {stage: relative_amplitude}
 branches:
   - features: [{stage: tangent_space}]
     most_channels: 64
@@ -19,6 +20,6 @@ branches:
     features: [{stage: tangent_space}]
     most_channels: 24
 classifiers:
-  - {stage: lda}
+  - {stage: lda, temperature: 4}
   - {stage: extra_trees, trees: 100}
 speed: {}
