@@ -15,8 +15,9 @@ from nervelane.pipelines.analysis import front_end, searches
 from nervelane.pipelines.analysis.findings import FilePath, Findings, save
 from nervelane.pipelines.analysis.holdout import nest
 from nervelane.pipelines.analysis.settings import ChannelSettings, checked
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.errors import RecipeError, TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import listed
@@ -139,11 +140,18 @@ def analyze_channels(
         )
 
     used = np.unique(np.flatnonzero(kept) % len(layout.channels))
-    changes: dict[str, Any] = {"channels": tuple(layout.channels[channel] for channel in used)}
+    channels = tuple(layout.channels[channel] for channel in used)
+    changes: dict[str, Any] = {"channels": channels}
     if choose == "features":
         changes |= {"signal": searched.signal, "adaptive": False, **_picked(searched, layout, kept)}
     changes["description"] = f"The best {len(genes)} of {len(candidates)} {choose}, by a {method} search."
     warnings = []
+    try:
+        written = load_recipe(dict(base) | changes)
+        recipes.lay_out(recipes.adapted(written, channels, layout.rate_hz), channels, layout.rate_hz)
+    except RecipeError as error:
+        written = load_recipe(dict(searched) | changes)
+        warnings.append(f"The recipe has the search's features and LDA, since its own don't fit. {error}")
     if left_out:
         warnings.append(
             f"The search and the recipe leave out the stages that mix channels: {listed(left_out)}."
@@ -154,7 +162,7 @@ def analyze_channels(
             "The accuracies are higher than a new recording would give."
         )
     return ChannelChoice(
-        recipe=Recipe.model_validate(dict(base) | changes),
+        recipe=written,
         settings=settings,
         candidates=candidates,
         curve=list(curve.values()),

@@ -10,9 +10,10 @@ from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.base import FeatureStage, SignalStage
+from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins
 from nervelane.pipelines.stages.linear import Lda
-from nervelane.pipelines.stages.pick import PerChannel, Pick
+from nervelane.pipelines.stages.pick import Pick, Pickable
 
 _AMPLITUDES = Hudgins(log=True)
 
@@ -48,9 +49,9 @@ def per_channel(recipe: Recipe) -> Recipe:
     """A recipe whose features each belong to one channel. Log amplitudes stand in for any others."""
 
     def stand_in(stage: FeatureStage) -> FeatureStage:
-        return (
-            stage.of if isinstance(stage, Pick) else stage if isinstance(stage, PerChannel) else _AMPLITUDES
-        )
+        whole = stage.of if isinstance(stage, Pick) else stage
+        has_pairs = isinstance(whole, EmgFeatures) and any(name.endswith("PHASOR") for name in whole.use)
+        return whole if isinstance(whole, Pickable) and not has_pairs else _AMPLITUDES
 
     return _with_features(recipe, stand_in)
 

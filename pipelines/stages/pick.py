@@ -12,17 +12,18 @@ from nervelane.pipelines.limits import MOST_FEATURES
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins
 
-PerChannel = Hudgins | BandPower
-"""Stages whose row is (kinds, channels), and which look at each channel alone."""
+Pickable = Hudgins | EmgFeatures | BandPower
+"""Stages that learn nothing. Phasors apart, their row is (kinds, channels), each from one channel alone."""
 
 
 class Pick(FeatureStage):
     """The named features of another stage."""
 
     stage: Literal["pick"] = "pick"
-    of: Annotated[PerChannel, Field(discriminator="stage")]
+    of: Annotated[Pickable, Field(discriminator="stage")]
     keep: tuple[Annotated[str, Field(max_length=512)], ...] = Field(min_length=1, max_length=MOST_FEATURES)
     """Such as `EMG3 MAV` or `C3 log power 8-14 Hz`."""
 

@@ -39,7 +39,9 @@ def in_memory(recording: Recording) -> Recording:
 
 def front_end(recipe: Recipe) -> Recipe:
     """All of a recipe that its features depend on."""
-    return recipe.model_copy(update={"description": "", "classifiers": (Lda(),), "smote": None})
+    return recipe.model_copy(
+        update={"description": "", "classifiers": (Lda(),), "smote": None, "speed": None}
+    )
 
 
 def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, backend: str) -> bytes:

@@ -68,6 +68,22 @@ def test_a_recipe_that_mixes_channels_is_searched_without_that(choose):
 
 
 @pytest.mark.parametrize(
+    ("choose", "changes", "stage"),
+    [
+        ("features", {"features": [{"stage": "emg_features", "use": ["SKEW", "RMS", "AR"]}]}, "pick"),
+        ("channels", {"features": [{"stage": "emg_features", "use": ["RMSPHASOR"]}]}, "emg_features"),
+        ("channels", {"features": [{"stage": "csp", "components": 6}]}, "hudgins"),
+        ("features", {"features": [{"stage": "covariance"}], "classifiers": [{"stage": "mdm"}]}, "pick"),
+    ],
+)
+def test_the_written_recipe_trains_whatever_the_given_one_had(choose, changes, stage):
+    options = {"recipe": recipe(**changes), "choose": choose, "method": "rough", "bins": 2}
+    choice = analyze_channels([coded()], 3, backend="cpu", **options)
+    model = train(choice.recipe, [coded()], backend="cpu")
+    assert (model.channels, model.recipe.features[0].stage) == (PLANTED, stage)
+
+
+@pytest.mark.parametrize(
     ("options", "words"),
     [
         ({"budget": 0}, "budget"),

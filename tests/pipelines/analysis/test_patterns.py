@@ -108,7 +108,7 @@ def test_noise_and_flat_signal_give_nothing_and_say_so(tmp_path):
     with pytest.raises(NervelaneError, match="is flat"):
         analyze_states(altered(noise, np.zeros((noise.samples, 12))), backend="cpu")
     with pytest.raises(NervelaneError, match="fewer than 4 windows"):
-        analyze_synergies(altered(noise, signal_of(noise)[:90], labels=None), backend="cpu")
+        analyze_synergies(altered(noise, signal_of(noise)[:130], labels=None), backend="cpu")
 
 
 @pytest.mark.parametrize(
