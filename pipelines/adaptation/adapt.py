@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels import quality
 from nervelane.kernels.backend import get_backend
-from nervelane.pipelines.adaptation.comparison import compare
+from nervelane.pipelines.adaptation.comparison import Comparison, compare
 from nervelane.pipelines.adaptation.labelling import label
 from nervelane.pipelines.adaptation.levels import class_means, levels_of
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, Snippets
@@ -26,6 +26,7 @@ from nervelane.pipelines.training.material import Material, gather_for
 from nervelane.pipelines.training.train import Progress
 
 _MARGIN = 0.01
+_MARGIN_WITHIN_TRIALS = 0.03
 _MARGIN_WITHOUT_LABELS = 0.05
 
 
@@ -96,25 +97,15 @@ def adapt(
         }
     progress(1.0, "done")
 
-    counts = dict(
-        zip(
-            model.classes, np.bincount(truths + 1, minlength=len(model.classes) + 1)[1:].tolist(), strict=True
-        )
-    )
+    counts = {name: int((truths == number).sum()) for number, name in enumerate(model.classes)}
     absent = [name for name, count in counts.items() if not count]
-    strays = (
-        sorted({name for each in recordings for name in each.classes}.difference(counts)) if labels else []
-    )
+    given = {name for recording in recordings for name in recording.classes} if labels else set()
     notes = (
         (absent, "No window of {} was found, so the comparison can't speak for the new model."),
-        (strays, "The model has no class {}, so those windows were left out."),
+        (sorted(given.difference(counts)), "The model has no class {}, so those windows were left out."),
         (flat, "The channel {} is flat in the recording, so the new model does without it."),
     )
-    is_better = not absent and scores.new >= scores.old + (_MARGIN if labels else _MARGIN_WITHOUT_LABELS)
-    caveat = "The labels are the model's own, so these are no true accuracies. " * (not labels)
-    caveat += "Some are from the ends of trials that it learned from, which flatters it. " * (
-        not scores.whole_trials
-    )
+    is_better, verdict = _judge(scores, labels=labels, complete=not absent)
     turn, channels = refit.alignment.turn, len(model.channels)
     return Adaptation(
         model=Model(model.blueprint, learned),
@@ -127,13 +118,27 @@ def adapt(
         new_accuracy=scores.new,
         held_out_windows=scores.windows,
         is_better=is_better,
-        comparison=(
-            f"On {scores.windows} held-out windows, the old model scores {scores.old:.1%}, and a new fit "
-            f"made without them {scores.new:.1%}. {caveat}"
-            f"The new model is {'better' if is_better else 'not shown to be better'}."
-        ),
+        comparison=verdict,
         warnings=[text.format(listed(names)) for names, text in notes if names],
     )
+
+
+def _judge(scores: Comparison, *, labels: bool, complete: bool) -> tuple[bool, str]:
+    """The more the comparison flatters the new fit, the more that must win by."""
+    margin = _MARGIN
+    sentences = [
+        f"On {scores.windows} held-out windows, the old model scores {scores.old:.1%}, "
+        f"and a new fit made without them {scores.new:.1%}."
+    ]
+    if not scores.whole_trials:
+        margin = _MARGIN_WITHIN_TRIALS
+        sentences.append("Some are from the ends of trials that it learned from, which flatters it.")
+    if not labels:
+        margin = _MARGIN_WITHOUT_LABELS
+        sentences.append("Their labels are model-made, so these are no true accuracies.")
+    is_better = complete and scores.new >= scores.old + margin
+    sentences.append(f"The new model is {'better' if is_better else 'not shown to be better'}.")
+    return is_better, " ".join(sentences)
 
 
 def _check_adaptable(model: Model) -> None:

@@ -41,7 +41,7 @@ class Turn(NamedTuple):
 
     def sources(self, channels: int) -> NDArray[np.int64]:
         """For each channel now, the nearest one then."""
-        return self._replace(places=round(self.places)).blend(channels).argmax(axis=1)
+        return np.asarray(self._replace(places=round(self.places)).blend(channels).argmax(axis=1))
 
 
 @dataclass(frozen=True)

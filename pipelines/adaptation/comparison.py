@@ -60,4 +60,4 @@ def _near(material: Material, held_out: Mask) -> Mask:
     starts = np.cumsum([0, *(len(segment) // signal.layout.hop for segment in signal.segments)])
     hops = np.concatenate([own + start for own, start in zip(signal.hops, starts, strict=False)])
     taken = hops[held_out]
-    return np.searchsorted(taken, hops + reach) > np.searchsorted(taken, hops - reach, "right")
+    return np.asarray(np.searchsorted(taken, hops + reach) > np.searchsorted(taken, hops - reach, "right"))

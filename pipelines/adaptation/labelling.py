@@ -77,7 +77,7 @@ def _steady_stretches(material: Material, levels: Floats) -> NDArray[np.int64]:
     (starts, stops), middles = stretches.T, stretches.sum(axis=1) // 2
     before, after = (_means(levels, np.c_[edges]) for edges in ((starts, middles), (middles, stops)))
     changes = ((after - before) ** 2).mean(axis=1)
-    return stretches[changes <= np.quantile(changes, _STEADY_SHARE)]
+    return np.asarray(stretches[changes <= np.quantile(changes, _STEADY_SHARE)])
 
 
 def _means(rows: NDArray[np.floating], stretches: NDArray[np.int64]) -> Floats:

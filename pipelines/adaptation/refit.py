@@ -108,7 +108,8 @@ class Refitter:
         """What the classifiers of a fit make of these new windows."""
         material = only(self.material, self.material.labels, among)
         rows, backend = Fitter(material, learned=learned).features(), material.signal.backend
-        return classify(self.model.recipe, learned, rows, self.classes.count, backend).argmax(axis=1)
+        scores = classify(self.model.recipe, learned, rows, self.classes.count, backend)
+        return np.asarray(scores.argmax(axis=1))
 
 
 def trials_of(material: Material, labels: NDArray[np.int64]) -> NDArray[np.int64]:

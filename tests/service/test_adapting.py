@@ -1,10 +1,11 @@
+import contextlib
 import json
 
 import numpy as np
 import pytest
 
 from nervelane.pipelines import load_model, save_model
-from tests.service.test_jobs import ENDLESS, when
+from tests.service.test_jobs import when, workers
 from tests.support.models import altered, emg, grip, save_npz, signal_of
 from tests.support.outlet import Amplifier
 from tests.support.processes import run
@@ -43,15 +44,13 @@ def test_a_better_model_is_swapped_in_and_can_be_rolled_back(service, submit, fo
         assert "rollback" in submit(model="grip", expect=409)["detail"]
         assert service.call("POST", "/v1/pipelines/hand/rollback")["model_id"] == grip().id
 
-
-def test_no_swap_once_the_pipeline_runs_another_model(service, submit, follow):
-    follow()
-    body = {"kind": "train", "recipe": ENDLESS, "recordings": ["same.npz"], "model": "never"}
-    blockers = [service.call("POST", "/v1/jobs", json=body, expect=[202])["id"] for _ in range(2)]
-    job = submit()["id"]
-    service.call("PATCH", "/v1/pipelines/hand", json={"model": "grip2"})
-    for blocker in blockers:
-        service.call("DELETE", f"/v1/jobs/{blocker}")
+    # With the workers held, the pipeline's model changes while the job is under way.
+    with contextlib.ExitStack() as held:
+        for worker in workers(service):
+            worker.suspend()
+            held.callback(worker.resume)
+        job = submit(model="late")["id"]
+        service.call("PATCH", "/v1/pipelines/hand", json={"model": "grip2"})
     result = when(service, job, "done", "failed")["result"]
     assert result["is_better"] and "no longer runs" in result["not_swapped_because"]
     assert service.call("GET", "/v1/pipelines/hand")["model"] == "grip2"
