@@ -100,7 +100,7 @@ class _View:
         columns = sorted(list(dict.fromkeys([*evenly.tolist(), *ranked.tolist()]))[:_MOST_TRACES])
         names = [self._cleaning.original.channels[column] for column in columns]
         typical = float(np.median(spread(self._shown[1][:, columns]))) or 1.0
-        step = float(f"{max(8 * typical, np.abs(self._shown[0][:, columns]).max() / 2):.1g}")
+        step = float(f"{max(8 * typical, np.abs(self._shown[0][:, columns]).max() / 1.4):.1g}")
         top, bottom = 1.5 * _LANE, _LANE * (len(columns) + 2)
         across = Scale.over([self._times_s], drawing.room_for(names), WIDTH - 10)
         shapes = list(drawing.x_axis(across, 0, bottom, "Time (s)", "g"))

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_SWAPPED = "The model was swapped during the fit."
 LEAST_PATIENCE_S = 60.0
 """A fit is late after `window_s` or after this, whichever is longer. A first one compiles its kernels."""
 
@@ -125,16 +126,13 @@ class Refits:
     async def _refit(self, path: Path) -> bool:
         pipeline = self._pipeline
         async with self._lock:
-            before, key, model, settings = (
-                pipeline.components,
-                pipeline.key,
-                pipeline.model,
-                pipeline.stored.settings,
-            )
-            if before is None or model is None or settings.refit is None:
+            before, key, model = pipeline.components, pipeline.key, pipeline.model
+            if before is None or model is None or (settings := pipeline.stored.settings.refit) is None:
                 raise ConflictError("The model or the settings changed as the refit began.")
         recent = await pipeline.ask_engine({"do": "recent", "path": str(path)})
-        patience_s = max(settings.refit.window_s, LEAST_PATIENCE_S)
+        if recent["model_id"] != model.id:  # Its route would be for other channels.
+            raise ConflictError(_SWAPPED)
+        patience_s = max(settings.window_s, LEAST_PATIENCE_S)
         order = {**recent, "signal": str(path), "model": str(self._workshop.models.path(model.name))}
         order["overrules"] = [each.model_dump() for each in pipeline.stored.overrules]
         try:
@@ -149,8 +147,8 @@ class Refits:
         if "problem" in verdict:
             raise ConflictError(verdict["problem"])
         async with self._lock:
-            if pipeline.model is not model or recent["model_id"] != model.id:
-                raise ConflictError("The model was swapped during the fit.")
+            if pipeline.model is not model:
+                raise ConflictError(_SWAPPED)
             if pipeline.key != key:
                 raise ConflictError("The pipeline was started again during the fit.")
             if pipeline.components is not before or pipeline.stored.settings.refit is None:

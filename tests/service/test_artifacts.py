@@ -164,14 +164,14 @@ def test_a_late_refit_is_given_up(tmp_path, monkeypatch):
         await asyncio.Event().wait()
 
     async def recent(_):
-        return {}
+        return {"model_id": "1"}
 
     async def outcome():
         settings = SimpleNamespace(refit=SimpleNamespace(window_s=0.01))
         pipeline = SimpleNamespace(
             name="hand",
             key=1,
-            model=SimpleNamespace(name="imagery"),
+            model=SimpleNamespace(name="imagery", id="1"),
             components=SimpleNamespace(current=SimpleNamespace(arrays={})),
             stored=SimpleNamespace(settings=settings, overrules=()),
             ask_engine=recent,
