@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.kernels import linear
 from nervelane.kernels.backend import Array, Backend, Step, checked_rows, twin
 
 Activation: TypeAlias = Literal["relu", "tanh", "gaussian"]
 ACTIVATIONS = ("relu", "tanh", "gaussian")
 
-Readout: TypeAlias = Callable[[Array, Array, int], None]
-"""Takes the hidden values of some windows, their rows of the result, and their count."""
+Readout: TypeAlias = Callable[[Array, Array], Step]
+"""Binds a step from some windows' hidden values to their rows of the result."""
 
 _MOST_HIDDEN_VALUES = 1 << 22
 _BATCH_ROWS = 4096
@@ -58,7 +59,12 @@ def bind(
 ) -> Step:
     """Write each row's outputs, or their softmax, to `outputs`, (windows, outputs) float32."""
     tables = backend.upload(network.weights), backend.upload(network.bias)
-    readout = twin(backend, __name__).bind_readout(*tables, softmax)
+    bind_linear = twin(backend, linear.__name__).bind
+
+    def readout(hidden: Array, results: Array) -> Step:
+        step: Step = bind_linear(*tables, softmax, hidden, results)
+        return step
+
     return bind_layer(backend, network.layer, activation, readout, features, outputs)
 
 
@@ -70,13 +76,15 @@ def bind_layer(
     hidden = backend.zeros((tile, len(layer.units)), np.float32)
     tables = (backend.upload(np.asarray(table)) for table in layer)
     activate = twin(backend, __name__).bind_units(*tables, ACTIVATIONS.index(activation), hidden)
-    tiles = [(start, features[start:], results[start:]) for start in range(0, len(features), tile)]
+    tiles = [
+        (start, features[start:], readout(hidden, results[start:])) for start in range(0, len(features), tile)
+    ]
 
     def step(hops: int) -> None:
-        for start, rows, result in tiles:
+        for start, rows, read_out in tiles:
             if start < hops:
                 activate(rows, min(tile, hops - start))
-                readout(hidden, result, min(tile, hops - start))
+                read_out(min(tile, hops - start))
 
     return step
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from nervelane.kernels.backend import Array
 from nervelane.kernels.cpu_backend import compiled
-from nervelane.kernels.network import ACTIVATIONS, Readout
+from nervelane.kernels.network import ACTIVATIONS
 
 _RELU, _TANH, _GAUSSIAN = range(len(ACTIVATIONS))
 
@@ -41,30 +41,8 @@ def _activate(
             sums[unit] = value + (sums[unit] - sums[unit])  # NaN unless it is finite.
 
 
-@compiled("void(f4[:, ::1], f8[:, ::1], f8[::1], f4[:, ::1], f8[::1], b1, i8)")
-def _read_out(
-    hidden: Array, weights: Array, bias: Array, outputs: Array, margins: Array, softmax: bool, count: int
-) -> None:
-    for window in range(count):
-        largest, total = -np.inf, 0.0
-        for output in range(len(bias)):
-            margin = bias[output]
-            for unit in range(hidden.shape[1]):
-                margin += weights[output, unit] * hidden[window, unit]
-            margins[output], largest = margin, max(largest, margin)
-        for margin in margins:
-            total += np.exp(margin - largest)
-        for output, margin in enumerate(margins):
-            outputs[window, output] = np.exp(margin - largest) / total if softmax else margin
-
-
 def bind_units(
     centre: Array, scales: Array, units: Array, offsets: Array, activation: int, hidden: Array
 ) -> Callable[[Array, int], None]:
     columns = units.T.copy()
     return lambda rows, count: _activate(rows, centre, scales, columns, offsets, hidden, activation, count)
-
-
-def bind_readout(weights: Array, bias: Array, softmax: bool) -> Readout:
-    margins = np.zeros(len(bias))
-    return lambda hidden, outputs, count: _read_out(hidden, weights, bias, outputs, margins, softmax, count)

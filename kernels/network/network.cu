@@ -1,8 +1,7 @@
-// The two layers of a network. A softmax after the second is the work of linear.cu.
+// The hidden layer of a network. The layer after it is the work of linear.cu or svm.cu.
 //
-// features: (windows, width). units: (count, width). hidden: (windows, count). weights: (outputs, count).
-// In both kernels blockIdx.y is the window, and a warp takes one unit or one output. A sum has the same order,
-// and so the same bits, for any number of windows.
+// features: (windows, width). units: (count, width). hidden: (windows, count).
+// blockIdx.y is the window, and a warp takes one unit. A sum has the same bits for any number of windows.
 
 enum Activation { RELU, TANH, GAUSSIAN };
 
@@ -26,17 +25,4 @@ extern "C" __global__ void activate(const float* __restrict__ features, const fl
                         : activation == TANH   ? tanhf(sum + offset)
                                                : fmaxf(sum + offset, 0);
     hidden[(long long)blockIdx.y * count + unit] = value + (sum - sum);  // NaN unless it is finite.
-}
-
-extern "C" __global__ void read_out(const float* __restrict__ hidden, const double* __restrict__ weights,
-                                    const double* __restrict__ bias, float* __restrict__ results,
-                                    int outputs, int count) {
-    const int output = blockIdx.x * blockDim.y + threadIdx.y;
-    if (output >= outputs) return;
-    double sum = 0;
-#pragma unroll 4
-    for (int unit = threadIdx.x; unit < count; unit += WARP)
-        sum += weights[(long long)output * count + unit] * hidden[(long long)blockIdx.y * count + unit];
-    sum = warp_sum(sum);
-    if (threadIdx.x == 0) results[(long long)blockIdx.y * outputs + output] = sum + bias[output];
 }

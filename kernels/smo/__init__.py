@@ -69,7 +69,7 @@ def fit(
             gamma = 1 / max(float(rows.var(axis=0, dtype=np.float64).sum()) + _between(backend, rows), 1e-30)
         task = Task(Lesson(rows, labels, cost * weights), starts, folds, gamma, tolerance)
         solution: Solution = twin(backend, __name__).solve(task)
-        used = solution.coefficients.any(axis=0)
+        used = np.asarray(solution.coefficients.any(axis=0))
         used[0] |= not used.any()
         layer = Layer.unscaled(
             backend.download(rows[backend.upload(np.flatnonzero(used))]), np.full(used.sum(), gamma)

@@ -40,4 +40,4 @@ def _decide(
 
 def bind_readout(ends: Array, coefficients: Array, bias: Array, slopes: Array, coupled: bool) -> Readout:
     tables, against = (ends, coefficients, bias, slopes), np.zeros(len(ends))
-    return lambda hidden, results, count: _decide(hidden, *tables, results, against, coupled, count)
+    return lambda hidden, results: lambda count: _decide(hidden, *tables, results, against, coupled, count)

@@ -30,7 +30,7 @@ class _Layered(Estimator):
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Learn from `X`, (rows, features), on the host or the device."""
-        vars(self).pop("_fitted", None)
+        self.__dict__.pop("_fitted", None)
         lesson = self._lesson(X, y, sample_weight)
         if self._classes == 1:
             raise DataError(f"{type(self).__name__} needs rows of at least two classes, and has 1 class.")

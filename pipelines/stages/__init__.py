@@ -17,7 +17,7 @@ from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.linear import Lda, Logistic
 from nervelane.pipelines.stages.mdm import Covariance, Mdm
 from nervelane.pipelines.stages.neighbors import Knn
-from nervelane.pipelines.stages.networks import Elm, Mlp, Svm
+from nervelane.pipelines.stages.networks import Elm, ElmRegressor, Mlp, MlpRegressor, Svm
 from nervelane.pipelines.stages.pick import Pick
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.regressors import BoostingRegressor, ForestRegressor, Ridge
@@ -59,4 +59,6 @@ AnyClassifier = Annotated[
     | Largest,
     Field(discriminator="stage"),
 ]
-AnyRegressor = Annotated[Ridge | ForestRegressor | BoostingRegressor, Field(discriminator="stage")]
+AnyRegressor = Annotated[
+    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor, Field(discriminator="stage")
+]

@@ -1,4 +1,4 @@
-"""Classifiers with one hidden layer: a kernel SVM, an extreme learning machine, and a perceptron."""
+"""Learners with one hidden layer: a kernel SVM, an extreme learning machine, and a perceptron."""
 
 from abc import abstractmethod
 from typing import Annotated, Any, ClassVar, Literal
@@ -11,34 +11,37 @@ from nervelane.kernels.backend import Array, Backend, Step
 from nervelane.kernels.growth import Lesson
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.limits import MOST_MODEL_BYTES
-from nervelane.pipelines.stages.base import Classifier, Examples, Layout, Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples, Layout, Learned, Member, Regressor, Shapes
 from nervelane.pipelines.stages.scaling import spread_of
 
 
-class _Layered(Classifier):
+class _Layered(Member):
     standardize: bool = True
     """Scale each feature to unit variance first. Otherwise all get one scale, which suits tangent vectors."""
 
     @abstractmethod
-    def _learn(self, lesson: Lesson, examples: Examples) -> tuple[network.Layer, Learned]:
+    def _learn(
+        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+    ) -> tuple[network.Layer, Learned]:
         """The hidden layer and the other arrays, for centred and scaled rows on the back end."""
 
-    def shapes(self, width: int, classes: int) -> Shapes:
-        sizes = (width,), (width,), ("units", width), ("units",)
-        return {name: (np.float32, size) for name, size in zip(network.Layer._fields, sizes, strict=True)}
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return {
+            "centre": (np.float32, (width,)),
+            "scales": (np.float32, (width,)),
+            "units": (np.float32, ("units", width)),
+            "offsets": (np.float32, ("units",)),
+        }
 
-    def fit(self, examples: Examples) -> Learned:
-        backend, counts = examples.backend, np.bincount(examples.labels)
+    def _fit(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> Learned:
         with backend.batch():
-            features = backend.adopt(examples.features)
+            features = backend.adopt(lesson.rows)
             mean, deviations, varies = map(backend.download, spread_of(features))
             shared = np.sqrt(np.mean(deviations[varies] ** 2))
             scales = (varies / np.where(varies & self.standardize, deviations, shared)).astype(np.float32)
             centre = mean.astype(np.float32)
             rows = (features - backend.upload(centre)) * backend.upload(scales)
-            layer, others = self._learn(
-                Lesson(rows, examples.labels, (counts.mean() / counts)[examples.labels]), examples
-            )
+            layer, others = self._learn(backend, lesson._replace(rows=rows), classes, seed)
         self._check_size(*layer.units.shape)
         return {**layer._replace(centre=centre, scales=scales)._asdict(), **others}
 
@@ -54,11 +57,23 @@ class _Layered(Classifier):
             )
 
 
+class _Classifying(_Layered, Classifier):
+    def fit(self, examples: Examples) -> Learned:
+        counts = np.bincount(examples.labels)
+        lesson = Lesson(examples.features, examples.labels, (counts.mean() / counts)[examples.labels])
+        return self._fit(examples.backend, lesson, examples.classes, examples.seed)
+
+
+class _Regressing(_Layered, Regressor):
+    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
+        return self._fit(backend, lesson, None, seed)
+
+
 def _layer(learned: Learned) -> network.Layer:
     return network.Layer(*(learned[name] for name in network.Layer._fields))
 
 
-class Svm(_Layered):
+class Svm(_Classifying):
     """A support vector machine with a Gaussian kernel. Held-out windows calibrate its probabilities."""
 
     stage: Literal["svm"] = "svm"
@@ -77,11 +92,13 @@ class Svm(_Layered):
             "converged": (np.bool_, (1,)),
         }
 
-    def _learn(self, lesson: Lesson, examples: Examples) -> tuple[network.Layer, Learned]:
+    def _learn(
+        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+    ) -> tuple[network.Layer, Learned]:
         gamma = None if self.gamma == "scale" else self.gamma
-        machine, converged = smo.fit(examples.backend, lesson, self.cost, gamma)
-        arrays = machine._asdict() | {"converged": np.array([converged])}
-        return arrays.pop("layer"), arrays
+        machine, converged = smo.fit(backend, lesson, self.cost, gamma)
+        arrays = {name: getattr(machine, name) for name in svm.Machine._fields[1:]}
+        return machine.layer, arrays | {"converged": np.array([converged])}
 
     def check_learned(self, learned: Learned, width: int) -> None:
         super().check_learned(learned, width)
@@ -105,26 +122,28 @@ class _Network(_Layered):
     units: int
 
     @abstractmethod
-    def _train(self, lesson: Lesson, examples: Examples) -> network.Network:
+    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
         """As `_learn`."""
 
-    def shapes(self, width: int, classes: int) -> Shapes:
-        readout: Shapes = {"weights": (np.float64, (classes, "units")), "bias": (np.float64, (classes,))}
-        return super().shapes(width, classes) | readout
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        readout: Shapes = {"weights": (np.float64, (outputs, "units")), "bias": (np.float64, (outputs,))}
+        return super().shapes(width, outputs) | readout
 
-    def _learn(self, lesson: Lesson, examples: Examples) -> tuple[network.Layer, Learned]:
+    def _learn(
+        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+    ) -> tuple[network.Layer, Learned]:
         self._check_size(self.units, lesson.rows.shape[1])
-        layer, weights, bias = self._train(lesson, examples)
+        layer, weights, bias = self._train(backend, lesson, classes, seed)
         return layer, {"weights": weights, "bias": bias}
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         fitted = network.Network(_layer(learned), learned["weights"], learned["bias"])
-        return network.bind(backend, fitted, self._activation, features, scores, softmax=True)
+        return network.bind(
+            backend, fitted, self._activation, features, scores, softmax=isinstance(self, Classifier)
+        )
 
 
-class Elm(_Network):
-    """An extreme learning machine: random tanh units, and ridge regression on them."""
-
+class _Elm(_Network):
     _activation = "tanh"
 
     stage: Literal["elm"] = "elm"
@@ -132,13 +151,11 @@ class Elm(_Network):
     penalty: float = Field(10.0, ge=1e-6, le=1e9)
     """The strength of the L2 penalty."""
 
-    def _train(self, lesson: Lesson, examples: Examples) -> network.Network:
-        return elm.fit(examples.backend, lesson, examples.classes, self.units, self.penalty, examples.seed)
+    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
+        return elm.fit(backend, lesson, classes, self.units, self.penalty, seed)
 
 
-class Mlp(_Network):
-    """A perceptron with one hidden layer of ReLU units, trained by Adam."""
-
+class _Mlp(_Network):
     _activation = "relu"
 
     stage: Literal["mlp"] = "mlp"
@@ -149,6 +166,22 @@ class Mlp(_Network):
     penalty: float = Field(0.1, ge=0, le=1e6)
     """The strength of the L2 penalty, against the summed loss of a batch."""
 
-    def _train(self, lesson: Lesson, examples: Examples) -> network.Network:
+    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
         settings = self.units, self.epochs, self.batch_windows, self.learning_rate, self.penalty
-        return mlp.fit(examples.backend, lesson, examples.classes, mlp.Options(*settings, examples.seed))
+        return mlp.fit(backend, lesson, classes, mlp.Options(*settings, seed))
+
+
+class Elm(_Elm, _Classifying):
+    """An extreme learning machine: random tanh units, and ridge regression on them."""
+
+
+class ElmRegressor(_Elm, _Regressing):
+    """An extreme learning machine for continuous controls."""
+
+
+class Mlp(_Mlp, _Classifying):
+    """A perceptron with one hidden layer of ReLU units, trained by Adam."""
+
+
+class MlpRegressor(_Mlp, _Regressing):
+    """A perceptron for continuous controls."""
