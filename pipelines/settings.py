@@ -20,11 +20,14 @@ class Settings(BaseModel):
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
     """pydantic's `errors()` as sentences that name each setting."""
-    sentences = []
+    sentences, errors = [], list(errors)
+    missing = [str(error["loc"][-1]) for error in errors if error["type"] == "missing" and error["loc"]]
     for error in errors:
         message = error["msg"].removeprefix("Value error, ").rstrip(".")
         if error["type"] == "extra_forbidden":
-            message = f"there is no such setting{did_you_mean(str(error['loc'][-1]), _setting_names())}"
+            name = str(error["loc"][-1])
+            hint = did_you_mean(name, missing) or did_you_mean(name, _setting_names())
+            message = f"there is no such setting{hint}"
         place = ".".join(str(part) for part in error["loc"])
         sentences.append(f"{place}: {message}." if place else f"{message}.")
     more = len(sentences) - _MOST_ERRORS

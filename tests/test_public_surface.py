@@ -28,10 +28,12 @@ PARAMETERS = {
     pipelines.run_study: "path output scheduler workers backend progress",
     pipelines.predict: "model recording policy safe_label backend",
     pipelines.Pipeline: "model policy safe_label backend",
-    pipelines.Policy: "threshold vote max_bad_channels max_estimated_channels",
+    pipelines.Policy: "threshold vote max_bad_channels max_estimated_channels hysteresis dwell_ms dead_band "
+    "ramp_ms speed_map",
     pipelines.clean: "recording eog ecg keep remove seed backend progress",
-    pipelines.Decision: "state label sample prediction confidence probabilities model_id estimated",
-    pipelines.Recording.from_array: "signal rate_hz labels channels unit name",
+    pipelines.Decision: "state label sample prediction confidence probabilities model_id estimated "
+    "controls event",
+    pipelines.Recording.from_array: "signal rate_hz labels channels unit name targets",
     client.decisions: "pipeline url token safe_label tls",
     client.async_decisions: "pipeline url token safe_label tls",
 }

@@ -25,7 +25,7 @@ class Policy(Settings):
     """A command that stands goes on down to a confidence of `threshold` less this."""
     dwell_ms: float = Field(0.0, ge=0, le=60_000)
     """How long a class must keep winning before it is commanded. Rest never waits."""
-    dead_band: float = Field(0.05, ge=0, le=0.9)
+    dead_band: float = Field(0.1, ge=0, le=0.9)
     """The share of a control's range in which a velocity is 0, and a position doesn't follow."""
     ramp_ms: float = Field(0.0, ge=0, le=60_000)
     """The least time in which a velocity goes from 0 to its limit."""

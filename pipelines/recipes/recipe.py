@@ -17,6 +17,7 @@ from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, Member, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
 
@@ -249,7 +250,8 @@ def adapted(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Recipe:
         return recipe
 
     def fitted(signal: Sequence[SignalStage], rate_hz: float) -> tuple[SignalStage, ...]:
-        return tuple(filter(None, (stage.fitted_to(rate_hz) for stage in signal)))
+        kept = (stage for stage in signal if len(channels) > 1 or not isinstance(stage, Reference))
+        return tuple(filter(None, (stage.fitted_to(rate_hz) for stage in kept)))
 
     branches = []
     for index, branch in enumerate(recipe.branches):

@@ -1,5 +1,6 @@
 """The one way in for every file format."""
 
+import dataclasses
 import importlib
 import os
 from collections.abc import Sequence
@@ -11,8 +12,9 @@ from pydantic import ValidationError
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings import events_file
 from nervelane.pipelines.recordings.assemble import assemble, explained
+from nervelane.pipelines.recordings.labels import runs
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.recordings.selection import pick_repetitions
 from nervelane.pipelines.recordings.source import Source
 from nervelane.pipelines.settings import explain, listed
@@ -76,6 +78,12 @@ def open_recording(path: Path, options: ReadOptions, events: Path | None = None)
         path = _main_file(path)
         source = open_source(path, options)
         recording = assemble(source, options, events, events_file.beside(path))
+        if options.reps and not recording.trials and (columns := source.with_role("repetition")):
+            # Without labels, a column of repetitions still says what to keep.
+            spans = runs(source.values(columns[0]))
+            unnamed = tuple(Trial(start, stop, "", int(n)) for start, stop, n in spans if n.isdecimal())
+            picked = pick_repetitions(dataclasses.replace(recording, trials=unnamed), options.reps)
+            return dataclasses.replace(picked, trials=())
     return pick_repetitions(recording, options.reps) if options.reps else recording
 
 

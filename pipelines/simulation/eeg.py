@@ -28,7 +28,7 @@ _POSITIONS = {
 # The size of the mu rhythm over the left and the right hemisphere. Each serves the opposite hand.
 _MU_UV = {"rest": (14.0, 14.0), "left": (14.0, 3.0), "right": (3.0, 14.0)}
 _FLICKER_UV = 6.0
-_P300_UV = 20.0
+_P300_UV = 35.0
 _BLINK_UV = 180.0
 _BLINK_S = 0.3
 _BLINKS_PER_S = 0.3
@@ -76,7 +76,7 @@ class SimulatedEeg:
 class SimulatedFlicker(SimulatedEeg):
     """The person looks at a flickering light, and the back of the head follows it."""
 
-    classes = ("rest", "7.5 Hz", "15 Hz", "20 Hz")
+    classes = ("rest", "7 Hz", "15 Hz", "20 Hz")
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
         hz = 0 if label == "rest" else float(label.split()[0])

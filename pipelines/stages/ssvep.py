@@ -1,5 +1,6 @@
 """Which flickering stimulus the wearer looks at. Neither stage needs training data."""
 
+import itertools
 import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -105,7 +106,11 @@ class Fbcca(FeatureStage):
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
         channels = [layout.channels[column] for column in learned["columns"]]
-        return {"frequencies_hz": list(self.frequencies_hz), "channels": channels}
+        facts: dict[str, Any] = {"frequencies_hz": list(self.frequencies_hz), "channels": channels}
+        for low, high in itertools.combinations(sorted(self.frequencies_hz), 2):
+            if any(abs(n * low - high) < 0.2 for n in range(2, self.harmonics + 1)):
+                facts["warning"] = f"{high:g} Hz is a harmonic of {low:g} Hz, so the two may be confused."
+        return facts
 
 
 def columns_to_watch(channels: tuple[str, ...]) -> list[int]:

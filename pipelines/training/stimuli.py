@@ -17,7 +17,7 @@ from nervelane.pipelines.stages.ssvep import Fbcca, columns_to_watch
 
 _IN_A_NAME = re.compile(r"(\d+(?:\.\d+)?)\s*_?hz", re.IGNORECASE)
 _STEP_HZ, _SEARCHED_HZ = 0.05, (5.0, 70.0)
-_LEAST_CONTRAST = 2.5
+_CHANCE_OF_A_BIN = 1e-4
 _REMEDY = (
     "Name each class after its frequency, as in --labels 1=30Hz,2=20Hz, or set frequencies_hz in the recipe."
 )
@@ -64,13 +64,14 @@ def _measured(
     is_mains = np.abs(hz[:, None] - MAINS_HZ).min(axis=1) < 1
     found = []
     for name in stimuli:
-        others = np.median([peaks[other] for other in classes if other != name], axis=0)
-        contrast = (peaks[name] / np.maximum(others, 1)).max(axis=1) * ~is_mains
+        others = np.median([peaks[other][0] for other in classes if other != name], axis=0)
+        own, least = peaks[name]
+        contrast = (own / np.maximum(others, 1)).max(axis=1) * ~is_mains
         best = int(contrast.argmax())
-        if contrast[best] < _LEAST_CONTRAST:
+        if contrast[best] < least:
             raise TrainingError(f"The trials of {name} show no flicker frequency. {_REMEDY}")
         at_half = np.abs(hz - hz[best] / 2) <= 2 * _STEP_HZ
-        is_harmonic = contrast[at_half].max(initial=0) > max(_LEAST_CONTRAST, np.sqrt(contrast[best]))
+        is_harmonic = contrast[at_half].max(initial=0) > max(least, np.sqrt(contrast[best]))
         found.append(round(float(hz[best]) / (1 + bool(is_harmonic)), 2))
     if np.any(np.diff(np.sort(found)) < 3 * _STEP_HZ):
         raise TrainingError(f"Two classes seem to have one frequency, among {listed(found)} Hz. {_REMEDY}")
@@ -79,10 +80,11 @@ def _measured(
 
 def _peaks(
     recipe: Recipe, recordings: Sequence[Recording], label: str, hz: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """(frequencies, channels): the class's mean power, over that of the frequencies around."""
+) -> tuple[NDArray[np.float64], float]:
+    """(frequencies, channels): the class's power over that around it; and a ratio beyond noise's."""
     from scipy.ndimage import median_filter
     from scipy.signal import detrend, zoom_fft
+    from scipy.stats import gamma
 
     powers = []
     for recording in recordings:
@@ -108,4 +110,6 @@ def _peaks(
         )
     # A typical trial, so that one with a burst can't make a peak.
     power = np.exp(np.mean(np.log(np.array(powers) + 1e-30), axis=0))
-    return np.asarray(power / median_filter(power, (round(5 / _STEP_HZ) + 1, 1), mode="nearest"))
+    around = median_filter(power, (round(5 / _STEP_HZ) + 1, 1), mode="nearest")
+    # Noise's power is exponential. Its geometric mean is usually exp(-0.58) of its mean, and never above it.
+    return power / around, gamma.isf(_CHANCE_OF_A_BIN, len(powers)) / len(powers) * np.exp(np.euler_gamma)

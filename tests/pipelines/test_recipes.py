@@ -8,7 +8,7 @@ from nervelane.pipelines import RecipeError, Recording, load_recipe, train
 from nervelane.pipelines.channels.names import numbered
 from nervelane.pipelines.recipes.loading import PRESETS
 from nervelane.pipelines.recipes.recipe import adapted, lay_out
-from tests.support.models import emg, labels_of, recipe, signal_of
+from tests.support.models import emg, recipe, signal_of
 
 FILTER = {"stage": "filter"}
 TEXT = """description: Épaule
@@ -57,7 +57,12 @@ def test_malformed_files(tmp_path, content, words):
         ({"window_ms": 2, "hop_ms": 1}, "under 4 samples"),
         ({"features": []}, "needs features"),
         ({"format_version": 2}, "format_version"),
-        ({"signal": [{"stage": "fliter"}]}, "'filter', 'reference'"),
+        ({"signal": [{"stage": "fliter"}]}, 'did you mean "filter"'),
+        ({"regressors": [{"stage": "ridge"}]}, "either classifiers or regressors"),
+        ({"classifiers": [], "regressors": [{"stage": "ridge"}], "speed": {}}, "speed has no effect"),
+        ({"epochs": True, "rest_gate": {}}, "rest_gate has no effect with epochs"),
+        ({"control_kind": "position"}, "control_kind has no effect"),
+        ({"signal": [], "speed": {}}, "speed needs a filter"),
         ({"signal": [FILTER]}, "needs highpass_hz"),
         ({"signal": [FILTER | {"highpas_hz": 20}]}, 'did you mean "highpass_hz"'),
         ({"signal": [FILTER | {"highpass_hz": 40, "lowpass_hz": 30}]}, "must be below"),
@@ -117,6 +122,14 @@ def test_a_preset_fits_itself_to_the_recording():
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize(("channels", "rate_hz"), [(1, 100), (3, 2048)])
 def test_every_preset_trains_on_odd_amplifiers(preset, channels, rate_hz):
-    signal, labels = signal_of(emg())[:8000, :channels], labels_of(emg())[:8000]
-    recording = Recording.from_array(np.repeat(signal, 2, axis=0), rate_hz, labels=np.repeat(labels, 2))
-    assert train(preset, [recording], backend="cpu").classes == ("fist", "open", "rest")
+    signal = signal_of(emg())[: 100 * rate_hz // 8, :channels]
+    labels = np.repeat(["12 Hz", "15 Hz", "rest"] * 2, len(signal) // 6)
+    targets = {"force": labels == "12 Hz"}
+    recording = Recording.from_array(
+        signal[: len(labels)],
+        rate_hz,
+        labels=labels,
+        targets={name: 1.0 * on for name, on in targets.items()},
+    )
+    model = train(preset, [recording], backend="cpu")
+    assert model.classes == (() if preset == "emg-proportional" else ("12 Hz", "15 Hz", "rest"))

@@ -1,5 +1,5 @@
 description: Several forces or joints at once from surface EMG. Amplitudes, with the mean of ridge and extra trees.
-window_ms: 200
+window_ms: 150
 hop_ms: 50
 adaptive: true
 signal:

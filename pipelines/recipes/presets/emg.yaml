@@ -11,15 +11,15 @@ branches:
   - features: [{stage: tangent_space}]
     most_channels: 64
   - signal: [{stage: filter, lowpass_hz: 80}]
-    features: [{stage: tangent_space}]
+    features: [{stage: tangent_space}, {stage: relative_amplitude}]
     most_channels: 24
   - signal: [{stage: filter, highpass_hz: 80, lowpass_hz: 180}]
-    features: [{stage: tangent_space}]
+    features: [{stage: tangent_space}, {stage: relative_amplitude}]
     most_channels: 24
   - signal: [{stage: filter, highpass_hz: 180}]
-    features: [{stage: tangent_space}]
+    features: [{stage: tangent_space}, {stage: relative_amplitude}]
     most_channels: 24
 classifiers:
-  - {stage: lda, temperature: 4}
+  - {stage: lda, temperature: 6}
   - {stage: extra_trees, trees: 100}
 speed: {}

@@ -99,7 +99,7 @@ def test_what_the_service_overruled_is_shown_as_it_was_sent(tmp_path):
     recorder.add_chunk(
         signal, np.arange(500) / 1000, 0.0, [(decision, 0.0) for decision in pipeline.push(signal)]
     )
-    recorder.add_sent({"fresh": True, "sample": 499, "state": "disarmed", "label": "rest"})
+    recorder.add_sent({"fresh": True, "sample": 499, "state": "disarmed", "label": "rest", "controls": {}})
     recorder.close().result()
     report, decisions = replayed(tmp_path / "take.xdf")
     assert (report.different, report.overruled) == (0, 1)

@@ -2,18 +2,35 @@
 
 import pytest
 
-from benchmarks.accuracy import emg_accuracy, imagery_accuracy
+from benchmarks.accuracy import emg_accuracy, hd_accuracy, imagery_accuracy
+from benchmarks.paradigms import p300_auc, ssvep_accuracy
 from nervelane.pipelines import predict, read_recording, train
 
 
-@pytest.mark.parametrize(("participant", "least"), [("03", 0.83), ("05", 0.94)])
+@pytest.mark.parametrize(("participant", "least"), [("03", 0.85), ("05", 0.94)])
 def test_emg(backend, data, participant, least):
     assert emg_accuracy(data, participant, "emg", backend.name) >= least
+
+
+def test_emg_hd(backend, data):
+    assert hd_accuracy(data, "emg-hd", backend.name) >= 0.99
 
 
 @pytest.mark.parametrize("subject", ["S001", "S007"])
 def test_motor_imagery(backend, data, subject):
     assert imagery_accuracy(data, subject, backend.name) >= 0.93
+
+
+def test_ssvep_finds_its_frequencies_and_the_trials(backend, data):
+
+    accuracy, frequencies = ssvep_accuracy(data, backend.name)
+    assert accuracy >= 0.95
+    assert frequencies == [pytest.approx([30, 20], abs=0.1)] * 2
+
+
+def test_p300(backend, data):
+
+    assert p300_auc(data, backend.name) >= 0.73
 
 
 def test_good_recordings_raise_no_false_alarms(data):
