@@ -20,6 +20,6 @@ branches:
     features: [{stage: tangent_space}, {stage: relative_amplitude}]
     most_channels: 24
 classifiers:
-  - {stage: lda, temperature: 6}
+  - {stage: lda, temperature: 4}
   - {stage: extra_trees, trees: 100}
 speed: {}
