@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Backend, checked_rows, twin
+from nervelane.kernels.backend import Array, Backend, checked_rows, twin
 from nervelane.kernels.calibration import sharpness
 from nervelane.kernels.growth import Lesson
 from nervelane.kernels.network import Layer
@@ -65,8 +65,7 @@ def fit(
     folds = np.where(counts[labels] > 1, ranks * FOLDS // counts[labels], FOLDS)
     with backend.batch():
         rows = checked_rows(backend, lesson.rows)[backend.upload(order)]
-        if gamma is None:
-            gamma = 1 / max(float(rows.var(axis=0, dtype=np.float64).sum()) + _between(backend, rows), 1e-30)
+        gamma = gamma or _scale_gamma(backend, rows)
         task = Task(Lesson(rows, labels, cost * weights), starts, folds, gamma, tolerance)
         solution: Solution = twin(backend, __name__).solve(task)
         used = np.asarray(solution.coefficients.any(axis=0))
@@ -84,6 +83,9 @@ def fit(
     return Machine(layer, ends, coefficients, solution.bias, np.array(slopes)), solution.converged
 
 
-def _between(backend: Backend, rows: NDArray[np.float32]) -> float:
-    """What the features' different means add. Two sums by column are far faster on a GPU than one of all."""
-    return float(backend.download(rows.mean(axis=0, dtype=np.float64)).var() * rows.shape[1])
+def _scale_gamma(backend: Backend, rows: Array) -> float:
+    means, variances = (
+        backend.download(moment(axis=0, dtype=np.float64)) for moment in (rows.mean, rows.var)
+    )
+    total = float(variances.sum() + len(means) * means.var())
+    return 1 / total if total > 1e-30 else 1.0

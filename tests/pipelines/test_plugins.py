@@ -1,4 +1,5 @@
 import pickle
+import re
 import sys
 
 import numpy as np
@@ -33,6 +34,9 @@ class Reserved(Mean):
 class Raising(Mean):
     def fit(self, training): training.windows[0][0] = 0
 
+class Failing(Mean):
+    def compute(self, window, parameters): return parameters[0]
+
 class Misshapen(Mean):
     def names(self, channels): return channels
 
@@ -56,7 +60,7 @@ class Astray(Mean):
 def site(tmp_path, monkeypatch):
     """The example, beside plug-ins with every kind of fault."""
     lay_out_example(tmp_path)
-    names = ("Mean", "Unfinished", "Reserved", "Raising", "Misshapen", "Infinite", "Misspelt", "Astray", "np")
+    names = [*re.findall(r"class (\w+)", ODD), "np"]
     points = {name.lower(): f"odd:{name}" for name in names} | {"hudgins": "odd:Mean", "twice": "odd:Mean"}
     lay_out_package(tmp_path, "odd", points, ODD)
     lay_out_package(tmp_path, "broken", {"broken": "broken:Stage", "twice": "broken:Stage"}, "import absent")
@@ -89,7 +93,7 @@ def test_the_example_is_its_formulas_in_any_chunks_and_live(backend):
     assert evaluate(model, [emg(1, 1)], backend=backend.name).trial_accuracy == 1
 
 
-def test_settings_are_checked_kept_and_part_of_the_id():
+def test_settings_are_checked_and_kept():
     level, vote = (
         {"stage": "mylab.level", "floor": 0.5},
         [{"stage": "mylab.centroid", "weight": 2.0}, {"stage": "lda"}],
@@ -119,6 +123,7 @@ def test_settings_are_checked_kept_and_part_of_the_id():
         ("unfinished", "must define compute"),
         ("reserved", "the setting weight"),
         ("raising", "failed in fit: .*read-only"),
+        ("failing", '"failing" failed in compute: IndexError'),
         ("misshapen", r"must give the shape \(8,\), not \(1,\)"),
         ("infinite", "NaN or inf for a flat signal"),
     ],
