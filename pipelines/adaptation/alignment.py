@@ -84,7 +84,7 @@ class Classes:
         turns = [Turn(float(p), flipped) for flipped in (False, True) for p in places] if ring else [Turn()]
         blends, identity = np.array([turn.blend(channels) for turn in turns]), np.eye(channels)
         centre = rows.mean()
-        rows, means = rows - centre, (self.means - centre) @ blends.mT
+        rows, means = rows - centre, (self.means + self._common_gain(rows) - centre) @ blends.mT
         precision = np.linalg.inv(
             blends @ self._covariance @ blends.mT + _CHANNEL_IN_CLASS**2 * identity + _EFFORT**2
         )
@@ -124,6 +124,15 @@ class Classes:
             found[best if labels is None else 0] + centre,
             costs[best],
         )
+
+    def _common_gain(self, rows: Floats) -> float:
+        """As of another amplifier setting: what both the quiet and the loud end have moved by.
+
+        Without it, a louder rest would be taken for gestures.
+        """
+        strengths = self.means.mean(axis=1)
+        ends = np.quantile(rows.mean(axis=1), [0.1, 0.95]) - [strengths.min(), strengths.max()]
+        return float(np.median([*ends, 0]))
 
 
 def evened(

@@ -20,7 +20,7 @@ _STRETCH_STEPS = 6
 _MOST_STRETCHES = 600
 _STEADY_SHARE = 0.9
 _LEAST_CONTRAST = 0.2
-_LEAST_VARIETY = 0.27
+_LEAST_VARIETY = 0.24
 _LEAST_FOUND_SHARE = 0.55
 _MOST_BOOST = 6.0  # So a gesture that wasn't made can't take windows that are plainly another's.
 _LEAST_CONFIDENCE = 0.8
@@ -40,14 +40,14 @@ def label(refitter: Refitter) -> NDArray[np.int64]:
         )
     stretches = _steady_stretches(refitter.material, refitter.levels)
     alignment = classes.align(_means(refitter.levels, stretches), None, ring=refitter.ring)
+    costs = alignment.costs + _feature_costs(refitter, alignment, stretches)
     too_few = TrainingError(
         "The recording seems to hold only rest, a single gesture, or too few of the model's "
         f"{classes.gestures.sum()} gestures. Without labels, that can't show how the electrodes have moved, "
         f"and could make the model worse. {_REMEDY}"
     )
-    if _variety(alignment, classes.gestures) < _LEAST_VARIETY:
+    if _variety(alignment, costs, classes.gestures) < _LEAST_VARIETY:
         raise too_few
-    costs = alignment.costs + _feature_costs(refitter, alignment, stretches)
     shares = evened(costs, classes.gestures, np.zeros((1, classes.count)), rounds=30, most_boost=_MOST_BOOST)
     votes, voters = np.zeros((len(refitter.levels), classes.count)), np.zeros(len(refitter.levels))
     for (start, stop), share in zip(stretches, shares, strict=True):
@@ -90,12 +90,12 @@ def _patterns(levels: Floats) -> Floats:
     return np.asarray(shapes - shapes.mean(axis=0))
 
 
-def _variety(alignment: Alignment, gestures: NDArray[np.bool_]) -> float:
+def _variety(alignment: Alignment, costs: Floats, gestures: NDArray[np.bool_]) -> float:
     """The share of the gestures that are in use, times how much of their differences the recording shows.
 
     Neither is enough alone: small movements at rest reach many classes, and one gesture's wavering is wide.
     """
-    counts = np.bincount(alignment.costs.argmin(axis=1), minlength=len(gestures))
+    counts = np.bincount(costs.argmin(axis=1), minlength=len(gestures))
     shares = counts[gestures & (counts > 0)] / max(counts[gestures].sum(), 1)
     in_use = np.exp(-(shares * np.log(shares)).sum())
     expected, found = _patterns(alignment.expected[gestures]), _patterns(alignment.found[gestures])

@@ -14,6 +14,7 @@ from nervelane.pipelines import (
     adapt,
     evaluate,
     export_features,
+    read_recording,
     train,
 )
 from nervelane.pipelines.adaptation import comparison, memory
@@ -216,3 +217,17 @@ def test_drift_tells_a_moved_armband_and_is_gone_after_adapting():
     found = [drift(grip(), emg(2)), drift(grip(), moved), drift(adapted().model, moved)]
     assert [each["due"] for each in found] == [False, True, False]
     assert None not in [each["score"] for each in found]
+
+
+@pytest.mark.parametrize("gain", [0.1, 30])
+def test_without_labels_another_amplifier_gain_does_not_turn_rest_into_a_gesture(gain):
+    new, later = (altered(each, signal_of(each) * gain) for each in (next_day(1), next_day(2)))
+    assert accuracy(adapt(grip(), [new], labels=False, backend="cpu").model, later) > 0.95
+
+
+def test_repetitions_can_be_picked_from_a_file_without_labels(tmp_path):
+    signal = np.arange(800.0).reshape(400, 2)
+    np.savez(tmp_path / "bare.npz", x=signal, fs=200.0, rep=np.tile(np.repeat([0, 1], 100), 2))
+    picked = read_recording(tmp_path / "bare.npz", reps="1")
+    assert (picked.classes, picked.breaks) == ((), (100,))
+    assert np.array_equal(signal_of(picked), np.r_[signal[100:200], signal[300:]])
