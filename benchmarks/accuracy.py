@@ -3,6 +3,9 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
+
+from benchmarks.electrodes import read_hd
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines import evaluate, predict, read_recording, train
 
@@ -12,6 +15,18 @@ def emg_accuracy(data, participant, preset, backend):
     file = data / f"emg_3dc/participant{participant}.npz"
     model = train(preset, [read_recording(file, reps="0-3")], backend=backend)
     return evaluate(model, [read_recording(file, reps="4-7")], backend=backend).balanced_accuracy
+
+
+def myo_accuracy(file, preset, backend):
+    """Balanced accuracy per window within one recording, from repetitions 0-2 to 3-5."""
+    model = train(preset, [read_recording(file, reps="0-2")], settle_s=1, backend=backend)
+    return evaluate(model, [read_recording(file, reps="3-5")], settle_s=1, backend=backend).balanced_accuracy
+
+
+def hd_accuracy(data, preset, backend):
+    """Balanced accuracy per window, from the high-density array's training recording to its test one."""
+    model = train(preset, [read_hd(data, "Train")], settle_s=1, backend=backend)
+    return evaluate(model, [read_hd(data, "Test")], settle_s=1, backend=backend).balanced_accuracy
 
 
 def imagery_accuracy(data, subject, backend):
@@ -45,6 +60,11 @@ def main():
                 f"{preset}, participant {participant}: "
                 f"{emg_accuracy(data, participant, preset, backend.name):.1%}"
             )
+        sessions = sorted(data.glob("emg_myo/*session2.npz"))
+        mean = np.mean([myo_accuracy(file, preset, backend.name) for file in sessions])
+        print(f"{preset}, within the second Myo recording of {len(sessions)} people: {mean:.1%}")
+    for preset in ("emg-hd", "emg-classic"):
+        print(f"{preset}, 64 channels: {hd_accuracy(data, preset, backend.name):.1%}")
     for subject in ("S001", "S007", "S012"):
         print(f"motor-imagery, {subject}: {imagery_accuracy(data, subject, backend.name):.1%}")
     files = sorted([*data.glob("emg_myo/*.npz"), *data.glob("emg_3dc/*.npz")])
