@@ -39,10 +39,12 @@ def cap(stream, blinks="as_trained", dead=None):
 
 
 @pytest.fixture
-def imagine(service, follow):
+def imagine(service, stream):
+    """Makes the pipeline `hand`. Its deadline is so long that a busy machine skips no sample."""
     service.upload("imagery", imagery())
     service.upload("imagery2", imagery(asr=True))
-    return lambda **settings: follow(**{"model": "imagery", "deadline_ms": 5000, **settings})
+    body = {"source": {"name": stream}, "model": "imagery", "deadline_ms": 5000}
+    return lambda **settings: service.call("PUT", HAND, json=body | settings)
 
 
 def removed(listing):
@@ -186,8 +188,9 @@ def test_a_late_refit_is_given_up(tmp_path, monkeypatch):
 
 
 def test_an_estimated_channel_is_named_in_the_status_and_in_each_decision(service, imagine, stream):
-    subscriber, dead = imagine(policy={"max_estimated_channels": 1}), []
-    with cap(stream, dead=dead):
+    imagine(policy={"max_estimated_channels": 1})
+    dead = []
+    with cap(stream, dead=dead), service.subscribe("hand") as subscriber:
         assert "estimated" not in subscriber.messages[subscriber.wait(label="left")]
         dead.append(3)
         subscriber.wait(label="left", estimated=["Fz"])
