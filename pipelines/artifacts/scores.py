@@ -49,7 +49,7 @@ def spectra(signal: NDArray[Any], rate_hz: float) -> tuple[Floats, Floats]:
     size, powers = min(round(2 * rate_hz), len(signal)), []
     for column in signal.T:
         powers.append(spectrogram(column.copy(), rate_hz, "hann", size, size // 2)[2].mean(axis=1))
-    return np.fft.rfftfreq(size, 1 / rate_hz), np.array(powers, np.float64).T + _TINY
+    return np.asarray(np.fft.rfftfreq(size, 1 / rate_hz), np.float64), np.array(powers, np.float64).T + _TINY
 
 
 class Evidence:
