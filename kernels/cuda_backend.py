@@ -13,6 +13,7 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import DTypeLike, NDArray
 
+from nervelane.kernels import cuda_upload
 from nervelane.kernels.backend import Array, Program, Step, on_device
 from nervelane.kernels.cuda_source import OPTIONS, source_text
 from nervelane.kernels.errors import DeviceMemoryError
@@ -80,7 +81,10 @@ class CudaBackend:
         if on_device(array):
             return cupy.asarray(array)
         # The GPU transposes far faster than the host.
-        return self.upload(array.T).T if np.isfortran(array) else self.upload(array)
+        if np.isfortran(array):
+            return self.adopt(array.T).T
+        is_large = array.nbytes >= cuda_upload.LEAST_BYTES
+        return cuda_upload.upload_in_parts(np.ascontiguousarray(array)) if is_large else self.upload(array)
 
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array.get())

@@ -61,7 +61,8 @@ def decompose(
     `components` keeps only that many principal directions. The strongest component comes first, and its map's
     largest entry is positive. With `start`, an earlier unmixing matrix, they keep its order and signs.
     """
-    with backend.batch(), np.errstate(invalid="ignore", over="ignore"):
+    own = twin(backend, __name__)
+    with backend.batch(), own.host_threads(), np.errstate(invalid="ignore", over="ignore"):
         centred = backend.adopt(samples).astype(np.float64)
         mean = backend.upload(np.ones(len(centred))) @ centred / len(centred)
         centred -= mean
@@ -71,15 +72,15 @@ def decompose(
             return Decomposition(axes.T, axes, 0, True, mean)
         whitener, colourer = axes / deviations, axes * deviations
         first = _first_rotation(len(deviations), seed, None if start is None else start @ colourer)
-        rotation, iterations, converged = twin(backend, __name__).rotate(
+        rotation, iterations, converged = own.rotate(
             centred @ backend.upload(whitener), first, Options(algorithm, contrast, max_iterations, tolerance)
         )
-    if start is None:
-        maps = rotation @ colourer.T
-        rotation = (rotation * _peak_signs(maps.T)[:, None])[np.argsort(-np.sum(maps**2, axis=1))]
-    else:
-        rotation = rotation * np.copysign(1, np.sum(rotation * first, axis=1))[:, None]
-    return Decomposition(rotation @ whitener.T, colourer @ rotation.T, iterations, converged, mean)
+        if start is None:
+            maps = rotation @ colourer.T
+            rotation = (rotation * _peak_signs(maps.T)[:, None])[np.argsort(-np.sum(maps**2, axis=1))]
+        else:
+            rotation = rotation * np.copysign(1, np.sum(rotation * first, axis=1))[:, None]
+        return Decomposition(rotation @ whitener.T, colourer @ rotation.T, iterations, converged, mean)
 
 
 def _principal_axes(

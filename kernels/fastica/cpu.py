@@ -1,3 +1,4 @@
+import contextlib
 import warnings
 
 import numpy as np
@@ -7,6 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nervelane.kernels.backend import Array
 from nervelane.kernels.fastica import Options
+
+host_threads = contextlib.nullcontext
 
 
 def rotate(

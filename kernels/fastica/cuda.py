@@ -1,10 +1,12 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import cupy
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from nervelane.kernels.backend import Array
 from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel, processors
@@ -14,6 +16,14 @@ _LARGEST_HALF = 60_000.0
 _LEAST_SINGULAR_VALUE = 1e-6
 # A greater stretch would take the largest singular values down to where rounding errors swamp them.
 _MOST_STRETCH = 1.69
+
+
+_libraries = functools.cache(ThreadpoolController)
+
+
+def host_threads() -> Any:
+    """The host's matrices are small. With one core busy, BLAS's threads made `eigh` fifty times slower."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 def rotate(

@@ -115,7 +115,7 @@ class _Grower:
             *self._columns.shape[::-1],
             *(targets.outputs, growth.candidates, growth.min_leaf_rows, growth.cuts == "random"),
         )
-        return np.array(fields, _PROBLEM)
+        return np.array(fields, _PROBLEM).view(f"V{_PROBLEM.itemsize}")  # CuPy is slow to pass named fields.
 
 
 class _Tables:

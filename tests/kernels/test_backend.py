@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from nervelane.kernels.backend import get_backend
@@ -43,6 +44,13 @@ def test_beside_pipelines_a_rare_operation_is_compiled_by_another_process(tmp_pa
     engine = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip()
     first, second = (tmp_path / "log").read_text().split()
     assert first != second == engine
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_array_is_adopted_whole(backend, order):
+    array = np.asarray(np.random.default_rng(0).random((1201, 1001)), order=order)
+    for part in (array, array[:, 1:]):
+        np.testing.assert_array_equal(backend.download(backend.adopt(part)), part)
 
 
 def test_an_unknown_back_end_is_refused():

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from nervelane.pipelines import train
+from nervelane.pipelines import Policy, train
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.models import altered, emg, grip, recipe
 from tests.support.outlet import Amplifier
@@ -68,7 +68,7 @@ def test_the_policy_changes_without_reopening_the_stream(service, follow, stream
     with Amplifier(stream):
         run = subscriber.messages[subscriber.wait(label="fist")]["run"]
         status = service.call("PATCH", HAND, json={"policy": {"vote": 101}})
-        assert status["policy"] == {"threshold": 0.6, "vote": 101, "max_bad_channels": 0}
+        assert status["policy"] == Policy(vote=101).model_dump()
         subscriber.wait(state="rejected", prediction="fist")
         assert service.call("PATCH", HAND, json={"policy": {"vote": None}})["policy"]["vote"] == 3
         subscriber.wait(label="fist", run=run)

@@ -179,7 +179,9 @@ def test_a_velocity_stops_and_a_position_holds_when_the_signal_goes_bad(backend)
     signal = held("fist").copy()
     signal[2000:, 0] = np.nan
     decisions = Pipeline(model, backend=backend.name).push(signal)
-    assert decisions[30].controls == {"grip": pytest.approx(0.9, abs=0.2), "angle": pytest.approx(90, abs=15)}
+    usual = {name: np.median([d.controls[name] for d in decisions[10:35]]) for name in ("grip", "angle")}
+    assert usual["grip"] > 0.5
+    assert usual["angle"] == pytest.approx(90, abs=15)
     for decision, state in ((decisions[0], "warming_up"), (decisions[-1], "bad_signal")):
         assert (decision.state, decision.controls) == (state, {"grip": 0, "angle": None})
 

@@ -17,6 +17,7 @@ PURE = {"check_class_weight_classifiers": "A leaf of one class stays so under an
 FOLDS = {WEIGHTS: "A repeated row changes the folds or the batches."}
 EXCEPTIONS = {
     **dict.fromkeys(("SVC", "ELMClassifier", "MLPClassifier", "MLPRegressor"), FOLDS),
+    "GradientBoostingClassifier": {WEIGHTS: "On the GPU, rounding then picks another of two equal cuts."},
     "DecisionTreeClassifier": PURE,
     "ExtraTreesClassifier": PURE,
     "RandomForestClassifier": RANDOM | PURE,
@@ -153,13 +154,9 @@ def test_fastica_warns_starts_warm_and_inverts(backend):
 def test_too_little_memory_is_a_clear_error_and_the_next_fit_works(name):
     import cupy
 
-    cuda, pool = get_backend("cuda"), cupy.get_default_memory_pool()
+    cuda, pool = get_backend("cuda"), cupy.cuda.MemoryPool()
     rows, labels, _ = table(4000, 100, 3)
-    cuda.release()
-    pool.set_limit(pool.total_bytes() + 1000)
-    try:
-        with pytest.raises(BackendError, match="too little free memory"):
-            result(small(name, cuda), np.tile(rows, (10, 1)), np.tile(labels, 10))
-    finally:
-        pool.set_limit(0)
+    pool.set_limit(1 << 20)
+    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(BackendError, match="too little free memory"):
+        result(small(name, cuda), np.tile(rows, (10, 1)), np.tile(labels, 10))
     assert np.isfinite(result(small(name, cuda), rows[:60, :4] ** 3, labels[:60])).all()
