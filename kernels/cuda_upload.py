@@ -21,7 +21,7 @@ _own = threading.local()
 def upload_in_parts(array: NDArray[Any]) -> Array:
     """A copy of a C-contiguous array. Each thread carries chunks through a pinned buffer of its own."""
     target, device = cupy.empty(array.shape, array.dtype), cupy.cuda.Device().id
-    source_bytes, target_bytes = (each.reshape(-1).view(np.uint8) for each in (array, target))
+    source_bytes, target_bytes = array.reshape(-1).view(np.uint8), target.reshape(-1).view(np.uint8)
     cupy.cuda.get_current_stream().synchronize()  # Earlier work may still use the pool's memory.
 
     def carry(start: int) -> None:

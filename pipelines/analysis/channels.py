@@ -23,6 +23,7 @@ from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Examples, Layout
 from nervelane.pipelines.training.classifiers import classify, fit_classifiers
+from nervelane.pipelines.training.folds import refuse_copies
 from nervelane.pipelines.training.material import Material, gather
 from nervelane.pipelines.training.scores import score
 from nervelane.pipelines.training.train import Fitter, Progress
@@ -106,6 +107,7 @@ def analyze_channels(
     base, left_out = front_end.unmixed(front_end.chosen(recipe, recordings))
     searched = front_end.per_channel(base)
     material = gather(searched, recordings, classes=classes, settle_s=settle_s, seed=seed, backend=backend)
+    refuse_copies(recordings)
     layout, searched = material.signal.layout, material.blueprint.recipe
     feature_names = recipes.feature_names(searched, layout)
     if len(feature_names) > MOST_FEATURES:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import vote
+from nervelane.kernels import linear, vote
 from nervelane.kernels.backend import Array, Backend, Step, in_order
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.project import Fader
@@ -15,6 +15,7 @@ from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import Layout, SignalStage
 from nervelane.pipelines.stages.ica import Ica, live_ica
@@ -107,12 +108,20 @@ class Decoder:
             )
 
         members = recipes.members(model.recipe)
-        scores = backend.zeros((len(members), *self.answers.shape), np.float32)
+        is_watched = any(
+            isinstance(stage, PluggedSignal | PluggedFeatures) for _, stage in recipes.stages(model.recipe)
+        )
+        scores = backend.zeros((len(members) + is_watched, *self.answers.shape), np.float32)
         classifiers = [
             member.bind(backend, model.learned[key], self.features, scores[index])
             for index, (key, member) in enumerate(members)
         ]
         weights = [member.weight for _, member in members]
+        if is_watched:
+            # A plug-in may give NaN, on which trees still answer. 0 times its features then spoils the vote.
+            nothing = np.zeros((model.outputs, model.width)), np.zeros(model.outputs)
+            classifiers.append(linear.bind(backend, *nothing, self.features, scores[-1], softmax=False))
+            weights.append(0)
         voted, gating = self._pinned_answers, []
         if model.recipe.rest_gate:
             learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)

@@ -76,7 +76,7 @@ class SimulatedEeg:
 class SimulatedFlicker(SimulatedEeg):
     """The person looks at a flickering light, and the back of the head follows it."""
 
-    classes = ("rest", "7 Hz", "15 Hz", "20 Hz")
+    classes: tuple[str, ...] = ("rest", "7 Hz", "15 Hz", "20 Hz")
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
         hz = 0 if label == "rest" else float(label.split()[0])

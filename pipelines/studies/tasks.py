@@ -58,6 +58,7 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
             seed=study.seed,
             backend=backend,
         )
+        folds.refuse_copies(recordings)
         split = folds.split(material, study.by, study.folds)
         about = {"classes": len(material.blueprint.classes), "folds": split.names}
         arrays: dict[str, NDArray[Any]] = {"labels": material.labels, "trials": material.trials}

@@ -1,7 +1,6 @@
 """Scores a recipe on recordings, with each part of them held out in turn."""
 
 import dataclasses
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.training.folds import Grouping, split
+from nervelane.pipelines.training.folds import Grouping, refuse_copies, split
 from nervelane.pipelines.training.material import gather
 from nervelane.pipelines.training.tally import Evaluation, Tally
 from nervelane.pipelines.training.train import Fitter, Progress
@@ -53,7 +52,7 @@ def cross_validate(
     material = gather(
         recipe, recordings, classes=classes, rest=rest, settle_s=settle_s, seed=seed, backend=backend
     )
-    _refuse_copies(recordings)
+    refuse_copies(recordings)
     parts = split(material, by, folds)
     tally, scores = Tally(material.blueprint, recordings, settle_s, policy or Policy()), []
     for fold, name in enumerate(parts.names):
@@ -81,17 +80,3 @@ def cross_validate(
 
         write_report(report, f"Cross-validation by {parts.by}", result, tally, scores)
     return result
-
-
-def _refuse_copies(recordings: Sequence[Recording]) -> None:
-    """A copy would be learned from while its twin is tested."""
-    seen: dict[bytes, str] = {}
-    for recording in recordings if len(recordings) > 1 else ():
-        digest = hashlib.sha256()
-        for block in recording.blocks():
-            digest.update(np.ascontiguousarray(block).data)
-        if digest.digest() in seen:
-            raise TrainingError(
-                f"{seen[digest.digest()]} and {recording.name} hold the same signal. Give it once."
-            )
-        seen[digest.digest()] = recording.name

@@ -1,11 +1,14 @@
 """Splits for cross-validation. Neighbouring windows overlap, so a trial is never divided."""
 
+import hashlib
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.training.material import Material
 
@@ -51,6 +54,20 @@ def split(material: Material, by: Grouping | None = None, count: int | None = No
                 "Record more, or leave these out with --classes."
             )
     return folds
+
+
+def refuse_copies(recordings: Sequence[Recording]) -> None:
+    """A copy would be learned from while its twin is tested."""
+    seen: dict[bytes, str] = {}
+    for recording in recordings if len(recordings) > 1 else ():
+        digest = hashlib.sha256()
+        for block in recording.blocks():
+            digest.update(np.ascontiguousarray(block).data)
+        if digest.digest() in seen:
+            raise TrainingError(
+                f"{seen[digest.digest()]} and {recording.name} hold the same signal. Give it once."
+            )
+        seen[digest.digest()] = recording.name
 
 
 def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:

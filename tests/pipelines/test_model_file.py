@@ -14,7 +14,7 @@ from nervelane.pipelines.models.model import checksum
 from tests.support.models import grip
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
-# It has every stage of format 1 that can be trained, and was trained on simulated EEG.
+# With those that models-v1.json names, it has every stage of format 1. All were trained on simulated EEG.
 FILE = (FIXTURES / "model-v1.safetensors").read_bytes()
 SIGNAL = 20 * np.sin(np.arange(1500)[:, None] * [0.21, 0.26, 0.47, 0.09]) + np.arange(1500)[:, None] % 7
 
@@ -37,6 +37,23 @@ def test_a_file_of_format_1_opens_and_decides_as_it_did(backend):
         for decision in Pipeline(model, backend=backend.name).push(SIGNAL)
     ]
     np.testing.assert_allclose(found, expected["probabilities"], atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "expected"), json.loads((FIXTURES / "models-v1.json").read_text()).items())
+def test_the_other_kinds_of_model_of_format_1_do_so_too(backend, name, expected):
+    model = load_model(FIXTURES / f"{name}-v1.safetensors")
+    pipeline = Pipeline(model, backend=backend.name)
+    pipeline.mark(600, "cue")
+    found = [
+        [
+            value
+            for value in (*decision.probabilities.values(), *decision.controls.values())
+            if value is not None
+        ]
+        for decision in pipeline.push(SIGNAL)[-3:]
+    ]
+    assert model.id == expected["model_id"]
+    np.testing.assert_allclose(found, expected["answers"], rtol=1e-3, atol=1e-3)
 
 
 def test_saving_and_loading(tmp_path):

@@ -8,7 +8,16 @@ from scipy.signal import sosfilt
 from scipy.special import softmax
 
 from nervelane.kernels.backend import get_backend
-from nervelane.pipelines import ModelError, NervelaneError, RecipeError, evaluate, load_recipe, train
+from nervelane.pipelines import (
+    ModelError,
+    NervelaneError,
+    Pipeline,
+    Policy,
+    RecipeError,
+    evaluate,
+    load_recipe,
+    train,
+)
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.plugins import registry
@@ -36,6 +45,16 @@ class Raising(Mean):
 
 class Failing(Mean):
     def compute(self, window, parameters): return parameters[0]
+
+class Brittle(Mean):
+    def compute(self, window, parameters): return [np.nan if window.max() > 3000 else np.abs(window).mean()]
+    cuda = '''__device__ double feature(int, Window window, Parameters) {
+        double sum = 0;
+        for (int time = 0; time < window.samples; ++time)
+            for (int channel = 0; channel < window.channels; ++channel)
+                sum += window(time, channel) > 3000 ? window(-1, 0) : fabs(window(time, channel));
+        return sum / (window.samples * window.channels);
+    }'''
 
 class Misshapen(Mean):
     def names(self, channels): return channels
@@ -131,6 +150,16 @@ def test_settings_are_checked_and_kept():
 def test_a_fault_is_named(name, message):
     with pytest.raises(NervelaneError, match=message):
         train(recipe(features=[{"stage": name}]), [emg(0, 1)], backend="cpu")
+
+
+def test_trees_get_no_say_on_a_feature_that_is_not_finite(backend):
+    brittle = recipe(features=[{"stage": "brittle"}], classifiers=[{"stage": "decision_tree"}])
+    spiked = SIGNAL.copy()
+    spiked[1060, 0] += 6000
+    model = train(brittle, [emg(0, 1)], backend=backend.name)
+    *_, before, last = Pipeline(model, Policy(max_bad_channels=8), backend=backend.name).push(spiked)
+    assert before.prediction is not None
+    assert (last.state, last.prediction) == ("bad_signal", None)
 
 
 def test_a_built_in_stage_keeps_its_name(caplog):

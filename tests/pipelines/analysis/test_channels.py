@@ -109,3 +109,8 @@ def test_few_electrodes_of_a_real_array_hold_on_another_recording(data):
     assert eight.describe()["by"] == "time"
     assert accuracy(eight.recipe) >= accuracy("emg-classic") - 0.02
     assert accuracy(two.recipe) > 0.914  # The median of all pairs.
+
+
+def test_a_recording_given_twice_is_refused():
+    with pytest.raises(NervelaneError, match="hold the same signal"):
+        analyze_channels([coded(), coded()], 2, backend="cpu")
