@@ -25,6 +25,7 @@ from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.material import Material, gather_for
 from nervelane.pipelines.training.train import Progress
 
+_NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.
 _MARGIN = 0.01
 _MARGIN_WITHIN_TRIALS = 0.03
 _MARGIN_WITHOUT_LABELS = 0.05
@@ -210,5 +211,9 @@ def _memory(
         snippets = snippets.joined(Snippets.cut(new, new.signal, snippets.signal.shape[1]), classes)
     sources = alignment.turn.sources(len(model.channels))
     levels, seen = old["levels"][:, sources] + alignment.expected - alignment.turned, np.unique(labels[known])
-    levels[seen] = class_means(levels_of(raw.signal)[known], labels[known], classes)[seen]
-    return {**snippets.arrays, "levels": levels, "spread": old["spread"][sources]}
+    rows = levels_of(raw.signal)[known]
+    squares = class_means((rows - levels[labels[known]]) ** 2, labels[known], classes)[seen]
+    levels[seen] += _NEW_SHARE * (class_means(rows, labels[known], classes) - levels)[seen]
+    # The model now spans two days, and one repetition's levels are unsure, so drift is judged more widely.
+    spread = np.maximum(old["spread"][sources], np.sqrt(squares.mean(axis=0)))
+    return {**snippets.arrays, "levels": levels, "spread": spread}

@@ -114,9 +114,7 @@ class Classes:
             misfits += _EVENNESS * (held * np.log(held / held.mean(axis=1, keepdims=True))).sum(axis=(1, 2))
         misfits *= _ROWS_OF_EVIDENCE / len(rows)
         misfits += (gains @ gain_precision * gains).sum(axis=(1, 2)) / 2
-        # A wrong turn ruins a model that was good, so it must win clearly.
-        misfits += _TURN_MARGIN * np.array([t.flipped or 0.5 < t.places < channels - 0.5 for t in turns])
-        best = int(misfits.argmin())
+        best = _best_turn(misfits) if ring else 0
         return Alignment(
             turns[best],
             self.means[:, turns[best].sources(channels)],
@@ -133,6 +131,17 @@ class Classes:
         strengths = self.means.mean(axis=1)
         ends = np.quantile(rows.mean(axis=1), [0.1, 0.95]) - [strengths.min(), strengths.max()]
         return float(np.median([*ends, 0]))
+
+
+def _best_turn(misfits: Floats) -> int:
+    """A wrong turn ruins a model that was good, so a fit within half a place of none must be clearly beaten.
+
+    That fit must be a minimum of its own, and not the slope of one that is a place further on.
+    """
+    upright, near = misfits[: len(misfits) // 2], np.arange(_STEPS_PER_PLACE + 1) - _STEPS_PER_PLACE // 2
+    stay, best = int(near[upright[near].argmin()]), int(misfits.argmin())
+    is_minimum = upright[stay] <= min(upright[stay - 1], upright[stay + 1])
+    return stay % len(upright) if is_minimum and upright[stay] < misfits[best] + _TURN_MARGIN else best
 
 
 def evened(

@@ -10,7 +10,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.models.model import Model
 
-DUE_ABOVE = 0.7
+DUE_ABOVE = 0.6
 
 _FADING = 1 - 1 / 720  # At four looks a second, a look fades in three minutes.
 _LEAST_LOOKS = 8

@@ -18,7 +18,7 @@ from nervelane.pipelines import (
     train,
 )
 from nervelane.pipelines.adaptation import comparison, memory
-from nervelane.pipelines.adaptation.alignment import Turn
+from nervelane.pipelines.adaptation.alignment import Turn, _best_turn
 from nervelane.pipelines.adaptation.drift import Drift
 from nervelane.pipelines.adaptation.refit import Refitter
 from nervelane.pipelines.models.file import from_bytes, to_bytes
@@ -231,3 +231,12 @@ def test_repetitions_can_be_picked_from_a_file_without_labels(tmp_path):
     picked = read_recording(tmp_path / "bare.npz", reps="1")
     assert (picked.classes, picked.breaks) == ((), (100,))
     assert np.array_equal(signal_of(picked), np.r_[signal[100:200], signal[300:]])
+
+
+def test_no_turn_is_preferred_only_where_it_is_a_minimum_of_its_own():
+    def misfits(*minima):
+        places = np.arange(32) / 4
+        return np.r_[np.min([low + 2 * abs((places - at + 4) % 8 - 4) for at, low in minima], 0), [99] * 32]
+
+    assert _best_turn(misfits((7.25, 0))) == 29
+    assert [_best_turn(misfits((3, 0), (7.75, low))) for low in (4, 6)] == [31, 12]
