@@ -124,7 +124,8 @@ def twin(backend: Backend, operation: str) -> ModuleType:
     if _runs_pipelines.is_set() and backend.name == "cpu" and module not in sys.modules:
         # Numba would hold the GIL for seconds, unlike NVRTC. Another process fills its cache first.
         quiet = subprocess.DEVNULL
-        subprocess.run([sys.executable, "-P", "-c", f"import {module}"], stdin=quiet, stdout=quiet)
+        script = f"import os; getattr(os, 'nice', int)(5); import {module}"
+        subprocess.run([sys.executable, "-P", "-c", script], stdin=quiet, stdout=quiet)
     return importlib.import_module(module)
 
 

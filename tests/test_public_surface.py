@@ -68,3 +68,8 @@ def test_a_stored_pipeline_of_format_1_opens_whole():
     )
     assert (settings.policy.vote, settings.markers.cues, settings.deadline_ms) == (5, ("go",), 150)
     assert [output.kind for output in settings.outputs] == ["lsl", "udp", "osc"]
+    assert (settings.policy.speed_map, settings.refit.window_s, stored.overrules[0].map) == (
+        "fuzzy",
+        45,
+        (1, -0.5),
+    )

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from nervelane.kernels.growth import Grown
+from nervelane.kernels.trees import Transform
 from nervelane.pipelines.stages.base import Examples, Learned, Shapes
 from nervelane.pipelines.stages.trees import TreeClassifier, to_learned
 
@@ -23,6 +24,11 @@ class GrownTrees(TreeClassifier):
 
     def shapes(self, width: int, classes: int) -> Shapes:
         return {**super().shapes(width, classes), "importance": (np.float32, (width,))}
+
+    def check_learned(self, learned: Learned, width: int) -> None:
+        super().check_learned(learned, width)
+        if learned["transform"][0] == Transform.SIGMOID:
+            raise ValueError("its scores don't add up to 1")
 
     def fit(self, examples: Examples) -> Learned:
         grown = self.grow(examples)
