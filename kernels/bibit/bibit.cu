@@ -68,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     support(const Word* __restrict__ rows, const int* __restrict__ weights, const Word* __restrict__ fresh,
             int* supports, int patterns, int count) {
     __shared__ __align__(16) Word lacks[TILE][WORDS];
-    __shared__ __align__(16) int tile_weights[TILE];
+    __shared__ __align__(16) int tile_weights[(TILE + 3) / 4 * 4];  // The compiler loads them four at a time.
     const int first = blockIdx.x * THREADS * EACH + threadIdx.x;
     Word own[EACH][WORDS];
     int sums[EACH] = {};

@@ -50,7 +50,8 @@ def test_eeg_with_fastica(service, backend, stream, data, tmp_path):
     *training, file = sorted(data.glob("eeg_mi/S007*.edf"))
     model = tmp_path / "imagery.safetensors"
     flags = ["--classes", "T1,T2", "-o", model, "--backend", backend.name, "--json"]
-    (ica,) = json.loads(run("train", "motor-imagery", *training, *flags).stdout)["fits"]
+    fits = json.loads(run("train", "motor-imagery", *training, *flags).stdout)["fits"]
+    (ica,) = [fit for fit in fits if fit["stage"] == "ica"]
     assert ica["removed"][0]["score"] == pytest.approx(1, abs=0.05)
     live = live_and_offline(service, backend, stream, model, file, short_reps="0-3", allow_no_rest=True)
     assert {message["label"] for message in live if message["state"] == "active"} == {"T1", "T2"}
