@@ -1,6 +1,7 @@
 """FastICA beside scikit-learn's, from host to host. Run it with `python -m benchmarks.fastica`."""
 
 import argparse
+import itertools
 import os
 import warnings
 from pathlib import Path
@@ -75,14 +76,16 @@ def to_convergence(file, thread_counts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", type=Path, nargs="*", help="real EEG, to time until it converges")
-    recordings = parser.parse_args().recordings
+    parser.add_argument("--channels", type=int, nargs="*", default=[128, 32, 256])
+    parser.add_argument("--threads", type=int, nargs="+", default=[2, 4, 8, 16], help="the peer's, to try")
+    options = parser.parse_args()
     warnings.simplefilter("ignore")
     backend = get_backend("auto")
-    thread_counts = [count for count in (2, 4, 8, 16) if count <= os.cpu_count()] or [1]
+    thread_counts = [count for count in options.threads if count <= os.cpu_count()] or [1]
     print(f"Back end {backend.name}, {backend.hardware()}. {ITERATIONS} iterations on simulated sources:")
-    for channels, dtype in ((128, np.float64), (128, np.float32), (32, np.float64), (256, np.float64)):
+    for channels, dtype in itertools.product(options.channels, (np.float64, np.float32)):
         fixed_work(channels, dtype, thread_counts)
-    for file in recordings:
+    for file in options.recordings:
         to_convergence(file, thread_counts)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nervelane.pipelines import load_model, save_model
-from tests.service.test_jobs import when, workers
+from tests.support.jobs import when, workers
 from tests.support.models import altered, emg, grip, save_npz, signal_of
 from tests.support.outlet import Amplifier
 from tests.support.processes import run

@@ -1,9 +1,9 @@
-import psutil
 import pytest
 
+from tests.support.jobs import when, workers
 from tests.support.models import emg, recipe, save_npz
 from tests.support.outlet import Amplifier
-from tests.support.processes import is_gone, wait_for
+from tests.support.processes import is_gone
 
 ENDLESS = recipe(hop_ms=1, classifiers=[{"stage": "gradient_boosting", "rounds": 10_000}]).model_dump(
     mode="json"
@@ -28,19 +28,9 @@ def submit(service, tmp_path):
             "POST", "/v1/jobs", json={k: v for k, v in body.items() if v is not None}, expect=[202]
         )["id"]
 
-    return post
-
-
-def when(service, job, *states, **fields):
-    def has_come():
-        found = service.call("GET", f"/v1/jobs/{job}")
-        return found["state"] in states and fields.items() <= found.items() and found
-
-    return wait_for(has_come, lambda: service.call("GET", f"/v1/jobs/{job}"), timeout_s=120)
-
-
-def workers(service):
-    return [child for child in psutil.Process(service.process.pid).children() if "worker" in child.cmdline()]
+    yield post
+    for job in service.call("GET", "/v1/jobs"):
+        service.call("DELETE", f"/v1/jobs/{job['id']}")
 
 
 def test_train_evaluate_and_go_live(service, submit, follow, stream):
@@ -55,7 +45,8 @@ def test_train_evaluate_and_go_live(service, submit, follow, stream):
 
 def test_progress_queueing_and_cancel(service, submit, follow, stream):
     jobs = [submit(recipe=ENDLESS, model="never") for _ in range(3)]
-    assert 0 < when(service, jobs[0], "running", step="gradient_boosting")["progress"] < 1
+    for job in jobs[:2]:
+        assert 0 < when(service, job, "running", step="gradient_boosting")["progress"] < 1
     busy = workers(service)
     assert len(busy) == 2
     assert service.call("GET", f"/v1/jobs/{jobs[2]}")["state"] == "queued"

@@ -1,3 +1,4 @@
+import re
 import socket
 import ssl
 from contextlib import ExitStack
@@ -55,7 +56,7 @@ def test_every_route_but_the_probes_and_the_docs_needs_the_token(guarded):
         with httpx.Client(base_url=service.url, verify=tls, headers=authorization, trust_env=False) as http:
             for path, methods in paths.items():
                 for method in methods:
-                    status = http.request(method, path.format(name="watch", job_id="0")).status_code
+                    status = http.request(method, re.sub(r"{\w+}", "0", path)).status_code
                     assert status == (200 if path in ("/healthz", "/readyz") else 401), (method, path)
     assert TOKEN not in service.log
 
