@@ -1,77 +1,24 @@
-"""The Python interface. The names in `__all__` are public, and of the submodules only `estimators`."""
+"""The Python interface. The names in `__all__` are public, and of the submodules only `estimators`.
 
-from nervelane.kernels.errors import BackendError, NervelaneError
-from nervelane.pipelines.adaptation.adapt import Adaptation, adapt
-from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channels
-from nervelane.pipelines.analysis.rules import Rules, analyze_rules
-from nervelane.pipelines.analysis.states import States, analyze_states
-from nervelane.pipelines.analysis.synergies import Synergies, analyze_synergies
-from nervelane.pipelines.artifacts.clean import Cleaning, clean
-from nervelane.pipelines.decoding.decision import Decision
-from nervelane.pipelines.decoding.pipeline import Pipeline
-from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.decoding.predict import predict
-from nervelane.pipelines.errors import MismatchError, ModelError, RecipeError, RecordingError, TrainingError
-from nervelane.pipelines.importing.features import Features, export_features
-from nervelane.pipelines.importing.foreign import ImportedTrees
-from nervelane.pipelines.importing.joining import import_model
-from nervelane.pipelines.importing.sources import load_trees
-from nervelane.pipelines.models.file import load_model, save_model
-from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recipes.loading import load_recipe
-from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.reader import read_recording
-from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.studies.results import Study
-from nervelane.pipelines.studies.run import run_study
-from nervelane.pipelines.training.cross_validate import CrossValidation, cross_validate
-from nervelane.pipelines.training.evaluate import evaluate
-from nervelane.pipelines.training.regression import RegressionScore
-from nervelane.pipelines.training.tally import Evaluation
-from nervelane.pipelines.training.train import train
+They are imported on first use, so that a process that needs one submodule doesn't wait for all of them.
+"""
 
-__all__ = [
-    "Adaptation",
-    "BackendError",
-    "ChannelChoice",
-    "Cleaning",
-    "CrossValidation",
-    "Decision",
-    "Evaluation",
-    "Features",
-    "ImportedTrees",
-    "MismatchError",
-    "Model",
-    "ModelError",
-    "NervelaneError",
-    "Pipeline",
-    "Policy",
-    "Recipe",
-    "RecipeError",
-    "Recording",
-    "RecordingError",
-    "RegressionScore",
-    "Rules",
-    "States",
-    "Study",
-    "Synergies",
-    "TrainingError",
-    "adapt",
-    "analyze_channels",
-    "analyze_rules",
-    "analyze_states",
-    "analyze_synergies",
-    "clean",
-    "cross_validate",
-    "evaluate",
-    "export_features",
-    "import_model",
-    "load_model",
-    "load_recipe",
-    "load_trees",
-    "predict",
-    "read_recording",
-    "run_study",
-    "save_model",
-    "train",
-]
+import importlib
+import importlib.util
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.public import *  # noqa: F403
+else:
+
+    def __getattr__(name):
+        # `from nervelane.pipelines import limits` asks here before it looks for the submodule.
+        if name == "__all__" or (name[:1].isalpha() and not importlib.util.find_spec(f"{__name__}.{name}")):
+            public = importlib.import_module(f"{__name__}.public")
+            globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__():
+        return __getattr__("__all__")
