@@ -3,6 +3,11 @@
 import os
 import secrets
 from pathlib import Path
+from typing import TypeAlias
+
+from nervelane.kernels.errors import NervelaneError
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -28,6 +33,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         commit(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save(content: bytes, path: FilePath, failure: type[NervelaneError] = NervelaneError) -> None:
+    """`write_atomically` to a path that a user gave."""
+    try:
+        write_atomically(Path(path), content)
+    except OSError as error:
+        raise failure(f"Can't write {os.fspath(path)}: {error.strerror}.") from None
 
 
 def sync_folder(folder: Path) -> None:

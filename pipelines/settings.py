@@ -1,10 +1,19 @@
 """The base of every settings class, and readable messages for its errors."""
 
+import ast
+import contextlib
 import difflib
-from collections.abc import Iterable, Mapping
+import functools
+import inspect
+import itertools
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints, ValidationError
+from pydantic_core import CoreSchema
+
+from nervelane.kernels.errors import NervelaneError
 
 _MOST_ERRORS = 5
 
@@ -15,7 +24,35 @@ Text = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"
 class Settings(BaseModel):
     """Frozen, with unknown keys and non-finite numbers refused."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
+        # pydantic's `use_attribute_docstrings` would read each class's source at every start of any process.
+        described = handler(schema)
+        for name, field in handler.resolve_ref_schema(described).get("properties", {}).items():
+            owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), cls)
+            if text := _attribute_docstrings(owner.__module__).get((owner.__name__, name)):
+                field.setdefault("description", text)
+        return described
+
+
+@functools.cache
+def _attribute_docstrings(module: str) -> dict[tuple[str, str], str]:
+    """By the names of the class and the attribute."""
+    try:
+        statements = ast.parse(inspect.getsource(sys.modules[module])).body
+    except (KeyError, OSError, TypeError):
+        return {}
+    found = {}
+    for kind in (each for each in statements if isinstance(each, ast.ClassDef)):
+        for pair in itertools.pairwise(kind.body):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[kind.name, name] = inspect.cleandoc(text)
+    return found
 
 
 def explain(errors: Iterable[Mapping[str, Any]]) -> str:
@@ -32,6 +69,15 @@ def explain(errors: Iterable[Mapping[str, Any]]) -> str:
         sentences.append(f"{place}: {message}." if place else f"{message}.")
     more = len(sentences) - _MOST_ERRORS
     return " ".join(sentences[:_MOST_ERRORS]) + (f" There are {more} more errors." if more > 0 else "")
+
+
+@contextlib.contextmanager
+def validating(failure: type[Exception] = NervelaneError, lead: str = "") -> Iterator[None]:
+    """Raise `failure` in place of pydantic's error, with `lead` as its first sentence."""
+    try:
+        yield
+    except ValidationError as error:
+        raise failure(f"{lead} {explain(error.errors())}".lstrip()) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -18,12 +18,12 @@ from nervelane.pipelines.adaptation.refit import Refit, Refitter, only
 from nervelane.pipelines.decoding.quality import fit_limits
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.material import Material, gather_for
-from nervelane.pipelines.training.train import Progress
 
 _NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.
 _MARGIN = 0.01
@@ -74,7 +74,7 @@ def adapt(
 
     With `labels=False` the recordings' labels are ignored. It raises `TrainingError` where it declines.
     """
-    progress = progress or (lambda share, step: None)
+    progress = progress or silent
     _check_adaptable(model)
     progress(0.0, "reading")
     raw = _gather(model, recordings, labels, settle_s, backend)

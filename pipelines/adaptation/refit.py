@@ -14,8 +14,8 @@ from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import Examples, Learned
-from nervelane.pipelines.training.classifiers import classify, fit_classifiers
 from nervelane.pipelines.training.material import Mask, Material
+from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
 
 _RING_CHANNELS = range(4, 17)
@@ -108,7 +108,7 @@ class Refitter:
         """What the classifiers of a fit make of these new windows."""
         material = only(self.material, self.material.labels, among)
         rows, backend = Fitter(material, learned=learned).features(), material.signal.backend
-        scores = classify(self.model.recipe, learned, rows, self.classes.count, backend)
+        scores = answer(self.model.recipe, learned, rows, self.classes.count, backend)
         return np.asarray(scores.argmax(axis=1))
 
 

@@ -12,21 +12,23 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from nervelane.pipelines.analysis import front_end, searches
-from nervelane.pipelines.analysis.findings import FilePath, Findings, save
+from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.holdout import nest
 from nervelane.pipelines.analysis.settings import ChannelSettings, checked
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import RecipeError, TrainingError
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Examples, Layout
-from nervelane.pipelines.training.classifiers import classify, fit_classifiers
 from nervelane.pipelines.training.folds import refuse_copies
 from nervelane.pipelines.training.material import Material, gather
+from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.scores import score
-from nervelane.pipelines.training.train import Fitter, Progress
+from nervelane.pipelines.training.train import Fitter
 
 MOST_FEATURES = 5000
 
@@ -102,7 +104,7 @@ def analyze_channels(
     progress: Progress | None = None,
 ) -> ChannelChoice:
     """Choose at most `budget` channels or features. docs/analysis.md describes the settings."""
-    settings, progress = checked(ChannelSettings, locals()), progress or (lambda share, step: None)
+    settings, progress = checked(ChannelSettings, locals()), progress or silent
     progress(0.0, "reading")
     base, left_out = front_end.unmixed(front_end.chosen(recipe, recordings))
     searched = front_end.per_channel(base)
@@ -180,7 +182,7 @@ def _holdout_accuracy(material: Material, problem: searches.Problem, kept: NDArr
     (train, test), recipe = problem.nested.outer, material.blueprint.recipe
     rows, labels, classes = problem.features[:, kept], problem.labels, len(material.blueprint.classes)
     learned = fit_classifiers(recipe, Examples(rows[train], labels[train], classes, problem.backend, 0))
-    probabilities = classify(recipe, learned, rows[test], classes, problem.backend)
+    probabilities = answer(recipe, learned, rows[test], classes, problem.backend)
     return score(labels[test], probabilities, material.trials[test]).balanced_accuracy
 
 

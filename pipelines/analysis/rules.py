@@ -14,10 +14,10 @@ from nervelane.pipelines.analysis import front_end
 from nervelane.pipelines.analysis.activity import measure
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import RuleSettings, checked
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.material import gather
-from nervelane.pipelines.training.train import Progress
 
 MOST_SETS = 1_000_000
 _LEAST_LIFT = 1.2
@@ -76,7 +76,7 @@ def analyze_rules(
 ) -> Rules:
     """Find rules, the one with the most lift first. docs/analysis.md describes the settings."""
     checked(RuleSettings, locals())
-    progress = progress or (lambda share, step: None)
+    progress = progress or silent
     progress(0.0, "reading")
     wanted = front_end.amplitudes(front_end.chosen(recipe, recordings))
     material = gather(wanted, recordings, classes=classes, settle_s=settle_s, backend=backend)

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from nervelane.kernels.errors import NervelaneError
 from nervelane.kernels.rough_entropy import MOST_VALUES
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_CLASSES
-from nervelane.pipelines.settings import Settings, Text, explain
+from nervelane.pipelines.settings import Settings, Text, validating
 
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Share = Annotated[float, Field(gt=0, le=1)]
@@ -75,7 +74,5 @@ class RuleSettings(_OfClasses, _OfActivity):
 
 def checked(kind: type[_Chosen], arguments: Mapping[str, Any]) -> _Chosen:
     """The settings among a function's arguments."""
-    try:
+    with validating():
         return kind.model_validate({name: arguments[name] for name in kind.model_fields})
-    except ValidationError as error:
-        raise NervelaneError(explain(error.errors())) from None

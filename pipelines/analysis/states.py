@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from nervelane.kernels import kmeans
 from nervelane.kernels.backend import Backend, get_backend
 from nervelane.pipelines.analysis.activity import Timeline, label_shares, labels_of, measure_whole
-from nervelane.pipelines.analysis.findings import FilePath, Findings, save
+from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import StateSettings, checked
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, number_repetitions
-from nervelane.pipelines.training.train import Progress
 
 _MOST_GUESSED = 12
 _STARTS = 8
@@ -83,7 +84,7 @@ def analyze_states(
 ) -> States:
     """Find states, without looking at any labels. docs/analysis.md describes the settings."""
     checked(StateSettings, locals())
-    progress, hardware = progress or (lambda share, step: None), get_backend(backend)
+    progress, hardware = progress or silent, get_backend(backend)
     progress(0.0, "reading")
     with hardware.batch():
         activity, timeline = measure_whole(recording, recipe, backend)

@@ -14,9 +14,9 @@ from nervelane.kernels.errors import DataError
 from nervelane.pipelines.analysis.activity import label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import SynergySettings, checked
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.training.train import Progress
 
 MOST_BICLUSTERS = 1_000_000
 _LEAST_GAIN = 0.02
@@ -72,7 +72,7 @@ def analyze_synergies(
 ) -> Synergies:
     """Find synergies, without looking at any labels. docs/analysis.md describes the settings."""
     checked(SynergySettings, locals())
-    tell, hardware = progress or (lambda share, step: None), get_backend(backend)
+    tell, hardware = progress or silent, get_backend(backend)
     tell(0.0, "reading")
     with hardware.batch():
         activity, timeline = measure_whole(recording, recipe, backend)

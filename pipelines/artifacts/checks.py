@@ -10,7 +10,8 @@ from nervelane.pipelines.errors import TrainingError
 _LEAST_IMPROVEMENT = 0.1
 _RHYTHMS_HZ = (4.0, 15.0)
 _LEAST_KEPT_SHARE = 0.4
-_MOST_SHIFT = 0.15
+_MOST_SHIFT, _MOST_CONTROL_SHIFT = 0.15, 0.05
+"""Of probability, and of a control's range. The latter is the usual dead band of a two-way velocity."""
 
 
 def is_better(before: Floats, after: Floats, maps: Floats, excerpt: Excerpt) -> bool:
@@ -47,11 +48,20 @@ def check_answers(
     is_warm = ends >= decoder.window + decoder.settle
     if not is_warm.any():
         raise TrainingError("No stretch of good signal is long enough to try the new components on.")
-    ends, shifts = ends[is_warm], np.abs(answers[1] - answers[0]).sum(axis=1)[is_warm] / 2
+    ends, (old, new) = ends[is_warm], np.clip(answers, 0, 1)[:, is_warm]
     energy = np.cumsum([0, *np.sum((signal @ (after - before).T) ** 2, axis=1)])
     changes = energy[ends] - energy[ends - decoder.window]
-    if not (shift := shifts[changes <= np.median(changes)].mean()) <= _MOST_SHIFT:
+    shifts, model = np.abs(new - old)[changes <= np.median(changes)].mean(axis=0), decoder.model
+    if model.classes:
+        is_close, what = (
+            shifts.sum() / 2 <= _MOST_SHIFT,
+            f"the model's probabilities by {shifts.sum() / 2:.2f}",
+        )
+    else:
+        name = model.controls[shifts.argmax()].name
+        is_close, what = shifts.max() <= _MOST_CONTROL_SHIFT, f"{name} by {shifts.max():.0%} of its range"
+    if not is_close:
         raise TrainingError(
-            f"The new components move the model's probabilities by {shift:.2f}, even between artifacts. "
+            f"The new components move {what}, even between artifacts. "
             "Train the model again on a recording of the present signal."
         )

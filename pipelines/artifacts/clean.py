@@ -1,15 +1,13 @@
 """Artifact removal for a whole recording."""
 
 import dataclasses
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines.artifacts import courses
@@ -17,10 +15,12 @@ from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Finite
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
 from nervelane.pipelines.artifacts.sensors import Sensors
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.export import export
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import explain, listed
+from nervelane.pipelines.settings import listed, validating
 
 _LEAST_S, _ADVISED_S = 2.0, 30.0
 _ADVISED_CHANNELS = 8
@@ -50,16 +50,15 @@ class Cleaning:
             "warnings": list(self.warnings),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the cleaned recording as FIF, EDF+ or BDF+, going by the name's ending."""
         export(self.recording, Path(path))
 
-    def save_report(self, path: str | os.PathLike[str]) -> None:
+    def save_report(self, path: FilePath) -> None:
         """Write one HTML page with traces and spectra before and after, and every component."""
         from nervelane.pipelines.artifacts.report import render
-        from nervelane.pipelines.reports import page
 
-        page.save(render(self), Path(path))
+        save(render(self), path)
 
 
 def clean(
@@ -71,20 +70,19 @@ def clean(
     remove: Sequence[int] = (),
     seed: int = 0,
     backend: str = "auto",
-    progress: Callable[[float, str], None] | None = None,
+    progress: Progress | None = None,
 ) -> Cleaning:
     """Take eye, heart, muscle and mains components out of a recording.
 
     `eog` and `ecg` name channels that see the eyes and the heart, where their names don't say so. `keep` and
     `remove` overrule the choice, by the numbers of a run with the same arguments.
     """
-    progress = progress or (lambda share, step: None)
+    progress = progress or silent
     _check(recording, seed)
-    try:
+    with validating(RecordingError):
         rules = Rules(eye_channels=tuple(eog), heart_channels=tuple(ecg))
+    try:
         sensors = rules.sensors(recording.channels, recording.positions)
-    except ValidationError as error:
-        raise RecordingError(explain(error.errors())) from None
     except ValueError as error:
         raise RecordingError(f"In {recording.name}, {error}.") from None
 

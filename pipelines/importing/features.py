@@ -8,36 +8,36 @@ import re
 import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from nervelane.kernels.trees import Trees
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY
-from nervelane.pipelines.analysis.findings import defused
-from nervelane.pipelines.atomic import write_atomically
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import ModelError, TrainingError
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.pipelines.models.model import Blueprint, Model
+from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import explain, listed
+from nervelane.pipelines.reports.tables import defused
+from nervelane.pipelines.settings import listed, validating
 from nervelane.pipelines.stages.base import Learned
-from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.trees import to_learned
 from nervelane.pipelines.training.material import gather, gather_for
-from nervelane.pipelines.training.train import Fitter, Progress
+from nervelane.pipelines.training.train import Fitter
 
 FORMAT_VERSION = 1
 
-_PER_WINDOW = ("labels", "repetitions", "trials", "runs")
+_ORIGINS = ("repetitions", "trials", "runs")
 _REMEDY = "Make one with `nervelane export-features`."
 
 
@@ -47,19 +47,26 @@ class Features:
 
     features: NDArray[np.float32]
     """(windows, features)"""
-    labels: NDArray[np.int64]
-    """Indices into `class_names`."""
+    labels: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Indices into `class_names`. Empty for a regression."""
+    targets: NDArray[np.float64] = field(default_factory=lambda: np.zeros((0, 0)))
+    """(windows, `target_names`), for a regression."""
     repetitions: NDArray[np.int64]
     trials: NDArray[np.int64]
     runs: NDArray[np.int64]
     """Indices into the recordings."""
     front: Model
-    """The stages that made the rows, before a classifier that finds all classes equally likely."""
+    """The stages that made the rows, before a tree that always gives the same answer."""
 
     @property
     def class_names(self) -> list[str]:
         """In the order of the labels' numbers."""
         return list(self.front.classes)
+
+    @property
+    def target_names(self) -> list[str]:
+        """In the order of the columns of `targets`."""
+        return [control.name for control in self.front.blueprint.controls]
 
     @property
     def feature_names(self) -> list[str]:
@@ -70,34 +77,38 @@ class Features:
     def describe(self) -> dict[str, Any]:
         """What `export-features --json` prints."""
         return {
-            "windows": len(self.labels),
+            "windows": len(self.features),
             "class_names": self.class_names,
+            "target_names": self.target_names,
             "feature_names": self.feature_names,
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the `.npz` file that `import_model` takes."""
-        arrays = {
-            name: getattr(self, name) for name in ("features", *_PER_WINDOW, "class_names", "feature_names")
-        }
+        answers = ("labels", "class_names") if self.class_names else ("targets", "target_names")
+        arrays = {name: getattr(self, name) for name in ("features", *answers, *_ORIGINS, "feature_names")}
         content = io.BytesIO()
         front = np.frombuffer(to_bytes(self.front), np.uint8)
         np.savez(content, **arrays, front=front, format_version=FORMAT_VERSION)
-        _write(path, content.getvalue())
+        save(content.getvalue(), path, ModelError)
 
-    def save_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the table alone, with the label's number first, for tools that can't read `.npz`."""
+    def save_csv(self, path: FilePath) -> None:
+        """Write the table alone, with the label's number or the targets first, for tools without `.npz`."""
         content = io.StringIO()
         csv.writer(content, lineterminator="\n").writerow(
-            ["label", "repetition", "trial", "run", *map(defused, self.feature_names)]
+            map(
+                defused,
+                [*(self.target_names or ["label"]), "repetition", "trial", "run", *self.feature_names],
+            )
         )
-        table = np.column_stack([*(getattr(self, name) for name in _PER_WINDOW), self.features])
+        answers = self.labels if self.class_names else self.targets
+        table = np.column_stack([answers, *(getattr(self, name) for name in _ORIGINS), self.features])
         np.savetxt(content, table, "%.17g", ",")  # Fewer digits would be another number in float64.
-        _write(path, content.getvalue().encode())
+        save(content.getvalue().encode(), path, ModelError)
 
 
 def export_features(
-    source: Recipe | Model | Features | str | os.PathLike[str],
+    source: Recipe | Model | Features | FilePath,
     recordings: Sequence[Recording],
     *,
     classes: Sequence[str] | None = None,
@@ -107,7 +118,7 @@ def export_features(
     backend: str = "auto",
     progress: Progress | None = None,
 ) -> Features:
-    """The features of each labelled window, as the live kernels compute them.
+    """The features of each window that has a label or all its targets, as the live kernels compute them.
 
     A recipe's stages are fitted to the recordings. Those of a model or of earlier features stay as they are.
     `source` may be a preset's name, or the path of any of the three.
@@ -120,49 +131,62 @@ def export_features(
         fitter.guards()
     else:
         model = source.front if isinstance(source, Features) else source
-        if not model.classes:
-            raise TrainingError("Features are exported with their classes, and a regression has none.")
         if classes or rest or seed:
             raise TrainingError(
                 "--classes, --rest and --seed are for a recipe. Here they are already settled."
             )
         material = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend)
-        if not len(material.labels):
+        if model.classes and not len(material.labels):
             raise TrainingError(
                 f"There is no window of {listed(model.classes)}. Check the labels, and --settle."
             )
         fitter = Fitter(material, learned=model.learned, progress=progress)
-    rows, count, none = fitter.features(), len(material.blueprint.classes), np.zeros((0, 2), np.int32)
-    leaf = np.full((1, count), 1 / count, np.float32)
-    undecided = Trees(np.array([~0], np.int32), none[:, 0], np.zeros(0, np.float32), none, leaf)
-    front = with_trees(material.blueprint, fitter.learned, Imported(), undecided, material.blueprint.classes)
-    return Features(features=rows, front=front, **{name: getattr(material, name) for name in _PER_WINDOW})
+    arrays = {"features": fitter.features(), **{name: getattr(material, name) for name in _ORIGINS}}
+    front = _undecided(material.blueprint, fitter.learned)
+    if material.values is None:
+        return Features(**arrays, labels=material.labels, front=front)
+    if not (known := np.isfinite(material.values).all(axis=1)).any():
+        raise TrainingError("No window has all its targets. Check the targets, and --settle.")
+    arrays = {name: array[known] for name, array in arrays.items()}
+    return Features(**arrays, targets=material.values[known], front=front)
+
+
+def _undecided(blueprint: Blueprint, learned: Mapping[str, Learned]) -> Model:
+    """A model that finds all classes equally likely, or all controls 0."""
+    classes, none = blueprint.classes, np.zeros((0, 2), np.int32)
+    leaf = np.array([[1 / len(classes) for _ in classes] or [0] * len(blueprint.controls)], np.float32)
+    tree = Trees(np.array([~0], np.int32), none[:, 0], np.zeros(0, np.float32), none, leaf)
+    return with_trees(blueprint, learned, Imported() if classes else ImportedRegressor(), tree, classes)
 
 
 def with_trees(
     blueprint: Blueprint,
     learned: Mapping[str, Learned],
-    stage: Imported,
+    stage: Imported | ImportedRegressor,
     trees: Trees,
     classes: Sequence[str],
 ) -> Model:
-    """A model with these trees in place of its classifiers."""
+    """A model with these trees in place of its classifiers or regressors."""
     old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY}
-    recipe = blueprint.recipe.model_copy(update={"classifiers": (stage,), "smote": None})
+    controls, arrays = blueprint.controls, dict(to_learned(trees))
+    if controls:
+        arrays["ranges"] = np.array([control.range for control in controls], np.float64)
+    place = "regressors" if controls else "classifiers"
+    recipe = blueprint.recipe.model_copy(update={place: (stage,), "smote": None})
     rest = blueprint.rest if blueprint.rest in classes else None
     if recipe.speed:
         order = [blueprint.classes.index(name) for name in classes]
         efforts = {name: array[order] for name, array in learned[recipes.SPEED_KEY].items()}
         learned = {**learned, recipes.SPEED_KEY: efforts}
-    try:
-        blueprint = Blueprint(recipe=recipe, input=blueprint.input, classes=tuple(classes), rest=rest)
-    except ValidationError as error:
-        raise ModelError(f"The trees don't fit the recipe: {explain(error.errors())}") from None
+    with validating(ModelError, "The trees don't fit the recipe."):
+        blueprint = Blueprint(
+            recipe=recipe, input=blueprint.input, classes=tuple(classes), rest=rest, controls=controls
+        )
     ((key, _),) = recipes.members(recipe)
-    return Model(blueprint, {**{k: v for k, v in learned.items() if k not in old}, key: to_learned(trees)})
+    return Model(blueprint, {**{k: v for k, v in learned.items() if k not in old}, key: arrays})
 
 
-def load_features(source: bytes | str | os.PathLike[str]) -> Features:
+def load_features(source: bytes | FilePath) -> Features:
     """From a path, or a file's bytes."""
     what = "The features file" if isinstance(source, bytes) else Path(source).name
     try:
@@ -172,13 +196,10 @@ def load_features(source: bytes | str | os.PathLike[str]) -> Features:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
                 if (version := stored["format_version"].item()) != FORMAT_VERSION:
                     raise ModelError(f"It has format version {version!r}. Upgrade Nervelane.")
-                arrays = {name: stored[name] for name in ("features", *_PER_WINDOW)}
-                found = Features(front=from_bytes(stored["front"].tobytes()), **arrays)
-        labels = found.labels
-        if labels.dtype != np.int64 or found.features.shape != (*labels.shape, found.front.width):
-            raise ValueError("its arrays don't fit each other")
-        if labels.ndim != 1 or labels.min() < 0 or labels.max() >= len(found.class_names):
-            raise ValueError("a label is not a class")
+                front = from_bytes(stored["front"].tobytes())
+                names = ("features", "labels" if front.classes else "targets", *_ORIGINS)
+                found = Features(front=front, **{name: stored[name] for name in names})
+        _check_arrays(found)
         return dataclasses.replace(found, features=found.features.astype(np.float32, copy=False))
     except OSError as error:
         raise ModelError(f"Can't read {what}: {error.strerror or error}.") from None
@@ -196,16 +217,21 @@ def load_features(source: bytes | str | os.PathLike[str]) -> Features:
         raise ModelError(f"{what} is not a file of exported features ({error}). {_REMEDY}") from None
 
 
-def _opened(source: str | os.PathLike[str]) -> Recipe | Model | Features:
+def _check_arrays(table: Features) -> None:
+    windows, labels, targets = table.features.shape[:1], table.labels, table.targets
+    if table.class_names:
+        fit = labels.dtype == np.int64 and labels.shape == windows
+    else:
+        fit = targets.dtype == np.float64 and targets.shape == (*windows, len(table.target_names))
+    if not fit or table.features.shape != (*windows, table.front.width) or not table.features.size:
+        raise ValueError("its arrays don't fit each other")
+    if np.any((labels < 0) | (labels >= len(table.class_names))) or not np.isfinite(targets).all():
+        raise ValueError("a label is not a class, or a target not a number")
+
+
+def _opened(source: FilePath) -> Recipe | Model | Features:
     if source in PRESETS or not (Path(source).is_file() and os.access(source, os.R_OK)):
         return load_recipe(source)
     with Path(source).open("rb") as file:
         kind = sniffing.kind_of(file.read(256))
     return load_features(source) if kind == "zip" else load_model(source) if kind else load_recipe(source)
-
-
-def _write(path: str | os.PathLike[str], content: bytes) -> None:
-    try:
-        write_atomically(Path(path), content)
-    except OSError as error:
-        raise ModelError(f"Can't write the features to {os.fspath(path)}: {error.strerror}.") from None

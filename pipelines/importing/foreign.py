@@ -20,7 +20,7 @@ _LESS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class ImportedTrees:
-    """Get one from `load_trees`. Public: `library`, `width`, `warnings` and `predict_proba`."""
+    """Get one from `load_trees`. Public: `library`, `width`, `warnings`, `predict_proba`, `predict`."""
 
     library: str
     trees: Trees
@@ -30,10 +30,11 @@ class ImportedTrees:
     labels: Sequence[Any] = ()
     """What the library calls each output, where it knows."""
     warnings: Sequence[str] = ()
+    is_regression: bool = False
 
     def __post_init__(self) -> None:
         trees = self.trees
-        if not 2 <= trees.outputs <= MOST_CLASSES or self.width > MOST_FEATURES:
+        if not 2 - self.is_regression <= trees.outputs <= MOST_CLASSES or self.width > MOST_FEATURES:
             raise ModelError(
                 f"The model has {trees.outputs} classes and {self.width} features. "
                 f"It may have 2 to {MOST_CLASSES} classes, and up to {MOST_FEATURES} features."
@@ -48,6 +49,17 @@ class ImportedTrees:
 
     def predict_proba(self, rows: ArrayLike, *, backend: str = "auto") -> NDArray[np.float32]:
         """(rows, classes), from the kernel that runs live. Rows become float32, and NaN is missing."""
+        if self.is_regression:
+            raise ModelError("These trees are a regression, which has no probabilities. Call predict().")
+        return self._scores(rows, backend)
+
+    def predict(self, rows: ArrayLike, *, backend: str = "auto") -> NDArray[np.float32]:
+        """The same for a regression: (rows, targets)."""
+        if not self.is_regression:
+            raise ModelError("These trees classify. Call predict_proba().")
+        return self._scores(rows, backend)
+
+    def _scores(self, rows: ArrayLike, backend: str) -> NDArray[np.float32]:
         array = np.asarray(rows)
         if array.ndim != 2 or array.shape[1] != self.width or array.dtype.kind not in "iuf":
             raise MismatchError(
@@ -67,17 +79,19 @@ def inexact(what: str, remedy: str) -> NoReturn:
     raise ModelError(f"The model {what}, which Nervelane can't evaluate exactly. {remedy}")
 
 
+def several_labels() -> NoReturn:
+    """Refuse a classifier of more than one question."""
+    inexact("predicts several targets at once", "Train it on one column of labels.")
+
+
 def no_categories() -> NoReturn:
     """Refuse splits on sets of values."""
     inexact("has categorical splits", "Train it with every feature as a number.")
 
 
-def not_a_classifier(objective: str, choices: str) -> NoReturn:
-    """Refuse an objective that gives no probabilities, or ones by a rule that isn't known here."""
-    raise ModelError(
-        f"The model's objective is \"{objective}\", from which Nervelane can't make class probabilities. "
-        f"Train a classifier with {choices}."
-    )
+def unknown_objective(objective: str, choices: str) -> NoReturn:
+    """Refuse an objective whose sums become probabilities or values by a rule that isn't known here."""
+    inexact(f'has the objective "{objective}"', f"Train it with {choices}.")
 
 
 def check_sizes(trees: int, classes: int) -> None:
@@ -94,8 +108,10 @@ def check_tree(children: NDArray[np.int64], nodes: int) -> None:
         damaged("a tree's links don't form a tree")
 
 
-def convert(load: Callable[[Any], Any], source: Any, *, scale: float = 1.0) -> tuple[Trees, int]:
-    """The trees, and the length of their rows, of the classifier that Treelite's `load` makes of `source`."""
+def convert(
+    load: Callable[[Any], Any], source: Any, *, is_regression: bool, scale: float = 1.0
+) -> tuple[Trees, int]:
+    """The trees, and the length of their rows, of the model that Treelite's `load` makes of `source`."""
     from treelite import TreeliteError
 
     try:
@@ -107,20 +123,38 @@ def convert(load: Callable[[Any], Any], source: Any, *, scale: float = 1.0) -> t
             "If the file is whole and its library is newer than Treelite, upgrade Treelite."
         ) from None
     header = model.get_header_accessor().get_field
-    if header("num_target")[0] != 1:
-        inexact("predicts several targets at once", "Train it on one column of labels.")
-    classes, columns = int(header("num_class")[0]), int(header("leaf_vector_shape")[1])
+    if header("num_target")[0] != 1 and not is_regression:
+        several_labels()
+    columns = int(np.prod(header("leaf_vector_shape")))
     grown = [_nodes(model.get_tree_accessor(index).get_field, columns) for index in range(model.num_tree)]
-    finish = header("postprocessor")
+    trees = (
+        _regressor(header, grown, columns) if is_regression else _classifier(header, grown, columns, scale)
+    )
+    return trees, model.num_feature
+
+
+def _regressor(header: Callable[[str], Any], grown: list[Nodes], columns: int) -> Trees:
+    if (finish := header("postprocessor")) != "identity":
+        inexact(f'ends in the function "{finish}"', "Train it with the squared error.")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return kernel.from_nodes(grown)._replace(
+            adds_to=np.array(header("target_id"), np.int32) if columns == 1 else None,
+            bias=np.array(header("base_scores"), np.float64),
+            mean=bool(header("average_tree_output")[0]),
+        )
+
+
+def _classifier(header: Callable[[str], Any], grown: list[Nodes], columns: int, scale: float) -> Trees:
+    classes, finish = int(header("num_class")[0]), header("postprocessor")
     if finish == "identity_multiclass" and header("average_tree_output")[0] and columns == classes:
-        return kernel.from_nodes(grown), model.num_feature
+        return kernel.from_nodes(grown)
     if finish not in ("sigmoid", "softmax", "multiclass_ova") or (finish == "sigmoid") != (classes == 1):
         inexact(f'ends in the function "{finish}" for {classes} outputs', "Train it with a logistic loss.")
 
     # The sigmoid's steepness and the mean of a random-forest mode are factors, and go into the leaves.
     adds_to, bias = np.array(header("class_id"), np.int32), np.array(header("base_scores"), np.float64)
     scale *= 1.0 if finish == "softmax" else float(header("sigmoid_alpha")[0])
-    per_leaf = scale / (model.num_tree * columns / classes if header("average_tree_output")[0] else 1)
+    per_leaf = scale / (len(grown) * columns / classes if header("average_tree_output")[0] else 1)
     with np.errstate(over="ignore", invalid="ignore"):
         trees = kernel.from_nodes([tree._replace(values=per_leaf * tree.values) for tree in grown])
     if classes == 1:
@@ -130,7 +164,7 @@ def convert(load: Callable[[Any], Any], source: Any, *, scale: float = 1.0) -> t
         bias=scale * bias,
         mean=False,
         transform=Transform.SIGMOID if finish == "multiclass_ova" else Transform.SOFTMAX,
-    ), model.num_feature
+    )
 
 
 def _nodes(field: Callable[[str], Any], columns: int) -> Nodes:

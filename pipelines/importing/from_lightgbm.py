@@ -9,7 +9,8 @@ import numpy as np
 from nervelane.pipelines.importing import foreign
 from nervelane.pipelines.importing.foreign import ImportedTrees
 
-_OBJECTIVES = ("multiclass", "multiclassova", "binary", "cross_entropy")
+_CLASSIFYING = ("multiclass", "multiclassova", "binary", "cross_entropy")
+_REGRESSING = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
 _CATEGORICAL = 1
 _MISSING_KIND, _MISSING_IS_ZERO = 0b1100, 0b0100
 _NEARLY_ZERO = np.float32(1e-35)
@@ -19,7 +20,6 @@ _PER_SPLIT = ("split_feature", "threshold", "decision_type", "left_child", "righ
 
 def read(content: bytes) -> ImportedTrees:
     """The file holds the rounds up to the best one, unless the user asked for others."""
-
     from treelite.frontend import load_lightgbm_model
 
     text, end, _ = (
@@ -34,10 +34,11 @@ def read(content: bytes) -> ImportedTrees:
         foreign.damaged(f"it has no {error}")
     except (ValueError, OverflowError) as error:
         foreign.damaged(str(error)[:200])
+    is_regression = header["objective"].partition(" ")[0] in _REGRESSING
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trees.txt")
         path.write_text(text, encoding="utf-8")
-        trees, width = foreign.convert(load_lightgbm_model, path)
+        trees, width = foreign.convert(load_lightgbm_model, path, is_regression=is_regression)
 
     limit, below = trees.threshold, np.nextafter(-_NEARLY_ZERO, np.float32(-1))
     near = np.abs(limit) <= _NEARLY_ZERO
@@ -46,7 +47,14 @@ def read(content: bytes) -> ImportedTrees:
     if header["objective"].startswith("multiclassova"):
         warnings.append("The model is one-against-all, so its probabilities don't add up to 1.")
     names = header.get("feature_names", "").split(" ")
-    return ImportedTrees(library="LightGBM", trees=trees, width=width, feature_names=names, warnings=warnings)
+    return ImportedTrees(
+        library="LightGBM",
+        trees=trees,
+        width=width,
+        feature_names=names,
+        warnings=warnings,
+        is_regression=is_regression,
+    )
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -54,8 +62,8 @@ def _fields(block: str) -> dict[str, str]:
 
 
 def _check(header: dict[str, str], grown: list[dict[str, str]]) -> None:
-    if (objective := header.get("objective", "custom").partition(" ")[0]) not in _OBJECTIVES:
-        foreign.not_a_classifier(objective, "multiclass or binary")
+    if (objective := header.get("objective", "custom").partition(" ")[0]) not in _CLASSIFYING + _REGRESSING:
+        foreign.unknown_objective(objective, "multiclass, binary or regression")
     classes = int(header["num_class"])
     foreign.check_sizes(len(grown), classes)
     announced = len(header["tree_sizes"].split()) if "tree_sizes" in header else len(grown)

@@ -8,7 +8,8 @@ import numpy as np
 from nervelane.pipelines.importing import foreign, ubjson
 from nervelane.pipelines.importing.foreign import ImportedTrees
 
-_OBJECTIVES = ("multi:softprob", "multi:softmax", "binary:logistic", "reg:logistic")
+_CLASSIFYING = ("multi:softprob", "multi:softmax", "binary:logistic", "reg:logistic")
+_REGRESSING = ("reg:squarederror", "reg:absoluteerror", "reg:pseudohubererror", "reg:squaredlogerror")
 _PER_NODE = ("right_children", "split_indices", "split_conditions", "default_left")
 
 
@@ -29,8 +30,16 @@ def read(content: bytes, *, best_iteration: bool | None = None) -> ImportedTrees
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
         foreign.damaged(str(error)[:200])
     # Treelite gets what was checked, and never the user's bytes.
-    trees, width = foreign.convert(from_xgboost_json, text)
-    return ImportedTrees(library="XGBoost", trees=trees, width=width, feature_names=names, warnings=warnings)
+    is_regression = learner["objective"]["name"] in _REGRESSING
+    trees, width = foreign.convert(from_xgboost_json, text, is_regression=is_regression)
+    return ImportedTrees(
+        library="XGBoost",
+        trees=trees,
+        width=width,
+        feature_names=names,
+        warnings=warnings,
+        is_regression=is_regression,
+    )
 
 
 def _forest(learner: Any) -> Any:
@@ -42,11 +51,14 @@ def _check(learner: Any) -> None:
     booster, sizes = learner["gradient_booster"], learner["learner_model_param"]
     if booster["name"] not in ("gbtree", "dart"):
         foreign.inexact(f"has the booster {booster['name']}", "Train it with gbtree or dart.")
-    if (objective := learner["objective"]["name"]) not in _OBJECTIVES:
-        foreign.not_a_classifier(objective, "multi:softprob or binary:logistic")
-    if int(sizes.get("num_target", 1)) != 1:
-        foreign.inexact("predicts several targets at once", "Train it on one column of labels.")
-    forest, classes = _forest(learner), int(sizes["num_class"]) or 1
+    if (objective := learner["objective"]["name"]) not in _CLASSIFYING + _REGRESSING:
+        foreign.unknown_objective(objective, "multi:softprob, binary:logistic or reg:squarederror")
+    targets, classes = int(sizes.get("num_target", 1)), int(sizes["num_class"]) or 1
+    if objective in _CLASSIFYING and targets != 1:
+        foreign.several_labels()
+    if objective in _REGRESSING and classes != 1:
+        foreign.damaged("it is a regression, and yet has classes")
+    forest, classes = _forest(learner), classes * targets
     foreign.check_sizes(len(forest["trees"]), classes)
     trees, weights = forest["trees"], (booster | forest).get("weight_drop", forest["trees"])
     if (

@@ -10,12 +10,22 @@ from typing import Any
 from nervelane.pipelines.errors import ModelError
 from nervelane.pipelines.importing import foreign, from_lightgbm, from_xgboost
 from nervelane.pipelines.importing.foreign import ImportedTrees
+from nervelane.pipelines.importing.targets import side_by_side
 from nervelane.pipelines.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.models import sniffing
 
+_ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting")
+
 
 def load_trees(source: Any) -> ImportedTrees:
-    """A tree classifier from a path, a file's bytes, or an object of scikit-learn, XGBoost or LightGBM."""
+    """Trees from a path, a file's bytes, or an object of scikit-learn, XGBoost or LightGBM.
+
+    A list of those is a regression with one for each target.
+    """
+    if isinstance(source, ImportedTrees):
+        return source
+    if isinstance(source, list | tuple):
+        return side_by_side([load_trees(each) for each in source])
     if isinstance(source, bytes | bytearray):
         return _from_bytes(bytes(source))
     if not isinstance(source, str | os.PathLike):
@@ -53,6 +63,8 @@ def _from_object(model: Any) -> ImportedTrees:
     is_wrapper = hasattr(model, "fit")
     if is_wrapper and "sklearn" in libraries:
         _check_fitted(model)
+    if "sklearn" in libraries and type(model).__name__ == "MultiOutputRegressor":
+        return load_trees(model.estimators_)
     if "xgboost" in libraries:
         if is_wrapper and model.missing is not None and not math.isnan(model.missing):
             foreign.inexact(
@@ -66,11 +78,16 @@ def _from_object(model: Any) -> ImportedTrees:
         return _from_own_estimator(model)
     else:
         found = _from_scikit_learn(model)
-    return dataclasses.replace(found, labels=list(model.classes_.tolist())) if is_wrapper else found
+    if is_wrapper and found.is_regression == hasattr(model, "classes_"):
+        foreign.inexact(f"is a {type(model).__name__} with an objective of another kind", "Use its default.")
+    return dataclasses.replace(found, labels=_labels(model))
+
+
+def _labels(model: Any) -> list[Any]:
+    return list(model.classes_.tolist()) if hasattr(model, "classes_") else []
 
 
 def _check_fitted(model: Any) -> None:
-    from sklearn.base import is_classifier
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
@@ -78,17 +95,19 @@ def _check_fitted(model: Any) -> None:
         check_is_fitted(model)
     except NotFittedError:
         raise ModelError(f"This {type(model).__name__} is not fitted. Call its fit() first.") from None
-    if not is_classifier(model):
-        raise ModelError(f"{type(model).__name__} gives no class probabilities. Import a classifier.")
 
 
 def _from_own_estimator(model: Any) -> ImportedTrees:
+    trees, is_regression = model._grown.trees, not hasattr(model, "classes_")
+    if is_regression:
+        trees = trees._replace(bias=model._mean + (0 if trees.bias is None else trees.bias))
     return ImportedTrees(
         library="Nervelane",
-        trees=model._grown.trees,
+        trees=trees,
         width=model.n_features_in_,
         feature_names=list(getattr(model, "feature_names_in_", ())),
-        labels=model.classes_[model._learned_classes].tolist(),
+        labels=[] if is_regression else model.classes_[model._learned_classes].tolist(),
+        is_regression=is_regression,
     )
 
 
@@ -96,29 +115,34 @@ def _from_scikit_learn(model: Any) -> ImportedTrees:
     from sklearn import dummy, ensemble
     from treelite.sklearn import import_model
 
-    kinds = (
-        ensemble.RandomForestClassifier,
-        ensemble.ExtraTreesClassifier,
-        ensemble.GradientBoostingClassifier,
-        ensemble.HistGradientBoostingClassifier,
-    )
+    is_regression = not hasattr(model, "classes_")
     # A subclass may predict in its own way.
-    if type(model) not in kinds:
+    if type(model) not in [
+        getattr(ensemble, kind + task) for kind in _ENSEMBLES for task in ("Classifier", "Regressor")
+    ]:
         raise ModelError(
             f"A {type(model).__name__} can't be imported. From scikit-learn, give a fitted "
-            f"{', '.join(kind.__name__ for kind in kinds)} itself, with no pipeline or search around it."
+            f"{', '.join(f'{kind}Classifier' for kind in _ENSEMBLES)}, or the regressor of that name, "
+            "with no pipeline or search around it."
         )
     if getattr(model, "is_categorical_", None) is not None:
         foreign.no_categories()
     start = getattr(model, "init_", "zero")
-    if start != "zero" and not (isinstance(start, dummy.DummyClassifier) and start.strategy == "prior"):
+    is_constant = isinstance(start, dummy.DummyRegressor) or (
+        isinstance(start, dummy.DummyClassifier) and start.strategy == "prior"
+    )
+    if start != "zero" and not is_constant:
         foreign.inexact("starts from another estimator's answer", "Train it without init.")
+    loss = getattr(model, "loss", "squared_error")
+    if is_regression and loss not in ("squared_error", "absolute_error", "huber", "quantile"):
+        foreign.unknown_objective(str(loss), "squared_error")
     if hasattr(model, "estimators_"):
         # Treelite counts on this setting, which early stopping leaves too high.
         model = copy.copy(model)
         model.n_estimators = len(model.estimators_)
-    trees, width = foreign.convert(
-        import_model, model, scale=2.0 if getattr(model, "loss", "") == "exponential" else 1.0
-    )
+    scale = 2.0 if loss == "exponential" else 1.0
+    trees, width = foreign.convert(import_model, model, is_regression=is_regression, scale=scale)
     names = list(getattr(model, "feature_names_in_", ()))
-    return ImportedTrees(library="scikit-learn", trees=trees, width=width, feature_names=names)
+    return ImportedTrees(
+        library="scikit-learn", trees=trees, width=width, feature_names=names, is_regression=is_regression
+    )

@@ -8,14 +8,13 @@ from typing import Any
 
 import safetensors.numpy
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
-from nervelane.pipelines.atomic import write_atomically
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import ModelError
 from nervelane.pipelines.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.model import Blueprint, Model, checksum
-from nervelane.pipelines.settings import explain
+from nervelane.pipelines.settings import validating
 
 FORMAT_VERSION = 1
 METADATA_KEY = "nervelane"
@@ -23,15 +22,12 @@ METADATA_KEY = "nervelane"
 _REMEDY = "Copy the file again, or make a new one with `nervelane train`."
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+def save_model(model: Model, path: FilePath) -> None:
     """Write the model. An existing file is replaced only by a complete new one."""
-    try:
-        write_atomically(Path(path), to_bytes(model))
-    except OSError as error:
-        raise ModelError(f"Can't write the model to {os.fspath(path)}: {error.strerror}.") from None
+    save(to_bytes(model), path, ModelError)
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: FilePath) -> Model:
     """Read and check a model file."""
     try:
         with Path(path).open("rb") as file:
@@ -67,10 +63,8 @@ def from_bytes(content: bytes) -> Model:
         )
     if header.get("sha256") != checksum(header.get("model"), arrays):
         raise ModelError(f"The model is damaged: its content doesn't match its checksum. {_REMEDY}")
-    try:
+    with validating(ModelError, "The model's description is not valid."):
         blueprint = Blueprint.model_validate(header.get("model"))
-    except ValidationError as error:
-        raise ModelError(f"The model's description is not valid. {explain(error.errors())}") from None
     learned: dict[str, dict[str, NDArray[Any]]] = defaultdict(dict)
     for full_name, array in arrays.items():
         key, _, name = full_name.rpartition(".")

@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
+from nervelane.pipelines.atomic import FilePath
 from nervelane.pipelines.errors import RecipeError
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.settings import did_you_mean, explain, listed
+from nervelane.pipelines.settings import did_you_mean, listed, validating
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 
 _MOST_BYTES = 1 << 20
 
 
-def load_recipe(source: str | os.PathLike[str] | Mapping[str, Any]) -> Recipe:
+def load_recipe(source: FilePath | Mapping[str, Any]) -> Recipe:
     """A recipe from a preset's name, a YAML or JSON file, or a mapping."""
     if isinstance(source, Mapping):
         return _validate(source, "The recipe")
@@ -48,10 +48,8 @@ def read_mapping(path: Path) -> Any:
 def _validate(content: object, what: str) -> Recipe:
     if not isinstance(content, Mapping):
         raise RecipeError(f"{what} must be a mapping with keys such as window_ms, features and classifiers.")
-    try:
+    with validating(RecipeError, f"{what} is not valid."):
         return Recipe.model_validate(content)
-    except ValidationError as error:
-        raise RecipeError(f"{what} is not valid. {explain(error.errors())}") from None
 
 
 def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:

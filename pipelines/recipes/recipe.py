@@ -16,7 +16,7 @@ from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, Member, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
-from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
@@ -24,6 +24,7 @@ from nervelane.pipelines.stages.speed import Speed
 GATE_KEY, SPEED_KEY = "rest_gate", "speed"
 
 _Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage"), OrPlugin(PluggedClassifier)]
+_Regressor = Annotated[AnyRegressor | ImportedRegressor, Field(discriminator="stage")]
 
 
 class Smote(Settings):
@@ -67,7 +68,7 @@ class Recipe(Settings):
     branches: tuple[Branch, ...] = Field((), max_length=limits.MOST_STAGES)
     classifiers: tuple[_Member, ...] = Field((), max_length=limits.MOST_STAGES)
     """The members of the soft vote. Each sees all features."""
-    regressors: tuple[AnyRegressor, ...] = Field((), max_length=limits.MOST_STAGES)
+    regressors: tuple[_Regressor, ...] = Field((), max_length=limits.MOST_STAGES)
     """In place of classifiers. Their mean is a control for each of the recording's targets."""
     control_kind: Literal["auto", "velocity", "position"] = "auto"
     """Of a regression's controls. With `auto`, a target that rests at 0 is a velocity."""

@@ -2,13 +2,11 @@
 
 import dataclasses
 import importlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
-
+from nervelane.pipelines.atomic import FilePath
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings import events_file
 from nervelane.pipelines.recordings.assemble import assemble, explained
@@ -17,7 +15,7 @@ from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.recordings.selection import pick_repetitions
 from nervelane.pipelines.recordings.source import Source
-from nervelane.pipelines.settings import explain, listed
+from nervelane.pipelines.settings import listed, validating
 
 FORMATS = {
     ".xdf": "xdf",
@@ -47,7 +45,7 @@ _ONLY_FOR = {
 
 
 def read_recording(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     rate_hz: float | None = None,
     unit: str | None = None,
@@ -61,14 +59,12 @@ def read_recording(
     labels: Sequence[str] | None = None,
     event_duration_s: float | Literal["next"] | None = None,
     targets: Sequence[str] | None = None,
-    events: str | os.PathLike[str] | None = None,
+    events: FilePath | None = None,
 ) -> Recording:
     """Open a recording. The arguments are those of the command line; see docs/recordings.md."""
     given = {name: value for name, value in locals().items() if name in ReadOptions.model_fields}
-    try:
+    with validating(RecordingError):
         options = ReadOptions.model_validate(given)
-    except ValidationError as error:
-        raise RecordingError(explain(error.errors())) from None
     return open_recording(Path(path), options, None if events is None else Path(events))
 
 

@@ -1,14 +1,10 @@
 """A report's frame, text and tables."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TypeAlias
 from xml.etree import ElementTree
 
-from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.atomic import write_atomically
 from nervelane.pipelines.reports.style import STYLE
 
 Part: TypeAlias = ElementTree.Element
@@ -50,14 +46,6 @@ def render(title: str, *parts: Part | None) -> bytes:
     text = ElementTree.tostring(element("html", head, body, lang="en"), encoding="unicode", method="html")
     # A file's name may hold bytes that aren't UTF-8.
     return f"<!DOCTYPE html>\n{text}\n".encode(errors="replace")
-
-
-def save(content: bytes, path: str | os.PathLike[str]) -> None:
-    """Write a rendered page. An existing file is replaced only by a complete new one."""
-    try:
-        write_atomically(Path(path), content)
-    except OSError as error:
-        raise NervelaneError(f"Can't write the report to {os.fspath(path)}: {error.strerror}.") from None
 
 
 def section(heading: str, *parts: Part | None) -> Part:

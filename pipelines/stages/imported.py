@@ -2,33 +2,69 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import Field
 
+from nervelane.kernels import linear, trees
+from nervelane.kernels.backend import Array, Backend, Step, in_order
+from nervelane.kernels.growth import Lesson
 from nervelane.pipelines.errors import RecipeError
 from nervelane.pipelines.settings import Text
-from nervelane.pipelines.stages.base import Examples, Layout, Learned
-from nervelane.pipelines.stages.trees import TreeClassifier
+from nervelane.pipelines.stages.base import Examples, Layout, Learned, Regressor, Shapes, Stage, check_sizes
+from nervelane.pipelines.stages.trees import TreeClassifier, checked, from_learned, tree_shapes
+
+_CANNOT_TRAIN = (
+    "The stage `imported` can't be trained here. Choose another, or train it in its own library "
+    "on the output of `nervelane export-features`, and bring it back with `nervelane import-model`."
+)
 
 
-class Imported(TreeClassifier):
+class _Record(Stage):
     """Only `import-model` makes this stage. Its keys are a record of the import, and no settings."""
 
     stage: Literal["imported"] = "imported"
     library: Text | None = None
-    checked_accuracy: float | None = Field(None, ge=0, le=1)
-    """The balanced accuracy on the rows of the features file, which the trees may well have learned from."""
     warning: str = Field("", max_length=2000)
 
-    def fit(self, examples: Examples) -> Learned:
-        raise RecipeError(
-            "The classifier `imported` can't be trained here. Choose another, or train it in its own library "
-            "on the output of `nervelane export-features`, and bring it back with `nervelane import-model`."
-        )
-
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
-        facts = {
-            "library": self.library,
-            "trees": len(learned["roots"]),
-            "checked_accuracy": self.checked_accuracy,
-        }
+        facts = self.model_dump(exclude={"stage", "weight", "warning"}) | {"trees": len(learned["roots"])}
         return facts | ({"warning": self.warning} if self.warning else {})
+
+
+class Imported(_Record, TreeClassifier):
+    """Imported trees that classify."""
+
+    checked_accuracy: float | None = Field(None, ge=0, le=1)
+    """The balanced accuracy on the rows of the features file, which the trees may well have learned from."""
+
+    def fit(self, examples: Examples) -> Learned:
+        raise RecipeError(_CANNOT_TRAIN)
+
+
+class ImportedRegressor(_Record, Regressor):
+    """Imported trees that give each control in its own unit. `ranges` turns those into shares."""
+
+    checked_r2: float | None = Field(None, le=1)
+    """The mean R² on the rows of the features file, which the trees may well have learned from."""
+
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return {**tree_shapes(outputs), "ranges": (np.float64, (outputs, 2))}
+
+    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
+        raise RecipeError(_CANNOT_TRAIN)
+
+    def check_learned(self, learned: Learned, width: int) -> None:
+        checked(learned, width)
+        check_sizes({name: learned[name] for name in ("leaves", "ranges")}, 1e20)
+        if np.diff(learned["ranges"]).min() < 1e-15:
+            raise ValueError("a range doesn't rise")
+
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        (low, high), values = learned["ranges"].T, backend.zeros(scores.shape, np.float32)
+        to_shares = np.diag(1 / (high - low)), -low / (high - low)
+        return in_order(
+            [
+                trees.bind(backend, from_learned(learned), features, values),
+                linear.bind(backend, *to_shares, values, scores, softmax=False),
+            ]
+        )

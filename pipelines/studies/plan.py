@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, JsonValue, ValidationError
+from pydantic import BeforeValidator, Field, JsonValue
 
 from nervelane.pipelines.errors import RecipeError
 from nervelane.pipelines.limits import MOST_CLASSES
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe, read_mapping
-from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recipes.recipe import Recipe, members
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.settings import Settings, Text, did_you_mean, explain, listed
-from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.settings import Settings, Text, did_you_mean, listed, validating
 from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
 
 MOST_CANDIDATES = 1000
@@ -102,11 +101,9 @@ def load_plan(path: Path) -> Plan:
     content = read_mapping(path)
     if not isinstance(content, dict):
         raise RecipeError(f"The study {path.name} must be a mapping with the keys people and recipes.")
-    try:
+    with validating(RecipeError, f"The study {path.name} is not valid."):
         study = StudyFile.model_validate(content)
         people = _people(study.people, path.parent)
-    except ValidationError as error:
-        raise RecipeError(f"The study {path.name} is not valid. {explain(error.errors())}") from None
     count = sum(math.prod(map(len, (study.settings | entry.settings).values())) for entry in study.recipes)
     if count > MOST_CANDIDATES:
         raise RecipeError(
@@ -117,6 +114,10 @@ def load_plan(path: Path) -> Plan:
     titles = [candidate.title for candidate in candidates]
     if twice := [title for title in dict.fromkeys(titles) if titles.count(title) > 1]:
         raise RecipeError(f"The study has {listed(twice)} twice. Remove one, or give it another name.")
+    if len({bool(candidate.recipe.regressors) for candidate in candidates}) > 1:
+        raise RecipeError(
+            "The study has both classifiers and regressions, which share no measure. Make it two."
+        )
     return Plan(path.stem, study, people, candidates)
 
 
@@ -179,17 +180,10 @@ def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate
         content, settings = base.model_dump(mode="json"), dict(zip(grid, values, strict=True))
         for key, value in settings.items():
             _put(content, key, value, name)
-        try:
+        with validating(RecipeError, f"The study's {Candidate(name, settings, base).title} is not valid."):
             candidate = Candidate(name, settings, Recipe.model_validate(content))
-        except ValidationError as error:
-            title = Candidate(name, settings, base).title
-            raise RecipeError(f"The study's {title} is not valid. {explain(error.errors())}") from None
-        if any(isinstance(member, Imported) for member in candidate.recipe.classifiers):
-            raise RecipeError(
-                f"The study's {candidate.title} has an imported classifier, which can't be trained."
-            )
-        if candidate.recipe.regressors:
-            raise RecipeError(f"{candidate.title}: a study compares classifiers, and this is a regression.")
+        if any(member.stage == "imported" for _, member in members(candidate.recipe)):
+            raise RecipeError(f"The study's {candidate.title} has imported trees, which can't be trained.")
         if candidate.recipe.rest_gate:
             raise RecipeError(
                 f"The study's {candidate.title} has a rest gate, which doesn't change the accuracy that "

@@ -1,6 +1,6 @@
 """A study as one HTML page."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from nervelane.pipelines.reports import charts, page
 
@@ -9,40 +9,36 @@ if TYPE_CHECKING:
 
 _MOST_DRAWN = 40
 
-HEADINGS = ("", "Recipe", "Settings", "Balanced accuracy", "95 % interval", "Trials right", "Behind the best")
 
-
-def lines(table: list[dict[str, Any]]) -> list[tuple[object, ...]]:
-    """The table for people, under `HEADINGS`."""
-    return [
-        (
-            rank,
-            row["recipe"],
-            row["settings"],
-            f"{row['balanced_accuracy']:.1%}",
-            f"{row['low']:.1%} to {row['high']:.1%}",
-            f"{row['trial_accuracy']:.1%}",
-            "{:.1f} ({:.1f} to {:.1f})".format(*(100 * row[f"behind_{n}"] for n in ("best", "low", "high")))
-            if rank > 1
-            else "",
-        )
-        for rank, row in enumerate(table, 1)
-    ]
+def ranking(study: "Study") -> tuple[list[str], list[list[object]]]:
+    """The table for people: its headings, and its rows."""
+    measure, rows = study.measure, []
+    for rank, row in enumerate(study.table(), 1):
+        value, low, high = (format(row[name], measure.form) for name in (measure.key, "low", "high"))
+        behind = (format(row[f"behind_{n}"], measure.form).rstrip("%") for n in ("best", "low", "high"))
+        cells = {
+            "": rank,
+            "Recipe": row["recipe"],
+            "Settings": row["settings"],
+            measure.title: value,
+            "95 % interval": f"{low} to {high}",
+            **({"Trials right": f"{row['trial_accuracy']:.1%}"} if "trial_accuracy" in row else {}),
+            "Behind the best": "{} ({} to {})".format(*behind) if rank > 1 else "",
+        }
+        rows.append(cells)
+    return list(rows[0]), [list(cells.values()) for cells in rows]
 
 
 def render(study: "Study") -> bytes:
     """The ranking, and how each person fared."""
-    description, people = study.describe(), list(study.plan.people)
+    description, people, measure = study.describe(), list(study.plan.people), study.measure
     table = description["table"]
     drawn = table[:_MOST_DRAWN]
     titles = [f"{rank}. {row['recipe']} {row['settings']}".strip() for rank, row in enumerate(drawn, 1)]
-    own = {
-        (row["recipe"], row["settings"], row["person"]): row["balanced_accuracy"]
-        for row in description["people"]
-    }
+    own = {(row["recipe"], row["settings"], row["person"]): row[measure.key] for row in description["people"]}
     by_person = [[own[row["recipe"], row["settings"], person] for person in people] for row in drawn]
-    accuracy, intervals = (
-        [row["balanced_accuracy"] for row in drawn],
+    values, intervals = (
+        [row[measure.key] for row in drawn],
         [(row["low"], row["high"]) for row in drawn],
     )
     rivals = sum(row["behind_low"] <= 0 for row in table[1:])
@@ -50,25 +46,31 @@ def render(study: "Study") -> bytes:
         f"Study {study.plan.name}",
         *map(page.warning, description["warnings"]),
         page.figures(
-            {"Best": f"{accuracy[0]:.1%}", "Candidates": str(len(table)), "People": str(len(people))}
+            {
+                "Best": format(values[0], measure.form),
+                "Candidates": str(len(table)),
+                "People": str(len(people)),
+            }
         ),
         page.paragraph(
-            f"The most accurate is {titles[0].removeprefix('1. ')}."
+            f"The best is {titles[0].removeprefix('1. ')}."
             + (f" It isn't clearly better than {rivals} of the others." if rivals else "")
         ),
         charts.bars(
-            "Balanced accuracy, with 95 % intervals",
+            f"{measure.title}, with 95 % intervals",
             titles,
-            accuracy,
-            form=".1%",
+            values,
+            form=measure.form,
             most=1,
             intervals=intervals,
         ),
-        page.table(HEADINGS, lines(table)),
+        page.table(*ranking(study)),
         page.note(
-            "The last column is in points, with the interval of the paired differences. "
+            "The last column has the interval of the paired differences. "
             "Where that includes 0, the two can't be told apart. "
             "The best of many candidates scores a little higher than it will again."
         ),
-        charts.heat_map("Balanced accuracy of each person", titles, people, by_person, form=".0%", most=1),
+        charts.heat_map(
+            f"{measure.title} of each person", titles, people, by_person, form=measure.form, most=1
+        ),
     )

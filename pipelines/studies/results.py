@@ -2,15 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.studies.plan import Plan
+from nervelane.pipelines.training.scores import balanced_accuracy
 
 _CONFIDENCE = 0.95
+
+
+class Measure(NamedTuple):
+    """What ranks the candidates. It is 1 at best."""
+
+    key: str
+    title: str
+    form: str
+    least: float
+
+
+_ACCURACY = Measure("balanced_accuracy", "Balanced accuracy", ".1%", 0.0)
+_R2 = Measure("r2", "R²", ".3f", -np.inf)
 
 
 @dataclass(frozen=True)
@@ -31,29 +45,34 @@ class Study(Findings):
             "warnings": [alone] if len(self.plan.people) == 1 else [],
         }
 
+    @property
+    def measure(self) -> Measure:
+        return _R2 if self.plan.candidates[0].recipe.regressors else _ACCURACY
+
     def table(self) -> list[dict[str, Any]]:
-        """A row for each candidate, the most accurate first."""
-        numbers, people = range(len(self.plan.candidates)), list(self.plan.people)
-        pooled = np.array([[_pooled(self.scores[number, person]) for person in people] for number in numbers])
-        accuracy, trial_accuracy = pooled.mean(axis=1).T
-        units = (
-            pooled[:, :, 0] if len(people) > 1 else [self._by_fold(number, people[0]) for number in numbers]
-        )
-        ranked = np.argsort(-accuracy, kind="stable").tolist()
+        """A row for each candidate, the best first."""
+        numbers, people, key = range(len(self.plan.candidates)), list(self.plan.people), self.measure.key
+        pooled = [[_pooled(self.scores[number, person]) for person in people] for number in numbers]
+        means = [{name: float(np.mean([one[name] for one in own])) for name in own[0]} for own in pooled]
+        units = [
+            [one[key] for one in (pooled[number] if len(people) > 1 else self.scores[number, people[0]])]
+            for number in numbers
+        ]
+        ranked = sorted(numbers, key=lambda number: -means[number][key])
+        best, span = ranked[0], 1 - self.measure.least
         rows: list[dict[str, Any]] = []
         for number in ranked:
-            behind = float(accuracy[ranked[0]] - accuracy[number])
+            behind = means[best][key] - means[number][key]
             # The same people gave both scores, so their differences say more than the two intervals do.
-            is_paired = len(units[number]) == len(units[ranked[0]])
-            spread = _half_width(np.subtract(units[ranked[0]], units[number])) if is_paired else 1.0
+            is_paired = len(units[number]) == len(units[best])
+            spread = _half_width(np.subtract(units[best], units[number])) if is_paired else max(behind, 1.0)
             rows.append(
                 {
                     **self._naming(number),
-                    **_with_interval(float(accuracy[number]), units[number]),
-                    "trial_accuracy": float(trial_accuracy[number]),
+                    **self._with_interval(means[number], units[number]),
                     "behind_best": behind,
-                    "behind_low": max(behind - spread, -1.0),
-                    "behind_high": min(behind + spread, 1.0),
+                    "behind_low": max(behind - spread, -span),
+                    "behind_high": min(behind + spread, span),
                 }
             )
         return rows
@@ -62,23 +81,15 @@ class Study(Findings):
         """A row for each candidate and person, with an interval over the folds."""
         rows = []
         for number, person in self._cells():
-            accuracy, trial_accuracy = _pooled(self.scores[number, person])
-            interval = _with_interval(accuracy, self._by_fold(number, person))
-            rows.append(
-                {**self._naming(number), "person": person, **interval, "trial_accuracy": trial_accuracy}
-            )
+            folds = self.scores[number, person]
+            scores = self._with_interval(_pooled(folds), [fold[self.measure.key] for fold in folds])
+            rows.append({**self._naming(number), "person": person, **scores})
         return rows
 
     def folds(self) -> list[dict[str, Any]]:
         """A row for each candidate, person and fold."""
-        shown = ("held_out", "balanced_accuracy", "trial_accuracy", "trials")
         return [
-            {
-                **self._naming(number),
-                "person": person,
-                **{name: fold[name] for name in shown},
-                "windows": sum(fold["windows"]),
-            }
+            {**self._naming(number), "person": person, **{n: v for n, v in fold.items() if n != "confusion"}}
             for number, person in self._cells()
             for fold in self.scores[number, person]
         ]
@@ -92,8 +103,10 @@ class Study(Findings):
         candidate = self.plan.candidates[number]
         return {"recipe": candidate.name, "settings": candidate.settings_text}
 
-    def _by_fold(self, number: int, person: str) -> list[float]:
-        return [fold["balanced_accuracy"] for fold in self.scores[number, person]]
+    def _with_interval(self, scores: dict[str, float], units: ArrayLike) -> dict[str, float]:
+        value, spread = scores[self.measure.key], _half_width(units)
+        low, high = max(value - spread, self.measure.least), min(value + spread, 1.0)
+        return {self.measure.key: value, "low": low, "high": high, **scores}
 
     def _columns(self) -> Sequence[str]:
         return list(self.table()[0])
@@ -104,22 +117,16 @@ class Study(Findings):
         return render(self)
 
 
-def _pooled(folds: Sequence[dict[str, Any]]) -> tuple[float, float]:
-    """The balanced accuracy and the trial accuracy of all folds together, as `cross-validate` gives them."""
-    right, windows = (np.sum([fold[name] for fold in folds], axis=0) for name in ("right", "windows"))
-    trial_accuracy = np.average(
-        [fold["trial_accuracy"] for fold in folds], weights=[f["trials"] for f in folds]
-    )
-    return float(np.mean(right[windows > 0] / windows[windows > 0])), float(trial_accuracy)
+def _pooled(folds: Sequence[dict[str, Any]]) -> dict[str, float]:
+    """The figures of all folds together, as `cross-validate` gives them."""
 
+    def mean(name: str, weight: str) -> float:
+        return float(np.average([fold[name] for fold in folds], weights=[fold[weight] for fold in folds]))
 
-def _with_interval(accuracy: float, units: ArrayLike) -> dict[str, float]:
-    spread = _half_width(units)
-    return {
-        "balanced_accuracy": accuracy,
-        "low": max(accuracy - spread, 0.0),
-        "high": min(accuracy + spread, 1.0),
-    }
+    if "r2" in folds[0]:
+        return {"r2": mean("r2", "windows")}
+    accuracy = balanced_accuracy(np.sum([fold["confusion"] for fold in folds], axis=0))
+    return {"balanced_accuracy": accuracy, "trial_accuracy": mean("trial_accuracy", "trials")}
 
 
 def _half_width(values: ArrayLike) -> float:

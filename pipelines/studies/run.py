@@ -15,15 +15,16 @@ import safetensors
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines import atomic
-from nervelane.pipelines.analysis.findings import FilePath, as_csv, save
+from nervelane.pipelines.atomic import FilePath, save
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.reports.tables import as_csv
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.studies import tasks
 from nervelane.pipelines.studies.plan import Plan, load_plan
 from nervelane.pipelines.studies.results import Study
-from nervelane.pipelines.training.train import Progress
 from nervelane.pipelines.workers import Workers
 from nervelane.pipelines.workers.cluster import Cluster
 from nervelane.pipelines.workers.local import LocalWorkers
@@ -53,7 +54,7 @@ def run_study(
         size = len(plan.people) * len(plan.candidates)
         crew = LocalWorkers(backend, workers, size) if scheduler is None else Cluster(scheduler)
         with contextlib.closing(crew):
-            runner = _Runner(plan, cache, backend, progress or (lambda share, step: None))
+            runner = _Runner(plan, cache, backend, progress or silent)
             runner.run(crew)
         if runner.problems:
             raise NervelaneError(
@@ -220,9 +221,10 @@ def _is_whole(features: Path) -> bool:
 def _fingerprint(recording: Recording) -> list[Any]:
     """It goes by what was read, so a changed header or table of events counts, and a moved file doesn't."""
     samples = recording.read(0, recording.samples)
-    facts = ("channels", "rate_hz", "unit", "trials", "breaks", "class_order", "positions")
+    facts = ("channels", "rate_hz", "unit", "trials", "breaks", "class_order", "positions", "targets")
     return [
         hashlib.sha256(samples.tobytes()).hexdigest(),
+        hashlib.sha256(recording.read_targets(0, recording.samples).tobytes()).hexdigest(),
         samples.dtype.str,
         *(getattr(recording, n) for n in facts),
     ]

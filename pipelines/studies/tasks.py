@@ -11,20 +11,27 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backend import Backend, get_backend
+from nervelane.pipelines.controls import Control
+from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.linear import Lda
+from nervelane.pipelines.stages.regressors import Ridge
 from nervelane.pipelines.studies.plan import StudyFile
 from nervelane.pipelines.training import folds
-from nervelane.pipelines.training.classifiers import classify, fit_classifiers
-from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.training.material import Mask, gather
+from nervelane.pipelines.training.members import answer, fit_classifiers, fit_regressors
+from nervelane.pipelines.training.regression import Estimates
 from nervelane.pipelines.training.scores import score
+from nervelane.pipelines.training.targets import as_shares, as_values
 from nervelane.pipelines.training.train import Fitter
 from nervelane.pipelines.workers.guarded import guarded
+
+_Arrays = dict[str, NDArray[Any]]
 
 
 def in_memory(recording: Recording) -> Recording:
@@ -32,16 +39,15 @@ def in_memory(recording: Recording) -> Recording:
     samples = np.concatenate(list(recording.blocks()))
     reads = {
         "read": functools.partial(_cut, samples),
-        "read_targets": functools.partial(_cut, samples[:, :0]),
+        "read_targets": functools.partial(_cut, np.array(recording.read_targets(0, recording.samples))),
     }
-    return dataclasses.replace(recording, targets=(), **reads)  # type: ignore[arg-type]
+    return dataclasses.replace(recording, **reads)  # type: ignore[arg-type]
 
 
 def front_end(recipe: Recipe) -> Recipe:
     """All of a recipe that its features depend on."""
-    return recipe.model_copy(
-        update={"description": "", "classifiers": (Lda(),), "smote": None, "speed": None}
-    )
+    members = {"regressors": (Ridge(),)} if recipe.regressors else {"classifiers": (Lda(),)}
+    return recipe.model_copy(update={"description": "", "smote": None, "speed": None, **members})
 
 
 def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, backend: str) -> bytes:
@@ -60,9 +66,12 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
         )
         folds.refuse_copies(recordings)
         split = folds.split(material, study.by, study.folds)
-        about = {"classes": len(material.blueprint.classes), "folds": split.names}
-        arrays: dict[str, NDArray[Any]] = {"labels": material.labels, "trials": material.trials}
+        controls = [control.model_dump() for control in material.blueprint.controls]
+        about = {"classes": len(material.blueprint.classes), "controls": controls, "folds": split.names}
+        arrays: _Arrays = {"labels": material.labels, "trials": material.trials}
         arrays["folds"] = split.of_window
+        if material.values is not None:
+            arrays |= {"values": material.values, "runs": material.runs, "samples": material.samples}
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         is_fitted = True
         for fold in range(len(split.names)):
@@ -77,28 +86,54 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
 
 def assess(recipe: Recipe, extracted: bytes, seed: int, backend: str) -> bytes:
     """Each fold's scores, as JSON."""
-    arrays, hardware, rows = safetensors.numpy.load(extracted), get_backend(backend), []
-    about, labels = json.loads(arrays["about"].tobytes()), arrays["labels"]
+    arrays = safetensors.numpy.load(extracted)
+    about, work = json.loads(arrays["about"].tobytes()), _regress if recipe.regressors else _classify
     with _steady(backend):
-        for fold, name in enumerate(about["folds"]):
-            features = arrays.get(f"features.{fold}", arrays["features.0"])
-            training, tested = arrays[f"training.{fold}"], arrays["folds"] == fold
-            examples = Examples(features[training], labels[training], about["classes"], hardware, seed)
-            probabilities = classify(
-                recipe, fit_classifiers(recipe, examples), features[tested], about["classes"], hardware
-            )
-            scores = score(labels[tested], probabilities, arrays["trials"][tested])
-            rows.append(
-                {
-                    "held_out": name,
-                    "balanced_accuracy": scores.balanced_accuracy,
-                    "trial_accuracy": scores.trial_accuracy,
-                    "trials": int(scores.class_trials.sum()),
-                    "right": np.diag(scores.confusion).tolist(),
-                    "windows": scores.confusion.sum(axis=1).tolist(),
-                }
-            )
-    return json.dumps(rows).encode()
+        return json.dumps(work(recipe, arrays, about, get_backend(backend), seed)).encode()
+
+
+def _each_fold(arrays: _Arrays, count: int) -> Iterator[tuple[NDArray[np.float32], Mask, Mask]]:
+    """The features, the windows to learn from, and those to test."""
+    for fold in range(count):
+        features = arrays.get(f"features.{fold}", arrays["features.0"])
+        yield features, arrays[f"training.{fold}"], arrays["folds"] == fold
+
+
+def _classify(
+    recipe: Recipe, arrays: _Arrays, about: Any, backend: Backend, seed: int
+) -> list[dict[str, Any]]:
+    labels, classes, names, rows = arrays["labels"], about["classes"], about["folds"], []
+    for name, (features, training, tested) in zip(names, _each_fold(arrays, len(names)), strict=True):
+        learned = fit_classifiers(
+            recipe, Examples(features[training], labels[training], classes, backend, seed)
+        )
+        probabilities = answer(recipe, learned, features[tested], classes, backend)
+        scores = score(labels[tested], probabilities, arrays["trials"][tested])
+        rows.append(
+            {
+                "held_out": name,
+                "balanced_accuracy": scores.balanced_accuracy,
+                "trial_accuracy": scores.trial_accuracy,
+                "trials": int(scores.class_trials.sum()),
+                "windows": int(tested.sum()),
+                "confusion": scores.confusion.tolist(),
+            }
+        )
+    return rows
+
+
+def _regress(
+    recipe: Recipe, arrays: _Arrays, about: Any, backend: Backend, seed: int
+) -> list[dict[str, Any]]:
+    controls, truth = [Control.model_validate(each) for each in about["controls"]], arrays["values"]
+    shares, found = as_shares(truth, controls), np.zeros_like(truth)
+    for features, training, tested in _each_fold(arrays, len(about["folds"])):
+        learned = fit_regressors(recipe, features[training], shares[training], backend, seed)
+        found[tested] = as_values(answer(recipe, learned, features[tested], len(controls), backend), controls)
+    estimates = Estimates([each.name for each in controls], arrays["runs"], arrays["samples"], truth, found)
+    if estimates.score().r2 is None:
+        raise TrainingError("No target varies in the windows that are scored.")
+    return estimates.fold_scores(arrays["folds"], about["folds"])
 
 
 @contextlib.contextmanager

@@ -1,23 +1,32 @@
 """Scores a recipe on recordings, with each part of them held out in turn."""
 
 import dataclasses
-import os
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.progress import Progress, within
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.training import regression
 from nervelane.pipelines.training.folds import Grouping, refuse_copies, split
-from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.training.material import Mask, Material, gather
+from nervelane.pipelines.training.members import answer
+from nervelane.pipelines.training.regression import Estimates, RegressionScore
+from nervelane.pipelines.training.report import render
 from nervelane.pipelines.training.tally import Evaluation, Tally
-from nervelane.pipelines.training.train import Fitter, Progress
+from nervelane.pipelines.training.targets import as_values
+from nervelane.pipelines.training.train import Fitter
 
 _FITTING_SHARE = 0.8
+_Found = TypeVar("_Found")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +36,15 @@ class CrossValidation(Evaluation):
     by: str
     folds: list[dict[str, Any]]
     """Each with `held_out` in words, `balanced_accuracy`, `trial_accuracy` and `trials`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegressionFolds(RegressionScore):
+    """The same for a regression."""
+
+    by: str
+    folds: list[dict[str, Any]]
+    """Each with `held_out` in words, `r2` and `windows`."""
 
 
 def cross_validate(
@@ -40,10 +58,10 @@ def cross_validate(
     settle_s: float = 0.0,
     seed: int = 0,
     policy: Policy | None = None,
-    report: str | os.PathLike[str] | None = None,
+    report: FilePath | None = None,
     backend: str = "auto",
     progress: Progress | None = None,
-) -> CrossValidation:
+) -> CrossValidation | RegressionFolds:
     """Train and evaluate once for each fold. A run is a recording.
 
     Without `by`, it is the first of run, repetition and trial that leaves some of every class to learn from.
@@ -54,29 +72,53 @@ def cross_validate(
     )
     refuse_copies(recordings)
     parts = split(material, by, folds)
-    tally, scores = Tally(material.blueprint, recordings, settle_s, policy or Policy()), []
-    for fold, name in enumerate(parts.names):
+    title, count = f"Cross-validation by {parts.by}", len(parts.names)
 
-        def within(first: float, last: float, fold: int = fold) -> Progress | None:
-            count = len(parts.names)
-            return progress and (
-                lambda share, step: progress(
-                    (fold + first + share * (last - first)) / count, f"fold {fold + 1}: {step}"
-                )
-            )
+    def each_fold(work: Callable[[Mask, Progress], _Found]) -> list[_Found]:
+        found = []
+        for fold, name in enumerate(parts.names):
+            own = within(progress, fold / count, (fold + 1) / count, f"fold {fold + 1}: ")
+            try:
+                found.append(work(parts.of_window == fold, own))
+            except TrainingError as error:
+                raise TrainingError(f"Without {name}: {error}") from None
+        return found
 
-        held_out = parts.of_window == fold
-        try:
-            model = Fitter(material, held_out, progress=within(0, _FITTING_SHARE)).model()
-        except TrainingError as error:
-            raise TrainingError(f"Without {name}: {error}") from None
-        trials = {material.origins[trial] for trial in np.unique(material.trials[held_out])}
-        found = tally.play(model, backend, only=trials, progress=within(_FITTING_SHARE, 1))
-        accuracies = {"balanced_accuracy": found.balanced_accuracy, "trial_accuracy": found.trial_accuracy}
-        scores.append({"held_out": name, **accuracies, "trials": len(trials)})
+    if material.values is not None:
+        regression.refuse_policy(policy)
+        names = [control.name for control in material.blueprint.controls]
+        estimates = Estimates(
+            names, material.runs, material.samples, material.values, np.zeros_like(material.values)
+        )
+        for fold, values in enumerate(each_fold(functools.partial(_estimate, material))):
+            estimates.found[parts.of_window == fold] = values
+        scores = estimates.fold_scores(parts.of_window, parts.names)
+        if report is not None:
+            save(regression.render(title, estimates, recordings, scores), report)
+        return RegressionFolds(**dataclasses.asdict(estimates.score()), by=parts.by, folds=scores)
+
+    tally = Tally(material.blueprint, recordings, settle_s, policy or Policy())
+    played = each_fold(functools.partial(_play, material, tally, backend))
+    scores = [{"held_out": name, **own} for name, own in zip(parts.names, played, strict=True)]
     result = CrossValidation(**dataclasses.asdict(tally.evaluation()), by=parts.by, folds=scores)
     if report is not None:
-        from nervelane.pipelines.training.report import write_report
-
-        write_report(report, f"Cross-validation by {parts.by}", result, tally, scores)
+        save(render(title, result, tally, scores), report)
     return result
+
+
+def _play(
+    material: Material, tally: Tally, backend: str, held_out: Mask, progress: Progress
+) -> dict[str, Any]:
+    model = Fitter(material, held_out, progress=within(progress, 0, _FITTING_SHARE)).model()
+    trials = {material.origins[trial] for trial in np.unique(material.trials[held_out])}
+    found = tally.play(model, backend, only=trials, progress=within(progress, _FITTING_SHARE, 1))
+    accuracies = {"balanced_accuracy": found.balanced_accuracy, "trial_accuracy": found.trial_accuracy}
+    return accuracies | {"trials": len(trials)}
+
+
+def _estimate(material: Material, held_out: Mask, progress: Progress) -> NDArray[np.float64]:
+    fitter, backend = Fitter(material, held_out, progress=progress), material.signal.backend
+    recipe, controls = material.blueprint.recipe, material.blueprint.controls
+    with backend.batch():
+        fitter.members(rows := fitter.features())
+        return as_values(answer(recipe, fitter.learned, rows[held_out], len(controls), backend), controls)

@@ -53,6 +53,13 @@ def split(material: Material, by: Grouping | None = None, count: int | None = No
                 f"Each class must be in at least two {folds.by}s. "
                 "Record more, or leave these out with --classes."
             )
+        if (
+            material.values is not None
+            and not np.isfinite(material.values[folds.of_window == fold].sum(1)).any()
+        ):
+            raise TrainingError(
+                f"No window of {name} has all its targets. Choose another --by, or fewer --folds."
+            )
     return folds
 
 
@@ -75,7 +82,8 @@ def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
     usual = len(groups)
     if by == "repetition":  # Further folds would hold only the classes that have the most trials.
         usual = min(
-            len(np.unique(group_of[material.labels == label])) for label in np.unique(material.labels)
+            (len(np.unique(group_of[material.labels == label])) for label in np.unique(material.labels)),
+            default=0,
         )
     count = _checked(
         count or (max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
@@ -88,12 +96,13 @@ def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
 def _by_trial(material: Material, count: int | None) -> Folds:
     """Each class's trials are cut into stretches of time, so that few lie beside a trial that is learned."""
     labels = material.labels[np.unique(material.trials, return_index=True)[1]]
-    sizes = np.bincount(labels)
+    sizes = np.bincount(labels, minlength=1)
     count = _checked(count or min(_USUAL_FOLDS, int(sizes.max())), int(sizes.max()), "trial")
     fold_of = np.zeros(len(labels), np.int64)
     for label, size in enumerate(sizes):
         fold_of[labels == label] = np.arange(size) * count // max(size, 1)
-    names = [f"part {fold + 1} of {count} of each class's trials" for fold in range(count)]
+    whole = "each class's trials" if material.blueprint.classes else "the time"
+    names = [f"part {fold + 1} of {count} of {whole}" for fold in range(count)]
     return Folds("trial", fold_of[material.trials], names)
 
 

@@ -8,22 +8,21 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import Input, match
-from nervelane.pipelines.controls import Control
 from nervelane.pipelines.errors import RecipeError, TrainingError
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
-from nervelane.pipelines.settings import explain, listed
-from nervelane.pipelines.training import regression, stimuli
+from nervelane.pipelines.settings import listed, validating
+from nervelane.pipelines.training import stimuli
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
-from nervelane.pipelines.training.windows import labelled_segments, whole_segments
+from nervelane.pipelines.training.targets import controls_of, read_values
+from nervelane.pipelines.training.windows import labelled_segments, timed_segments
 
 Mask: TypeAlias = NDArray[np.bool_]
 """(windows,)"""
@@ -49,6 +48,8 @@ class Material:
     """The run of each trial that has a window, and the trial."""
     spans: NDArray[np.int64]
     """(trials, 2): the hops that hold a trial and its windows, counted through all segments."""
+    samples: NDArray[np.int64]
+    """Each window's last, in its recording."""
     values: NDArray[np.float64] | None = None
     """(windows, controls), for regression. Some may be NaN."""
 
@@ -113,17 +114,13 @@ def gather(
 ) -> Material:
     """Read the recordings for a recipe, with the arguments of `train`.
 
-    Only `for_model` may it have no labelled windows, as in regression.
+    Only `for_model` may a class have no windows, where the recipe needs no examples.
     """
     if not recordings:
         raise TrainingError("Training needs at least one recording.")
     if not 0 <= seed < 2**32:
         raise TrainingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
-    if recipe.regressors and not for_model:
-        raise TrainingError(
-            "This needs a recipe with classifiers. A regression can be trained and evaluated."
-        )
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
@@ -148,11 +145,8 @@ def gather_for(
     """The same for a blueprint that exists. `who` names it in messages. A class may have no windows."""
     layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
-    cut, targets = (
-        (labelled_segments if blueprint.classes else whole_segments),
-        [c.name for c in blueprint.controls],
-    )
-    values = []
+    cut = labelled_segments if blueprint.classes else timed_segments
+    targets, samples, values = [control.name for control in blueprint.controls], [], []
     remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
     segments, hops, origins, counts, spans, before = [], [], [], [], [], 0
     for run, recording in enumerate(recordings):
@@ -164,8 +158,9 @@ def gather_for(
             wanted = [(trial, found) for trial, found in trial_hops if trial.label in numbers]
             segments.append(admitted(recording.blocks(start, start + length * hop), route, remove_offset))
             hops.append(np.array([number for _, found in wanted for number in found], np.int64))
+            samples.append(start + (hops[-1] + 1) * hop - 1)
             if targets:
-                values.append(regression.read_values(recording, targets, start + (hops[-1] + 1) * hop - 1))
+                values.append(read_values(recording, targets, samples[-1]))
             for trial, found in wanted:
                 first = min(trial.start - start, (found[0] + 1) * hop - layout.window) // hop
                 spans.append((before + first, before + min(-(-(trial.stop - start) // hop), length)))
@@ -196,6 +191,7 @@ def gather_for(
         run_names,
         origins,
         np.array(spans, np.int64),
+        np.concatenate(samples),
         np.concatenate(values) if values else None,
     )
 
@@ -210,10 +206,8 @@ def make_blueprint(
         raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
     chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
     rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
-    try:
-        controls: tuple[Control, ...] = (
-            regression.controls_of(recipe, recordings) if recipe.regressors else ()
-        )
+    with validating(TrainingError, f"{first.name} can't be trained on."):
+        controls = controls_of(recipe, recordings) if recipe.regressors else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
         return Blueprint(
             recipe=recipes.adapted(recipe, channels, first.rate_hz),
@@ -228,8 +222,6 @@ def make_blueprint(
             rest=rest,
             controls=controls,
         )
-    except ValidationError as error:
-        raise TrainingError(f"{first.name} can't be trained on. {explain(error.errors())}") from None
 
 
 def _needs_no_examples(recipe: Recipe, rest: str | None) -> bool:

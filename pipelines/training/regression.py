@@ -1,69 +1,22 @@
-"""A regression's controls, and its scores."""
+"""Scores a regression's estimates against their targets."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines.channels.matching import match
-from nervelane.pipelines.controls import Control
 from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.reports import charts, page
-from nervelane.pipelines.settings import listed
-
-_NEAR_ZERO, _RESTING_SHARE = 0.05, 0.1
-
-
-def read_values(
-    recording: Recording, names: Sequence[str], samples: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """(samples, names): the targets at these rising samples."""
-    if missing := [name for name in names if name not in recording.targets]:
-        raise TrainingError(
-            f"{recording.name} has no target {listed(missing)}. Name its columns with --targets."
-        )
-    columns, parts = [recording.targets.index(name) for name in names], [np.empty((0, len(names)))]
-    for start in range(0, recording.samples, recording.block_samples):
-        stop = min(start + recording.block_samples, recording.samples)
-        if len(rows := samples[slice(*np.searchsorted(samples, [start, stop]))]):
-            parts.append(recording.read_targets(start, stop)[rows - start][:, columns])
-    return np.concatenate(parts)
-
-
-def controls_of(recipe: Recipe, recordings: Sequence[Recording]) -> tuple[Control, ...]:
-    """One for each target, with the range that it has in the recordings."""
-    if not (names := recordings[0].targets):
-        raise TrainingError(
-            f"Regression needs continuous values, and {recordings[0].name} has none. "
-            "Name the columns of forces or angles with --targets."
-        )
-    values = np.concatenate([read_values(each, names, np.arange(each.samples)) for each in recordings])
-    controls = []
-    for name, column in zip(names, values.T, strict=True):
-        column = column[np.isfinite(column)]
-        if len(column) == 0 or np.ptp(column) == 0 or np.abs(column).max() > 1e15:
-            raise TrainingError(f"The target {name} never changes, or is out of all range. Leave it out.")
-        rests = np.mean(np.abs(column) <= _NEAR_ZERO * np.abs(column).max()) >= _RESTING_SHARE
-        if recipe.control_kind == "velocity" and not rests:
-            raise TrainingError(
-                f"The target {name} doesn't rest at 0, so as a velocity it would never stop. "
-                "Subtract its resting value, or set control_kind to position."
-            )
-        low, high = float(column.min()), float(column.max())
-        if rests and recipe.control_kind != "position":
-            # A sensor's noise around 0 is no range to move in.
-            low, high = (edge if abs(edge) > _NEAR_ZERO * max(-low, high) else 0.0 for edge in (low, high))
-            controls.append(Control(name=name, kind="velocity", range=(low, high)))
-        else:
-            controls.append(Control(name=name, kind="position", range=(low, high)))
-    return tuple(controls)
+from nervelane.pipelines.training.targets import as_values, read_values
+from nervelane.pipelines.training.windows import timed_segments
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,59 +32,88 @@ class RegressionScore:
     def summary(self) -> list[str]:
         """What the figures mean."""
         return [
-            f"{name}: R² {'unknown' if own['r2'] is None else format(own['r2'], '.3f')}, "
-            f"RMS error {own['rmse']:.3g}, over {self.windows} windows."
+            f"{name}: R² {_shown(own['r2'])}, RMS error {own['rmse']:.3g}, over {self.windows} windows."
             for name, own in self.controls.items()
         ]
 
 
-def evaluate_regression(
-    model: Model, recordings: Sequence[Recording], backend: str, report: str | os.PathLike[str] | None
-) -> RegressionScore:
-    """Score every window that is past the warm-up and has all its targets."""
-    decoder, names = Decoder(model, get_backend(backend), live=False), [each.name for each in model.controls]
-    low, high = np.array([control.range for control in model.controls]).T
-    runs = []
-    for recording in recordings:
-        decoder.route(match(model.input, recording.offer))
-        pieces = []
-        for start, stop in recording.segments:
-            shares = decoder.decode(recording.blocks(start, stop))
-            ends = decoder.hop * np.arange(1, len(shares) + 1)
-            is_warm = ends >= decoder.window + decoder.settle
-            pieces.append((start + ends[is_warm] - 1, low + np.clip(shares[is_warm], 0, 1) * (high - low)))
-        samples, found = map(np.concatenate, zip(*pieces, strict=True))
-        runs.append((samples / recording.rate_hz, read_values(recording, names, samples), found))
-    _, truth, found = map(np.concatenate, zip(*runs, strict=True))
-    if not (known := np.isfinite(truth).all(axis=1)).any():
-        raise TrainingError(
-            "There is no window to score: the recordings are too short, or their targets empty."
-        )
-    errors, spreads = np.mean((found - truth)[known] ** 2, axis=0).tolist(), truth[known].var(axis=0).tolist()
-    scores = {
-        name: {"r2": 1 - error / spread if spread else None, "rmse": error**0.5}
-        for name, error, spread in zip(names, errors, spreads, strict=True)
-    }
-    explained = [own["r2"] for own in scores.values() if own["r2"] is not None]
-    result = RegressionScore(
-        r2=float(np.mean(explained)) if explained else None, controls=scores, windows=int(known.sum())
-    )
-    if report is not None:
-        curves = (
-            charts.lines(
-                f"{name} in {recording.name}",
-                [
-                    charts.Series("Target", times, truth[:, column]),
-                    charts.Series("Estimate", times, found[:, column]),
-                ],
-                x_label="Time (s)",
+class Estimates(NamedTuple):
+    """Each array has a row for each window, in the order of time."""
+
+    names: Sequence[str]
+    runs: NDArray[np.int64]
+    samples: NDArray[np.int64]
+    """Each window's last."""
+    truth: NDArray[np.float64]
+    """(windows, controls). Some may be NaN."""
+    found: NDArray[np.float64]
+
+    def score(self, among: NDArray[np.bool_] | bool = True) -> RegressionScore:
+        """Errors count against the variance of all windows, since in a part a target may hardly vary."""
+        known = np.isfinite(self.truth).all(axis=1)
+        if not (scored := known & among).any():
+            raise TrainingError(
+                "There is no window to score: the recordings are too short, or their targets empty."
             )
-            for recording, (times, truth, found) in zip(recordings, runs, strict=True)
-            for column, name in enumerate(names)
-            if len(times)
-        )
-        page.save(
-            page.render(f"Evaluation of model {model.id}", *map(page.paragraph, result.summary()), *curves),
-            report,
-        )
-    return result
+        errors = np.mean((self.found - self.truth)[scored] ** 2, axis=0).tolist()
+        scores = {
+            name: {"r2": 1 - error / spread if spread else None, "rmse": error**0.5}
+            for name, error, spread in zip(
+                self.names, errors, self.truth[known].var(axis=0).tolist(), strict=True
+            )
+        }
+        explained = [own["r2"] for own in scores.values() if own["r2"] is not None]
+        r2 = float(np.mean(explained)) if explained else None
+        return RegressionScore(r2=r2, controls=scores, windows=int(scored.sum()))
+
+    def fold_scores(self, fold_of: NDArray[np.int64], names: Sequence[str]) -> list[dict[str, Any]]:
+        """Each fold's `held_out` in words, `r2` and `windows`."""
+        scores = (self.score(fold_of == fold) for fold in range(len(names)))
+        return [
+            {"held_out": name, "r2": s.r2, "windows": s.windows}
+            for name, s in zip(names, scores, strict=True)
+        ]
+
+
+def refuse_policy(policy: Policy | None) -> None:
+    """A regression's figures are all of its raw estimates."""
+    if policy not in (None, Policy()):
+        raise TrainingError("A policy, --threshold and --vote have no effect on a regression's scores.")
+
+
+def estimate(model: Model, recordings: Sequence[Recording], settle_s: float, backend: str) -> Estimates:
+    """For the windows that training would use."""
+    decoder, names = Decoder(model, get_backend(backend), live=False), [each.name for each in model.controls]
+    pieces = []
+    for run, recording in enumerate(recordings):
+        decoder.route(match(model.input, recording.offer))
+        for start, stop, trial_hops in timed_segments(recording, model.layout, settle_s):
+            hops = np.array([hop for _, own in trial_hops for hop in own], np.int64)
+            samples = start + (hops + 1) * decoder.hop - 1
+            found = as_values(decoder.decode(recording.blocks(start, stop))[hops], model.controls)
+            pieces.append((np.full(len(hops), run), samples, read_values(recording, names, samples), found))
+    return Estimates(names, *map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[Sequence[object]]]:
+    """The headings, and a row for each fold."""
+    return ("Held out", "Windows", "R²"), [(f["held_out"], f["windows"], _shown(f["r2"])) for f in folds]
+
+
+def render(
+    title: str, estimates: Estimates, recordings: Sequence[Recording], folds: Sequence[Mapping[str, Any]] = ()
+) -> bytes:
+    """One HTML page. `folds` are those of a cross-validation."""
+    curves = []
+    for run in np.unique(estimates.runs):
+        own, recording = estimates.runs == run, recordings[run]
+        times = estimates.samples[own] / recording.rate_hz
+        for name, truth, found in zip(estimates.names, estimates.truth.T, estimates.found.T, strict=True):
+            lines = [charts.Series("Target", times, truth[own]), charts.Series("Estimate", times, found[own])]
+            curves.append(charts.lines(f"{name} in {recording.name}", lines, x_label="Time (s)"))
+    table = page.table(*fold_table(folds)) if folds else None
+    return page.render(title, *map(page.paragraph, estimates.score().summary()), table, *curves)
+
+
+def _shown(r2: float | None) -> str:
+    return "unknown" if r2 is None else f"{r2:.3f}"

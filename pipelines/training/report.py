@@ -1,7 +1,6 @@
 """An evaluation as one HTML page, and as the sentences that the command line prints."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -60,14 +59,8 @@ def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[
     ]
 
 
-def write_report(
-    path: str | os.PathLike[str],
-    title: str,
-    result: Evaluation,
-    tally: Tally,
-    folds: Sequence[Mapping[str, Any]] = (),
-) -> None:
-    """`folds` are those of a cross-validation."""
+def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping[str, Any]] = ()) -> bytes:
+    """One HTML page. `folds` are those of a cross-validation."""
     per_minute, needed = result.false_activations_per_minute, result.trial_accuracy_needed
     figures = {
         "Balanced accuracy": f"{result.balanced_accuracy:.1%}",
@@ -77,7 +70,7 @@ def write_report(
     }
     timelines = list(_timelines(tally))
     more = timelines[_OPEN_CHARTS:]
-    content = page.render(
+    return page.render(
         title,
         page.note(listed(recording.name for recording in tally.recordings)),
         page.figures(figures),
@@ -103,7 +96,6 @@ def write_report(
             page.folded(f"{len(more)} more", *more) if more else None,
         ),
     )
-    page.save(content, path)
 
 
 def _by_class(result: Evaluation) -> Part:

@@ -47,17 +47,22 @@ def area_under_roc(labels: NDArray[np.int64], probabilities: NDArray[np.float32]
     return float(np.mean([roc_auc_score(labels == label, probabilities[:, label]) for label in present]))
 
 
+def balanced_accuracy(confusion: NDArray[np.int64]) -> float:
+    """The mean, over the classes that occur, of the share of their windows that are right."""
+    totals = confusion.sum(axis=1)
+    return float(np.mean(np.diag(confusion)[totals > 0] / totals[totals > 0]))
+
+
 def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials: NDArray[np.int64]) -> Scores:
     """Of (windows, classes) probabilities, with each window's true class and the number of its trial."""
     classes = probabilities.shape[1]
     pairs = labels * classes + probabilities.argmax(axis=1)
     confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
-    totals = confusion.sum(axis=1)
     _, firsts, trial_of = np.unique(trials, return_index=True, return_inverse=True)
     sums = np.zeros((len(firsts), classes))
     np.add.at(sums, trial_of, probabilities)
     return Scores(
-        balanced_accuracy=float(np.mean(np.diag(confusion)[totals > 0] / totals[totals > 0])),
+        balanced_accuracy=balanced_accuracy(confusion),
         trial_accuracy=float(np.mean(sums.argmax(axis=1) == labels[firsts])),
         confusion=confusion,
         class_trials=np.bincount(labels[firsts], minlength=classes),

@@ -16,11 +16,11 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.predict import played
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Blueprint, Model
+from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes.recipe import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.training.scores import Scores, area_under_roc, score
-from nervelane.pipelines.training.train import Progress
 from nervelane.pipelines.training.windows import labelled_segments
 
 REJECTED, BAD_SIGNAL, WARMING_UP, IDLE = -1, -2, -3, -4

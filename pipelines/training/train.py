@@ -1,18 +1,17 @@
 """Fits a recipe to recordings."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.growth import Lesson
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, remember
 from nervelane.pipelines.decoding.quality import fit_limits
-from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
@@ -21,17 +20,12 @@ from nervelane.pipelines.stages.base import (
     Examples,
     FeatureStage,
     Learned,
-    Regressor,
     SignalStage,
 )
-from nervelane.pipelines.training.classifiers import fit_classifiers
 from nervelane.pipelines.training.material import Mask, Material, gather
+from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
 from nervelane.pipelines.training.signal import TrainingSignal
-
-Progress = Callable[[float, str], None]
-"""Gets the share of the work that is done, and what comes next."""
-
-_LEAST_REGRESSION_WINDOWS = 10
+from nervelane.pipelines.training.targets import as_shares
 
 
 def train(
@@ -81,7 +75,7 @@ class Fitter:
     ) -> None:
         self._material, self._recipe = material, material.blueprint.recipe
         self._held_out = np.zeros(len(material.labels), bool) if held_out is None else held_out
-        self._progress = progress or (lambda share, step: None)
+        self._progress = progress or silent
         self._steps, self._begun = len(list(recipes.stages(self._recipe))), 0
         self.learned = dict(learned or {})
         self.training = material.clear_of(self._held_out)
@@ -92,14 +86,7 @@ class Fitter:
         material, signal = self._material, self._material.signal
         with signal.backend.batch():
             self.guards()
-            features, labels = self.features(), material.labels
-            if material.values is not None:
-                self._regress(features, material.values)
-            else:
-                if not self.training.all():
-                    features, labels = features[self.training], labels[self.training]
-                examples = Examples(features, labels, len(signal.classes), signal.backend, signal.seed)
-                self.learned |= fit_classifiers(self._recipe, examples, self._announce)
+            self.members(self.features())
             if adaptable and recipes.is_plain(self._recipe) and not material.scarce_classes(self.training):
                 self.learned[MEMORY_KEY] = remember(material, self._trunk, self.learned)
         self._progress(1.0, "done")
@@ -129,16 +116,17 @@ class Fitter:
             columns += [self._features(branch, key, stage) for key, stage in path.features]
         return np.hstack(columns)
 
-    def _regress(self, features: NDArray[np.float32], values: NDArray[np.float64]) -> None:
-        signal, known = self._material.signal, np.isfinite(values).all(axis=1)
-        if known.sum() < _LEAST_REGRESSION_WINDOWS:
-            raise TrainingError(f"Only {known.sum()} windows have all their targets. Record more.")
-        low, high = np.array([control.range for control in self._material.blueprint.controls]).T
-        lesson = Lesson(features[known], (values[known] - low) / (high - low), np.ones(known.sum()))
-        for key, member in recipes.members(self._recipe):
-            assert isinstance(member, Regressor)
-            self._announce(member.stage)
-            self.learned[key] = member.fit(signal.backend, lesson, signal.seed)
+    def members(self, features: NDArray[np.float32]) -> None:
+        """Fit the classifiers or the regressors to the training windows among all of `features`."""
+        material, signal = self._material, self._material.signal
+        used = slice(None) if self.training.all() else self.training  # A slice spares a copy.
+        rows, backend, seed = features[used], signal.backend, signal.seed
+        if material.values is None:
+            examples = Examples(rows, material.labels[used], len(signal.classes), backend, seed)
+            self.learned |= fit_classifiers(self._recipe, examples, self._announce)
+        else:
+            shares = as_shares(material.values[used], material.blueprint.controls)
+            self.learned |= fit_regressors(self._recipe, rows, shares, backend, seed, self._announce)
 
     @functools.cached_property
     def _trunk(self) -> TrainingSignal:

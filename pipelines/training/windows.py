@@ -1,6 +1,7 @@
 """Which windows of a recording count, and their labels. Training and evaluation share this rule."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,7 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
     It is left out if it starts less than `settle_s` after a change of label or the segment's start.
     In a layout of epochs, a trial has the one window that starts nearest to it.
     """
-    if not 0 <= settle_s <= 3600:
-        raise TrainingError(f"The time to settle must be from 0 to 3600 s, but is {settle_s:g}.")
+    lead = _lead(layout, settle_s)
     if layout.is_locked:
         if settle_s:
             raise TrainingError("--settle has no effect on a recipe of epochs. Leave it out.")
@@ -39,7 +39,6 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
             f"The labels of {recording.name} are events without a duration. "
             "Give them one with --event-duration: a number of seconds, or next."
         )
-    lead = round(settle_s * layout.rate_hz) + layout.window
     for start, stop in recording.segments:
         trials = [
             trial._replace(stop=min(trial.start + layout.trial, stop)) if are_events else trial
@@ -60,12 +59,28 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
         yield Segment(start, stop, trial_hops)
 
 
-def whole_segments(recording: Recording, layout: Layout, settle_s: float) -> Iterator[Segment]:
-    """For regression: each segment as one trial without a label, with every window after `settle_s`."""
-    first = -(-(round(max(settle_s, 0) * layout.rate_hz) + layout.window) // layout.hop) - 1
+def timed_segments(recording: Recording, layout: Layout, settle_s: float) -> Iterator[Segment]:
+    """For regression: every window from `settle_s` into a segment, in trials of a second without a label.
+
+    Each has the repetition of the recording's own trial that began last.
+    """
+    first, repetition = -(-_lead(layout, settle_s) // layout.hop) - 1, 0
     for start, stop in recording.segments:
-        hops = np.arange(first, (stop - start) // layout.hop)
-        yield Segment(start, stop, [(Trial(start, stop, "", 0), hops)] if len(hops) else [])
+        repetitions = {trial.start: trial.repetition for trial in recording.trials_between(start, stop)}
+        trial_hops = []
+        for begin, end in pairwise(sorted({*range(start, stop, round(layout.rate_hz)), *repetitions, stop})):
+            repetition = repetitions.get(begin, repetition)
+            hops = np.arange(max((begin - start) // layout.hop, first), (end - start) // layout.hop)
+            if len(hops):
+                trial_hops.append((Trial(begin, end, "", repetition), hops))
+        yield Segment(start, stop, trial_hops)
+
+
+def _lead(layout: Layout, settle_s: float) -> int:
+    """How many samples after a change the first window may end."""
+    if not 0 <= settle_s <= 3600:
+        raise TrainingError(f"The time to settle must be from 0 to 3600 s, but is {settle_s:g}.")
+    return round(settle_s * layout.rate_hz) + layout.window
 
 
 def _epochs(recording: Recording, layout: Layout, start: int, stop: int) -> Segment:

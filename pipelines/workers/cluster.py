@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.workers import Result
 
 log = logging.getLogger(__name__)
@@ -79,7 +80,7 @@ class Cluster:
         self._had_workers = threads > 0
         return max(threads, 1)
 
-    def listen(self, on_progress: Callable[[float, str], None]) -> str:
+    def listen(self, on_progress: Progress) -> str:
         """A name under which a task can `tell` its progress."""
         name = secrets.token_hex(8)
 

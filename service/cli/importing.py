@@ -63,16 +63,20 @@ def export_features(
     if as_json:
         common.print_json(table.describe())
         return
-    labels = ", ".join(f"{number} {name}" for number, name in enumerate(table.class_names))
+    names = ", ".join(f"{n} {name}" for n, name in enumerate(table.class_names or table.target_names))
     print(
-        f"Wrote {output}: {len(table.labels)} windows of {table.features.shape[1]} features. "
-        f"The labels are {labels}."
+        f"Wrote {output}: {len(table.features)} windows of {table.features.shape[1]} features. "
+        f"The {'labels' if table.class_names else 'targets'} are {names}."
     )
 
 
 def import_model(
-    file: Annotated[
-        Path, typer.Argument(help="From XGBoost (JSON or UBJ) or LightGBM (text).", show_default=False)
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="From XGBoost (JSON or UBJ) or LightGBM (text). A regression may have one for each target.",
+            show_default=False,
+        ),
     ],
     features: Annotated[
         Path, typer.Option(help="The file from export-features that it was trained on.", show_default=False)
@@ -88,6 +92,8 @@ def import_model(
     """Make a model of trees that were trained on exported features."""
     from nervelane import pipelines
 
-    common.check_output(output, inputs=[file, features])
-    model = pipelines.import_model(file, features, classes=split(classes), check=check, backend=backend.value)
+    common.check_output(output, inputs=[*files, features])
+    model = pipelines.import_model(
+        files, features, classes=split(classes), check=check, backend=backend.value
+    )
     offline.save(model, output, as_json)

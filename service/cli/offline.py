@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
 from nervelane.service.cli.reading import Opener, reads_recordings, split
@@ -43,16 +42,12 @@ def recipe_of(name: str, rest_gate: bool) -> "Recipe":
 
 def policy_of(threshold: float | None, vote: int | None) -> "Policy":
     """The default policy, with what was given."""
-    from pydantic import ValidationError
-
     from nervelane.pipelines import Policy
-    from nervelane.pipelines.settings import explain
+    from nervelane.pipelines.settings import validating
 
     given = {"threshold": threshold, "vote": vote}
-    try:
+    with validating():
         return Policy.model_validate({name: value for name, value in given.items() if value is not None})
-    except ValidationError as error:
-        raise NervelaneError(explain(error.errors())) from None
 
 
 @reads_recordings
@@ -129,11 +124,10 @@ def save(model: "Model", output: Path, as_json: bool) -> None:
             print(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
         elif fit["stage"] == "fbcca":
             print(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
-        elif fit.get("checked_accuracy") is not None:
-            print(
-                f"{fit['library']}'s {fit['trees']} trees "
-                f"get {fit['checked_accuracy']:.1%} of the exported rows right."
-            )
+        elif (accuracy := fit.get("checked_accuracy")) is not None:
+            print(f"{fit['library']}'s {fit['trees']} trees get {accuracy:.1%} of the exported rows right.")
+        elif (r2 := fit.get("checked_r2")) is not None:
+            print(f"{fit['library']}'s {fit['trees']} trees reach an R² of {r2:.3f} on the exported rows.")
 
 
 @reads_recordings

@@ -82,6 +82,7 @@ def cross_validate(
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
     from nervelane import pipelines
+    from nervelane.pipelines.training import regression
     from nervelane.pipelines.training.report import fold_table
 
     policy = offline.policy_of(threshold, vote)
@@ -104,7 +105,7 @@ def cross_validate(
             progress=progress,
         )
     if not as_json:
-        common.print_table(*fold_table(result.folds))
+        common.print_table(*(regression.fold_table if loaded.regressors else fold_table)(result.folds))
         print()
     _show(result, report, as_json)
 

@@ -47,5 +47,5 @@ def study(
     if as_json:
         common.print_json(description)
         return
-    common.print_table(report.HEADINGS, report.lines(description["table"]))
+    common.print_table(*report.ranking(found))
     print(f"Wrote table.csv, people.csv, folds.csv and report.html to {output}.")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.atomic import save
 from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Series, Track
 
@@ -62,5 +63,5 @@ def test_a_long_line_is_thinned_and_keeps_its_peak():
 
 
 def test_a_report_that_cannot_be_written_is_a_clear_error(tmp_path):
-    with pytest.raises(NervelaneError, match="Can't write the report"):
-        page.save(b"", tmp_path / "absent/report.html")
+    with pytest.raises(NervelaneError, match=r"write .*absent"):
+        save(b"", tmp_path / "absent/report.html")

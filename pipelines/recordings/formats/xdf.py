@@ -13,6 +13,7 @@ from nervelane.pipelines.channels import names
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 from nervelane.pipelines.recordings.formats.xdf_timeline import Clock, Timeline, samples_at
+from nervelane.pipelines.recordings.formats.xdf_trials import TRIALS, read_trials
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import Role, role_of
@@ -22,14 +23,15 @@ from nervelane.pipelines.settings import listed
 logger = logging.getLogger(__name__)
 
 OWN_TYPE_PREFIX = "nervelane."
-"""Streams of such a type hold decisions and state for replay. They are never signal or labels."""
+"""Streams of such a type hold decisions, trials and state for replay. They are never signal or markers."""
 
 _MARKER_TYPE = re.compile(r"marker|event|trigger|stim", re.IGNORECASE)
 _RATE_ALARM = 0.05
 
 
 def read(path: Path, options: ReadOptions) -> Source:
-    streams = [stream for stream in open_streams(path) if not stream.type.startswith(OWN_TYPE_PREFIX)]
+    every = open_streams(path)
+    streams = [stream for stream in every if not stream.type.startswith(OWN_TYPE_PREFIX)]
     candidates = _candidates(path.name, streams, options)
     rate_hz = candidates[0].rate_hz or options.rate_hz
     if not rate_hz:
@@ -56,6 +58,8 @@ def read(path: Path, options: ReadOptions) -> Source:
         if s not in candidates and (s.is_text or not s.rate_hz or _MARKER_TYPE.search(s.type))
     ]
     chosen = _matching(others, options.label_column) if options.label_column else []
+    if not chosen and (trials := next((stream for stream in every if stream.type == TRIALS), None)):
+        return dataclasses.replace(joined(path.name, parts), events=read_trials(trials, timelines))
     markers = [stream for stream in chosen or _usual_markers(others) if stream.samples]
     if len({stream.name for stream in markers}) > 1:
         logger.warning(

@@ -18,7 +18,7 @@ from nervelane.pipelines import (
     read_recording,
     train,
 )
-from nervelane.pipelines.analysis.findings import as_csv
+from nervelane.pipelines.reports.tables import as_csv
 from tests.support.models import altered, signal_of
 from tests.support.planted import GROUPS, HOSTILE, RATE_HZ, TRIAL, planted
 

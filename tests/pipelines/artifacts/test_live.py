@@ -1,5 +1,7 @@
 """Cleaning inside a pipeline: changes of the matrix, refits, bursts and dead channels."""
 
+import functools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -27,7 +29,7 @@ from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.journal.replay import replay
 from nervelane.pipelines.live.history import History
 from tests.support.kernels import chunks, cuts
-from tests.support.models import altered, eeg, imagery, imagining, recipe, signal_of
+from tests.support.models import altered, eeg, imagery, imagining, labels_of, recipe, signal_of
 
 ROUTE = Route(np.arange(14), np.ones(14), 14)
 NOTHING = (np.zeros((14, 0)), np.zeros((0, 14)))
@@ -175,6 +177,34 @@ def test_a_matrix_that_takes_the_rhythms_or_misleads_the_model_is_refused():
     )
     with pytest.raises(TrainingError, match="move the model's probabilities"):
         checks.check_answers(before, mirrored @ before, decoder, signal, signal)
+
+
+@functools.cache
+def of_another_kind(kind):
+    """A regression on which hand is imagined, or a model of the first half second of each trial."""
+    signal = [*imagery().recipe.signal]
+    if kind == "epochs":
+        plan = recipe(
+            window_ms=500, hop_ms=100, signal=signal, features=imagery().recipe.features, epochs=True
+        )
+        return train(plan, [eeg()], backend="cpu")
+    labels = labels_of(eeg())
+    recording = altered(eeg(), labels=None, targets={"side": 1.0 * (labels == "right") - (labels == "left")})
+    plan = {**dict(imagery().recipe), "classifiers": [], "regressors": [{"stage": "ridge"}]}
+    return train(recipe(**plan), [recording], backend="cpu")
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("regression", r"side by \d+% of its range"), ("epochs", "probabilities")]
+)
+def test_a_regression_and_a_model_of_epochs_take_a_good_refit_and_refuse_a_misleading_one(kind, words):
+    model, cpu = of_another_kind(kind), get_backend("cpu")
+    own = Components.of(model.learned["signal.2"])
+    assert refit(model, own, imagining(30, "moved"), ROUTE, cpu, least_s=10).removed.sum() == 1
+    signal, before = imagining(10, "absent"), cleaning_matrix(*own.taken)
+    mirrored = np.eye(14)[[*range(5), 9, 8, 7, 6, 5, *range(10, 14)]]
+    with pytest.raises(TrainingError, match=words):
+        checks.check_answers(before, mirrored @ before, Decoder(model, cpu, live=False), signal, signal)
 
 
 def test_an_overrule_follows_its_map_and_its_model():

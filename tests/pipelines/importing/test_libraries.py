@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
+from sklearn.multioutput import MultiOutputRegressor
 
 from nervelane.pipelines.errors import MismatchError, ModelError
 from nervelane.pipelines.importing.sources import load_trees
@@ -166,6 +167,52 @@ def test_probabilities_are_the_librarys_on_and_next_to_thresholds_and_with_missi
         np.testing.assert_allclose(found, model.predict_proba(rows), rtol=0, atol=1e-5)
 
 
+TARGETS = np.column_stack([MARGIN, 90 - 10 * WHOLE[:, 0]])
+
+
+def xgb_values(targets=MARGIN, **options):
+    return xgboost.XGBRegressor(n_estimators=5, max_depth=3, n_jobs=1, **options).fit(HOLED, targets)
+
+
+def lgb_values(**options):
+    return lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1, **options).fit(HOLED, MARGIN)
+
+
+REGRESSIONS = {
+    "xgboost": xgb_values,
+    "xgboost, two targets": lambda: xgb_values(TARGETS),
+    "xgboost, vector leaves": lambda: xgb_values(TARGETS, multi_strategy="multi_output_tree"),
+    "xgboost, dart": lambda: xgb_values(TARGETS, booster="dart", rate_drop=0.5),
+    "xgboost, absolute error": lambda: xgb_values(objective="reg:absoluteerror"),
+    "xgboost, huber": lambda: xgb_values(objective="reg:pseudohubererror"),
+    "xgboost, logarithms": lambda: xgb_values(abs(MARGIN), objective="reg:squaredlogerror"),
+    "lightgbm forest": lambda: lgb_values(boosting_type="rf", subsample=0.6, subsample_freq=1),
+    **{
+        f"lightgbm {name}": functools.partial(lgb_values, objective=name)
+        for name in ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
+    },
+    "forest": lambda: ensemble.RandomForestRegressor(3, max_depth=4).fit(HOLED, MARGIN),
+    "extra trees": lambda: ensemble.ExtraTreesRegressor(3, max_depth=4).fit(HOLED, TARGETS),
+    "histograms": lambda: ensemble.HistGradientBoostingRegressor(max_iter=3).fit(HOLED, MARGIN),
+    "boosting": lambda: ensemble.GradientBoostingRegressor(n_estimators=3, loss="huber").fit(WHOLE, MARGIN),
+    "one for each target": lambda: MultiOutputRegressor(ensemble.RandomForestRegressor(3, max_depth=4)).fit(
+        HOLED, TARGETS
+    ),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_a_regressions_values_are_the_librarys(backend, name):
+    model = REGRESSIONS[name]()
+    imported = load_trees(model)
+    rows = hard_rows(imported.trees, missing=name != "boosting")
+    found = imported.predict(rows, backend=backend.name)
+    np.testing.assert_allclose(found, model.predict(rows).reshape(len(rows), -1), rtol=1e-6, atol=1e-5)
+    with pytest.raises(ModelError, match="no probabilities"):
+        imported.predict_proba(rows)
+
+
 def test_a_plain_booster_that_stopped_early_keeps_all_rounds_and_says_so():
     booster = fitted("xgboost, stopped early").get_booster()
     assert booster.best_iteration + 1 < booster.num_boosted_rounds()
@@ -187,7 +234,15 @@ OF_CATEGORY = (CATEGORIES[:, 0] == 1).astype(int)
         (lambda: xgb(2, objective="binary:hinge"), "binary:hinge"),
         (lambda: xgb(2, objective="binary:logitraw"), "binary:logitraw"),
         (lambda: xgb(missing=0), "takes 0 for a missing value"),
-        (lambda: xgboost.XGBRegressor(n_estimators=1).fit(WHOLE, MARGIN).get_booster(), "reg:squarederror"),
+        (lambda: xgb_values(abs(MARGIN), objective="count:poisson"), "count:poisson"),
+        (lambda: xgb_values(LABELS[2], objective="reg:logistic"), "objective of another kind"),
+        (lambda: lgb_values(reg_sqrt=True), "signed_square"),
+        (
+            lambda: ensemble.HistGradientBoostingRegressor("poisson", max_iter=1).fit(WHOLE, LABELS[3]),
+            "poisson",
+        ),
+        (lambda: [xgb(), xgb()], "a regression for each target"),
+        (lambda: [lgb_values(), xgb_values()], "different features"),
         (lambda: xgboost.XGBClassifier(n_estimators=1).fit(WHOLE, np.eye(3)[LABELS[3]]), "several targets"),
         (
             lambda: xgboost.XGBClassifier(
@@ -220,7 +275,6 @@ OF_CATEGORY = (CATEGORIES[:, 0] == 1).astype(int)
         ),
         (lambda: ensemble.RandomForestClassifier(1).fit(WHOLE, np.eye(3)[LABELS[3]]), "several targets"),
         (lambda: ensemble.RandomForestClassifier(1).fit(WHOLE, np.zeros(300)), "1 classes"),
-        (lambda: learn(ensemble.RandomForestRegressor, n_estimators=1), "no class probabilities"),
         (lambda: learn(ensemble.BaggingClassifier, n_estimators=1), "RandomForestClassifier"),
         (ensemble.RandomForestClassifier, "not fitted"),
         (xgboost.XGBClassifier, "not fitted"),

@@ -9,10 +9,11 @@ import scipy.stats
 import yaml
 
 from nervelane.pipelines import NervelaneError, cross_validate, read_recording, run_study
+from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.studies import run
 from nervelane.pipelines.workers.guarded import guarded
 from nervelane.pipelines.workers.local import LocalWorkers
-from tests.support.models import recipe, save_npz
+from tests.support.models import recipe, save_npz, signal_of
 from tests.support.planted import planted
 
 PEOPLE = ("=a", "b", "c")
@@ -96,6 +97,22 @@ def test_the_table_matches_cross_validation_and_students_interval(study, backend
     assert "<svg" in (tmp_path / "out/report.html").read_text()
 
 
+def test_regressions_are_ranked_by_the_r2_of_cross_validation(study, tmp_path):
+    for seed, person in enumerate("bc"):
+        arm = SimulatedEmg(seed).record_forces(40)
+        grip = arm.read_targets(0, arm.samples)[:, 0]
+        np.savez(tmp_path / f"{person}.arm.npz", x=signal_of(arm), grip=grip, fs=1000)
+    plan = recipe(classifiers=[], regressors=[{"stage": "ridge"}], features=[{"stage": "hudgins"}])
+    changes = {"people": "{person}.arm.npz", "read": {"targets": ["grip"]}}
+    entries = [{"name": "ridge", "recipe": plan.model_dump(mode="json")}]
+    best, worst = study(**changes, recipes=entries, settings={"regressors.0.penalty": [1e6, 0.01]})["table"]
+    arms = [read_recording(tmp_path / f"{person}.arm.npz", targets=["grip"]) for person in "bc"]
+    expected = [cross_validate(plan, [arm], folds=3, backend="cpu").r2 for arm in arms]
+    assert best["r2"] == pytest.approx(np.mean(expected))
+    assert worst["r2"] < 0 < 0.3 < best["r2"]
+    assert "R² of each person" in (tmp_path / "out/report.html").read_text()
+
+
 def test_it_resumes_and_redoes_only_what_changed(study, tmp_path):
     def interrupt(share, step):
         if share >= 0.5:
@@ -144,6 +161,7 @@ def test_a_bad_person_is_named_and_the_rest_is_kept(study, tmp_path):
         ({"settings": {"classifiers.3.trees": [1]}}, 'has no "classifiers.3.trees"'),
         ({"settings": {"window_ms": [100, -1]}}, "plain window_ms=-1 is not valid"),
         ({"settings": {"window_ms": list(range(60, 600))}}, "1,080 candidates"),
+        ({"recipes": ["emg", "emg-proportional"], "settings": {}}, "both classifiers and regressions"),
         ({"fold": 3}, 'did you mean "folds"'),
     ],
 )

@@ -8,9 +8,9 @@ from scipy.stats import binomtest
 from nervelane.kernels import neighbors
 from nervelane.pipelines import Policy, Recording, TrainingError, cross_validate, evaluate, predict, train
 from nervelane.pipelines.models.file import to_bytes
-from nervelane.pipelines.training.classifiers import classify
 from nervelane.pipelines.training.folds import split
 from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.training.members import answer
 from nervelane.pipelines.training.scores import Scores, score
 from nervelane.pipelines.training.train import Fitter
 from tests.support.models import altered, emg, grip, held, labels_of, recipe, signal_of
@@ -102,7 +102,7 @@ def test_classify_is_the_models_own_vote(backend):
     plan = recipe(classifiers=[{"stage": "lda", "weight": 3}, {"stage": "logistic"}])
     material = gather(plan, [noisy(0)], backend=backend.name)
     model = Fitter(material).model()
-    probabilities = classify(plan, model.learned, Fitter(material).features(), 5, backend)
+    probabilities = answer(plan, model.learned, Fitter(material).features(), 5, backend)
     expected = evaluate(model, [noisy(0)], backend=backend.name)
     assert score(material.labels, probabilities, material.trials).confusion.tolist() == expected.confusion
 

@@ -1,4 +1,4 @@
-"""A recipe's classifiers on rows of features, with no signal in sight."""
+"""A recipe's classifiers or regressors on rows of features, with no signal in sight."""
 
 import dataclasses
 from collections.abc import Callable, Mapping
@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Backend
+from nervelane.kernels.growth import Lesson
+from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.stages.base import Examples, Learned
+from nervelane.pipelines.stages.base import Examples, Learned, Regressor
 
 _BATCH_ROWS = 4096
+_LEAST_REGRESSION_WINDOWS = 10
 
 
 def fit_classifiers(
@@ -32,21 +35,41 @@ def fit_classifiers(
     return learned
 
 
-def classify(
-    recipe: Recipe, learned: Mapping[str, Learned], rows: NDArray[np.float32], classes: int, backend: Backend
+def fit_regressors(
+    recipe: Recipe,
+    rows: NDArray[np.float32],
+    shares: NDArray[np.float64],
+    backend: Backend,
+    seed: int,
+    announce: Callable[[str], None] = lambda step: None,
+) -> dict[str, Learned]:
+    """The same for (rows, controls) `shares` of each range. A row in which one is NaN is left out."""
+    known = np.isfinite(shares).all(axis=1)
+    if known.sum() < _LEAST_REGRESSION_WINDOWS:
+        raise TrainingError(f"Only {known.sum()} windows have all their targets. Record more.")
+    lesson, learned = Lesson(rows[known], shares[known], np.ones(known.sum())), {}
+    for key, member in recipes.members(recipe):
+        assert isinstance(member, Regressor)
+        announce(member.stage)
+        learned[key] = member.fit(backend, lesson, seed)
+    return learned
+
+
+def answer(
+    recipe: Recipe, learned: Mapping[str, Learned], rows: NDArray[np.float32], outputs: int, backend: Backend
 ) -> NDArray[np.float32]:
-    """(rows, classes): the soft vote of the classifiers."""
+    """(rows, outputs): the members' weighted mean."""
     batch = max(min(len(rows), _BATCH_ROWS), 1)
     features, scores = (
         backend.zeros((batch, rows.shape[1]), np.float32),
-        backend.zeros((batch, classes), np.float32),
+        backend.zeros((batch, outputs), np.float32),
     )
-    sums = np.zeros((len(rows), classes))
-    for key, member in recipes.classifiers(recipe):
+    sums, members = np.zeros((len(rows), outputs)), recipes.members(recipe)
+    for key, member in members:
         step = member.bind(backend, learned[key], features, scores)
         for start in range(0, len(rows), batch):
             count = min(batch, len(rows) - start)
             features[:count] = backend.upload(rows[start : start + count])
             step(count)
             sums[start : start + count] += member.weight * backend.download(scores[:count]).astype(np.float64)
-    return (sums / sum(member.weight for member in recipe.classifiers)).astype(np.float32)
+    return (sums / sum(member.weight for _, member in members)).astype(np.float32)
