@@ -13,7 +13,6 @@ from nervelane.pipelines import (
     Pipeline,
     Policy,
     Recording,
-    cross_validate,
     evaluate,
     predict,
     train,
@@ -209,7 +208,6 @@ def test_windows_whose_targets_are_missing_are_left_out():
             lambda: train(recipe(**RIDGE | {"features": [{"stage": "xdawn"}]}), [forces()]),
             "learns from classes",
         ),
-        (lambda: cross_validate(recipe(**RIDGE), [forces()]), "needs a recipe with classifiers"),
         (lambda: with_targets(grip=[1, 2]), "as many numbers"),
     ],
 )
