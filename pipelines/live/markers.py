@@ -91,7 +91,7 @@ class MarkerFeed:
         return [self._received.popleft() for _ in range(len(self._received))]
 
     def _run(self) -> None:
-        asked_at = library.now()
+        asked_at = self._discovery.early() or library.now()
         while not self._stopped.wait(_POLL_S):
             if (streams := self._discovery.since(asked_at)) is None:
                 continue

@@ -12,6 +12,7 @@ from nervelane.pipelines.settings import Settings, Text, listed
 
 ROUND_S = 1.0
 """The newest outlet on a machine answers at once, and the others after half a second."""
+_HEAD_START_S = 5.0
 
 
 class Selector(Settings):
@@ -95,8 +96,17 @@ class Discovery:
     def __init__(self) -> None:
         self._wanted = threading.Event()
         self._latest: tuple[float, list[Found]] = (float("-inf"), [])
-        self._searching_since = float("-inf")
+        self._searching_since = self._early_since = float("-inf")
         threading.Thread(target=self._search, name="discovery", daemon=True).start()
+
+    def search_early(self) -> None:
+        """Search before anyone asks, for the pipelines that are about to start."""
+        self._early_since = library.now()
+        self._wanted.set()
+
+    def early(self) -> float | None:
+        """The time that gets the early search from `since`, while that search is recent."""
+        return self._early_since if library.now() - self._early_since < _HEAD_START_S else None
 
     def since(self, time: float) -> list[Found] | None:
         """The streams that a search begun after `time` found, or None until such a search has ended."""

@@ -1,23 +1,28 @@
-"""Where a child process starts: `engine` or `worker`, the back end, the log format and the log level."""
+"""Where a child process starts: its role, the back end, the log format and the log level."""
 
+import gc
+import importlib
 import os
 import sys
 
 from nervelane.pipelines.live.wire import ParentLink
 from nervelane.service import logs
 
+_ROLES = {
+    "engine": "nervelane.pipelines.live.engine",
+    "worker": "nervelane.service.jobs.worker",
+    "bench": "nervelane.service.bench.host",
+}
+
 
 def main(role: str, backend: str, log_format: str, log_level: str) -> None:
     link = ParentLink()
     with logs.configured(log_format, log_level):
-        if role == "engine":
-            from nervelane.pipelines.live import engine
-
-            engine.run(link, backend)
-        else:
-            from nervelane.service.jobs import worker
-
-            worker.run(link, backend)
+        gc.disable()  # Collections would take a tenth of the imports' time, and find next to nothing.
+        module = importlib.import_module(_ROLES[role])
+        gc.freeze()
+        gc.enable()
+        module.run(link, backend)
     os._exit(1)
 
 

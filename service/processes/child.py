@@ -10,11 +10,13 @@ from typing import Any, cast
 from nervelane.pipelines.live import wire
 from nervelane.service.config import Config
 
+OnFrame = Callable[[dict[str, Any], bytes], None]
+
 
 class Child(asyncio.SubprocessProtocol):
     """Frames are handled as they are read, with no task or thread between."""
 
-    def __init__(self, on_frame: Callable[[dict[str, Any], bytes], None]) -> None:
+    def __init__(self, on_frame: OnFrame | None = None) -> None:
         self._on_frame = on_frame
         self._buffer = bytearray()
         self._transport: asyncio.SubprocessTransport
@@ -33,6 +35,11 @@ class Child(asyncio.SubprocessProtocol):
             stderr=None,
             env={**inherited, **environment},
         )
+
+    def hear(self, on_frame: OnFrame) -> None:
+        """For a child that was made without `on_frame`. Its frames have waited until now."""
+        self._on_frame = on_frame
+        self.pipe_data_received(1, b"")
 
     @property
     def pid(self) -> int:
@@ -57,8 +64,9 @@ class Child(asyncio.SubprocessProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         self._buffer += cast("bytes", data)
-        for message, blob in wire.take_frames(self._buffer):
-            self._on_frame(message, blob)
+        if self._on_frame is not None:
+            for message, blob in wire.take_frames(self._buffer):
+                self._on_frame(message, blob)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport.close()

@@ -2,15 +2,16 @@
 
 from nervelane.service.config import Config
 from nervelane.service.errors import RefusalError, UnavailableError
+from nervelane.service.processes.child import Child
 from nervelane.service.processes.supervisor import Listener, Supervisor
 
 
 class Engines:
     """Device 0 always has an engine. Another device gets one when a pipeline names it."""
 
-    def __init__(self, config: Config, listener: Listener) -> None:
+    def __init__(self, config: Config, listener: Listener, started: Child | None) -> None:
         self._config, self._listener = config, listener
-        self.first = Supervisor(0, config.backend, config, listener)
+        self.first = Supervisor(0, config.backend, config, listener, started)
         self.by_device = {0: self.first}
 
     async def ready(self, device: int) -> Supervisor:

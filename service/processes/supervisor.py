@@ -35,10 +35,19 @@ class Listener(Protocol):
         """A pipeline's news."""
 
 
+async def start_engine(device: int, backend: str, config: Config) -> Child:
+    """A new engine process, which nobody hears yet."""
+    child = Child()
+    await child.start("engine", backend, config, {**_ONE_THREAD, **only_gpu(device)})
+    return child
+
+
 class Supervisor:
     """Restarts an engine that dies or stops pulsing, ever more slowly while it keeps failing."""
 
-    def __init__(self, device: int, backend: str, config: Config, listener: Listener) -> None:
+    def __init__(
+        self, device: int, backend: str, config: Config, listener: Listener, started: Child | None = None
+    ) -> None:
         self.device, self._config, self._listener = device, config, listener
         self.backend = backend
         """Once known, it stays: an engine that lost its GPU must not come back on the CPU."""
@@ -46,7 +55,7 @@ class Supervisor:
         self.has_been_ready = False
         self.restarts = 0
         self.problem = "The engine is starting."
-        self._child: Child | None = None
+        self._child = started
         self._failure: str | None = None
         self._silent_checks = 0
         self._ids = itertools.count()
@@ -121,10 +130,10 @@ class Supervisor:
             self.restarts += 1
 
     async def _run_once(self) -> str:
-        child = Child(self._on_frame)
-        await child.start("engine", self.backend, self._config, {**_ONE_THREAD, **only_gpu(self.device)})
+        child = self._child or await start_engine(self.device, self.backend, self._config)
         self._child, self._silent_checks = child, 0
         try:
+            child.hear(self._on_frame)
             # Counting checks, and not seconds, keeps a pause of the service from being blamed on the engine.
             while self._silent_checks * _CHECK_S < (
                 self._config.engine_timeout_s if self.is_ready else _START_S

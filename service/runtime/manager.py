@@ -16,6 +16,7 @@ from nervelane.service.errors import ConflictError, NoAnswerError, NotFoundError
 from nervelane.service.jobs.errands import Errands
 from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
+from nervelane.service.processes.child import Child
 from nervelane.service.processes.engines import Engines
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -31,10 +32,10 @@ log = logging.getLogger(__name__)
 class Manager:
     """An edit takes effect in full, or leaves the pipeline and its file as they were."""
 
-    def __init__(self, config: Config, models: Models, metrics: Metrics) -> None:
+    def __init__(self, config: Config, models: Models, metrics: Metrics, first_engine: Child | None) -> None:
         self._config, self._models, self._metrics = config, models, metrics
         self.store = PipelineStore(config.data_dir)
-        self.engines = Engines(config, self)
+        self.engines = Engines(config, self, first_engine)
         self._workshop = Workshop(Errands(config), models.folder, Folder(config.data_dir / "refits"))
         self.pipelines: dict[str, LivePipeline] = {}
         self._by_key: dict[int, LivePipeline] = {}
