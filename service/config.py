@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.settings import explain
+from nervelane.pipelines.settings import validating
 
 _List = Annotated[
     tuple[str, ...],
@@ -62,10 +61,8 @@ class Config(BaseSettings):
 
 def load_config(**flags: Any) -> Config:
     """The settings, with the flags that aren't None in place of the environment's values."""
-    try:
+    with validating():
         return Config(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        raise NervelaneError(explain(error.errors())) from None
 
 
 def is_loopback(host: str) -> bool:

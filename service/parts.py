@@ -4,10 +4,12 @@ import asyncio
 
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found, find_streams
+from nervelane.service.calibration.desk import Desk
 from nervelane.service.config import Config
 from nervelane.service.jobs.board import Board
 from nervelane.service.jobs.pool import Pool
 from nervelane.service.metrics import Metrics
+from nervelane.service.processes.child import Child
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
@@ -16,14 +18,15 @@ from nervelane.service.store.recordings import Recordings
 class Service:
     """What the routes work on. Make it on the running event loop."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, first_engine: Child | None) -> None:
         library.pylsl()
         self.config = config
         self.metrics = Metrics()
         self.models = Models(config.data_dir)
         self.recordings = Recordings(config.data_dir)
-        self.manager = Manager(config, self.models, self.metrics)
+        self.manager = Manager(config, self.models, self.metrics, first_engine)
         self.jobs = Board(Pool(config), self.models, self.recordings, self.manager)
+        self.desk = Desk(self.recordings)
         self._search: asyncio.Task[list[Found]] | None = None
 
     async def load(self) -> None:
@@ -39,5 +42,6 @@ class Service:
 
     async def close(self) -> None:
         """End every child process."""
+        await self.desk.close()
         await self.manager.close()
         await self.jobs.close()

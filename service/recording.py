@@ -9,9 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import httpx
-from pydantic import ValidationError
-
 from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines import load_model
@@ -19,10 +16,12 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.live.runner import Runner
 from nervelane.pipelines.live.settings import LiveSettings, Source
 from nervelane.pipelines.lsl.discovery import Discovery, Selector
-from nervelane.pipelines.settings import explain
+from nervelane.pipelines.settings import validating
+from nervelane.service.remote import Remote, remote
 
 _FIND_S = 15.0
 _POLL_S = 0.1
+_STAYS = "Any file stays on the service."
 
 Note = Callable[[str], None]
 
@@ -37,10 +36,8 @@ def record_stream(
     note: Note,
 ) -> None:
     """Record for `seconds` from when the stream opens, or until Ctrl-C."""
-    try:
+    with validating():
         settings, labels = LiveSettings(source=Source(name=name)), Selector(name=markers) if markers else None
-    except ValidationError as error:
-        raise NervelaneError(explain(error.errors())) from None
     backend = get_backend(backend_name if model else "cpu")
     decoder = (model.stem, Decoder(load_model(model), backend, live=True)) if model else None
     opened, failures = threading.Event(), []
@@ -77,43 +74,37 @@ def record_pipeline(
     output: Path, pipeline: str, url: str, markers: str | None, seconds: float, note: Note
 ) -> list[Path]:
     """Have the service record, and move its files here. Returns their paths."""
-    token, stem = os.environ.get("NERVELANE_TOKEN"), f"record-{secrets.token_hex(4)}"
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-
-    def call(method: str, path: str = "", **options: Any) -> Any:
-        if (response := http.request(method, f"/v1/recordings{path}", **options)).is_error:
-            raise NervelaneError(response.json()["detail"])
-        return response.content and response.json()
+    stem = f"record-{secrets.token_hex(4)}"
 
     def files() -> list[dict[str, Any]]:
-        own = [file for file in call("GET") if file["name"].startswith(stem)]
+        own = [file for file in service.call("GET", "/recordings") if file["name"].startswith(stem)]
         return sorted(own, key=lambda file: (len(file["name"]), file["name"]))
 
+    with remote(url, _STAYS) as service:
+        order = {"pipeline": pipeline, "name": stem, "markers": markers and {"name": markers}}
+        service.call("POST", "/recordings", json=order)
+        note(f'Recording "{pipeline}" on the service as {stem}.xdf. Ctrl-C ends it.')
+        with contextlib.suppress(KeyboardInterrupt):
+            _wait(seconds, lambda: any(file["state"] == "recording" for file in files()), every_s=1.0)
+        service.call("POST", f"/recordings/{stem}.xdf/stop")
+        written = []
+        for file in files():
+            written.append(output.with_stem(output.stem + Path(file["name"]).stem.removeprefix(stem)))
+            _download(service, file["name"], written[-1])
+            service.call("DELETE", f"/recordings/{file['name']}")
+            if file["problem"]:
+                raise NervelaneError(f"{file['problem']} It is now in {written[-1]}.")
+        return written
+
+
+def _download(service: Remote, name: str, path: Path) -> None:
     try:
-        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http:
-            call("POST", json={"pipeline": pipeline, "name": stem, "markers": markers and {"name": markers}})
-            note(f'Recording "{pipeline}" on the service as {stem}.xdf. Ctrl-C ends it.')
-            with contextlib.suppress(KeyboardInterrupt):
-                _wait(seconds, lambda: any(file["state"] == "recording" for file in files()), every_s=1.0)
-            call("POST", f"/{stem}.xdf/stop")
-            written = []
-            for file in files():
-                written.append(output.with_stem(output.stem + Path(file["name"]).stem.removeprefix(stem)))
-                with (
-                    http.stream("GET", f"/v1/recordings/{file['name']}/file") as body,
-                    written[-1].open("xb") as copy,
-                ):
-                    copy.writelines(body.raise_for_status().iter_bytes())
-                    copy.flush()
-                    os.fsync(copy.fileno())
-                call("DELETE", f"/{file['name']}")
-                if file["problem"]:
-                    raise NervelaneError(f"{file['problem']} It is now in {written[-1]}.")
-            return written
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
-        raise NervelaneError(
-            f"The recording through {url} failed: {error}. Any file stays on the service."
-        ) from None
+        with service.http.stream("GET", f"/v1/recordings/{name}/file") as body, path.open("xb") as copy:
+            copy.writelines(body.raise_for_status().iter_bytes())
+            copy.flush()
+            os.fsync(copy.fileno())
+    except OSError as error:
+        raise NervelaneError(f"Can't write {path}: {error.strerror}. {_STAYS}") from None
 
 
 def _wait(seconds: float, goes_on: Callable[[], bool], every_s: float = _POLL_S) -> None:

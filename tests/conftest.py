@@ -1,6 +1,7 @@
 """Back ends, real recordings, and LSL confined to this machine."""
 
 import atexit
+import gc
 import os
 import tempfile
 import zlib
@@ -58,6 +59,11 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(group_of(item.path)))
         if "data" in item.fixturenames:
             item.add_marker(pytest.mark.recordings)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would go through every library that the tests import.
+    gc.set_threshold(50_000)
 
 
 def pytest_runtest_setup(item):

@@ -14,6 +14,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.journal import BLOBS, DECISIONS, JOURNAL
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recordings.formats.xdf_trials import TRIALS
 from nervelane.pipelines.recordings.writers.xdf import XdfWriter
 
 _PIECE_BYTES = 3 << 16
@@ -25,13 +26,10 @@ class JournalFile:
 
     def __init__(self, file: BinaryIO, time_s: float) -> None:
         self._xdf = XdfWriter(file)
-        names = {"Markers": "markers", BLOBS: "blobs", JOURNAL: "journal", DECISIONS: "decisions"}
-        text = {"nominal_srate": 0, "channel_format": "string"}
-        self._numbers = {
-            kind: self._xdf.add_stream({"name": name, "type": kind, **text}, [(name, "", "")], time_s)
-            for kind, name in names.items()
-        }
-        self._texts: dict[str, list[tuple[float, bytes]]] = {kind: [] for kind in names}
+        self._numbers: dict[str, int] = {}
+        self._texts: dict[str, list[tuple[float, bytes]]] = {}
+        for kind in ("Markers", BLOBS, JOURNAL, DECISIONS):
+            self._add_texts(kind, time_s)
         self._chunks: list[tuple[NDArray[Any], NDArray[np.float64]]] = []
         self._signal = 0
         self._model_ids: set[str] = set()
@@ -60,6 +58,14 @@ class JournalFile:
     def marker(self, time_s: float, text: str) -> None:
         """A label for people and for training."""
         self._texts["Markers"].append((time_s, text.encode()))
+
+    def trial(self, time_s: float, trial: dict[str, Any]) -> None:
+        """A calibration's trial, or its withdrawal. Other programs get its cue as a plain marker."""
+        if TRIALS not in self._numbers:
+            self._add_texts(TRIALS, time_s)
+        self._texts[TRIALS].append((time_s, to_json(trial)))
+        if trial["label"] is not None:
+            self.marker(time_s, trial["label"])
 
     def entry(self, time_s: float, entry: dict[str, Any]) -> None:
         """An entry of the journal."""
@@ -90,6 +96,11 @@ class JournalFile:
         """Complete the file."""
         self.write_batch()
         self._xdf.finish()
+
+    def _add_texts(self, kind: str, time_s: float) -> None:
+        name = kind.rpartition(".")[2].lower()
+        fields = {"name": name, "type": kind, "nominal_srate": 0, "channel_format": "string"}
+        self._numbers[kind], self._texts[kind] = self._xdf.add_stream(fields, [(name, "", "")], time_s), []
 
     def _blob(self, time_s: float, name: str, content: bytes) -> None:
         for start in range(0, len(content), _PIECE_BYTES):

@@ -91,6 +91,10 @@ class Recorder:
         """A message in which the service said something else than the engine."""
         self._add_entry(event="sent", message=message)
 
+    def add_trial(self, time_s: float, trial: dict[str, Any]) -> None:
+        """See `JournalFile.trial`."""
+        self._add(JournalFile.trial, time_s, trial)
+
     def close(self) -> "Future[None]":
         """The future is done when the file is as complete as it will get."""
         self._stopped.set()

@@ -22,8 +22,8 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.journal import BLOBS, DECISIONS, FORMAT_VERSION, JOURNAL
 from nervelane.pipelines.models.file import from_bytes
+from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
-from nervelane.pipelines.training.train import Progress
 
 _CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap", "clean")
 _COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import to_json
 
 from nervelane.kernels.backend import Backend
 from nervelane.pipelines.adaptation.drift import Drift
@@ -14,7 +15,7 @@ from nervelane.pipelines.channels.matching import Offer, Route
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.journal.recorder import Recorder
-from nervelane.pipelines.live.display import Comparer, Thinner, Watcher
+from nervelane.pipelines.live.display import Analyser, Comparer, Thinner, Watcher
 from nervelane.pipelines.live.history import History
 from nervelane.pipelines.live.markers import Aligner, MarkerFeed, Trigger
 from nervelane.pipelines.live.settings import LiveSettings, Refit
@@ -67,10 +68,11 @@ class Connection:
         factors = [units.microvolts_per(offer.units[column]) for column in offer.signal]
         scales = np.array([factor or 1.0 for factor in factors])
         shown = Route(np.array(offer.signal, np.int64), scales, inlet.channels)
-        self._shown = tuple(offer.channels[column] for column in offer.signal)
+        self.shown = tuple(offer.channels[column] for column in offer.signal)
         self._unit = "uV" if all(factors) else "counts"
         self._thinner = Thinner(shown, inlet.rate_hz)
-        self._watcher = None if pipeline else Watcher(backend, self._shown, inlet.rate_hz, shown)
+        self._analyser = Analyser(shown, self.shown, inlet.rate_hz)
+        self._watcher = None if pipeline else Watcher(backend, self.shown, inlet.rate_hz, shown)
         self._comparer: Comparer | None = None
         self._event_at = 0.0
         self.keep_history(settings.refit)
@@ -132,10 +134,16 @@ class Connection:
             if self._comparer is None or self._comparer.decoder is not decoder:
                 self._comparer = Comparer(decoder)
             if (frame := self._comparer.add(self.received - decoder.feeder.pending, hops)) is not None:
-                self._emit("cleaned", frame)
+                self._send_frame("cleaned", frame)
         if "signal" in shown and (frame := self._thinner.add(first, samples)) is not None:
-            about = {"channels": self._shown, "unit": self._unit, "rate": self.inlet.rate_hz}
-            self._emit("signal", {**about, **frame, "faults": self.faults()})
+            about = {"channels": self.shown, "unit": self._unit, "rate": self.inlet.rate_hz}
+            self._send_frame("signal", {**about, **frame, "faults": self.faults()})
+        if "spectrum" in shown and (frame := self._analyser.add(first, samples)) is not None:
+            self._send_frame("spectrum", {"unit": self._unit, **frame})
+
+    def _send_frame(self, view: str, frame: dict[str, Any]) -> None:
+        # As text, so that the service, which also sends the decisions, needn't parse and encode its numbers.
+        self._emit("frame", {"view": view, "text": to_json(frame, inf_nan_mode="null").decode()})
 
     def record_to(self, recorder: Recorder) -> None:
         """Record from the next chunk on, with the channels as the pipeline understands them."""
@@ -152,7 +160,7 @@ class Connection:
     def faults(self) -> list[dict[str, Any]]:
         """The channels that are faulty now."""
         found: Sequence[Fault] = ()
-        channels = self._shown
+        channels = self.shown
         if self._pipeline is not None:
             decoder = self._pipeline.decoder
             found, channels = (

@@ -1,4 +1,4 @@
-"""The signal for people to look at: thinned traces, and the quality of a stream that has no model."""
+"""The signal for people to look at: thinned traces, spectra, and quality where there is no model."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,12 +12,17 @@ from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.quality import Fault, QualityCheck, default_limits
+from nervelane.pipelines.live.history import History
 from nervelane.pipelines.stages.base import Layout
 
 _POINTS_PER_S = 100
 _MOST_VALUES_PER_S = 12_800
 _FRAME_S = 0.05
 _WATCHED_S = 0.25
+_SPECTRUM_EVERY_S = 0.125
+_MOST_SEGMENT = 4096
+_MOST_BINS = 513
+_MOST_SPECTRA = 8
 
 
 class Thinner:
@@ -54,6 +59,39 @@ class Thinner:
             "samples_per_point": self._bin,
             "low": low.T.tolist(),
             "high": high.T.tolist(),
+        }
+
+
+class Analyser:
+    """Gives the latest second's spectrum, for a few channels in turn, so that no frame delays a hop."""
+
+    def __init__(self, route: Route, channels: tuple[str, ...], rate_hz: float) -> None:
+        self._route, self._channels, self._rate_hz = route, channels, rate_hz
+        length = min(max(round(rate_hz), 16), _MOST_SEGMENT)
+        self._history = History(length / rate_hz, rate_hz, route.source_channels)
+        window = np.hanning(length + 1)[:-1]
+        self._window = window * np.sqrt(2 / rate_hz / np.sum(window**2))
+        self._next = self._due = self._turn = 0
+
+    def add(self, first: int, samples: NDArray[Any]) -> dict[str, Any] | None:
+        """Take the stream's samples from index `first` on. Return a frame when one is due."""
+        if first != self._next:
+            self._history.clear()
+        self._history.add(samples)
+        self._next = first + len(samples)
+        own = slice(self._turn, self._turn + _MOST_SPECTRA)
+        if self._next < self._due or (signal := self._history.whole(self._route.columns[own])) is None:
+            return None
+        self._due = self._next + round(_SPECTRUM_EVERY_S * self._rate_hz)
+        self._turn = own.stop if own.stop < len(self._channels) else 0
+        with np.errstate(all="ignore"):
+            rows = (signal * self._route.scales[own]).T
+            spectra = np.fft.rfft((rows - rows.mean(axis=1, keepdims=True)) * self._window)[:, :_MOST_BINS]
+            decibels = np.round(20 * np.log10(np.abs(spectra)), 1)
+        return {
+            "channels": self._channels[own],
+            "hz_per_bin": self._rate_hz / len(self._window),
+            "power_db": decibels.tolist(),
         }
 
 

@@ -34,6 +34,8 @@ def run(link: ParentLink, backend_name: str) -> None:
     """Be the engine until the service closes the link."""
     try:
         library.pylsl()
+        discovery = Discovery()
+        discovery.search_early()  # It takes as long as loading the kernels does.
         backend = get_backend(backend_name)
     except NervelaneError as error:
         link.send({"event": "failed", "problem": str(error)})
@@ -43,7 +45,7 @@ def run(link: ParentLink, backend_name: str) -> None:
     threadpool_limits(1)
     sys.setswitchinterval(0.0005)
     gc.freeze()
-    Engine(link, backend).serve()
+    Engine(link, backend, discovery).serve()
 
 
 def _cleaning(command: dict[str, Any]) -> dict[str, Any] | None:
@@ -55,9 +57,8 @@ def _cleaning(command: dict[str, Any]) -> dict[str, Any] | None:
 class Engine:
     """Each command names a runner by its `key`, which is new for every start of a pipeline."""
 
-    def __init__(self, link: ParentLink, backend: Backend) -> None:
-        self._link, self._backend = link, backend
-        self._discovery = Discovery()
+    def __init__(self, link: ParentLink, backend: Backend, discovery: Discovery) -> None:
+        self._link, self._backend, self._discovery = link, backend, discovery
         self._runners: dict[int, Runner] = {}
 
     def serve(self) -> None:
@@ -125,7 +126,9 @@ class Engine:
 
     def _do_record(self, command: dict[str, Any], _: bytes) -> "Future[None]":
         markers = command["markers"] and Selector.model_validate(command["markers"])
-        return self._runners[command["key"]].record(Path(command["path"]), markers)
+        return self._runners[command["key"]].record(
+            Path(command["path"]), markers, is_cued=command["is_cued"]
+        )
 
     def _do_finish(self, command: dict[str, Any], _: bytes) -> "Future[None] | None":
         return self._runners[command["key"]].stop_recording()
@@ -133,6 +136,10 @@ class Engine:
     def _do_note(self, command: dict[str, Any], _: bytes) -> None:
         if (recorder := self._runners[command["key"]].recorder) is not None:
             recorder.add_sent(command["message"])
+
+    def _do_label(self, command: dict[str, Any], _: bytes) -> None:
+        if (recorder := self._runners[command["key"]].recorder) is not None:
+            recorder.add_trial(command["time"], command["trial"])
 
     def _do_status(self, command: dict[str, Any], _: bytes) -> dict[str, Any]:
         return self._runners[command["key"]].status()

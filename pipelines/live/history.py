@@ -1,4 +1,4 @@
-"""A stream's latest samples, for a refit. Each chunk costs one copy, after its decisions are out."""
+"""A stream's latest samples, for refits and spectra. A chunk costs one copy, after its decisions are out."""
 
 import threading
 from concurrent.futures import Future
@@ -32,6 +32,12 @@ class History:
         samples = samples[-len(self._ring) :]
         first, second = self._parts(self._stop - len(samples), self._stop)
         first[:], second[:] = samples[: len(first)], samples[len(first) :]
+
+    def whole(self, columns: NDArray[np.int64]) -> NDArray[Any] | None:
+        """A copy of these columns, or None until there are `seconds` of them."""
+        if self._stop - self._start < self._kept:
+            return None
+        return np.concatenate([part[:, columns] for part in self._parts(self._stop - self._kept, self._stop)])
 
     def clear(self) -> None:
         """The next chunk doesn't follow on from the last."""

@@ -1,5 +1,6 @@
 """A pipeline's ingest thread: find the stream, read it until it fails, and start again."""
 
+import contextlib
 import logging
 import threading
 from collections import Counter
@@ -80,17 +81,19 @@ class Runner:
         self._stopped.set()
         self.stop_recording()
 
-    def record(self, path: Path, markers: Selector | None) -> "Future[None]":
+    def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> "Future[None]":
         """Start a recording. The future is done when its file is open.
 
-        The markers default to the pipeline's own, or else to the one stream of type Markers.
+        The markers default to the pipeline's own, or else to the one stream of type Markers. One that
+        `is_cued` takes none, since a calibration gives its labels.
         """
         self.stop_recording()
         own = self._settings.markers and self._settings.markers.source
+        selector = markers or own or Selector(type="Markers")
         recorder = Recorder(
             path,
             self._backend.name,
-            lambda stopped: MarkerFeed(markers or own or Selector(type="Markers"), self._discovery, stopped),
+            lambda stopped: None if is_cued else MarkerFeed(selector, self._discovery, stopped),
             lambda problem: self._emit("recording_failed", {"problem": problem}),
         )
         with self._lock:
@@ -175,6 +178,7 @@ class Runner:
                 status["stream"] = {
                     **connection.inlet.found.summary,
                     "labels": connection.offer.channels,
+                    "signal_labels": connection.shown,
                     "measured_rate": timing.measured_rate_hz,
                     "chunk_period_ms": 1000 * timing.period_s,
                 }
@@ -186,9 +190,12 @@ class Runner:
 
     def _run(self) -> None:
         found = None
+        if (early := self._discovery.early()) is not None:
+            with contextlib.suppress(StreamError):  # The stream may have come since.
+                found = self._find(early)
         while not self._stopped.is_set():
             try:
-                found = self._read(found) if found else self._find()
+                found = self._read(found) if found else self._find(library.now())
             except NervelaneError as error:
                 found = None
                 self._set_problem(str(error))
@@ -198,8 +205,7 @@ class Runner:
                 self._set_problem(f"The pipeline failed, and starts again: {error}")
                 self._on_failure()
 
-    def _find(self) -> Found | None:
-        asked_at = library.now()
+    def _find(self, asked_at: float) -> Found | None:
         while (streams := self._discovery.since(asked_at)) is None:
             if self._stopped.wait(_POLL_S):
                 return None

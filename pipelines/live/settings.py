@@ -45,6 +45,8 @@ class Markers(Settings):
 
 
 FADE_MS = 500.0
+VIEWS = ("signal", "spectrum", "cleaned")
+"""What people can look at, each on a websocket of that name."""
 
 
 class Refit(Settings):

@@ -1,9 +1,10 @@
 """Plays a recording as an amplifier would send it."""
 
+import bisect
 import math
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.recordings.recording import Recording
 
-_CHUNK_S = 0.01
+CUES_SUFFIX, CUES_TYPE = "-cues", "Cues"
+"""The service's cues are named after the signal's stream. Their type tells them from a lab's markers."""
+
+CHUNK_S = 0.01
 _POLL_S = 0.1
 _LINGER_S = 1.0
 _BUFFER_VALUES = 1 << 24
@@ -43,6 +47,16 @@ def open_outlet(
         ) from None
 
 
+def open_signal_outlet(
+    name: str, kind: str, channels: Sequence[str], rate_hz: float, value_format: str, unit: str
+) -> Any:
+    """An outlet that describes its channels. `unit` is uV or counts."""
+    count, word = len(channels), "microvolts" if unit == "uV" else "counts"
+    return open_outlet(
+        name, kind, count, rate_hz, value_format, label=channels, type=[kind] * count, unit=[word] * count
+    )
+
+
 class Player:
     """An outlet for the signal, and one named `<name>-markers` that gives each trial's label at its start."""
 
@@ -54,22 +68,28 @@ class Player:
         self.stop = threading.Event()
         self.position = 0
         """Samples sent."""
-        count = len(recording.channels)
         kind = "EEG" if looks_like_eeg(recording.channels) else "EMG"
         # First, so that whoever finds the signal finds its markers too.
         self._markers = (
             open_outlet(f"{name}-markers", "Markers", 1, 0, "string") if recording.trials else None
         )
-        self._signal = open_outlet(
-            name,
-            kind,
-            count,
-            recording.rate_hz,
-            "float32" if as_floats(recording.read(0, 1)).dtype == np.float32 else "double64",
-            label=recording.channels,
-            type=[kind] * count,
-            unit=["microvolts" if recording.unit == "uV" else "counts"] * count,
+        value_format = "float32" if as_floats(recording.read(0, 1)).dtype == np.float32 else "double64"
+        self._signal = open_signal_outlet(
+            name, kind, recording.channels, recording.rate_hz, value_format, recording.unit
         )
+        self._start = 0.0
+
+    def doing(self, time: float) -> tuple[float, str]:
+        """Since when the recording had had which label, at a `time` on the LSL clock."""
+        sample, trials = self.sample_at(time), self._recording.trials
+        index = bisect.bisect_right(trials, sample, key=lambda trial: trial.start) - 1
+        if index < 0 or sample >= trials[index].stop:
+            return time, ""
+        return time - (sample - trials[index].start) / self._samples_per_s, trials[index].label
+
+    def sample_at(self, time: float) -> int:
+        """The recording's sample that was sent with this stamp."""
+        return (round((time - self._start) * self._samples_per_s) - 1) % self._recording.samples
 
     def wait_for_consumer(self) -> None:
         """Return when someone has subscribed to the signal, or `stop` is set."""
@@ -80,8 +100,8 @@ class Player:
 
     def play(self, *, loop: bool = False, progress: Callable[[float], None] | None = None) -> None:
         """Send the recording on schedule, until it ends or `stop` is set."""
-        chunk = math.ceil(_CHUNK_S * self._samples_per_s)
-        start = library.now()
+        chunk = math.ceil(CHUNK_S * self._samples_per_s)
+        start = self._start = library.now()
         while True:
             offset = 0
             for block in map(as_floats, self._recording.blocks()):

@@ -1,6 +1,7 @@
 """A simulated EEG cap: background activity, alpha, blinks, and mu rhythms that imagined movement damps."""
 
 import dataclasses
+import re
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,7 +61,7 @@ class SimulatedEeg:
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
         random = self._random
         rhythms = self._rhythms.noise(random, samples)
-        mu = rhythms[:, :2] * self._damping(np.tile(_MU_UV[label], (samples, 1)))
+        mu = rhythms[:, :2] * self._damping(np.tile(_MU_UV.get(label, _MU_UV["rest"]), (samples, 1)))
         signal = 8 * self._background.noise(random, samples) @ self._background_maps + mu @ self._mu_maps
         signal += 12 * np.outer(rhythms[:, 2], self._alpha_map) + random.normal(0, 1.5, signal.shape)
 
@@ -79,7 +80,7 @@ class SimulatedFlicker(SimulatedEeg):
     classes: tuple[str, ...] = ("rest", "7 Hz", "15 Hz", "20 Hz")
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
-        hz = 0 if label == "rest" else float(label.split()[0])
+        hz = float(found[0]) if (found := re.match(r"[0-9]{1,3}(\.[0-9]+)?", label)) else 0
         phases = 2 * np.pi * hz * (self._position + np.arange(samples)) / self.rate_hz
         response = np.outer(_FLICKER_UV * (np.sin(phases) + np.sin(2 * phases) / 2), _scalp_map((0, -1), 0.4))
         return np.asarray(super().render("rest", samples) + response, np.float32)

@@ -1,5 +1,8 @@
 """A simulated armband: muscles around a forearm, each heard most by the electrodes nearest to it."""
 
+import functools
+import zlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,6 +26,14 @@ _MAINS_UV = 3.0
 _OFFSET_UV = 2000.0
 
 
+@functools.lru_cache(256)
+def _efforts(label: str) -> tuple[float, ...]:
+    """A gesture that the arm doesn't know gets a pattern from its name, so that any can be calibrated."""
+    known = _GESTURES.get(label.casefold())
+    made_up = np.random.default_rng(zlib.crc32(label.encode())).random(_MUSCLES) ** 2
+    return known or tuple(made_up / made_up.max())
+
+
 class SimulatedEmg:
     """See `Amplifier`. The seed changes the noise and the effort, and not the arm."""
 
@@ -44,7 +55,7 @@ class SimulatedEmg:
         self._position = 0
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
-        wanted = self.strength * np.tile(_GESTURES[label], (samples, 1))
+        wanted = self.strength * np.tile(_efforts(label), (samples, 1))
         return self._fire(
             self._recruitment(wanted) * np.exp(0.15 * self._wavering.noise(self._random, samples))
         )

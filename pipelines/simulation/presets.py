@@ -1,22 +1,27 @@
 """The simulated signal that each preset is for."""
 
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.simulation.amplifier import record
+from nervelane.pipelines.simulation.amplifier import Amplifier, record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg, SimulatedFlicker, record_flashes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 
 
-def simulated_for(preset: str, seed: int) -> Recording:
-    """A calibration's worth. Any other recipe gets the armband."""
+def amplifier_for(preset: str, seed: int) -> Amplifier | None:
+    """Any other recipe gets the armband. None for the presets whose signal doesn't follow cues."""
     match preset:
         case "motor-imagery":
-            return record(SimulatedEeg(seed), 6)
+            return SimulatedEeg(seed)
         case "ssvep":
-            return record(SimulatedFlicker(seed), 2)
-        case "p300":
-            return record_flashes(seed, 200)
-        case "emg-proportional":
-            return SimulatedEmg(seed).record_forces(90)
+            return SimulatedFlicker(seed)
         case "emg-hd":
-            return record(SimulatedEmg(seed, channels=64), 2)
-    return record(SimulatedEmg(seed), 3)
+            return SimulatedEmg(seed, channels=64)
+        case "p300" | "emg-proportional":
+            return None
+    return SimulatedEmg(seed)
+
+
+def simulated_for(preset: str, seed: int) -> Recording:
+    """A calibration's worth."""
+    if (amplifier := amplifier_for(preset, seed)) is not None:
+        return record(amplifier, {"motor-imagery": 6, "ssvep": 2, "emg-hd": 2}.get(preset, 3))
+    return record_flashes(seed, 200) if preset == "p300" else SimulatedEmg(seed).record_forces(90)

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from nervelane.service.api import jobs, models, pipelines, problems, recordings, sockets, system
+from nervelane.service.api import console, jobs, models, pipelines, problems, recordings, sockets, system
 from nervelane.service.api.guard import DOCS_FILES, Guard
 from nervelane.service.parts import Service
 
@@ -23,7 +23,7 @@ def create_app(service: Service) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
-    for module in (system, models, pipelines, sockets, recordings, jobs):
+    for module in (system, models, pipelines, sockets, recordings, jobs, console):
         app.include_router(module.router)
     problems.install(app)
     app.add_middleware(Guard, config=service.config)

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from fastapi import Depends, Path
+from fastapi import Depends, Path, Response
 from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
+from pydantic_core import to_json
 
 from nervelane.service.parts import Service
 from nervelane.service.store.folder import NAME_PATTERN
@@ -13,6 +14,11 @@ from nervelane.service.store.folder import NAME_PATTERN
 async def _service(connection: HTTPConnection) -> Service:
     service: Service = connection.app.state.service
     return service
+
+
+def as_json(body: Any, status: int = 200) -> Response:
+    """For large or frequent answers. FastAPI would visit each value, on the thread that sends decisions."""
+    return Response(to_json(body, inf_nan_mode="null"), status, media_type="application/json")
 
 
 TheService = Annotated[Service, Depends(_service)]

@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path
 from pydantic import StrictBool
-from pydantic_core import to_json
 
 from nervelane.pipelines.settings import Settings, Text
-from nervelane.service.api.common import PathName, TheService
+from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.runtime.pipeline import LivePipeline
 
 router = APIRouter(prefix="/{name}/components")
@@ -26,8 +25,7 @@ def _listing(pipeline: LivePipeline) -> Any:
     body = pipeline.its_components().describe(pipeline.stored.overrules) | {
         "refit": pipeline.refits.describe()
     }
-    # FastAPI's own encoder would visit each number of each map, on the thread that sends the decisions.
-    return Response(to_json(body, inf_nan_mode="null"), media_type="application/json")
+    return as_json(body)
 
 
 @router.get("", response_model=dict[str, Any])

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.service.api.console import CONSOLE_FILES
 from nervelane.service.api.problems import problem
 from nervelane.service.config import Config, is_loopback
 
@@ -18,7 +19,8 @@ DOCS_FILES = "/docs/files"
 BEARER_PROTOCOL = "bearer."
 MOST_JSON_BYTES = 1 << 20
 
-_OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
+_OPEN_FOLDERS = (f"{DOCS_FILES}/", f"{CONSOLE_FILES}/")
+_OPEN_PATHS = ("/", "/healthz", "/readyz", "/docs", "/openapi.json")
 """They tell nothing of the user's data, and probes and browsers can't send a token to them."""
 
 
@@ -74,7 +76,7 @@ class Guard:
                 403, f'Pages from "{origin}" may not use the service. To let them, add --allow-origin.'
             )
         path = scope["path"]
-        if path in _OPEN_PATHS or path.startswith(f"{DOCS_FILES}/") or self._has_token(scope, headers):
+        if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS) or self._has_token(scope, headers):
             return None
         return problem(
             401,

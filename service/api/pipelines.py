@@ -5,12 +5,13 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from nervelane.service.api import components
+from nervelane.service.api import calibration, components
 from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService
 from nervelane.service.runtime.settings import PipelineSettings
 
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
 router.include_router(components.router)
+router.include_router(calibration.router)
 
 
 @router.get("")

@@ -32,6 +32,12 @@ async def signal(name: str, socket: WebSocket, service: TheService) -> None:
     await _subscribe(socket, service, pipeline, pipeline.viewers["signal"])
 
 
+@router.websocket("/{name}/spectrum")
+async def spectrum(name: str, socket: WebSocket, service: TheService) -> None:
+    pipeline = service.manager.get(name)
+    await _subscribe(socket, service, pipeline, pipeline.viewers["spectrum"])
+
+
 @router.websocket("/{name}/cleaned")
 async def cleaned(name: str, socket: WebSocket, service: TheService) -> None:
     pipeline = service.manager.get(name)

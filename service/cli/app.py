@@ -11,6 +11,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import (
     adapt,
     analyze,
+    calibrate,
     clean,
     demo,
     doctor,
@@ -34,6 +35,8 @@ for command in (
     serve.serve,
     streams.streams,
     streams.play,
+    calibrate.simulate,
+    calibrate.calibrate,
     offline.inspect,
     offline.train,
     adapt.adapt,

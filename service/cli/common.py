@@ -34,6 +34,8 @@ LslScope = Annotated[
         help="How far LSL discovery reaches. Your own lsl_api.cfg overrides it.", show_default="machine"
     ),
 ]
+DEFAULT_URL = "http://127.0.0.1:8750"
+Url = Annotated[str, typer.Option(help="The service's address. NERVELANE_TOKEN has its token.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
 Classes = Annotated[str | None, typer.Option(help="The labels to learn, such as T1,T2.", show_default="all")]
 Rest = Annotated[
@@ -63,7 +65,7 @@ def check_output(output: Path, inputs: Sequence[Path]) -> None:
         raise NervelaneError(f"Can't write {output}: it must be a file in a folder that exists.")
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, as_note: bool = False) -> None:
     """Cells are printed as they are: a stream's name is never taken for markup."""
     from rich.console import Console
     from rich.table import Column, Table
@@ -73,7 +75,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
         table.add_row(*(Text(str(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 240).print(table)
+    Console(width=None if sys.stdout.isatty() else 240, stderr=as_note).print(table)
 
 
 @contextlib.contextmanager

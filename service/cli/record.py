@@ -11,7 +11,7 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName, LslScope
+from nervelane.service.cli.common import DEFAULT_URL, AsJson, Backend, BackendName, LslScope, Url
 
 
 def record(
@@ -23,7 +23,7 @@ def record(
         Path | None, typer.Option(help="With --name: record this model's decisions too.")
     ] = None,
     pipeline: Annotated[str | None, typer.Option(help="Or a pipeline of a running service.")] = None,
-    url: Annotated[str, typer.Option(help="The service's address.")] = "http://127.0.0.1:8750",
+    url: Url = DEFAULT_URL,
     markers: Annotated[
         str | None, typer.Option(help="The stream of labels.", show_default="the one of type Markers")
     ] = None,

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from nervelane.pipelines import Recipe, Recording, RecordingError, load_recipe
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.recordings.selection import pick_repetitions
-from nervelane.pipelines.simulation.presets import simulated_for
+from nervelane.pipelines.simulation.amplifier import Amplifier
+from nervelane.pipelines.simulation.presets import amplifier_for, simulated_for
 
 _EMG_PRESET, _EEG_PRESET = "emg", "motor-imagery"
 
@@ -16,14 +17,15 @@ class Material(NamedTuple):
 
     recipe: Recipe
     training: Sequence[Recording]
-    played: Recording
+    played: Recording | Amplifier
     introduction: str
 
 
 def simulated(preset: str | None) -> Material:
     """The signal that a preset is for."""
-    recipe = load_recipe(preset or _EMG_PRESET)
-    training, played = (simulated_for(preset or _EMG_PRESET, seed) for seed in (0, 1))
+    preset = preset or _EMG_PRESET
+    recipe, training = load_recipe(preset), simulated_for(preset, 0)
+    played = amplifier_for(preset, 1) or simulated_for(preset, 1)
     kind = "EEG" if looks_like_eeg(played.channels) else "EMG"
     return Material(
         recipe, [training], played, f"The amplifier is simulated: its {kind} comes from no person."

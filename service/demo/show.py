@@ -1,6 +1,5 @@
 """Trains, serves, plays and prints."""
 
-import bisect
 import contextlib
 import itertools
 import json
@@ -13,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from nervelane.kernels.backend import get_backend
@@ -23,10 +22,12 @@ from nervelane.pipelines import Model, Recording, train
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
-from nervelane.pipelines.training.regression import read_values
+from nervelane.pipelines.simulation.wearer import Wearer
+from nervelane.pipelines.training.targets import read_values
 from nervelane.service.cli.common import progress_bar
 from nervelane.service.config import load_config
 from nervelane.service.demo.material import Material
+from nervelane.service.remote import remote
 from nervelane.service.server import Server
 
 _NAME = "demo"
@@ -55,7 +56,8 @@ def run(
         print("The model has no rest class, so it commands motion at rest too. See --rest.")
 
     stream = f"nervelane-demo-{os.getpid()}"
-    player = Player(material.played, stream)
+    played = material.played
+    player = Player(played, stream) if isinstance(played, Recording) else Wearer(played, stream)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
         server = _bind(port, Path(folder), backend)
         serving = threads.submit(server.run)
@@ -64,9 +66,14 @@ def run(
             with contextlib.suppress(KeyboardInterrupt):
                 _set_up(server.url, model, stream)
                 socket_url = f"ws{server.url[4:]}/v1/pipelines/{_NAME}/decisions"
+                print(f"The console is at {server.url}/ . What you store there lasts until the demo ends.")
                 print(f"The API is at {server.url}/docs, and the decisions are at {socket_url}", flush=True)
-                show = _print_decisions if model.classes else _print_controls
-                show(_messages(socket_url, seconds), model, material.played)
+                messages = _messages(socket_url, seconds)
+                if model.classes:
+                    _print_decisions(messages, model, player)
+                else:
+                    assert isinstance(played, Recording) and isinstance(player, Player)
+                    _print_controls(messages, model, played, player)
         finally:
             server.stop.set()
             wait([serving])
@@ -98,28 +105,27 @@ def _bind(port: int | None, data_dir: Path, backend: str) -> Server:
         return on(0)
 
 
-def _play(player: Player) -> None:
+def _play(player: Player | Wearer) -> None:
     player.wait_for_consumer()
-    player.play(loop=True)
+    if isinstance(player, Player):
+        player.play(loop=True)
+    else:
+        player.play()
 
 
 def _set_up(url: str, model: Model, stream: str) -> None:
     pipeline = {"source": {"name": stream}, "model": _NAME, "allow_no_rest": model.rest is None}
     if model.recipe.epochs:
         pipeline["markers"] = {"source": {"name": f"{stream}-markers"}}
-    with httpx.Client(base_url=url, timeout=None, trust_env=False) as http:
-        for request in (
-            http.build_request("PUT", f"/v1/models/{_NAME}", content=to_bytes(model)),
-            http.build_request("PUT", f"/v1/pipelines/{_NAME}", json=pipeline),
-        ):
-            if (response := http.send(request)).is_error:
-                raise NervelaneError(response.json()["detail"])
+    with remote(url) as service:
+        service.call("PUT", f"/models/{_NAME}", content=to_bytes(model))
+        service.call("PUT", f"/pipelines/{_NAME}", json=pipeline)
 
 
 def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
     """Each hop's message, for `seconds` from the first."""
     end, has_begun = time.monotonic() + _CONNECT_S, False
-    with connect(socket_url, proxy=None) as socket:
+    with connect(socket_url, proxy=None) as socket, contextlib.suppress(ConnectionClosed):
         while time.monotonic() < end:
             if (message := json.loads(socket.recv()))["fresh"]:
                 if not has_begun:
@@ -129,43 +135,45 @@ def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
         raise NervelaneError(
             f"The service never got the demo's stream. Run `nervelane doctor`. {library.reach()}"
         )
+    while time.monotonic() < end:  # The pipeline was deleted in the console, which the user may still want.
+        time.sleep(0.1)
 
 
-def _print_controls(messages: Iterator[dict[str, Any]], model: Model, played: Recording) -> None:
+def _print_controls(
+    messages: Iterator[dict[str, Any]], model: Model, played: Recording, player: Player
+) -> None:
     names = [control.name for control in model.controls]
     print(f"{'time':>8}  {'state':<12}", *(f"{f'{name} (truth)':>20}" for name in names))
     with contextlib.suppress(KeyboardInterrupt):
         for message in itertools.islice(
             messages, 0, None, max(round(model.rate_hz / model.layout.hop / 4), 1)
         ):
-            truths = read_values(played, names, np.array([message["sample"] % played.samples]))[0]
-            values = ("hold" if value is None else f"{value:.2f}" for value in message["controls"].values())
+            truths = read_values(played, names, np.array([player.sample_at(message["timestamp"])]))[0]
+            values = (
+                "hold" if value is None else f"{value:.2f}" for value in map(message["controls"].get, names)
+            )
             cells = (f"{f'{value} ({truth:.2f})':>20}" for value, truth in zip(values, truths, strict=True))
             print(f"{message['sample'] / played.rate_hz:6.2f} s  {message['state']:<12}", *cells, flush=True)
 
 
-def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, played: Recording) -> None:
+def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, player: Player | Wearer) -> None:
     print(
         f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'speed':>7}{'latency':>11}"
     )
     shown, right, scored = None, 0, 0
     with contextlib.suppress(KeyboardInterrupt):
         for message in messages:
-            sample = message["sample"] % played.samples
-            before = played.trials[
-                : bisect.bisect_right(played.trials, sample, key=lambda trial: trial.start)
-            ]
-            trial = before[-1] if before and sample < before[-1].stop else None
-            event = message.get("event")
-            truth = event["marker"] if event else trial.label if trial else ""
-            if truth in model.classes and (event or (trial and sample - model.layout.window >= trial.start)):
+            (since, truth), event = player.doing(message["timestamp"]), message.get("event")
+            truth = event["marker"] if event else truth
+            is_within = message["timestamp"] - since >= model.layout.window / model.rate_hz
+            if truth in model.classes and (event or is_within):
                 scored += 1
                 right += message["prediction"] == truth
             row, speed = (truth, message["label"], message["state"]), message["controls"].get("speed")
             if row != shown or event:
                 shown = row
                 print(
-                    f"{message['sample'] / played.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
+                    f"{message['sample'] / model.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
                     f"{message['confidence'] or 0:10.2f}{'' if speed is None else f'{speed:.2f}':>7}"
                     f"{message['latency_ms']:8.1f} ms",
                     flush=True,

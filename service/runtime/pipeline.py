@@ -6,7 +6,7 @@ import logging
 import statistics
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
@@ -14,7 +14,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.controls import safe_value
 from nervelane.pipelines.decoding.delay import pipeline_budget
-from nervelane.pipelines.live.settings import FADE_MS
+from nervelane.pipelines.live.settings import FADE_MS, VIEWS
 from nervelane.pipelines.lsl import library
 from nervelane.service.background import in_background
 from nervelane.service.errors import ConflictError, NotFoundError, StorageError, UnavailableError
@@ -28,6 +28,9 @@ from nervelane.service.runtime.take import Take
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
+
+if TYPE_CHECKING:
+    from nervelane.service.calibration.session import Calibration
 
 log = logging.getLogger(__name__)
 
@@ -57,13 +60,15 @@ class LivePipeline:
         self.problem: str | None = "The engine is starting."
         self.outputs: list[Output] = []
         self.listeners: set[Mailbox] = set()
-        self.viewers: dict[str, set[Mailbox]] = {"signal": set(), "cleaned": set()}
+        self.viewers: dict[str, set[Mailbox]] = {view: set() for view in VIEWS}
         """Subscribers to the decisions, and to each view of the signal."""
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self.fault)
         self.watchdog.safe_label = stored.settings.safe_label
         self.is_closed = False
         self.take: Take | None = None
         """The recording that is under way."""
+        self.calibration: Calibration | None = None
+        """The latest, even if it is over."""
         self._disarms = 0
         self._storing = asyncio.Lock()
         self._engine_status: dict[str, Any] = {}
@@ -189,12 +194,9 @@ class LivePipeline:
             case "recording_failed":
                 if self.take is not None:
                     self.take.end(event["problem"])
-            case "signal" | "cleaned" as view:
-                text = to_json(
-                    {key: value for key, value in event.items() if key not in ("event", "key")}
-                ).decode()
-                for viewer in self.viewers[view]:
-                    viewer.put(text)
+            case "frame":
+                for viewer in self.viewers[event["view"]]:
+                    viewer.put(event["text"])
 
     async def arm(self, lock: asyncio.Lock) -> None:
         """Allow commands, once the edit that holds `lock` is over."""
@@ -241,12 +243,14 @@ class LivePipeline:
             "model_id": model.id if model else None,
             "previous_model": previous.name if previous else None,
             "classes": list(model.classes) if model else [],
+            "rest": model.rest if model else None,
             "controls": model.controls if model else {},
             "delay_budget_ms": model
             and pipeline_budget(model.description, self.stored.settings.policy, self._transport_ms),
             "backend": self.engine.backend if self.engine else None,
             "armed": self.watchdog.armed,
             "state": self.watchdog.latest["state"],
+            "has_signal": self.watchdog.has_signal,
             "problem": self.problem,
             "warnings": [
                 *engine_status.get("warnings", ()),
@@ -261,6 +265,7 @@ class LivePipeline:
             "counts": engine_status.get("counts", {}),
             "subscribers": len(self.listeners),
             "recording": self.take.name if self.take else None,
+            "calibration": self.calibration.state if self.calibration else None,
         }
 
     def close(self) -> None:

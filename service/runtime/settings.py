@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, ValidationError, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
 from nervelane.pipelines.live.settings import LiveSettings
-from nervelane.pipelines.settings import explain
+from nervelane.pipelines.settings import validating
 from nervelane.service.errors import RefusalError
 from nervelane.service.outputs import AnyOutput
 from nervelane.service.store.folder import NAME_PATTERN
@@ -80,10 +80,8 @@ class PipelineSettings(LiveSettings):
 
     def patched(self, patch: dict[str, Any]) -> "PipelineSettings":
         """These settings after a JSON merge patch, in which null restores a default."""
-        try:
+        with validating(RefusalError):
             return PipelineSettings.model_validate(_merge(self.model_dump(mode="json"), patch))
-        except ValidationError as error:
-            raise RefusalError(explain(error.errors())) from None
 
 
 def _merge(base: Any, patch: Any) -> Any:

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+TakeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
+
 
 class TakeSettings(Settings):
     """What to record."""
 
     pipeline: Name
-    name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")] | None = None
+    name: TakeName | None = None
     """By default the pipeline's, with the time. `.xdf` is added if it is missing."""
     markers: Selector | None = None
     """The stream of labels. By default the pipeline's markers, or else the one stream of type Markers."""
@@ -33,14 +35,18 @@ class TakeSettings(Settings):
 class Take:
     """When the pipeline gets a new runner, as after an engine's restart, it goes on in a numbered file."""
 
-    def __init__(self, settings: TakeSettings, pipeline: "LivePipeline", store: Recordings) -> None:
+    def __init__(
+        self, settings: TakeSettings, pipeline: "LivePipeline", store: Recordings, *, is_cued: bool = False
+    ) -> None:
+        """One that `is_cued` gets its labels from `label`, and has only one file."""
         self._markers, self._pipeline, self._store = settings.markers, pipeline, store
+        self._is_cued = is_cued
         default = f"{pipeline.name[:30]}-{time.strftime('%Y%m%d-%H%M%S')}"
         self._stem = (settings.name or default).removesuffix(".xdf")
         self.name = f"{self._stem}.xdf"
         """Of the file that is being written."""
         self._files = 1
-        self._problem: str | None = None
+        self.problem: str | None = None
         self._engine_states: dict[int, str] = {}
         self._last_state: str | None = None
 
@@ -60,6 +66,9 @@ class Take:
 
     async def resume(self) -> None:
         """Go on in the next file."""
+        if self._is_cued:
+            self.end()
+            return
         self._files += 1
         self.name = f"{self._stem}-{self._files}.xdf"
         try:
@@ -79,7 +88,7 @@ class Take:
     def end(self, problem: str | None = None) -> None:
         """The engine writes no more."""
         if self._pipeline.take is self:
-            self._pipeline.take, self._problem = None, problem
+            self._pipeline.take, self.problem = None, problem
             if problem:
                 log.error("%s", problem, extra={"pipeline": self._pipeline.name})
 
@@ -91,13 +100,16 @@ class Take:
         """Have a message recorded if it is the watchdog's own word, and not the engine's."""
         expected = self._engine_states.get(message["sample"]) if message["fresh"] else self._last_state
         self._last_state = message["state"]
-        engine, key = self._pipeline.engine, self._pipeline.key
-        if message["state"] != expected and engine is not None and key is not None:
-            engine.tell({"do": "note", "key": key, "message": message})
+        if message["state"] != expected:
+            self._tell({"do": "note", "message": message})
+
+    def label(self, time_s: float, trial: dict[str, Any]) -> None:
+        """Have a calibration's trial recorded."""
+        self._tell({"do": "label", "time": time_s, "trial": trial})
 
     def describe(self, name: str) -> dict[str, Any]:
         """The state of one of the files."""
-        problem = self._problem if name == self.name else None
+        problem = self.problem if name == self.name else None
         is_open = name == self.name and self._pipeline.take is self
         state = "recording" if is_open else "failed" if problem else "stored"
         return {"state": state, "pipeline": self._pipeline.name, "problem": problem}
@@ -106,10 +118,16 @@ class Take:
         name = self.name
         path = await self._store.reserve(name, self)
         try:
-            await self._request({"do": "record", "path": str(path), "markers": self._markers})
+            order = {"path": str(path), "markers": self._markers, "is_cued": self._is_cued}
+            await self._request({"do": "record", **order})
         except NervelaneError as error:
             del self._store.takes[name]
             raise error if self._pipeline.key is None else StorageError(str(error)) from None
+
+    def _tell(self, command: dict[str, Any]) -> None:
+        engine, key = self._pipeline.engine, self._pipeline.key
+        if self._pipeline.take is self and engine is not None and key is not None:
+            engine.tell({**command, "key": key})
 
     async def _request(self, command: dict[str, Any]) -> None:
         engine, key = self._pipeline.engine, self._pipeline.key

@@ -57,6 +57,11 @@ class Watchdog:
         if self._timer is not None:
             self._publish(overtake=not armed)
 
+    @property
+    def has_signal(self) -> bool:
+        """Whether samples arrive in time. A message's state doesn't tell that while disarmed."""
+        return self._decision.state != "no_signal"
+
     def start(self) -> None:
         """Send the first message, and keep sending."""
         self._publish()

@@ -57,13 +57,19 @@ class ImportJob(Kind):
     def run(self, work: Work) -> Outcome:
         header = f"Content-Type: {self.content_type}\r\n\r\n".encode()
         form = email.message_from_bytes(header + work.inputs.blobs["upload"], policy=email.policy.HTTP)
-        parts = {part.get_param("name", header="content-disposition"): part for part in form.iter_parts()}
+        names = [part.get_param("name", header="content-disposition") for part in form.iter_parts()]
+        bodies = [part.get_payload(decode=True) for part in form.iter_parts()]
         trees, features = (
-            parts[n].get_payload(decode=True) if n in parts else None for n in ("trees", "features")
+            [
+                body
+                for name, body in zip(names, bodies, strict=True)
+                if name == own and isinstance(body, bytes)
+            ]
+            for own in ("trees", "features")
         )
-        if len(parts) != 2 or not isinstance(trees, bytes) or not isinstance(features, bytes):
+        if not trees or len(features) != 1 or len(names) != len(trees) + 1:
             raise RefusalError(
-                f"The form must have the files trees and features, but has {listed(parts) or 'none'}."
+                f"The form must have the files trees and features, but has {listed(names) or 'none'}."
             )
-        model = import_model(trees, features, classes=self.classes, check=self.check, backend=work.backend)
+        model = import_model(trees, features[0], classes=self.classes, check=self.check, backend=work.backend)
         return Outcome(model=to_bytes(model))

@@ -1,0 +1,60 @@
+"""A simulated amplifier on LSL, whose wearer does what the service's cues say."""
+
+import bisect
+import math
+import threading
+from collections import deque
+
+import numpy as np
+
+from nervelane.pipelines.channels.montage import looks_like_eeg
+from nervelane.pipelines.live.markers import MarkerFeed
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery, Selector
+from nervelane.pipelines.lsl.player import CHUNK_S, CUES_SUFFIX, CUES_TYPE, open_signal_outlet
+from nervelane.pipelines.simulation.amplifier import Amplifier
+
+_REMEMBERED = 256
+
+
+class Wearer:
+    """Without a cue, it goes through its own gestures, with rest before each."""
+
+    def __init__(self, amplifier: Amplifier, name: str) -> None:
+        self._amplifier, self._name = amplifier, name
+        kind = "EEG" if looks_like_eeg(amplifier.channels) else "EMG"
+        self._outlet = open_signal_outlet(name, kind, amplifier.channels, amplifier.rate_hz, "float32", "uV")
+        self.stop = threading.Event()
+        self._changes: deque[tuple[float, str]] = deque([(-math.inf, "")], _REMEMBERED)
+
+    def doing(self, time: float) -> tuple[float, str]:
+        """Since when the wearer had been doing what, at a recent `time` on the LSL clock."""
+        changes = list(self._changes)
+        return changes[max(bisect.bisect_right(changes, time, key=lambda change: change[0]) - 1, 0)]
+
+    def wait_for_consumer(self) -> None:
+        """Return when someone has subscribed, or `stop` is set."""
+        while not self._outlet.wait_for_consumers(0.1) and not self.stop.is_set():
+            pass
+
+    def play(self) -> None:
+        """Send the signal on schedule, until `stop` is set."""
+        amplifier, rate_hz = self._amplifier, self._amplifier.rate_hz
+        rest, *gestures = amplifier.classes
+        routine = [label for gesture in gestures for label in (rest, gesture)]
+        cues = MarkerFeed(Selector(name=self._name + CUES_SUFFIX, type=CUES_TYPE), Discovery(), self.stop)
+        chunk, sent, cue = math.ceil(CHUNK_S * rate_hz), 0, ""
+        start = free_since = library.now()
+        while True:
+            stamps = start + (sent + np.arange(1, chunk + 1)) / rate_hz
+            if self.stop.wait(stamps[-1] - library.now()):
+                return
+            if heard := cues.take():
+                cue, free_since = heard[-1][1], stamps[0]
+            if cues.problem:
+                cue = ""
+            label = cue or routine[int(max(stamps[0] - free_since, 0) / amplifier.trial_s) % len(routine)]
+            if label != self._changes[-1][1]:
+                self._changes.append((stamps[0], label))
+            self._outlet.push_chunk(amplifier.render(label, chunk), stamps.tolist())
+            sent += chunk

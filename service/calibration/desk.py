@@ -1,0 +1,96 @@
+"""All calibrations and cue outlets. A stream has one wearer, and so one cue at a time."""
+
+import asyncio
+import functools
+import threading
+
+from nervelane.pipelines.live.markers import MarkerFeed
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery
+from nervelane.service.calibration.cues import CueOutlet
+from nervelane.service.calibration.plan import Plan
+from nervelane.service.calibration.session import Calibration
+from nervelane.service.errors import ConflictError, NotFoundError
+from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.take import Take, TakeSettings
+from nervelane.service.store.recordings import Recordings
+
+_MOST_OUTLETS = 16
+"""Each takes two of LSL's few ports."""
+
+
+class Desk:
+    """A pipeline keeps its latest calibration until the next, or until the service stops."""
+
+    def __init__(self, recordings: Recordings) -> None:
+        self._recordings = recordings
+        self._outlets: dict[str, CueOutlet] = {}
+        """By the signal's stream, with the one used last at the end."""
+        self._running: list[Calibration] = []
+        self._starting = asyncio.Lock()
+
+    def get(self, pipeline: LivePipeline) -> Calibration:
+        """Raises `NotFoundError`."""
+        if pipeline.calibration is None:
+            raise NotFoundError(f'Pipeline "{pipeline.name}" has no calibration. Start one with a POST.')
+        return pipeline.calibration
+
+    async def start(self, pipeline: LivePipeline, plan: Plan) -> Calibration:
+        """Returns when the recording is open."""
+        async with self._starting:
+            outlet = await self._free_outlet(pipeline)
+            settings = TakeSettings(pipeline=pipeline.name, name=plan.recording)
+            take = Take(settings, pipeline, self._recordings, is_cued=True)
+            await take.start()
+            try:
+                if plan.disarm:
+                    await pipeline.disarm()
+            except BaseException:
+                await take.stop()
+                raise
+            ended = threading.Event()
+            feed = MarkerFeed(plan.markers, self._discovery, ended) if plan.markers else None
+            pipeline.calibration = Calibration(plan, pipeline, take, outlet, feed, ended)
+            self._running.append(pipeline.calibration)
+            return pipeline.calibration
+
+    async def forget(self, pipeline: LivePipeline) -> None:
+        """End the pipeline's calibration. Its recording stays."""
+        calibration = self.get(pipeline)
+        await calibration.finish()
+        if pipeline.calibration is calibration:
+            pipeline.calibration = None
+
+    async def prompt(self, pipeline: LivePipeline, label: str, seconds: float) -> None:
+        """Send one cue, outside any calibration."""
+        async with self._starting:
+            outlet, now = await self._free_outlet(pipeline), library.now()
+            outlet.show(label, now, now + seconds)
+
+    async def close(self) -> None:
+        """Complete every recording."""
+        await asyncio.gather(*(calibration.finish() for calibration in self._running))
+        for outlet in self._outlets.values():
+            outlet.cancel()
+
+    @functools.cached_property
+    def _discovery(self) -> Discovery:
+        return Discovery()
+
+    async def _free_outlet(self, pipeline: LivePipeline) -> CueOutlet:
+        if (stream := (await pipeline.status())["stream"]) is None:
+            raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
+        name = stream["name"]
+        self._running = [each for each in self._running if not each.is_over]
+        for other in self._running:
+            if other.outlet is self._outlets.get(name) or other.pipeline is pipeline:
+                raise ConflictError(
+                    f'Pipeline "{other.pipeline.name}" is being calibrated. Finish that first.'
+                )
+        is_open = name in self._outlets
+        self._outlets[name] = self._outlets.pop(name) if is_open else await asyncio.to_thread(CueOutlet, name)
+        busy = [each.outlet for each in self._running]
+        for old in [key for key, outlet in self._outlets.items() if outlet not in busy][:-_MOST_OUTLETS]:
+            self._outlets[old].cancel()
+            await asyncio.to_thread(self._outlets.__delitem__, old)  # Closing it waits for its threads.
+        return self._outlets[name]

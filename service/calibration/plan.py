@@ -1,0 +1,59 @@
+"""What a calibration asks of the wearer."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.pipelines.recordings.labels import label_text
+from nervelane.pipelines.settings import Settings, Text
+from nervelane.service.runtime.take import TakeName
+
+MOST_GESTURES = 32
+LEAST_TRIAL_S = 0.25
+
+
+def _as_read(label: str) -> str:
+    if not label_text(label):
+        raise ValueError("a name must not be blank")
+    return label_text(label)
+
+
+Label = Annotated[Text, AfterValidator(_as_read)]
+
+
+class Plan(Settings):
+    """Each repetition has every gesture once, with rest before each."""
+
+    gestures: Annotated[tuple[Label, ...], Field(min_length=1, max_length=MOST_GESTURES)] | None = None
+    """Without rest. With `markers` it may be left out, and then every marker is a cue."""
+    repetitions: int = Field(3, ge=1, le=20)
+    hold_s: float = Field(3, gt=0, le=60)
+    """How long a gesture is held. With `markers`, how long any cue lasts at most."""
+    rest_s: float = Field(2, gt=0, le=60)
+    lead_s: float = Field(3, ge=0, le=60)
+    """The time to get ready, at the start and after a pause."""
+    reaction_s: float = Field(0.7, ge=0, le=10)
+    """The start of each cue, which gets no label, since the wearer is still moving."""
+    rest: Label = "rest"
+    """The label of rest."""
+    markers: Selector | None = None
+    """Your own LSL stream of cues, in place of the service's schedule."""
+    recording: TakeName | None = None
+    """The recording's name. By default the pipeline's, with the time."""
+    disarm: bool = True
+    """Disarm the pipeline first, so that the cued gestures move nothing."""
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        names = [self.rest, *(self.gestures or ())]
+        if self.gestures is None and self.markers is None:
+            raise ValueError("give the gestures, or the markers that cue them")
+        if self.rest in names[1:]:
+            raise ValueError(f'"{self.rest}" comes before each gesture anyway. Leave it out of the gestures')
+        if len({name.casefold() for name in names}) < len(names):
+            raise ValueError("each gesture needs a name of its own")
+        shortest_s = self.hold_s if self.markers else min(self.hold_s, self.rest_s)
+        if shortest_s < self.reaction_s + LEAST_TRIAL_S:
+            raise ValueError(f"hold_s and rest_s must be at least {LEAST_TRIAL_S} s longer than reaction_s")
+        return self

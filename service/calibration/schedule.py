@@ -1,0 +1,165 @@
+"""Which cue stands when, and which are kept. It only follows the times that it is told."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from nervelane.service.calibration.plan import LEAST_TRIAL_S, Plan
+from nervelane.service.errors import ConflictError, NotFoundError, TooManyError
+
+MOST_CUES = 2048
+SILENCE_S = 1.0
+"""A shorter hitch loses no samples, since LSL buffers them."""
+
+
+@dataclass
+class Cue:
+    """One gesture or rest. Times are on the LSL clock, and None while the schedule waits for the signal."""
+
+    cue: int
+    label: str
+    repetition: int
+    start: float | None = None
+    stop: float | None = None
+    state: Literal["planned", "showing", "kept", "discarded"] = "planned"
+    problem: str | None = None
+    """Why it was discarded, or what was wrong with the signal."""
+
+
+class Audience(Protocol):
+    """Hears what a schedule decides."""
+
+    def show(self, label: str, time: float) -> None:
+        """The wearer is to do this from `time` on. An empty label means whatever they like."""
+
+    def keep(self, cue: Cue) -> None:
+        """A cue is over, and its signal gets its label."""
+
+    def discard(self, cue: Cue) -> None:
+        """A cue that was kept loses its label."""
+
+
+class Schedule:
+    """Cues keep their numbers. A repetition that is done again is a new cue at the end."""
+
+    def __init__(self, plan: Plan, now: float, audience: Audience) -> None:
+        self._plan, self._audience = plan, audience
+        self.cues: list[Cue] = []
+        self._signal_at = now
+        self._is_paused = False
+        if plan.markers is None:
+            for repetition in range(plan.repetitions):
+                for gesture in plan.gestures or ():
+                    self._add(gesture, repetition)
+            self._set_times(now)
+
+    @property
+    def state(self) -> Literal["cueing", "waiting", "review"]:
+        """It waits while there is no signal, and is in review when no cue is left."""
+        if self._plan.markers is None and not self._to_come:
+            return "review"
+        return "waiting" if self._is_paused else "cueing"
+
+    @property
+    def showing(self) -> Cue | None:
+        """The cue that stands."""
+        return next((cue for cue in self._to_come if cue.state == "showing"), None)
+
+    def advance(self, now: float, *, has_signal: bool) -> None:
+        """Go on to `now`."""
+        if has_signal:
+            self._signal_at = now
+            if self._is_paused:
+                self._is_paused = False
+                self._set_times(now)
+        elif now - self._signal_at > SILENCE_S and not self._is_paused:
+            self._pause(now)
+        for cue in self._to_come:
+            if cue.start is None or cue.stop is None or now < cue.start:
+                break
+            if cue.state == "planned":
+                cue.state = "showing"
+                self._audience.show(cue.label, cue.start)
+            if now >= cue.stop:
+                self._end(cue)
+                if not self._to_come:
+                    self._audience.show("", cue.stop)
+
+    def hear(self, label: str, time: float) -> None:
+        """Take one of the user's own markers. It ends the cue that stands, and may be the next."""
+        plan, last = self._plan, self.cues[-1] if self.cues else None
+        if last and last.start is not None and last.stop is not None:
+            time = max(time, last.start if last.state == "showing" else last.stop)
+            if last.state == "showing":
+                last.stop = min(last.stop, time)
+                self._end(last)
+        is_cue = label and (plan.gestures is None or label in (plan.rest, *plan.gestures))
+        if is_cue and not self._is_paused and len(self.cues) < MOST_CUES:
+            repetition = sum(cue.label == label and cue.state == "kept" for cue in self.cues)
+            self.cues.append(Cue(len(self.cues), label, repetition, time, time + plan.hold_s, "showing"))
+        self._audience.show(label if is_cue else "", time)
+
+    def redo(self, number: int, now: float) -> None:
+        """Discard a cue. A gesture of the service's own schedule comes again at the end."""
+        if number >= len(self.cues):
+            raise NotFoundError(f"There is no cue {number}. There are {len(self.cues)}, counted from 0.")
+        if (cue := self.cues[number]).state not in ("showing", "kept"):
+            raise ConflictError(f"Cue {number} is {cue.state}, so there is nothing to do again.")
+        if self._plan.markers is None and len(self.cues) + 2 > MOST_CUES:
+            raise TooManyError(f"A calibration has at most {MOST_CUES} cues. Finish it, and start another.")
+        if cue.state == "showing":
+            self._audience.show(self._plan.rest, now)
+        self._discard(cue, "It was taken back.")
+        self._set_times(now)
+
+    def close(self, now: float) -> None:
+        """No more will come. A cue that is cut short keeps its label only if it is the user's own marker."""
+        if self._plan.markers is not None:
+            self.hear("", now)
+        elif self._to_come:
+            for cue in self._to_come:
+                cue.state, cue.problem = "discarded", "The calibration ended first."
+            self._audience.show("", now)
+
+    @property
+    def _to_come(self) -> list[Cue]:
+        return [cue for cue in self.cues if cue.state in ("planned", "showing")]
+
+    def _add(self, gesture: str, repetition: int) -> None:
+        for label in (self._plan.rest, gesture):
+            self.cues.append(Cue(len(self.cues), label, repetition))
+
+    def _set_times(self, now: float) -> None:
+        plan, cues = self._plan, self._to_come
+        if not cues or self._is_paused:
+            return
+        time = now + plan.lead_s
+        if cues[0].start is None:
+            self._audience.show(plan.rest, now)
+        for cue in cues:
+            if cue.stop is None:
+                cue.start, cue.stop = time, time + (plan.rest_s if cue.label == plan.rest else plan.hold_s)
+            time = cue.stop
+
+    def _end(self, cue: Cue) -> None:
+        assert cue.start is not None and cue.stop is not None
+        if cue.stop - cue.start < self._plan.reaction_s + LEAST_TRIAL_S - 1e-6:
+            cue.state, cue.problem = "discarded", "The next marker came too soon."
+        else:
+            cue.state = "kept"
+            self._audience.keep(cue)
+
+    def _discard(self, cue: Cue, why: str) -> None:
+        was_kept, cue.state, cue.problem = cue.state == "kept", "discarded", why
+        if was_kept:
+            self._audience.discard(cue)
+        if self._plan.markers is None and cue.label != self._plan.rest and len(self.cues) + 2 <= MOST_CUES:
+            self._add(cue.label, cue.repetition)
+
+    def _pause(self, now: float) -> None:
+        self._is_paused = True
+        for cue in list(self.cues):
+            if cue.state == "planned":
+                cue.start = cue.stop = None
+            elif cue.state != "discarded" and cue.stop is not None and cue.stop > self._signal_at:
+                self._discard(cue, "The signal was lost.")
+        self._audience.show("", now)

@@ -1,0 +1,45 @@
+// States, faults and numbers in plain words.
+
+/** Each state's word, tone and meaning. A tone has a sign of its own, beside its colour. */
+export const STATES = {
+  active: ["Active", "good", ""],
+  rejected: ["Unsure", "quiet", "The model isn't sure enough, so nothing is commanded."],
+  idle: ["Idle", "quiet", "Waiting for a cue or an event."],
+  warming_up: ["Warming up", "quiet", "The window is filling."],
+  disarmed: ["Disarmed", "off", "Nothing is commanded until you arm the pipeline."],
+  bad_signal: ["Bad signal", "bad", "An electrode is faulty, so nothing is commanded."],
+  no_signal: ["No signal", "bad", "No samples arrive, so nothing is commanded."],
+  no_link: ["No link", "bad", "This page gets no current message. The pipeline may still be commanding."],
+  watching: ["Watching", "quiet", "The pipeline has no model."],
+};
+
+/** The key in `STATES`, from a pipeline's status and the state of its latest message. */
+export function stateOf(pipeline, state) {
+  if (!(state in STATES)) return "no_link";
+  if (pipeline.model !== null) return state;
+  return pipeline.has_signal && state !== "no_signal" ? "watching" : "no_signal";
+}
+
+/** Each fault's name and remedy. */
+export const FAULTS = {
+  invalid: ["No valid values", "The amplifier sends gaps. Check its cable or radio link."],
+  flat: ["Flat", "Nothing varies. Check that the lead is plugged in."],
+  too_small: ["Too weak", "Far below what the model learned. Check the contact and the gain."],
+  clipped: ["Clipped", "It hits the amplifier's limit. Press the electrode on, or lower the gain."],
+  mains: ["Mains hum", "Poor contact picks up 50 or 60 Hz. Clean the skin, and check the reference."],
+  too_large: ["Too strong", "Far above what the model learned. The electrode may be loose or moving."],
+};
+
+export const unitText = (unit) => (unit === "uV" ? "µV" : unit);
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)} %`;
+export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+export const short = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+export function size(bytes) {
+  const step = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
+  return `${short(bytes / 1000 ** step)} ${["B", "kB", "MB", "GB"][step]}`;
+}
+
+export function quantile(values, share) {
+  return Float64Array.from(values).sort()[Math.floor(share * (values.length - 1))];
+}

@@ -1,0 +1,26 @@
+// A confusion matrix, as a table in which each row sums to 100 %.
+
+import { html } from "../core/ui.js";
+
+export function Confusion({ classes, confusion }) {
+  return html`
+    <div class="scroll">
+      <table class="confusion">
+        <caption>Of each cued gesture's windows (rows), the percentage that the model took for each class.</caption>
+        <thead><tr><td />${classes.map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
+        <tbody>
+          ${confusion.map((row, truth) => {
+            const total = row.reduce((sum, windows) => sum + windows, 0) || 1;
+            return html`
+              <tr>
+                <th scope="row">${classes[truth]}</th>
+                ${row.map((windows, guess) => html`
+                  <td class=${guess === truth ? "right" : windows ? "wrong" : "none"} style=${{ "--share": windows / total }}>
+                    ${windows ? Math.round((100 * windows) / total) || "<1" : "0"}
+                  </td>`)}
+              </tr>`;
+          })}
+        </tbody>
+      </table>
+    </div>`;
+}

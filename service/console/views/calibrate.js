@@ -1,0 +1,126 @@
+// Calibrate: plan the gestures, follow the cues, and train. The service keeps the state, so a reload loses none.
+
+import { at, call } from "../core/api.js";
+import { usePoll, useSettings, useState } from "../core/hooks.js";
+import { Button, Field, Form, Input, Notice, Panel, Pending, Select, Tick, html } from "../core/ui.js";
+import { Repetitions, Stage } from "./cues.js";
+import { Training } from "./training.js";
+
+const ARM = { gestures: ["fist", "open", "flexion", "extension"], hold_s: 3, rest_s: 2 };
+/** The presets that learn from held cues, each with a plan that suits it. */
+const PLANS = {
+  emg: { ...ARM, repetitions: 3 },
+  "emg-classic": { ...ARM, repetitions: 3 },
+  "emg-hd": { ...ARM, repetitions: 3 },
+  "motor-imagery": { gestures: ["left", "right"], hold_s: 5, rest_s: 4, repetitions: 12 },
+  ssvep: { gestures: ["7 Hz", "15 Hz", "20 Hz"], hold_s: 5, rest_s: 4, repetitions: 3 },
+};
+
+function Gestures({ gestures, onChange }) {
+  const [typed, setTyped] = useState("");
+  function add() {
+    if (typed.trim() && !gestures.includes(typed.trim())) onChange([...gestures, typed.trim()]);
+    setTyped("");
+  }
+  function addOnEnter(event) {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    add();
+  }
+  return html`
+    <div class="row" role="group" aria-label="Gestures">
+      ${gestures.map((name) => html`
+        <button type="button" class="chip" key=${name} aria-label="Remove ${name}" onClick=${() => onChange(gestures.filter((each) => each !== name))}>
+          ${name} <span aria-hidden="true">×</span>
+        </button>`)}
+      <${Input} aria-label="Another gesture" placeholder="Another gesture" maxlength="64" value=${typed} onEdit=${setTyped} onKeyDown=${addOnEnter} />
+      <button type="button" onClick=${add}>Add</button>
+    </div>`;
+}
+
+function Planner({ pipeline, model, plan, change }) {
+  const [again, setAgain] = useState(false);
+  const [markers, setMarkers] = useState(null);
+  const [hasMarkers, setHasMarkers] = useState(false);
+  const streams = usePoll(hasMarkers ? "/streams" : null, 1000).value ?? [];
+  const offered = streams.filter((each) => (each.rate === 0 || each.format === "string") && each.type !== "Cues").map((each) => each.name);
+  const canRecalibrate = model?.classes.length > 0 && !model.recipe.epochs;
+  const isAgain = again && canRecalibrate;
+  const rest = (isAgain && model.rest) || "rest";
+  const gestures = isAgain ? model.classes.filter((name) => name !== rest) : plan.gestures;
+  const [repetitions, hold_s, rest_s] = [isAgain ? 1 : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
+  const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s));
+
+  async function start() {
+    if (hasMarkers && !markers) throw new Error("Choose the stream that has your markers.");
+    const body = { gestures: gestures.length ? gestures : null, repetitions, hold_s, rest_s, rest, markers: hasMarkers ? { name: markers } : null };
+    await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
+  }
+  const number = (key, label, min, max, step) => html`
+    <${Field} label=${label}>
+      <${Input} type="number" required min=${min} max=${max} step=${step} value=${plan[key]} onEdit=${(value) => change({ [key]: value })} />
+    <//>`;
+  return html`
+    <${Panel} title="Plan" class="narrow">
+      <${Form} class="stack" work=${start}>
+        ${canRecalibrate && html`
+          <div class="segments" role="group" aria-label="What to do">
+            <button type="button" aria-pressed=${!again} onClick=${() => setAgain(false)}>A new model</button>
+            <button type="button" aria-pressed=${again} onClick=${() => setAgain(true)}>Recalibrate ${model.name}</button>
+          </div>`}
+        ${isAgain ? html`<p>One repetition of ${gestures.join(", ")}. The model keeps what it knows.</p>` : html`
+          <${Field} label="Recipe">
+            <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
+              onChoose=${(recipe) => change({ ...(PLANS[recipe].gestures === PLANS[plan.recipe]?.gestures ? {} : PLANS[recipe]), recipe })} />
+          <//>
+          <div class="field"><span>Gestures, with rest before each</span><${Gestures} gestures=${gestures} onChange=${(gestures) => change({ gestures })} /></div>`}
+        <div class="row">
+          ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
+          ${number("hold_s", hasMarkers ? "Longest cue, s" : "Hold, s", 1, 60, 0.1)}
+          ${!hasMarkers && number("rest_s", "Rest, s", 1, 60, 0.1)}
+        </div>
+        <${Tick} checked=${hasMarkers} onTick=${setHasMarkers}>Take the cues from my own marker stream<//>
+        ${hasMarkers && html`
+          <${Field} label="Marker stream" hint="A marker that names a gesture or ${rest} starts a cue. With no gestures listed, every marker does.">
+            <${Select} options=${[[null, offered.length ? "Choose a stream" : "Looking for streams…"], ...offered]} value=${markers} onChoose=${setMarkers} />
+          <//>`}
+        ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}
+        <div class="row">
+          <button class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start</button>
+          <span class="faint">${!hasMarkers && `It takes ${seconds} s.`} The pipeline is disarmed first.</span>
+        </div>
+      <//>
+    <//>`;
+}
+
+export function Calibrate({ pipeline, feed }) {
+  const [plan, change] = useSettings("plan", { recipe: "emg", ...PLANS.emg });
+  const [left, setLeft] = useState(null);
+  const path = at`/pipelines/${pipeline.name}/calibration`;
+  const poll = usePoll(pipeline.calibration ? path : null, 250);
+  const models = usePoll("/models", 2000).value ?? [];
+  const model = models.find((each) => each.name === pipeline.model);
+  const calibration = poll.value;
+
+  const isOver = ["finished", "failed"].includes(calibration?.state);
+  if (!pipeline.calibration || (isOver && left === calibration.recording)) {
+    return html`<${Planner} pipeline=${pipeline} model=${model} plan=${plan} change=${change} />`;
+  }
+  if (!calibration || poll.error) return html`<${Pending} poll=${poll} what="Loading the calibration" />`;
+  const leave = async () => {
+    await call("POST", `${path}/finish`);
+    setLeft(calibration.recording);
+  };
+  const isCueing = !isOver && calibration.state !== "review";
+  return html`
+    ${isCueing && html`<${Stage} calibration=${calibration} feed=${feed} />`}
+    ${calibration.state === "failed" && html`<${Notice} tone="bad">${calibration.problem}<//>`}
+    ${!isCueing && html`
+      <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models}
+        recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`}
+    <${Panel} title="Repetitions" tools=${isCueing
+      ? html`<${Button} work=${() => call("POST", `${path}/finish`)}>${calibration.markers ? "Finish" : "Stop here"}<//>`
+      : html`<${Button} work=${leave}>New calibration<//>`}>
+      <${Repetitions} calibration=${calibration} redo=${isOver ? null : (cue) => call("POST", `${path}/redo`, { cue })} />
+    <//>`;
+}

@@ -1,0 +1,152 @@
+// Practise: steer a cursor into targets with the live commands.
+
+import { useFrames, useRef, useState, useTicker } from "../core/hooks.js";
+import { link, prompt } from "../core/pipelines.js";
+import { Badge, Empty, Field, Figures, Notice, Panel, Select, Table, Tick, html } from "../core/ui.js";
+import { STATES, percent, stateOf } from "../core/words.js";
+import { shareOf } from "../plots/timeline.js";
+import { DWELL_S, LIMIT_S, RADIUS, Reach, TARGETS } from "./reach.js";
+
+const SPEED = 0.5;
+const HINT_S = 2;
+const LONGEST_STEP_S = 0.1;
+const RUNNING = ["active", "rejected", "idle", "warming_up"];
+const WAYS = {
+  Left: { step: [-1, 0], usual: ["flexion", "left"] },
+  Right: { step: [1, 0], usual: ["extension", "right"] },
+  Up: { step: [0, 1], usual: ["open", "up"] },
+  Down: { step: [0, -1], usual: ["fist", "down"] },
+};
+const AXES = ["Across", "Up and down"];
+
+/** A classifier has a class for each way, and a regression a control for each axis. */
+function usualMapping(names, classifies) {
+  if (!classifies) return Object.fromEntries(AXES.map((axis, place) => [axis, names[place] ?? null]));
+  const named = Object.values(WAYS).map(({ usual }) => names.find((name) => usual.includes(name.toLowerCase())));
+  const spare = names.filter((name) => !named.includes(name));
+  return Object.fromEntries(Object.keys(WAYS).map((way, place) => [way, named[place] ?? spare.shift() ?? null]));
+}
+
+/** Where a message takes the cursor in `seconds`. */
+function moved(cursor, message, seconds, mapping, { classes, controls }) {
+  if (message.state !== "active") return cursor;
+  if (classes.length) {
+    const step = WAYS[Object.keys(WAYS).find((way) => mapping[way] === message.label)]?.step ?? [0, 0];
+    return cursor.map((part, axis) => part + step[axis] * SPEED * (message.controls.speed ?? 1) * seconds);
+  }
+  return cursor.map((part, axis) => {
+    const name = mapping[AXES[axis]], value = message.controls[name] ?? null;
+    if (value === null || !controls[name]) return part;
+    const { kind, range } = controls[name];
+    return kind === "position" ? 2 * shareOf(value, range) - 1 : part + (2 * SPEED * seconds * value) / Math.max(...range.map(Math.abs));
+  });
+}
+
+/** The class that gets nearer, or null for rest. One that still helps is kept, so that the hint doesn't flicker. */
+function hintFor(task, mapping, last) {
+  if (!task.isUnderWay || task.isInside) return null;
+  const gain = (way) => WAYS[way].step.reduce((sum, part, axis) => sum + part * (task.target[axis] - task.cursor[axis]), 0);
+  const ways = Object.keys(WAYS).filter((way) => mapping[way] !== null && gain(way) > RADIUS / 2);
+  return mapping[ways.find((way) => mapping[way] === last) ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null;
+}
+
+function Arena({ task, mapping }) {
+  const [x, y] = task?.cursor ?? [0, 0];
+  const dwelt = task?.dwelt / DWELL_S || 0;
+  return html`
+    <div class="arena">
+      <svg viewBox="-1.1 -1.1 2.2 2.2" role="img" aria-label="The cursor and its target">
+        <path class="rule" d="M-1 0H1M0-1V1M-1-1H1V1H-1z" />
+        <g transform="scale(1 -1)">
+          ${task?.target && html`
+            <circle class="target" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS} />
+            <circle class="dwell" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS * dwelt} />
+            <polyline class="trail" points=${task.trail.join(" ")} />`}
+          <circle class="cursor" cx=${x} cy=${y} r="0.035" />
+        </g>
+      </svg>
+      ${Object.keys(WAYS).map((way) => mapping[way] && html`<span class="way ${way.toLowerCase()}">${mapping[way]}</span>`)}
+    </div>`;
+}
+
+function Results({ task }) {
+  const { completion, seconds, efficiency } = task?.score ?? {};
+  const shown = (value, text) => (value >= 0 ? text(value) : "–");
+  return html`
+    <${Figures} items=${[
+      ["Completion", shown(completion, percent)],
+      ["Mean time", shown(seconds, (value) => `${value.toFixed(1)} s`)],
+      ["Path efficiency", shown(efficiency, percent)],
+    ]} />
+    ${task?.results.length > 0 && html`
+      <${Table} headings=${["Target", "Outcome", "Time", "Path", "Overshoots"]}>
+        ${task.results.map((result, number) => html`
+          <tr>
+            <th scope="row">${number + 1}</th>
+            <td><${Badge} tone=${result.isReached ? "good" : "bad"}>${result.isReached ? "Reached" : "Missed"}<//></td>
+            <td>${result.seconds.toFixed(1)} s</td><td>${result.isReached ? percent(result.efficiency) : "–"}</td><td>${result.overshoots}</td>
+          </tr>`)}
+      <//>`}`;
+}
+
+function Practice({ pipeline, feed }) {
+  const classifies = pipeline.classes.length > 0;
+  const names = classifies ? pipeline.classes.filter((name) => name !== pipeline.rest) : Object.keys(pipeline.controls);
+  const [mapping, setMapping] = useState(() => usualMapping(names, classifies));
+  const [task, setTask] = useState(null);
+  const [isStopped, setStopped] = useState(false);
+  const [hasHints, setHints] = useState(classifies);
+  const last = useRef({ time: 0, hint: null, hintedAt: -Infinity }).current;
+  const isOn = Boolean(task?.target) && !isStopped;
+  const state = stateOf(pipeline, feed.current?.state);
+  useTicker(isOn ? 30 : 250);
+  useFrames(16, () => {
+    const now = performance.now() / 1000, seconds = Math.min(now - last.time, LONGEST_STEP_S), message = feed.current;
+    last.time = now;
+    if (!isOn || !task.target || !RUNNING.includes(message?.state)) return;
+    task.advance(seconds, moved(task.cursor, message, seconds, mapping, pipeline));
+    const hint = (task.target && hintFor(task, mapping, last.hint)) ?? pipeline.rest;
+    if (hasHints && hint && (hint !== last.hint || now - last.hintedAt > HINT_S / 2)) {
+      last.hintedAt = now;
+      prompt(pipeline.name, hint, HINT_S).catch(() => {}); // The hint is on the screen anyway.
+    }
+    last.hint = hint;
+  });
+
+  const directions = Object.entries(WAYS).filter(([way, { step }]) => mapping[classifies ? way : AXES[step[0] ? 0 : 1]] !== null).map(([, { step }]) => step);
+  function start() {
+    setTask(new Reach(directions));
+    setStopped(false);
+  }
+  const headline = !isOn ? (task ? "Finished" : "Ready") : !RUNNING.includes(state) ? `Paused: ${STATES[state][0].toLowerCase()}` : (hasHints && last.hint) || "Reach the target";
+  return html`
+    <${Panel} title="Field" tools=${isOn && html`<span class="faint">Target ${task.results.length + 1} of ${TARGETS}, ${Math.ceil(LIMIT_S - Math.max(task.seconds, 0))} s left</span>`}>
+      <div class="headline">${headline}</div>
+      <${Arena} task=${isOn ? task : null} mapping=${mapping} />
+    <//>
+    <div class="stack">
+      <${Panel} title="Task">
+        <p>Move the dot into each ring within ${LIMIT_S} s, and keep it there for ${DWELL_S} s.</p>
+        <div class="row">
+          ${Object.keys(mapping).map((way) => html`
+            <${Field} label=${way}>
+              <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]}
+                onChoose=${(name) => setMapping({ ...Object.fromEntries(Object.entries(mapping).map(([key, own]) => [key, own === name ? null : own])), [way]: name })} />
+            <//>`)}
+        </div>
+        ${classifies && html`<${Tick} checked=${hasHints} onTick=${setHints}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
+        ${!pipeline.armed && html`<${Notice}>The task needs commands, so arm the pipeline. A connected device will move too.<//>`}
+        <div>
+          <button type="button" class=${isOn ? "large" : "primary large"} disabled=${!directions.length} onClick=${isOn ? () => setStopped(true) : start}>
+            ${isOn ? "Stop" : "Start"}
+          </button>
+        </div>
+      <//>
+      <${Panel} title="Results"><${Results} task=${task} /><//>
+    </div>`;
+}
+
+export function Practise({ pipeline, feed }) {
+  if (pipeline.model_id) return html`<${Practice} key=${pipeline.model_id} pipeline=${pipeline} feed=${feed} />`;
+  return html`<${Empty} title="This pipeline runs no model"><p><a href=${link("calibrate", pipeline.name)}>Calibrate</a> first.</p><//>`;
+}

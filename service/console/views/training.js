@@ -1,0 +1,107 @@
+// The end of a calibration: train or adapt, see how good it is on held-out data, and go live.
+
+import { at, call } from "../core/api.js";
+import { usePoll, useState } from "../core/hooks.js";
+import { checkNewModel, freeName, goLive, link } from "../core/pipelines.js";
+import { Button, Empty, Field, Figures, Form, NameInput, Notice, Panel, Pending, Progress, Select, html } from "../core/ui.js";
+import { percent, short } from "../core/words.js";
+import { Confusion } from "../plots/confusion.js";
+import { ReportButton } from "./report.js";
+
+const WEAK = 0.8;
+const isRunning = (job) => job?.state === "queued" || job?.state === "running";
+
+function Work({ job, title }) {
+  if (isRunning(job)) return html`<div class="field"><span>${title}</span><${Progress} label=${title} share=${job.progress} step=${job.step} /></div>`;
+  if (job && job.state !== "done") return html`<${Notice} tone="bad">${title}: ${job.problem ?? "it was cancelled."}<//>`;
+  return null;
+}
+
+function HeldOut({ job }) {
+  const score = job.result;
+  const weak = Object.keys(score.class_accuracy).filter((name) => score.class_accuracy[name] < WEAK);
+  const falseRate = score.false_activations_per_minute;
+  return html`
+    <${Figures} items=${[
+      ["Right on held-out repetitions", percent(score.balanced_accuracy, 1)],
+      ["Chance", percent(score.chance)],
+      ["Gestures missed", `${score.missed_gestures} of ${score.gestures}`],
+      ["False commands a minute", falseRate === null ? "–" : short(falseRate)],
+    ]} />
+    <${Confusion} classes=${score.classes} confusion=${score.confusion} />
+    ${weak.length > 0 && html`
+      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`}
+    <${ReportButton} job=${job} />`;
+}
+
+function Compared({ result }) {
+  return html`
+    <${Figures} items=${[["Old model, held out", percent(result.old_accuracy, 1)], ["New model, held out", percent(result.new_accuracy, 1)]]} />
+    <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>`;
+}
+
+function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe, isRetry }) {
+  const kept = calibration.cues.filter((cue) => cue.state === "kept");
+  const labels = [...new Set(kept.map((cue) => cue.label))];
+  const fewest = Math.min(...labels.map((label) => kept.filter((cue) => cue.label === label).length));
+  const canAdapt = model && !model.recipe.epochs && labels.every((label) => model.classes.includes(label));
+  const [typed, setTyped] = useState(null);
+  const [method, setMethod] = useState(null);
+  const adapts = canAdapt && (method ?? (fewest < 2 ? "adapt" : "train")) === "adapt";
+  const name = typed ?? freeName(`${pipeline.name}-${new Date().toLocaleDateString("sv")}`, models.map((each) => each.name));
+  if (labels.length < 2) return html`<${Empty} title="Too little was recorded"><p>A model needs rest and at least one gesture.</p><//>`;
+
+  async function start() {
+    await checkNewModel(name);
+    await call("POST", at`/pipelines/${pipeline.name}/calibration/finish`);
+    const submit = (job) => call("POST", "/jobs", { recordings: [calibration.recording], ...job });
+    if (adapts) return submit({ kind: "adapt", pipeline: pipeline.name, model: name, swap: false });
+    const lesson = { recipe, rest: labels.includes(calibration.rest) ? calibration.rest : null };
+    await submit({ kind: "train", model: name, ...lesson });
+    if (fewest > 1) await submit({ kind: "cross_validate", ...lesson });
+  }
+  return html`
+    ${calibration.state === "review" && html`<p>That's all, and the wearer can relax. If a repetition went wrong, redo it below.</p>`}
+    <${Form} class="row bottom" work=${start}>
+      ${canAdapt && html`
+        <${Field} label="Method">
+          <${Select} options=${[["adapt", `Adapt ${model.name}`], ["train", "Train anew"]]} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} />
+        <//>`}
+      ${!adapts && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
+      <${Field} label="Model's name"><${NameInput} value=${name} onEdit=${setTyped} /><//>
+      <button class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}</button>
+    <//>`;
+}
+
+export function Training(props) {
+  const { pipeline, calibration } = props;
+  const poll = usePoll("/jobs", 400);
+  if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the jobs" />`;
+  const own = poll.value.filter(({ request }) => request.recordings?.join() === calibration.recording);
+  const fit = own.findLast((job) => job.kind === "train" || job.kind === "adapt");
+  const check = fit?.kind === "train" ? own.slice(own.indexOf(fit)).find((job) => job.kind === "cross_validate") : undefined;
+  const isBusy = isRunning(fit) || isRunning(check);
+  const made = fit?.state === "done" ? fit.request.model : null;
+  const isLive = made && pipeline.model === made && pipeline.armed;
+  async function live() {
+    await goLive(pipeline.name, made);
+    location.hash = link("run", pipeline.name);
+  }
+  return html`
+    <${Panel} title=${made ? `Model ${made}` : "Train"}>
+      <${Work} job=${fit} title=${fit?.kind === "adapt" ? "Adapting" : "Training"} />
+      <${Work} job=${check} title="Checking on held-out repetitions" />
+      ${check?.state === "done" && html`<${HeldOut} job=${check} />`}
+      ${made && fit.kind === "adapt" && html`<${Compared} result=${fit.result} />`}
+      ${made && fit.kind === "train" && !check && html`<${Notice}>This model hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
+      ${made && fit.result.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
+      ${made && !isBusy && (isLive ? html`<${Notice} tone="good">This model is live.<//>` : html`
+        <div class="row">
+          <${Button} class="primary large" work=${live}>Go live<//>
+          <span class="faint">This arms the pipeline. A connected device will move.</span>
+        </div>`)}
+      ${!isBusy && (made
+        ? html`<details><summary>Try another recipe</summary><${Start} ...${props} isRetry /></details>`
+        : html`<${Start} ...${props} />`)}
+    <//>`;
+}
