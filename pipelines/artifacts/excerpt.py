@@ -1,5 +1,6 @@
 """The signal that components are found in, and the filters that it is looked at through."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,13 +28,21 @@ _MOST_DROPPED_SHARE = 0.1
 
 def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
     """`signal`, (samples, ...), filtered with no phase shift, and no edge that the rate can't carry."""
-    from scipy.signal import butter, sosfiltfilt
+    from scipy.signal import sosfiltfilt
+
+    padding = min(len(signal) - 1, int(rate_hz))
+    return np.asarray(
+        sosfiltfilt(_sections(edges_hz, rate_hz), signal, axis=0, padtype="even", padlen=padding)
+    )
+
+
+@functools.lru_cache(64)
+def _sections(edges_hz: Band, rate_hz: float) -> Floats:
+    from scipy.signal import butter
 
     edges = zip(edges_hz, ("highpass", "lowpass"), strict=True)
     usable = [(at, kind) for at, kind in edges if at and at < _HIGHEST_SHARE_OF_RATE * rate_hz]
-    sos = np.vstack([butter(2, at, kind, fs=rate_hz, output="sos") for at, kind in usable])
-    padding = min(len(signal) - 1, int(rate_hz))
-    return np.asarray(sosfiltfilt(sos, signal, axis=0, padtype="even", padlen=padding))
+    return np.vstack([butter(2, at, kind, fs=rate_hz, output="sos") for at, kind in usable])
 
 
 def spread(signal: NDArray[Any]) -> Floats:

@@ -37,7 +37,7 @@ def test_files_as_editors_save_them(tmp_path, encoding, suffix):
         (b"[1, 2]", "must be a mapping"),
         (b"window_ms: [", "not valid YAML"),
         (b"\x93NUMPY\xff", "not valid YAML"),
-        (b"[" * 5000, "not valid YAML"),
+        (b"- " * 5000, "not valid YAML"),
         (b"a: !!python/object/apply:print [1]", "not valid YAML"),
         (TEXT.encode() + b"hop_ms: 20\n", '"hop_ms" is given twice'),
         (TEXT.replace("window_ms", "window").encode(), 'did you mean "window_ms"'),

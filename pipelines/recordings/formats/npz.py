@@ -2,8 +2,10 @@
 
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.formats import arrays
@@ -12,6 +14,11 @@ from nervelane.pipelines.recordings.source import Source
 
 
 def read(path: Path, options: ReadOptions) -> Source:
+    found = load_arrays(path)
+    return arrays.source_of(path.name, found, arrays.signal_name(path.name, found, ["x"], options), options)
+
+
+def load_arrays(path: Path) -> dict[str, NDArray[Any]]:
     if not zipfile.is_zipfile(path):
         raise ValueError("it is not a whole zip archive")
     found = {}
@@ -26,4 +33,4 @@ def read(path: Path, options: ReadOptions) -> Source:
                     f'"{key}" in {path.name} is pickled, and pickles can run code, so they are never loaded. '
                     "Save it as an array of numbers or strings."
                 ) from None
-    return arrays.source_of(path.name, found, arrays.signal_name(path.name, found, ["x"], options), options)
+    return found

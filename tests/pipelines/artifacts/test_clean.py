@@ -6,12 +6,12 @@ from html.parser import HTMLParser
 import mne
 import numpy as np
 import pytest
+from scipy.signal import find_peaks
 
 from benchmarks.artifacts import (
     blink_figures,
     burst_errors,
     changing_errors,
-    imagery_trials,
     mixture_errors,
     whole,
 )
@@ -48,12 +48,6 @@ def test_when_the_cap_turns_halfway_refits_recover_and_a_fixed_matrix_does_not(b
     assert errors["fixed"] > 1.5 * errors["before"]
 
 
-def test_cleaning_costs_motor_imagery_at_most_3_of_135_trials(backend, data):
-    # With a fifth of the preset's windows, to be quick. The benchmark has them all.
-    without, with_cleaning = (imagery_trials(data, each, backend.name, hop_ms=500) for each in (False, True))
-    assert with_cleaning >= without - 3 > 110
-
-
 def test_asr_takes_bursts_out_of_real_eeg_and_leaves_the_rest(backend, data):
     errors = burst_errors(data, backend.name)
     assert errors["ASR"] < errors["none"] / 10
@@ -75,6 +69,20 @@ def test_real_mains_goes_without_the_brain_signal_that_shares_its_map(data):
     )
     assert np.median(hum) < 0.1
     assert alpha[5:] == pytest.approx(1, abs=0.05)
+
+
+def test_a_real_heartbeat_goes_and_the_alpha_between_beats_stays(data):
+    recording = read_recording(data / "eeg_mi/S001R01.edf")
+    back = [recording.channels.index(name) for name in ("O1..", "Oz..", "O2..")]
+    before, after = (whole(each)[:, back] for each in (recording, clean(recording, backend="cpu").recording))
+    beats, _ = find_peaks(passed(before - after, 5, 35, 160).mean(axis=1), 30, distance=80)
+    assert 60 < len(beats) < 75
+    # The beats alone make a third of the power at 8-13 Hz, so that must fall.
+    between = np.abs(np.arange(len(before))[:, None] - beats).min(axis=1) > 40
+    before, after = (passed(each, 8, 13, 160) for each in (before, after))
+    old, new = (each[beats[1:-1, None] + np.arange(-70, 70)].mean(axis=0).var() for each in (before, after))
+    assert new < 0.1 * old and old > 0.25 * before.var()
+    assert after[between].var() > 0.9 * before[between].var()
 
 
 def test_offsets_and_drift_stay_where_they_are():

@@ -1,5 +1,6 @@
 import pickle
 
+import joblib
 import numpy as np
 import pytest
 from sklearn import neighbors
@@ -44,7 +45,10 @@ def result(estimator, rows, answers):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", NAMES)
 def test_scikit_learns_checks(backend, name):
-    checks = check_estimator(small(name, backend), expected_failed_checks=EXCEPTIONS.get(name), on_fail=None)
+    with joblib.parallel_config("sequential"):  # A pool of threads takes longer to start than these fits.
+        checks = check_estimator(
+            small(name, backend), expected_failed_checks=EXCEPTIONS.get(name), on_fail=None
+        )
     assert {check["check_name"]: check["exception"] for check in checks if check["status"] == "failed"} == {}
     assert sum(check["status"] == "passed" for check in checks) > 35
 

@@ -61,18 +61,19 @@ def test_memory_does_not_grow_with_the_length(tmp_path, monkeypatch, ending):
     monkeypatch.setattr(recording_module, "BLOCK_VALUES", 1 << 13)
     monkeypatch.setattr(xdf_chunks, "_PIECE_BYTES", 1 << 15)
     peaks, sizes = [], []
-    for seconds in (1, 2, 20):  # The first also imports the format's module.
+    for seconds in (2, 20):
         signal, path = np.tile(SIGNAL[:250, :2], (seconds, 128)), tmp_path / f"{seconds}{ending}"
         if ending == ".xdf":
             Xdf().stream(1, "a", "EEG", 256, 250, "float32").signal(1, 0, 250, signal, len(signal)).save(path)
         else:
             write_edf(path, {f"E{n}": (column, 250, "uV") for n, column in enumerate(signal.T)})
+        read_recording(path)  # What is imported doesn't count.
         tracemalloc.start()
         assert sum(map(len, read_recording(path).blocks())) == len(signal)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         sizes.append(path.stat().st_size)
-    assert peaks[2] - peaks[1] < (sizes[2] - sizes[1]) / 8
+    assert peaks[1] - peaks[0] < (sizes[1] - sizes[0]) / 8
 
 
 def ninapro():

@@ -1,15 +1,19 @@
 """What every registered stage must do, on both back ends. A new stage needs only its entry in `CHANGES`."""
 
+import functools
 from typing import get_args
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
+from nervelane.kernels import workspace
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines import stages, train
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.file import from_bytes, to_bytes
+from nervelane.pipelines.simulation.amplifier import record
+from nervelane.pipelines.simulation.eeg import SimulatedEeg
 from nervelane.pipelines.stages.base import Classifier, SignalStage
 from tests.support.kernels import chunks, cuts
 from tests.support.models import altered, eeg, recipe, signal_of
@@ -96,9 +100,16 @@ KINDS = {
     for union in (stages.AnySignalStage, stages.AnyFeatureStage, stages.AnyClassifier)
     for kind in get_args(get_args(union)[0])
 }
+TRAINING = record(SimulatedEeg(), 3)
 SIGNAL = signal_of(eeg(seed=1))[:1500]
 
 every_stage = pytest.mark.parametrize("name", KINDS)
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """`SIGNAL` has 20 hops. Buffers for thousands would take longer to make than all the rest."""
+    monkeypatch.setattr(workspace, "_MOST_BATCH_HOPS", 512)
 
 
 def model_with(name, backend, recording=None, **changes):
@@ -117,7 +128,10 @@ def model_with(name, backend, recording=None, **changes):
         parts["signal"].append(stage)
     else:
         parts["features"].append(stage)
-    return train(recipe(window_ms=500, hop_ms=300, **parts), [recording or eeg()], backend=backend.name)
+    return train(recipe(window_ms=500, hop_ms=300, **parts), [recording or TRAINING], backend=backend.name)
+
+
+plain_model = functools.cache(model_with)
 
 
 def decoded(model, backend, signal=SIGNAL):
@@ -129,7 +143,7 @@ def decoded(model, backend, signal=SIGNAL):
 
 @every_stage
 def test_any_chunking_and_the_live_graph_give_the_same_bits(backend, name):
-    model = model_with(name, backend)
+    model = plain_model(name, backend)
     _, whole = decoded(model, backend)
     decoders = [Decoder(model, backend, live=live) for live in (True, False)]
 
@@ -144,7 +158,7 @@ def test_any_chunking_and_the_live_graph_give_the_same_bits(backend, name):
 
 @every_stage
 def test_it_is_causal(backend, name):
-    model, other_future = model_with(name, backend), np.vstack([SIGNAL[:750], -3 * SIGNAL[750:]])
+    model, other_future = plain_model(name, backend), np.vstack([SIGNAL[:750], -3 * SIGNAL[750:]])
     first, second = (decoded(model, backend, signal)[0] for signal in (SIGNAL, other_future))
     np.testing.assert_array_equal(first[:9], second[:9])
     assert not np.array_equal(first[9], second[9])
@@ -152,7 +166,7 @@ def test_it_is_causal(backend, name):
 
 @every_stage
 def test_the_same_seed_gives_the_same_file_and_it_loads(backend, name):
-    model = model_with(name, backend)
+    model = plain_model(name, backend)
     loaded = from_bytes(to_bytes(model_with(name, backend)))
     assert to_bytes(loaded) == to_bytes(model)
     np.testing.assert_array_equal(decoded(loaded, backend)[1], decoded(model, backend)[1])
@@ -160,9 +174,9 @@ def test_the_same_seed_gives_the_same_file_and_it_loads(backend, name):
 
 @every_stage
 def test_flat_channels_stay_finite_in_training_and_in_use(backend, name):
-    signal = signal_of(eeg()).copy()
+    signal = signal_of(TRAINING).copy()
     signal[:, 3] = 7.0
-    for model in (model_with(name, backend), model_with(name, backend, altered(eeg(), signal))):
+    for model in (plain_model(name, backend), model_with(name, backend, altered(TRAINING, signal))):
         for used in (signal[:600], np.zeros_like(SIGNAL)):
             features, probabilities = decoded(model, backend, used)
             assert np.isfinite(features).all()
@@ -174,7 +188,7 @@ def test_every_setting_changes_the_result(name):
     cpu = get_backend("cpu")
     changes = CHANGES[name][1] | ({"weight": 3} if issubclass(KINDS[name], Classifier) else {})
     assert set(changes) == set(KINDS[name].model_fields) - {"stage"} - NEED_LEADS
-    _, plain = decoded(model_with(name, cpu), cpu)
+    _, plain = decoded(plain_model(name, cpu), cpu)
     for setting, value in changes.items():
         assert not np.allclose(decoded(model_with(name, cpu, **{setting: value}), cpu)[1], plain), setting
 

@@ -41,7 +41,9 @@ def test_referencing(backend, to, columns):
 def test_ica_removes_simulated_blinks_and_leaves_the_back_of_the_head(backend, eye_name):
     amplifier = SimulatedEeg()
     signal = signal_of(record(amplifier, 5))
-    cleaned, report = applied(backend, Ica(), signal, (eye_name, "X", *amplifier.channels[2:]))
+    cleaned, report = applied(
+        backend, Ica(max_iterations=50), signal, (eye_name, "X", *amplifier.channels[2:])
+    )
     peaks = [sample for sample in amplifier.blink_samples if sample < len(signal)]
     assert (report["eye_channels"], len(report["removed"]), report["components"]) == ([eye_name], 1, 14)
     assert signal[peaks, 1].mean() > 150
