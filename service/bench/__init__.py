@@ -1,0 +1,1 @@
+"""`nervelane bench`, and the instruments that it shares with the benchmarks."""
