@@ -10,7 +10,7 @@ import random
 import time
 from collections import defaultdict
 
-from benchmarks.bench import serving, spread
+from benchmarks.serving import serving, spread
 from nervelane.pipelines.lsl.library import now
 from tests.support.models import grip
 from tests.support.outlet import Amplifier

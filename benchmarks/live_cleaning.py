@@ -10,7 +10,7 @@ import mne
 import numpy as np
 
 from benchmarks import mixtures
-from benchmarks.bench import serving, spread
+from benchmarks.serving import serving, spread
 from nervelane.kernels.backend import get_backend
 from nervelane.pipelines import Pipeline, Recording, load_recipe, train
 from tests.support.outlet import Amplifier

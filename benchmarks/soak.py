@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 from websockets.sync.client import connect
 
-from benchmarks.bench import serving
+from benchmarks.serving import serving
 from nervelane.pipelines import Pipeline, load_recipe, train
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.simulation.amplifier import record

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from websockets.asyncio.client import connect
 
-from benchmarks.bench import serving, spread
+from benchmarks.serving import serving, spread
 from nervelane.pipelines import train
 from nervelane.pipelines.lsl.library import now
 from tests.support.models import emg, recipe
