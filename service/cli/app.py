@@ -11,6 +11,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import (
     adapt,
     analyze,
+    bench,
     calibrate,
     clean,
     demo,
@@ -51,6 +52,7 @@ for command in (
     importing.import_model,
     record.record,
     record.replay,
+    bench.bench,
     doctor.doctor,
 ):
     app.command()(command)

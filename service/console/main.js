@@ -6,7 +6,7 @@ import { Feed } from "./core/feed.js";
 import { refresh, useAction, useEffect, usePoll, useProblem, useSettings, useState, useTicker } from "./core/hooks.js";
 import { arm, disarm, link } from "./core/pipelines.js";
 import { Badge, Button, Empty, Field, Form, Input, Notice, Pending, Select, StateBadge, html } from "./core/ui.js";
-import { stateOf } from "./core/words.js";
+import { stateOf, titled } from "./core/words.js";
 import { Artifacts } from "./views/artifacts.js";
 import { Calibrate } from "./views/calibrate.js";
 import { Check } from "./views/check.js";
@@ -17,7 +17,6 @@ import { Run } from "./views/run.js";
 
 const VIEWS = { connect: Connect, check: Check, calibrate: Calibrate, run: Run, artifacts: Artifacts, practise: Practise, library: Library };
 const WITHOUT_PIPELINE = ["connect", "library"];
-const titled = (word) => word[0].toUpperCase() + word.slice(1);
 
 function useRoute() {
   const [hash, setHash] = useState(location.hash);

@@ -114,6 +114,9 @@ export function useSettings(key, defaults) {
       return {};
     }
   });
-  useEffect(() => localStorage.setItem(`nervelane-${key}`, JSON.stringify(own)), [own]);
-  return [{ ...defaults, ...own }, (changes) => setOwn((old) => ({ ...old, ...changes }))];
+  function change(changes) {
+    setOwn({ ...own, ...changes });
+    localStorage.setItem(`nervelane-${key}`, JSON.stringify({ ...own, ...changes }));
+  }
+  return [{ ...defaults, ...own }, change];
 }

@@ -30,6 +30,7 @@ export const FAULTS = {
   too_large: ["Too strong", "Far above what the model learned. The electrode may be loose or moving."],
 };
 
+export const titled = (word) => word[0].toUpperCase() + word.slice(1);
 export const unitText = (unit) => (unit === "uV" ? "µV" : unit);
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)} %`;
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;

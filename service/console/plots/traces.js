@@ -7,6 +7,8 @@ import { colour, rgb, surface } from "./canvas.js";
 
 export const TRACE_S = 6;
 const MOST_LABELS = 32;
+const MOST_LINES = 64;
+const SHADES = 32;
 const SHRINK_AFTER_MS = 8000;
 export const RANGES = [0.001, 0.01, 0.1, 1, 10, 100, 1000, 1e4, 1e5, 1e6].flatMap((ten) => [ten, 2 * ten, 5 * ten]);
 
@@ -64,17 +66,24 @@ export class Envelope {
   }
 }
 
-function pixel(name) {
-  return new Uint32Array(Uint8Array.of(...rgb(name), 255).buffer)[0];
+/** Pixels from the background's colour to `name`'s. */
+function shadesOf(name) {
+  const [from, to] = [rgb("surface"), rgb(name)];
+  const mixed = (_, step) => [...from.map((part, place) => part + ((to[place] - part) * step) / (SHADES - 1)), 255];
+  return new Uint32Array(Uint8Array.from(Array.from({ length: SHADES }, mixed).flat()).buffer);
 }
 
-function drawRow(pixels, width, top, bottom, low, high, range, ink) {
+function centreOf(low, high) {
   let sum = 0, valid = 0;
   for (let index = 0; index < low.length; index++) {
     const both = low[index] + high[index];
     if (both === both) (sum += both), valid++;
   }
-  const centre = sum / valid / 2, middle = (top + bottom) / 2, scale = (bottom - top + 1) / range;
+  return sum / valid / 2;
+}
+
+function drawRow(pixels, width, top, bottom, low, high, range, ink) {
+  const centre = centreOf(low, high), middle = (top + bottom) / 2, scale = (bottom - top + 1) / range;
   const step = (low.length - 1) / width;
   let lastUpper = NaN, lastLower = NaN;
   for (let x = 0; x < width; x++) {
@@ -94,19 +103,33 @@ function drawRow(pixels, width, top, bottom, low, high, range, ink) {
   }
 }
 
+/** For rows too thin for a line: the further a point reaches from the channel's centre, the stronger its shade. */
+function shadeRow(pixels, width, top, next, low, high, range, shades) {
+  const centre = centreOf(low, high), line = pixels.subarray(top * width, (top + 1) * width);
+  for (let index = 0; index < low.length; index++) {
+    const reach = Math.max(high[index] - centre, centre - low[index]) / (range / 2);
+    if (!(reach >= 0)) continue;
+    const [from, to] = [Math.floor((index * width) / low.length), Math.floor(((index + 1) * width) / low.length)];
+    line.fill(shades[Math.round(Math.sqrt(Math.min(reach, 1)) * (SHADES - 1))], from, to);
+  }
+  for (let y = top + 1; y < next; y++) pixels.set(line, y * width);
+}
+
 function draw(canvas, kept, { envelope, rows, range, faulty }) {
   const { context, width, height } = surface(canvas);
   if (kept.image?.width !== width || kept.image.height !== height) kept.image = context.createImageData(width, height);
-  const pixels = new Uint32Array(kept.image.data.buffer).fill(pixel("surface"));
-  const [grid, good, bad] = ["grid", "trace", "bad"].map(pixel);
+  if (kept.ink !== colour("trace")) [kept.ink, kept.shades] = [colour("trace"), ["grid", "trace", "bad"].map(shadesOf)];
+  const [grid, good, bad] = kept.shades;
+  const pixels = new Uint32Array(kept.image.data.buffer).fill(grid[0]);
   for (let second = 1; second < TRACE_S; second++) {
-    for (let place = Math.round((width * second) / TRACE_S); place < pixels.length; place += width) pixels[place] = grid;
+    for (let place = Math.round((width * second) / TRACE_S); place < pixels.length; place += width) pixels[place] = grid.at(-1);
   }
   rows.forEach((row, place) => {
     if (row >= envelope.channels.length) return;
     const [top, next] = [place, place + 1].map((edge) => Math.floor((height * edge) / rows.length));
-    const ink = faulty?.has(envelope.channels[row]) ? bad : good;
-    drawRow(pixels, width, top, Math.max(next - 2, top), envelope.low[row], envelope.high[row], range, ink);
+    const shades = faulty?.has(envelope.channels[row]) ? bad : good, [low, high] = [envelope.low[row], envelope.high[row]];
+    if (rows.length > MOST_LINES) shadeRow(pixels, width, top, next, low, high, range, shades);
+    else drawRow(pixels, width, top, Math.max(next - 2, top), low, high, range, shades.at(-1));
   });
   context.putImageData(kept.image, 0, 0);
 }
@@ -130,6 +153,6 @@ export function Traces(props) {
           <span>${faulty?.has(name) ? "✕ " : ""}${name}</span></span>`)}
       </div>
       <canvas ref=${canvas} role="img" aria-label=${label} />
-      <div class="axis"><span>−${TRACE_S} s</span><span>now</span></div>
+      <div class="axis"><span>−${TRACE_S} s</span>${rows.length > MOST_LINES && html`<span>A stronger shade is a larger signal.</span>`}<span>now</span></div>
     </div>`;
 }

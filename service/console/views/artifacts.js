@@ -35,7 +35,7 @@ function Component({ component, listing, path }) {
   const [run] = useAction();
   const choose = (removed) => call("PATCH", `${path}/${number}`, { removed, revision: listing.revision });
   const strongest = listing.channels[map.reduce((best, value, row) => (Math.abs(value) > Math.abs(map[best]) ? row : best), 0)];
-  const why = reason === "user" ? REASONS.user : reason && (removed || overruled || score >= 0.5) ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}` : "No artifact found";
+  const why = reason === "user" ? REASONS.user : reason && (removed || overruled || score >= 0.5) ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}` : "No artifact";
   return html`
     <article class="component ${removed ? "removed" : ""}" aria-label="Component ${number}">
       <${ScalpMap} map=${map} places=${listing.places} revision=${listing.revision} />

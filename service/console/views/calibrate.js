@@ -95,7 +95,7 @@ function Planner({ pipeline, model, plan, change }) {
 
 export function Calibrate({ pipeline, feed }) {
   const [plan, change] = useSettings("plan", { recipe: "emg", ...PLANS.emg });
-  const [left, setLeft] = useState(null);
+  const [{ left }, remember] = useSettings(`calibration-${pipeline.name}`, {});
   const path = at`/pipelines/${pipeline.name}/calibration`;
   const poll = usePoll(pipeline.calibration ? path : null, 250);
   const models = usePoll("/models", 2000).value ?? [];
@@ -109,16 +109,16 @@ export function Calibrate({ pipeline, feed }) {
   if (!calibration || poll.error) return html`<${Pending} poll=${poll} what="Loading the calibration" />`;
   const leave = async () => {
     await call("POST", `${path}/finish`);
-    setLeft(calibration.recording);
+    remember({ left: calibration.recording });
   };
   const isCueing = !isOver && calibration.state !== "review";
   return html`
     ${isCueing && html`<${Stage} calibration=${calibration} feed=${feed} />`}
     ${calibration.state === "failed" && html`<${Notice} tone="bad">${calibration.problem}<//>`}
     ${!isCueing && html`
-      <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models}
+      <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models} onLive=${() => remember({ left: calibration.recording })}
         recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`}
-    <${Panel} title="Repetitions" tools=${isCueing
+    <${Panel} title="Repetitions" class="repetitions" tools=${isCueing
       ? html`<${Button} work=${() => call("POST", `${path}/finish`)}>${calibration.markers ? "Finish" : "Stop here"}<//>`
       : html`<${Button} work=${leave}>New calibration<//>`}>
       <${Repetitions} calibration=${calibration} redo=${isOver ? null : (cue) => call("POST", `${path}/redo`, { cue })} />

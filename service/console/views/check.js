@@ -10,11 +10,13 @@ import { Envelope, Traces } from "../plots/traces.js";
 import { useTraceTools } from "./trace-tools.js";
 
 const FAULT_STAYS_MS = 1500;
-const NEW_SPECTRUM_SHARE = 0.2;
+const SPECTRUM_MEMORY_MS = 2000;
+const MOST_NEW_SHARE = 0.3;
 
 /** Each channel's power, averaged over its latest spectra. */
 class Spectra {
   #power = new Map();
+  #heardAt = new Map();
   #hz = [];
 
   add({ channels, hz_per_bin: step, power_db: rows }) {
@@ -23,9 +25,11 @@ class Spectra {
       this.#power.clear();
     }
     channels.forEach((name, row) => {
-      const old = this.#power.get(name);
+      const old = this.#power.get(name), now = performance.now();
+      const share = Math.min((now - this.#heardAt.get(name)) / SPECTRUM_MEMORY_MS, MOST_NEW_SHARE);
+      this.#heardAt.set(name, now);
       const fresh = Float64Array.from(rows[row], (db) => (db === null ? 0 : 10 ** (db / 10)));
-      this.#power.set(name, old ? fresh.map((value, bin) => old[bin] + NEW_SPECTRUM_SHARE * (value - old[bin])) : fresh);
+      this.#power.set(name, old ? fresh.map((value, bin) => old[bin] + share * (value - old[bin])) : fresh);
     });
   }
 
@@ -83,6 +87,8 @@ export function Check({ pipeline }) {
   const chosen = channels.includes(picked) ? picked : channels[0];
   const series = [{ name: "All channels", ink: "faint", width: 1.5, dash: [5, 3] }, { name: chosen, ink: "accent", width: 1.5 }];
   const isDense = channels.length > 32;
+  const tiles = [...channels.entries()];
+  if (isDense) tiles.sort(([, one], [, other]) => faults.has(other) - faults.has(one)); // Most are out of sight.
   return html`
     <${Panel} title="Raw signal" class="wide" tools=${tools}>
       <${Traces} envelope=${envelope} rows=${rows} range=${range} faulty=${faults} label="The raw signal" />
@@ -91,7 +97,7 @@ export function Check({ pipeline }) {
       <${Panel} title="Electrodes" tools=${html`
         <${Badge} tone=${faults.size ? "bad" : "good"}>${channels.length - faults.size} of ${count(channels.length, "channel")} good<//>`}>
         <div class="tiles ${isDense ? "dense" : ""}">
-          ${channels.map((name, row) => html`
+          ${tiles.map(([row, name]) => html`
             <${Tile} key=${name} name=${name} fault=${faults.get(name)} swing=${isDense ? NaN : envelope.swing(row, 1)} unit=${unit}
               isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`)}
         </div>

@@ -21,6 +21,7 @@ function Stream({ stream, streams, pipelines }) {
     location.hash = link("connect", name);
   }
   const isSignal = stream.rate > 0 && stream.format !== "string";
+  const isRead = pipelines.some((each) => each.source.name === stream.name);
   return html`
     <tr>
       <th scope="row">${stream.name}</th><td>${stream.type}</td><td>${stream.channels}</td>
@@ -29,7 +30,7 @@ function Stream({ stream, streams, pipelines }) {
         ${isSignal && html`
           <${Form} class="row end" work=${connect}>
             <${NameInput} aria-label="Name of the new pipeline" value=${name} onEdit=${setTyped} />
-            <button class="primary">Connect</button>
+            <button class=${isRead ? "" : "primary"}>Connect</button>
           <//>`}
       </td>
     </tr>`;
@@ -42,7 +43,7 @@ function Streams({ pipelines }) {
     <${Panel} title="Streams">
       ${!streams ? html`<${Pending} poll=${poll} what="Looking for LSL streams" />`
       : streams.length ? html`
-        <${Table} headings=${["Name", "Type", "Channels", "Rate", "Machine", "New pipeline"]}>
+        <${Table} headings=${["Name", "Type", "Channels", "Rate", "Machine", html`<div class="row end">New pipeline</div>`]}>
           ${streams.map((stream) => html`<${Stream} key=${stream.uid} stream=${stream} streams=${streams} pipelines=${pipelines} />`)}
         <//>`
       : html`

@@ -127,7 +127,7 @@ function Practice({ pipeline, feed }) {
     <div class="stack">
       <${Panel} title="Task">
         <p>Move the dot into each ring within ${LIMIT_S} s, and keep it there for ${DWELL_S} s.</p>
-        <div class="row">
+        <div class="mapping">
           ${Object.keys(mapping).map((way) => html`
             <${Field} label=${way}>
               <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]}

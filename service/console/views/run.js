@@ -4,27 +4,32 @@ import { HISTORY_S } from "../core/feed.js";
 import { useTicker } from "../core/hooks.js";
 import { link, prompt } from "../core/pipelines.js";
 import { Badge, Bar, Button, Empty, Figures, Notice, Panel, Sign, html } from "../core/ui.js";
-import { FAULTS, STATES, percent, quantile, short, stateOf } from "../core/words.js";
+import { FAULTS, STATES, percent, quantile, short, stateOf, titled } from "../core/words.js";
 import { Lines } from "../plots/lines.js";
 import { Timeline, shareOf } from "../plots/timeline.js";
 import { ModelChoice, Policy } from "./tuning.js";
 
 const PROMPT_S = 3;
-const BUDGET = { window: "Window", filters: "Filters", vote: "Vote", transport: "Transport" };
+
+/** A classifier's label, or the values of a regression's first controls. */
+function commandOf(message, { classes }) {
+  if (!message || classes.length) return message?.label;
+  const text = (value) => (value === null ? "hold" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(1)}`);
+  return Object.entries(message.controls).slice(0, 3).map(([name, value]) => `${name} ${text(value)}`).join("\n");
+}
 
 function Command({ pipeline, feed }) {
-  useTicker(30, () => `${feed.current?.state} ${feed.current?.label}`);
+  useTicker(30, () => `${feed.current?.state} ${commandOf(feed.current, pipeline)}`);
   const state = stateOf(pipeline, feed.current?.state);
   const [word, tone, meaning] = STATES[state];
-  const faults = pipeline.faults.filter((fault) => fault.matters).slice(0, 4);
-  const detail = state === "no_signal" ? pipeline.problem
-    : state === "bad_signal" ? faults.map((fault) => `${fault.channel}: ${FAULTS[fault.problem]?.[0]}.`).join(" ") : "";
-  const label = state === "no_link" ? "–" : state === "active" && !pipeline.classes.length ? "Following" : feed.current.label;
+  const fault = state === "bad_signal" && pipeline.faults.find((each) => each.matters);
   return html`
     <section class="stage command ${tone}" aria-label="Command" data-state=${state}>
       <div class="state"><${Sign} tone=${tone} />${word}${tone === "good" || state === "no_link" ? "" : ": safe"}</div>
-      <div class="giant">${label}</div>
-      <div class="meaning" title=${detail}>${meaning} ${detail}</div>
+      <div class="giant ${pipeline.classes.length ? "" : "values"}">${state === "no_link" ? "–" : commandOf(feed.current, pipeline)}</div>
+      <div class="meaning">
+        ${meaning} ${fault && html`<a href=${link("check", pipeline.name)}>${fault.channel}: ${FAULTS[fault.problem]?.[0]}</a>`}
+      </div>
     </section>`;
 }
 
@@ -72,16 +77,19 @@ function Delay({ pipeline: { delay_budget_ms: budget }, feed }) {
       ${budget && html`
         <div class="meters small">
           ${Object.keys(budget).filter((part) => part !== "total").map((part) => html`
-            <span>${BUDGET[part] ?? part}</span><${Bar} to=${Math.min((budget[part] ?? 0) / budget.total, 1) || 0} />
+            <span>${titled(part)}</span><${Bar} to=${Math.min((budget[part] ?? 0) / budget.total, 1) || 0} />
             <b>${budget[part] === null ? "–" : `${short(budget[part])} ms`}</b>`)}
         </div>`}
     <//>`;
 }
 
 function Drift({ pipeline: { name, drift } }) {
-  if (drift.score === null) return html`<${Badge} tone="quiet">Drift: not known yet<//>`;
-  if (!drift.due) return html`<${Badge} tone="good">Drift ${drift.score.toFixed(2)}: fine<//>`;
-  return html`<${Badge} tone="warn">Drift ${drift.score.toFixed(2)}: <a href=${link("calibrate", name)}>recalibrate</a><//>`;
+  const [tone, word] = drift.score === null ? ["quiet", "Not known yet"] : drift.due ? ["warn", "Recalibration is due"] : ["good", "Fine"];
+  return html`
+    <${Panel} title="Drift" tools=${html`<${Badge} tone=${tone}>${word}<//>`}>
+      <div class="meters"><span>Score</span><${Bar} to=${Math.min(drift.score / 2, 1)} strong=${drift.due} /><b>${drift.score?.toFixed(2) ?? "–"}</b></div>
+      <small>How far the signal has moved since training. It takes half a minute of use. One repetition <a href=${link("calibrate", name)}>recalibrates</a>.</small>
+    <//>`;
 }
 
 export function Run({ pipeline, feed }) {
@@ -92,6 +100,7 @@ export function Run({ pipeline, feed }) {
   }
   return html`
     <div class="columns"><${Command} pipeline=${pipeline} feed=${feed} /><${Outputs} pipeline=${pipeline} feed=${feed} /></div>
+    ${pipeline.problem && html`<${Notice} tone="bad">${pipeline.problem}<//>`}
     ${pipeline.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
     <${Panel} title="Timeline" tools=${pipeline.classes.length > 0 && html`
       <span class="faint">Cue the wearer</span>
@@ -101,7 +110,10 @@ export function Run({ pipeline, feed }) {
     <//>
     <div class="columns three">
       <${Panel} title="Policy"><${Policy} pipeline=${pipeline} /><//>
-      <${Panel} title="Model" tools=${html`<${Drift} pipeline=${pipeline} />`}><${ModelChoice} pipeline=${pipeline} /><//>
+      <div class="stack">
+        <${Panel} title="Model"><${ModelChoice} pipeline=${pipeline} /><//>
+        ${pipeline.classes.length > 0 && html`<${Drift} pipeline=${pipeline} />`}
+      </div>
       <${Delay} pipeline=${pipeline} feed=${feed} />
     </div>`;
 }

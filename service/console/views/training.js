@@ -30,8 +30,7 @@ function HeldOut({ job }) {
     ]} />
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
     ${weak.length > 0 && html`
-      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`}
-    <${ReportButton} job=${job} />`;
+      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`}`;
 }
 
 function Compared({ result }) {
@@ -74,7 +73,7 @@ function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe
 }
 
 export function Training(props) {
-  const { pipeline, calibration } = props;
+  const { pipeline, calibration, onLive } = props;
   const poll = usePoll("/jobs", 400);
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the jobs" />`;
   const own = poll.value.filter(({ request }) => request.recordings?.join() === calibration.recording);
@@ -85,6 +84,7 @@ export function Training(props) {
   const isLive = made && pipeline.model === made && pipeline.armed;
   async function live() {
     await goLive(pipeline.name, made);
+    onLive();
     location.hash = link("run", pipeline.name);
   }
   return html`
@@ -100,6 +100,7 @@ export function Training(props) {
           <${Button} class="primary large" work=${live}>Go live<//>
           <span class="faint">This arms the pipeline. A connected device will move.</span>
         </div>`)}
+      ${check?.state === "done" && html`<${ReportButton} job=${check} />`}
       ${!isBusy && (made
         ? html`<details><summary>Try another recipe</summary><${Start} ...${props} isRetry /></details>`
         : html`<${Start} ...${props} />`)}
