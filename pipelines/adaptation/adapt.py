@@ -19,12 +19,13 @@ from nervelane.pipelines.decoding.quality import fit_limits
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.progress import Progress, silent
-from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.material import Material, gather_for
 
+_WORRYING_GAIN = 8.0
 _NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.
 _MARGIN = 0.01
 _MARGIN_WITHIN_TRIALS = 0.03
@@ -81,6 +82,10 @@ def adapt(
     with get_backend(backend).batch():
         limits, refitter = fit_limits(raw.signal), Refitter(model, raw)
         flat = _newly_flat(model, limits)
+        if 2 * len(flat) > len(model.channels):  # The new model would take a dead amplifier for good signal.
+            raise TrainingError(
+                f"Most channels are flat in the recording: {listed(flat)}. Mend them, and record again."
+            )
         if flat and not labels:
             raise TrainingError(
                 f"The channel {listed(flat)} is flat in the recording, so its gestures can't be recognised. "
@@ -106,6 +111,12 @@ def adapt(
         (sorted(given.difference(counts)), "The model has no class {}, so those windows were left out."),
         (flat, "The channel {} is flat in the recording, so the new model does without it."),
     )
+    warnings = [text.format(listed(names)) for names, text in notes if names]
+    gain = float(np.exp(np.median(refit.alignment.expected - refit.alignment.turned) / 2))
+    if not 1 / _WORRYING_GAIN < gain < _WORRYING_GAIN:
+        warnings.append(
+            f"The signal is {gain:.2g} times as large as in training. Check its unit, and --unit."
+        )
     is_better, verdict = _judge(scores, labels=labels, complete=not absent)
     turn, channels = refit.alignment.turn, len(model.channels)
     return Adaptation(
@@ -120,7 +131,7 @@ def adapt(
         held_out_windows=scores.windows,
         is_better=is_better,
         comparison=verdict,
-        warnings=[text.format(listed(names)) for names, text in notes if names],
+        warnings=warnings,
     )
 
 
@@ -159,8 +170,7 @@ def _check_adaptable(model: Model) -> None:
 def _gather(
     model: Model, recordings: Sequence[Recording], labels: bool, settle_s: float, backend: str
 ) -> Material:
-    if not recordings:
-        raise TrainingError("Adapting needs at least one recording.")
+    check_several(recordings)
     if not labels:  # Each segment becomes one trial, so nothing further on can see a label or a repetition.
         recordings = [
             dataclasses.replace(

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 MEMORY_KEY = "memory"
 """Beside the stages' keys. A model may have no arrays under it."""
-LEAST_SPREAD = 0.05
+_LEAST_SPREAD = 0.05
 
 _USUAL_VALUES = 1 << 20
 _MOST_VALUES = 1 << 22
@@ -120,7 +120,7 @@ def remember(material: "Material", signal: "TrainingSignal", learned: Mapping[st
     levels = levels_of(material.signal)
     means = class_means(levels, material.labels, classes)
     variance = class_means((levels - means[material.labels]) ** 2, material.labels, classes).mean(axis=0)
-    spread = np.maximum(np.sqrt(variance), LEAST_SPREAD)
+    spread = np.maximum(np.sqrt(variance), _LEAST_SPREAD)
     return {**Snippets.cut(material, signal, samples).arrays, "levels": means, "spread": spread}
 
 
@@ -149,7 +149,7 @@ def check_memory(learned: Learned, layout: Layout) -> None:
     if snippets.windows.min() < 1 or snippets.windows.max() > hops - reach + 1:
         raise ValueError("a window lies outside its snippet")
     too_large = np.abs(snippets.scales).max() > _MOST_SCALE or np.abs(learned["levels"]).max() > 1e3
-    if too_large or learned["spread"].min() < LEAST_SPREAD:
+    if too_large or learned["spread"].min() < _LEAST_SPREAD:
         raise ValueError("its levels are implausible")
 
 

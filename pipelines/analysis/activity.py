@@ -15,7 +15,8 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
 from nervelane.pipelines.stages.base import Layout
-from nervelane.pipelines.training.material import Material, gather_for, make_blueprint
+from nervelane.pipelines.training.blueprint import make_blueprint
+from nervelane.pipelines.training.material import Material, gather_for
 from nervelane.pipelines.training.train import Fitter
 
 _QUIET_PERCENTILE, _PEAK_PERCENTILE = 10, 98

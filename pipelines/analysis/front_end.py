@@ -8,7 +8,7 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.branch import Branch
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.stages.base import FeatureStage, SignalStage
 from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins
@@ -20,8 +20,7 @@ _AMPLITUDES = Hudgins(log=True)
 
 def chosen(recipe: Recipe | str | None, recordings: Sequence[Recording]) -> Recipe:
     """The user's recipe, or else the plain preset for this kind of signal."""
-    if not recordings:
-        raise TrainingError("An analysis needs at least one recording.")
+    check_several(recordings)
     if recipe is None:
         recipe = "motor-imagery" if looks_like_eeg(recordings[0].channels) else "emg-classic"
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)

@@ -19,7 +19,7 @@ from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.material import gather
 
-MOST_SETS = 1_000_000
+_MOST_SETS = 1_000_000
 _LEAST_LIFT = 1.2
 _LEAST_IMPROVEMENT = 0.02
 """A rule must be this much surer than every shorter one inside it, or its further channels say nothing."""
@@ -85,7 +85,7 @@ def analyze_rules(
 
     def mined(rows: NDArray[np.bool_]) -> list[Level]:
         try:
-            return frequent_sets(hardware, rows, min_rows, max_items=max_channels, most_sets=MOST_SETS)
+            return frequent_sets(hardware, rows, min_rows, max_items=max_channels, most_sets=_MOST_SETS)
         except DataError as error:
             raise DataError(
                 f"{error} Raise --min-support from {min_support:g}, "

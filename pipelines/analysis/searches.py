@@ -13,7 +13,7 @@ from nervelane.kernels.rough_entropy import Table
 from nervelane.pipelines.analysis.holdout import Nested
 from nervelane.pipelines.analysis.settings import ChannelSettings
 
-SHRINKAGE = 0.05
+_SHRINKAGE = 0.05
 _MARGIN_WEIGHT = 0.05
 """Of subsets that are about as accurate, the one that wins by more is likelier to hold on another day."""
 _MOST_WINDOWS = 50_000
@@ -49,7 +49,7 @@ def genetic(problem: Problem, settings: ChannelSettings) -> Iterator[Step]:
     """A search of its own for each budget."""
     stride, genes = -(-len(problem.labels) // _MOST_WINDOWS), int(problem.owners.max()) + 1
     splits: list[Split] = [(train, test[::stride]) for train, test in problem.nested.inner]
-    scorer = SubsetScorer(problem.backend, problem.features, problem.labels, splits, SHRINKAGE)
+    scorer = SubsetScorer(problem.backend, problem.features, problem.labels, splits, _SHRINKAGE)
 
     def fitness(masks: Masks) -> NDArray[np.float64]:
         accuracy, margin = scorer.score(masks[:, problem.owners])

@@ -18,7 +18,7 @@ from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 
-MOST_BICLUSTERS = 1_000_000
+_MOST_BICLUSTERS = 1_000_000
 _LEAST_GAIN = 0.02
 """The share of all activity that a synergy must explain beyond those before it."""
 _CELLS_AT_ONCE = 1 << 23
@@ -85,7 +85,7 @@ def analyze_synergies(
                 searched,
                 min_rows=max(math.ceil(round(min_support * len(searched), 9)), 2),
                 min_columns=min_channels,
-                most=MOST_BICLUSTERS,
+                most=_MOST_BICLUSTERS,
                 memory_bytes=memory_mb << 20,
                 progress=lambda share: tell(0.1 + 0.8 * share, "searching"),
             )

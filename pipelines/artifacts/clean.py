@@ -19,7 +19,7 @@ from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.export import export
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, check_one
 from nervelane.pipelines.settings import listed, validating
 
 _LEAST_S, _ADVISED_S = 2.0, 30.0
@@ -111,6 +111,7 @@ def clean(
 
 
 def _check(recording: Recording, seed: int) -> None:
+    check_one(recording)
     if not 0 <= seed < 2**32:
         raise RecordingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
     if len(recording.channels) < 2:

@@ -59,12 +59,6 @@ class SVC(_Layered, Classifier):
     ) -> None:
         self.C, self.gamma, self.tol, self.class_weight, self.backend = C, gamma, tol, class_weight, backend
 
-    def pair_margins(self, X: Array) -> NDArray[np.float32]:
-        """(rows, pairs) for the classes (0, 1), (0, 2), ... (1, 2), ... A margin over 0 is for the first."""
-        rows = self._rows(X)
-        bind = functools.partial(svm.bind, self._backend, self._fitted, coupled=False)
-        return network.apply(self._backend, bind, rows, len(self._fitted.bias))
-
     def _learn(self, lesson: Lesson) -> svm.Machine:
         gamma = None if self.gamma == "scale" else float(self.gamma)
         machine, converged = smo.fit(self._backend, lesson, self.C, gamma, self.tol)

@@ -26,7 +26,7 @@ from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.reports.tables import defused
 from nervelane.pipelines.settings import listed, validating
 from nervelane.pipelines.stages.base import Learned
@@ -123,6 +123,7 @@ def export_features(
     A recipe's stages are fitted to the recordings. Those of a model or of earlier features stay as they are.
     `source` may be a preset's name, or the path of any of the three.
     """
+    check_several(recordings)
     source = _opened(source) if isinstance(source, str | os.PathLike) else source
     if isinstance(source, Recipe):
         options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}

@@ -17,7 +17,7 @@ from nervelane.pipelines.models.model import Blueprint, Model, checksum
 from nervelane.pipelines.settings import validating
 
 FORMAT_VERSION = 1
-METADATA_KEY = "nervelane"
+_METADATA_KEY = "nervelane"
 
 _REMEDY = "Copy the file again, or make a new one with `nervelane train`."
 
@@ -42,7 +42,7 @@ def to_bytes(model: Model) -> bytes:
     """The model's file. The same model always gives the same bytes."""
     settings = model.blueprint.model_dump(mode="json")
     header = {"format_version": FORMAT_VERSION, "model": settings, "sha256": checksum(settings, model.arrays)}
-    content = safetensors.numpy.save(model.arrays, {METADATA_KEY: json.dumps(header)})
+    content = safetensors.numpy.save(model.arrays, {_METADATA_KEY: json.dumps(header)})
     if len(content) > MOST_MODEL_BYTES:
         raise ModelError(
             f"The model is over the limit of {MOST_MODEL_BYTES >> 20} MiB. Use fewer or smaller trees."
@@ -88,6 +88,6 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     try:
         # The library reads metadata only from a path.
         table = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        return {**json.loads(table["__metadata__"][METADATA_KEY])}, arrays
+        return {**json.loads(table["__metadata__"][_METADATA_KEY])}, arrays
     except (KeyError, TypeError, ValueError, RecursionError):
         raise ModelError(f"This safetensors file doesn't describe a Nervelane model. {_REMEDY}") from None

@@ -14,14 +14,14 @@ from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 
-EXPORT_FORMATS = {".edf": "edf", ".bdf": "edf", ".fif": "fif"}
+_EXPORT_FORMATS = {".edf": "edf", ".bdf": "edf", ".fif": "fif"}
 """The module in `writers` for each file name ending."""
 
 
 def check_name(path: Path) -> None:
     """Raises `RecordingError` unless the name's ending is that of a format which can be written."""
-    if path.suffix.lower() not in EXPORT_FORMATS:
-        raise RecordingError(f"{path.name} must end in one of {listed(EXPORT_FORMATS)}.")
+    if path.suffix.lower() not in _EXPORT_FORMATS:
+        raise RecordingError(f"{path.name} must end in one of {listed(_EXPORT_FORMATS)}.")
 
 
 def export(recording: Recording, path: Path) -> None:
@@ -30,7 +30,7 @@ def export(recording: Recording, path: Path) -> None:
     What the format can't hold is named in a warning.
     """
     check_name(path)
-    module = EXPORT_FORMATS[path.suffix.lower()]
+    module = _EXPORT_FORMATS[path.suffix.lower()]
     if path.is_dir():
         raise RecordingError(f"{path} is a folder. Give the name of a file.")
     writer = importlib.import_module(f"nervelane.pipelines.recordings.writers.{module}")

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer
 from nervelane.pipelines.channels.montage import Point
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.errors import RecordingError, TrainingError
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
 
 BLOCK_VALUES = 1 << 21
@@ -167,6 +167,22 @@ class Recording:
             "targets": list(self.targets),
             "other_columns": list(self.other_columns),
         }
+
+
+def check_one(recording: object) -> None:
+    """Some public functions take one recording and others a list, which is easy to mix up."""
+    if not isinstance(recording, Recording):
+        raise RecordingError(
+            f"Expected one recording, as read_recording gives, but got a {type(recording).__name__}."
+        )
+
+
+def check_several(recordings: object) -> None:
+    """The same for those that take a list."""
+    if not isinstance(recordings, Sequence) or isinstance(recordings, str) or not recordings:
+        raise TrainingError("Give a list of at least one recording, such as [read_recording(path)].")
+    for recording in recordings:
+        check_one(recording)
 
 
 def _array_reader(array: NDArray[Any], scale: float = 1.0) -> Callable[[int, int], NDArray[Any]]:

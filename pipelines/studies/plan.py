@@ -20,7 +20,7 @@ from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.settings import Settings, Text, did_you_mean, listed, validating
 from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
 
-MOST_CANDIDATES = 1000
+_MOST_CANDIDATES = 1000
 _PERSON = "{person}"
 
 _Grid = dict[Text, Annotated[tuple[JsonValue, ...], Field(min_length=1)]]
@@ -105,10 +105,10 @@ def load_plan(path: Path) -> Plan:
         study = StudyFile.model_validate(content)
         people = _people(study.people, path.parent)
     count = sum(math.prod(map(len, (study.settings | entry.settings).values())) for entry in study.recipes)
-    if count > MOST_CANDIDATES:
+    if count > _MOST_CANDIDATES:
         raise RecipeError(
             f"The study's recipes and settings make {count:,} candidates, "
-            f"and the limit is {MOST_CANDIDATES:,}. Give fewer values."
+            f"and the limit is {_MOST_CANDIDATES:,}. Give fewer values."
         )
     candidates = [one for entry in study.recipes for one in _candidates(entry, study.settings, path.parent)]
     titles = [candidate.title for candidate in candidates]

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.progress import Progress
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.training import regression
 from nervelane.pipelines.training.regression import RegressionScore
 from nervelane.pipelines.training.report import render
@@ -29,8 +28,7 @@ def evaluate(
     `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
     on the figures about commands.
     """
-    if not recordings:
-        raise TrainingError("Evaluation needs at least one recording.")
+    check_several(recordings)
     title = f"Evaluation of model {model.id}"
     if not model.classes:
         regression.refuse_policy(policy)

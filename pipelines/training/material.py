@@ -10,24 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import get_backend
-from nervelane.pipelines.channels import names
-from nervelane.pipelines.channels.matching import Input, match
-from nervelane.pipelines.errors import RecipeError, TrainingError
+from nervelane.pipelines.channels.matching import match
+from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording, Trial, changes
-from nervelane.pipelines.settings import listed, validating
-from nervelane.pipelines.training import stimuli
+from nervelane.pipelines.recordings.recording import Recording, Trial, changes, check_several
+from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
-from nervelane.pipelines.training.targets import controls_of, read_values
+from nervelane.pipelines.training.targets import read_values
 from nervelane.pipelines.training.windows import labelled_segments, timed_segments
 
 Mask: TypeAlias = NDArray[np.bool_]
 """(windows,)"""
 
-LEAST_WINDOWS = 2
+_LEAST_WINDOWS = 2
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,9 @@ class Material:
         """The classes of which these windows hold too few to learn from."""
         counts = np.bincount(self.labels[among], minlength=len(self.blueprint.classes))
         return [
-            name for name, count in zip(self.blueprint.classes, counts, strict=False) if count < LEAST_WINDOWS
+            name
+            for name, count in zip(self.blueprint.classes, counts, strict=False)
+            if count < _LEAST_WINDOWS
         ]
 
     @property
@@ -116,10 +117,9 @@ def gather(
 
     Only `for_model` may a class have no windows, where the recipe needs no examples.
     """
-    if not recordings:
-        raise TrainingError("Training needs at least one recording.")
     if not 0 <= seed < 2**32:
         raise TrainingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
+    check_several(recordings)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
@@ -131,7 +131,7 @@ def gather(
             )
     material = gather_for(blueprint, f"A model of {recordings[0].name}", recordings, settle_s, seed, backend)
     scarce = material.scarce_classes(np.ones(len(material.labels), bool))
-    if scarce and not (for_model and _needs_no_examples(recipe, blueprint.rest)):
+    if scarce and not (for_model and needs_no_examples(recipe, blueprint.rest)):
         raise TrainingError(
             f"There are too few whole windows of {blueprint.recipe.window_ms:g} ms for {listed(scarce)}. "
             "Record longer trials, lower --settle, or leave these out with --classes."
@@ -194,72 +194,3 @@ def gather_for(
         np.concatenate(samples),
         np.concatenate(values) if values else None,
     )
-
-
-def make_blueprint(
-    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
-) -> Blueprint:
-    """What a model of these recordings will be, before anything is learned."""
-    first = recordings[0]
-    channels = _channels(recipe, first)
-    if recipe.regressors and (classes or rest):
-        raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
-    chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
-    rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
-    with validating(TrainingError, f"{first.name} can't be trained on."):
-        controls = controls_of(recipe, recordings) if recipe.regressors else ()
-        recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
-        return Blueprint(
-            recipe=recipes.adapted(recipe, channels, first.rate_hz),
-            input=Input(
-                channels=channels,
-                rate_hz=first.rate_hz,
-                unit=first.unit,
-                recorded_channels=first.recorded_channels or len(first.channels),
-                offered_channels=len(first.channels) if recipe.channels else None,
-            ),
-            classes=tuple(chosen),
-            rest=rest,
-            controls=controls,
-        )
-
-
-def _needs_no_examples(recipe: Recipe, rest: str | None) -> bool:
-    return (
-        rest is None and not any(member.needs_examples for member in recipe.classifiers) and not recipe.speed
-    )
-
-
-def _classes(
-    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
-) -> list[str]:
-    present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
-    if _needs_no_examples(recipe, rest):
-        present = list(classes or present or stimuli.named_classes(recipe))
-        if not present:
-            raise TrainingError("Name the stimuli's frequencies, as in --classes 12Hz,15Hz.")
-    if not present:
-        raise TrainingError(
-            f"{recordings[0].name} has no labels. Name the column that holds them with --label-column."
-        )
-    chosen = list(dict.fromkeys(classes or present))
-    if rest is not None and rest not in chosen:
-        chosen.insert(0, rest)
-    if unknown := [label for label in chosen if label not in present]:
-        raise TrainingError(f"The recordings have no label {listed(unknown)}. They have {listed(present)}.")
-    if len(chosen) < 2:
-        raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
-    return chosen
-
-
-def _channels(recipe: Recipe, recording: Recording) -> tuple[str, ...]:
-    """The recipe's channels, as the recording spells them."""
-    if recipe.channels is None:
-        return recording.channels
-    spellings = {names.key(name): name for name in recording.channels}
-    if missing := [name for name in recipe.channels if names.key(name) not in spellings]:
-        raise RecipeError(
-            f"The recipe needs the channels {listed(missing)}, but {recording.name} has "
-            f"{listed(recording.channels)}. Change the recipe's channels, or name these in --channels."
-        )
-    return tuple(spellings[names.key(name)] for name in recipe.channels)

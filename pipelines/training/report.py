@@ -12,6 +12,7 @@ from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Track
 from nervelane.pipelines.reports.page import Part
 from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training.scores import SIGNIFICANCE
 from nervelane.pipelines.training.tally import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP, Evaluation, Tally
 
 _STATE_LANES = {REJECTED: "(rejected)", BAD_SIGNAL: "(bad signal)", WARMING_UP: "(warming up)"}
@@ -26,15 +27,24 @@ _MOST_MAPPED_CLASSES = 60
 def summary(result: Evaluation) -> list[str]:
     """What the figures mean."""
     needed = result.trial_accuracy_needed
-    verdict = "they are too few to show more"
-    if needed is not None:
-        verdict = f"{needed:.1%} or more is above chance (p < 0.05)"
+    verdict = (
+        "they are too few to beat that" if needed is None else f"{needed:.1%} or more beats that (p < 0.05)"
+    )
     lines = [
         f"Balanced accuracy {result.balanced_accuracy:.1%} over {result.windows} windows. "
         f"Chance is {result.chance:.1%}.",
         f"Trial accuracy {result.trial_accuracy:.1%} over {result.trials} trials. "
         f"Always guessing the commonest class gets {result.trial_chance:.1%}, and {verdict}.",
     ]
+    lines.append(
+        f"With each class weighed alike, the trials are {'' if result.p_value < SIGNIFICANCE else 'not '}"
+        f"clearly above chance (p = {result.p_value:.2g})."
+    )
+    if result.bad_signal_share:
+        lines.append(
+            f"The signal was bad in {result.bad_signal_share:.1%} of the windows, which stops commands. "
+            "If that is much, check the electrodes and --unit."
+        )
     if result.auc is not None:
         lines.append(f"The area under the ROC curve is {result.auc:.3f}.")
     if result.false_activations_per_minute is not None:
@@ -61,13 +71,15 @@ def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[
 
 def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping[str, Any]] = ()) -> bytes:
     """One HTML page. `folds` are those of a cross-validation."""
-    per_minute, needed = result.false_activations_per_minute, result.trial_accuracy_needed
+    per_minute = result.false_activations_per_minute
     figures = {
         "Balanced accuracy": f"{result.balanced_accuracy:.1%}",
         "Trial accuracy": f"{result.trial_accuracy:.1%}",
-        "False activations per minute of rest": "no rest" if per_minute is None else f"{per_minute:.1f}",
-        "Gestures missed": f"{result.missed_gestures} of {result.gestures}",
     }
+    if per_minute is not None:
+        figures["False activations per minute of rest"] = f"{per_minute:.1f}"
+    if result.gestures:
+        figures["Gestures missed"] = f"{result.missed_gestures} of {result.gestures}"
     timelines = list(_timelines(tally))
     more = timelines[_OPEN_CHARTS:]
     return page.render(
@@ -75,7 +87,7 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
         page.note(listed(recording.name for recording in tally.recordings)),
         page.figures(figures),
         page.warning("These trials don't show that the model is better than chance.")
-        if needed is None or result.trial_accuracy < needed
+        if result.p_value >= SIGNIFICANCE
         else None,
         *map(page.paragraph, summary(result)),
         page.note(

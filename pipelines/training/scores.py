@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05
+_SHUFFLES = 1999
 
 
 class Scores(NamedTuple):
@@ -16,6 +17,7 @@ class Scores(NamedTuple):
     confusion: NDArray[np.int64]
     class_trials: NDArray[np.int64]
     """(classes,) how many trials each has."""
+    trial_confusion: NDArray[np.int64]
 
     @property
     def chance(self) -> float:
@@ -33,8 +35,19 @@ class Scores(NamedTuple):
         from scipy.stats import binom
 
         trials = int(self.class_trials.sum())
-        right = int(binom.isf(_SIGNIFICANCE, trials, self.trial_chance)) + 1
+        right = int(binom.isf(SIGNIFICANCE, trials, self.trial_chance)) + 1
         return right / trials if right <= trials else None
+
+    @property
+    def p_value(self) -> float:
+        """How often shuffled labels give the trials so high a balanced accuracy."""
+        table, worths = self.trial_confusion, 1 / np.maximum(self.class_trials, 1)
+        truths, answers = (np.repeat(np.arange(len(table)), table.sum(axis=axis)) for axis in (1, 0))
+        random, reached = np.random.default_rng(0), np.diag(table) @ worths - 1e-9
+        as_high = sum(
+            worths[truths[random.permutation(answers) == truths]].sum() >= reached for _ in range(_SHUFFLES)
+        )
+        return (int(as_high) + 1) / (_SHUFFLES + 1)
 
 
 def area_under_roc(labels: NDArray[np.int64], probabilities: NDArray[np.float32]) -> float | None:
@@ -56,8 +69,7 @@ def balanced_accuracy(confusion: NDArray[np.int64]) -> float:
 def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials: NDArray[np.int64]) -> Scores:
     """Of (windows, classes) probabilities, with each window's true class and the number of its trial."""
     classes = probabilities.shape[1]
-    pairs = labels * classes + probabilities.argmax(axis=1)
-    confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+    confusion = _confusion(labels, probabilities)
     _, firsts, trial_of = np.unique(trials, return_index=True, return_inverse=True)
     sums = np.zeros((len(firsts), classes))
     np.add.at(sums, trial_of, probabilities)
@@ -66,4 +78,11 @@ def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials:
         trial_accuracy=float(np.mean(sums.argmax(axis=1) == labels[firsts])),
         confusion=confusion,
         class_trials=np.bincount(labels[firsts], minlength=classes),
+        trial_confusion=_confusion(labels[firsts], sums),
     )
+
+
+def _confusion(labels: NDArray[np.int64], probabilities: NDArray[np.floating]) -> NDArray[np.int64]:
+    classes = probabilities.shape[1]
+    pairs = labels * classes + probabilities.argmax(axis=1)
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)

@@ -47,6 +47,8 @@ class Evaluation:
     """The trial accuracy of always guessing the commonest class."""
     trial_accuracy_needed: float | None
     """The least that is above `trial_chance` at p < 0.05, or None if there are too few trials."""
+    p_value: float
+    """How often shuffled labels give the trials so high a balanced accuracy."""
     classes: list[str]
     confusion: list[list[int]]
     """Windows, with a row for each true class and a column for each predicted one."""
@@ -54,6 +56,8 @@ class Evaluation:
     trials: int
     other_windows: dict[str, int]
     """Windows whose label the model doesn't have. They are in no other figure."""
+    bad_signal_share: float
+    """The share of the scored windows in which the quality check stopped commands."""
     rest_minutes: float
     """Of scored rest, without the pipeline's warm-up."""
     false_activations: int
@@ -150,11 +154,13 @@ class Tally:
             chance=scores.chance,
             trial_chance=scores.trial_chance,
             trial_accuracy_needed=scores.trial_accuracy_needed,
+            p_value=scores.p_value,
             classes=list(classes),
             confusion=scores.confusion.tolist(),
             windows=int(totals.sum()),
             trials=len(self._trials),
             other_windows=dict(self._others),
+            bad_signal_share=counts["bad"] / int(totals.sum()),
             rest_minutes=minutes,
             false_activations=counts["entries"],
             false_activations_per_minute=counts["entries"] / minutes if minutes else None,
@@ -188,6 +194,7 @@ class Tally:
         for trial, hops in trial_hops:
             truth, ready = self._numbers[trial.label], hops[outcomes[hops] != WARMING_UP]
             self._trials.append((truth, probabilities[hops]))
+            self._counts.update(bad=int(np.count_nonzero(outcomes[hops] == BAD_SIGNAL)))
             stretch.truths[hops] = truth
             stretch.shown[slice(*np.searchsorted(stretch.ends, [trial.start, trial.stop], "right"))] = True
             if self.layout.is_locked:  # Epochs have no time at rest, and no gestures.

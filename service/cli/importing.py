@@ -63,7 +63,7 @@ def export_features(
     if as_json:
         common.print_json(table.describe())
         return
-    names = ", ".join(f"{n} {name}" for n, name in enumerate(table.class_names or table.target_names))
+    names = ", ".join(f"{n}: {name}" for n, name in enumerate(table.class_names or table.target_names))
     print(
         f"Wrote {output}: {len(table.features)} windows of {table.features.shape[1]} features. "
         f"The {'labels' if table.class_names else 'targets'} are {names}."

@@ -121,7 +121,7 @@ def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: 
         print(*result.summary(), sep="\n")
     else:
         print(*summary(result), "", sep="\n")
-        rows = [(f"{number} {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
+        rows = [(f"{number}: {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
         common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
     if report:
         print(f"Wrote {report}.")

@@ -15,10 +15,11 @@ class Inbox:
         self._lock = threading.Lock()
         self._unread: Message | None = None
         self._expires_at = float("-inf")
-        self._safe_due_at: float | None = None
-        """None until the first message, which is always a safe one."""
         self._failure: Exception | None = None
-        self._is_safe = False
+        self._has_begun = False
+        """The first message is always a safe one."""
+        self._safe_since: float | None = None
+        """When the latest message was given, if it was a safe one of our own."""
 
     def put(self, message: Message, expires_at: float) -> None:
         """A message has come."""
@@ -39,14 +40,15 @@ class Inbox:
         """
         with self._lock:
             message, self._unread = self._unread, None
-            if now < self._expires_at and self._safe_due_at is not None:
+            if now < self._expires_at and self._has_begun:
                 if message is None:
                     return self._expires_at - now
-                self._is_safe = False
+                self._safe_since = None
                 return message
-            if self._is_safe and self._failure is not None:
-                raise self._failure
-            if self._is_safe and self._safe_due_at is not None and now < self._safe_due_at:
-                return self._safe_due_at - now
-            self._is_safe, self._safe_due_at = True, now + _SAFE_EVERY_S
+            if self._safe_since is not None:
+                if self._failure is not None:
+                    raise self._failure
+                if (wait_s := self._safe_since + _SAFE_EVERY_S - now) > 0:
+                    return wait_s
+            self._has_begun, self._safe_since = True, now
             return Message(state=NO_LINK, label=self._safe_label)

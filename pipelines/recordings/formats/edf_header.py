@@ -9,7 +9,7 @@ BLOCK_BYTES = 256
 BDF_MARK = "\xffBIOSEMI"
 ANNOTATION_LABELS = ("EDF Annotations", "BDF Annotations")
 
-FILE_FIELDS = {
+_FILE_FIELDS = {
     "version": 8,
     "patient": 80,
     "recording": 80,
@@ -38,7 +38,7 @@ SIGNAL_FIELDS = {
 
 def read_header(file: BinaryIO) -> tuple[dict[str, str], list[dict[str, str]]]:
     """The fields of the file, and those of each signal. Raises `ValueError`."""
-    (head,) = _read_fields(file, FILE_FIELDS, 1)
+    (head,) = _read_fields(file, _FILE_FIELDS, 1)
     if head["version"] not in ("0", BDF_MARK):
         raise ValueError("it doesn't start as an EDF or BDF file does")
     count = int(head["signals"])
@@ -49,7 +49,7 @@ def read_header(file: BinaryIO) -> tuple[dict[str, str], list[dict[str, str]]]:
 
 def header_bytes(head: Mapping[str, str], signals: Sequence[Mapping[str, str]]) -> bytes:
     """A header. Fields that aren't given are blank."""
-    fields = [head.get(name, "").ljust(width) for name, width in FILE_FIELDS.items()]
+    fields = [head.get(name, "").ljust(width) for name, width in _FILE_FIELDS.items()]
     fields += [
         signal.get(name, "").ljust(width) for name, width in SIGNAL_FIELDS.items() for signal in signals
     ]

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 MAGIC = b"XDF:"
 FILE_HEADER, STREAM_HEADER, SAMPLES, CLOCK_OFFSET, BOUNDARY, STREAM_FOOTER = range(1, 7)
 BOUNDARY_MARK = bytes.fromhex("43a546dccbf5410fb30ed5467383cbe4")
-VALUE_TYPES = {
+_VALUE_TYPES = {
     "int8": "<i1",
     "int16": "<i2",
     "int32": "<i4",
@@ -60,11 +60,11 @@ class Stream:
         self.channel_count = int(self.header.findtext("channel_count", ""))
         self.rate_hz = float(self.header.findtext("nominal_srate") or 0)
         """0 for a stream without a regular rate."""
-        if self.value_format not in (*VALUE_TYPES, "string"):
+        if self.value_format not in (*_VALUE_TYPES, "string"):
             raise ValueError(f'a stream has the format "{self.value_format}"')
         if not (1 <= self.channel_count <= _MOST_CHANNELS and 0 <= self.rate_hz < math.inf):
             raise ValueError(f"a stream has {self.channel_count} channels at {self.rate_hz:g} Hz")
-        self.dtype: np.dtype[Any] = np.dtype(VALUE_TYPES.get(self.value_format, object))
+        self.dtype: np.dtype[Any] = np.dtype(_VALUE_TYPES.get(self.value_format, object))
         self.clock_offsets: list[tuple[float, float]] = []
         """When each was measured, and the seconds to add to get the recorder's clock."""
         # For each run of samples: its place in the file, its bytes, and how many samples came before it.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.recordings.labels import label_text
 
-MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
+_MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 
 _LOOKS_NUMERIC = re.compile(
     r"[+-]?(\d([\d.,]*[\d.])?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?", re.IGNORECASE | re.ASCII
@@ -33,7 +33,7 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().casefold() in MISSING
+    return cell.strip().casefold() in _MISSING
 
 
 def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None:

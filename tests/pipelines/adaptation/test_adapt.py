@@ -174,11 +174,13 @@ def test_what_cannot_be_adapted_says_why():
         (model, altered(day, labels=["wave"] * day.samples), True, "no whole window"),
         (model, short, True, "too short"),
         (model, dead, False, "EMG3 is flat"),
+        (model, altered(day, 0 * signal_of(day)), True, "Most channels are flat"),
     ]
     for old, recording, labels, why in cases:
         with pytest.raises(TrainingError, match=why):
             adapt(old, [recording], labels=labels, backend="cpu")
     assert "EMG3 is flat" in adapt(model, [dead], backend="cpu").warnings[0]
+    assert "Check its unit" in adapt(model, [altered(day, 1000 * signal_of(day))], backend="cpu").warnings[0]
 
 
 def test_snippets_are_the_filtered_signal_of_their_class():

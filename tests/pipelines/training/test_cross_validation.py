@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, fisher_exact
 
 from nervelane.kernels import neighbors
 from nervelane.pipelines import Policy, Recording, TrainingError, cross_validate, evaluate, predict, train
@@ -109,7 +109,7 @@ def test_classify_is_the_models_own_vote(backend):
 
 @pytest.mark.parametrize("class_trials", [[23, 22], [30, 30], [10, 10, 10, 10], [56, 7, 7], [2, 2], [9, 0]])
 def test_the_accuracy_needed_is_the_least_that_a_binomial_test_accepts(class_trials):
-    total, scores = sum(class_trials), Scores(0, 0, None, np.array(class_trials))
+    total, scores = sum(class_trials), Scores(0, 0, None, np.array(class_trials), None)
     tests = (binomtest(right, total, max(class_trials) / total, "greater") for right in range(total + 1))
     assert scores.trial_accuracy_needed == next(
         (test.k / total for test in tests if test.pvalue < 0.05), None
@@ -117,8 +117,24 @@ def test_the_accuracy_needed_is_the_least_that_a_binomial_test_accepts(class_tri
 
 
 @pytest.mark.parametrize(
+    "table", [[[149, 14], [16, 12]], [[149, 14], [23, 5]], [[9, 0], [3, 0]], [[2, 0], [0, 2]]]
+)
+def test_for_two_classes_the_p_value_is_fishers(table):
+    found = Scores(0, 0, None, np.sum(table, axis=1), np.array(table)).p_value
+    assert found == pytest.approx(fisher_exact(table, "greater").pvalue, abs=0.02)
+
+
+def test_a_recording_in_another_unit_is_reported_as_bad_signal():
+    assert evaluate(grip(), [emg(1)], backend="cpu").bad_signal_share == 0
+    assert (
+        evaluate(grip(), [altered(emg(1), 1000 * signal_of(emg(1)))], backend="cpu").bad_signal_share > 0.99
+    )
+
+
+@pytest.mark.parametrize(
     ("recordings", "options", "words"),
     [
+        (emg, {}, "Give a list"),
         (lambda: [emg()], {"by": "run"}, "at least 2 runs"),
         (lambda: [emg()], {"by": "window"}, "run, repetition or trial"),
         (lambda: [emg()], {"by": "trial", "folds": 9}, "--folds"),

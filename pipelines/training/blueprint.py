@@ -1,0 +1,84 @@
+"""What a model of some recordings will be: its channels, classes, controls and fitted recipe."""
+
+from collections.abc import Sequence
+
+from nervelane.pipelines.channels import names
+from nervelane.pipelines.channels.matching import Input
+from nervelane.pipelines.errors import RecipeError, TrainingError
+from nervelane.pipelines.models.model import Blueprint
+from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.settings import listed, validating
+from nervelane.pipelines.training import stimuli
+from nervelane.pipelines.training.targets import controls_of
+
+
+def make_blueprint(
+    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
+) -> Blueprint:
+    """Nothing is learned yet. The arguments are those of `train`."""
+    first = recordings[0]
+    channels = _channels(recipe, first)
+    if recipe.regressors and (classes or rest):
+        raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
+    chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
+    rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
+    with validating(TrainingError, f"{first.name} can't be trained on."):
+        controls = controls_of(recipe, recordings) if recipe.regressors else ()
+        recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
+        return Blueprint(
+            recipe=recipes.adapted(recipe, channels, first.rate_hz),
+            input=Input(
+                channels=channels,
+                rate_hz=first.rate_hz,
+                unit=first.unit,
+                recorded_channels=first.recorded_channels or len(first.channels),
+                offered_channels=len(first.channels) if recipe.channels else None,
+            ),
+            classes=tuple(chosen),
+            rest=rest,
+            controls=controls,
+        )
+
+
+def needs_no_examples(recipe: Recipe, rest: str | None) -> bool:
+    """Whether a model can be made with no labelled window, as for SSVEP."""
+    return (
+        rest is None and not any(member.needs_examples for member in recipe.classifiers) and not recipe.speed
+    )
+
+
+def _classes(
+    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
+) -> list[str]:
+    present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
+    if needs_no_examples(recipe, rest):
+        present = list(classes or present or stimuli.named_classes(recipe))
+        if not present:
+            raise TrainingError("Name the stimuli's frequencies, as in --classes 12Hz,15Hz.")
+    if not present:
+        raise TrainingError(
+            f"{recordings[0].name} has no labels. Name the column that holds them with --label-column."
+        )
+    chosen = list(dict.fromkeys(classes or present))
+    if rest is not None and rest not in chosen:
+        chosen.insert(0, rest)
+    if unknown := [label for label in chosen if label not in present]:
+        raise TrainingError(f"The recordings have no label {listed(unknown)}. They have {listed(present)}.")
+    if len(chosen) < 2:
+        raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
+    return chosen
+
+
+def _channels(recipe: Recipe, recording: Recording) -> tuple[str, ...]:
+    """The recipe's channels, as the recording spells them."""
+    if recipe.channels is None:
+        return recording.channels
+    spellings = {names.key(name): name for name in recording.channels}
+    if missing := [name for name in recipe.channels if names.key(name) not in spellings]:
+        raise RecipeError(
+            f"The recipe needs the channels {listed(missing)}, but {recording.name} has "
+            f"{listed(recording.channels)}. Change the recipe's channels, or name these in --channels."
+        )
+    return tuple(spellings[names.key(name)] for name in recipe.channels)
