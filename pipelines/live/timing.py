@@ -133,8 +133,11 @@ class StreamTiming:
     def _check_steps(self, stamps: NDArray[np.float64], first: float) -> int | None:
         """Follow stamps that jump back, and return the index of the sample after the last gap, if any."""
         longest = self.allowance_s + 1 / self._rate_hz
+        entry, listed = first - self._last_stamp, stamps.tolist()
+        # The usual chunk, without NumPy, whose calls are slow with cold caches.
+        if 0 <= entry <= longest and listed[-1] - first <= longest and listed == sorted(listed):
+            return None
         steps = stamps[1:] - stamps[:-1]
-        entry = first - self._last_stamp
         back = min(entry, steps.min(initial=0.0))
         if back < -self.allowance_s / 2:
             self._least_lag -= back

@@ -4,6 +4,7 @@ liblsl's own recovery would resume in silence from an outlet that came back with
 """
 
 import contextlib
+import ctypes
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,7 @@ _TIMEOUT_S = 2.0
 _CORRECTION_EVERY_S = 1.0
 _BUFFER_VALUES = 1 << 22
 _PULL_VALUES = 1 << 20
+_NO_WAIT = ctypes.c_double(0)
 
 
 class _Inlet:
@@ -77,6 +79,19 @@ class SignalInlet(_Inlet):
         rows = max(min(math.ceil(10 * self.rate_hz), _PULL_VALUES // self.channels), 2)
         # liblsl doesn't check the buffer's type, so it must be the stream's own.
         self._buffer = np.empty((rows, self.channels), found.summary["format"])
+        self._stamps, self._error = np.empty(rows), ctypes.c_int()
+        # pylsl's own `pull_chunk` would make these anew in each hop, at a quarter of its Python time.
+        self._first, self._others = self._arguments(0, 1), self._arguments(1, rows)
+        self._wait, self._error_at = self._inlet.do_pull_chunk, ctypes.byref(self._error)
+        self._drain = library.keeping_gil(self._wait)
+
+    def _arguments(self, start: int, stop: int) -> tuple[Any, ...]:
+        parts = self._buffer[start:stop], self._stamps[start:stop]
+        return (
+            self._inlet.obj,
+            *(ctypes.c_void_p(part.ctypes.data) for part in parts),
+            *(ctypes.c_size_t(part.size) for part in parts),
+        )
 
     def metadata(self, field: str) -> list[str]:
         """Each channel's `label`, `type` or `unit`, and "" where the stream gives none."""
@@ -89,11 +104,15 @@ class SignalInlet(_Inlet):
 
     def pull(self, timeout_s: float) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """What has arrived, as (samples, channels) and raw stamps. Both hold only until the next pull."""
-        try:
-            samples, stamps = self._inlet.pull_chunk(timeout_s, len(self._buffer), self._buffer, 1, True)
-        except self._lsl.util.LostError:
-            raise self._lost() from None
-        return samples, stamps
+        # liblsl waits until its buffer is full, so wait for one sample, and then take whatever came with it.
+        values = self._wait(*self._first, ctypes.c_double(timeout_s), self._error_at)
+        if values and not self._error.value:
+            values += self._drain(*self._others, _NO_WAIT, self._error_at)
+        if self._error.value:
+            with self._as_stream_error():
+                self._lsl.util.handle_error(self._error.value)
+        count = values // self.channels
+        return self._buffer[:count], self._stamps[:count]
 
 
 class MarkerInlet(_Inlet):

@@ -1,5 +1,6 @@
 """Loads pylsl, with discovery confined to this machine unless the user says otherwise."""
 
+import ctypes
 import functools
 import importlib
 import importlib.util
@@ -81,9 +82,16 @@ def now() -> float:
     return float(_clock()())
 
 
+def keeping_gil(function: Any) -> Any:
+    """A function of liblsl that never waits, without the release of the GIL that wakes other threads."""
+    kept = ctypes.PyDLL(pylsl().lib.lib._name)[function.__name__]
+    kept.restype = function.restype
+    return kept
+
+
 @functools.cache
 def _clock() -> Any:
-    return pylsl().local_clock
+    return keeping_gil(pylsl().lib.lib.lsl_local_clock)
 
 
 @functools.cache

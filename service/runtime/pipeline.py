@@ -179,9 +179,10 @@ class LivePipeline:
                 if self.take is not None:
                     self.take.expect(event["hops"])
                 self.watchdog.report(event)
-                now = library.now()
-                self.metrics.observe(event, now)
                 if event["hops"]:
+                    now = library.now()
+                    # After the subscribers' tasks, which have only just been woken.
+                    asyncio.get_running_loop().call_soon(self.metrics.observe, event, now)
                     self._latencies_ms.append(1000 * (now - event["hops"][-1][1]))
             case "opened":
                 self.watchdog.new_run()

@@ -20,18 +20,17 @@ def test_no_request_gets_a_5xx(api):
     sent = []
     for operation in (result.ok() for result in schema.get_all_operations()):
         strategies = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
-        for strategy, existing in zip(strategies, ([False, True], [True]), strict=True):
-            if operation.path.count("{") + (
-                operation.method in ("put", "post", "patch")
-            ) == 0 and existing == [True]:
-                continue  # Nothing about such a request can be wrong.
+        # Nothing varies in a request without a name or a body, and each import starts a worker.
+        is_fixed = "{" not in operation.path and operation.method == "get"
+        examples = 1 if is_fixed else 8 if operation.path.endswith("/import") else 20
+        for strategy in strategies[: 1 if is_fixed else None]:
             api.call(
                 "PUT", "/v1/pipelines/known", json={"source": {"name": "absent"}}, expect=[200, 201, 429]
             )
             api.http.delete("/v1/pipelines/other")
             api.upload("known", grip())
 
-            @settings(max_examples=20)
+            @settings(max_examples=examples)
             @given(case=strategy)
             def try_it(case):
                 if "name" in (case.path_parameters or {}) and len(sent) % 2:
