@@ -26,7 +26,8 @@ class Feeder:
 
     `build` gets the ring of input samples in the back end's memory, and returns the work to do on it.
     With `remove_offset`, each channel's first sample is subtracted before narrowing to float32. For a
-    high-pass filter that is the same as starting it in its steady state.
+    high-pass filter that is the same as starting it in its steady state. With `threaded`, several cores
+    take in a long chunk.
     """
 
     def __init__(
@@ -37,11 +38,13 @@ class Feeder:
         *,
         remove_offset: bool = False,
         live: bool = False,
+        threaded: bool = False,
     ) -> None:
         from nervelane.kernels.intake.host import ADMIT
 
         self._space = space
         self._admit_narrow, self._admit_wide = ADMIT[_FLOAT32], ADMIT[_FLOAT64]
+        self._bulk_rows = 2 * intake.LEAST_SHARE_VALUES // channels if threaded else space.capacity
         self._hop = space.hop
         self._mask = space.mask
         self._room = space.hop * space.max_hops
@@ -91,6 +94,10 @@ class Feeder:
             stop = start + self._room - pending
         position = self.done + pending
         admit = self._admit_narrow if samples.itemsize == 4 else self._admit_wide
+        if stop - start > self._bulk_rows:
+            from nervelane.kernels.intake.bulk import admit_on_threads
+
+            admit = admit_on_threads
         invalid = admit(
             samples,
             start,

@@ -9,6 +9,9 @@ SCALE, OFFSET, LAST_GOOD = range(3)
 LARGEST_VALUE = 1e12
 """Beyond any amplifier, and small enough that sums of squares stay finite in float32."""
 
+LEAST_SHARE_VALUES = 1 << 19
+"""Fewer values aren't worth a thread."""
+
 
 def bind(space: Workspace, pinned_ring: Array, pinned_cursor: Array, target: Array) -> Step:
     """Copy the launch's samples to the ring `target`, and the host's cursor to the workspace's."""

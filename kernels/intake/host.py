@@ -16,15 +16,15 @@ def _signature(value: Any) -> Any:
     return index(chunk, index, index, index, index[::1], terms, ring, types.uint8[:, ::1], marks)
 
 
-_SIGNATURES = {
+SIGNATURES = {
     np.dtype(np.float32): _signature(types.float32),
     np.dtype(np.float64): _signature(types.float64),
 }
 
 
 # It allocates nothing, so it can do without the reference counts that Numba would set up for each argument.
-@compiled(*_SIGNATURES.values(), _nrt=False, nogil=False)
-def _admit(
+@compiled(*SIGNATURES.values(), _nrt=False, nogil=False)
+def admit(
     samples: NDArray[Any],
     start: int,
     stop: int,
@@ -81,7 +81,7 @@ def _admit(
     return count
 
 
-ADMIT = {dtype: _admit.get_overload(signature) for dtype, signature in _SIGNATURES.items()}  # type: ignore[attr-defined]
+ADMIT = {dtype: admit.get_overload(signature) for dtype, signature in SIGNATURES.items()}  # type: ignore[attr-defined]
 """The compiled function for each type of chunk. It checks no argument: the chunk must be C-contiguous.
 
 After a pause the processor's caches are cold, and Numba's dispatch would take longer than the work.

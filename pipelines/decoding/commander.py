@@ -1,5 +1,6 @@
 """Turns a model's answer into a command, for a window that nothing else stands in the way of."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from nervelane.pipelines.controls import Values
@@ -22,21 +23,19 @@ class Commander:
         self._standing: str | None = None
         self._controls: Values = {}
 
-    def command(self, decision: Decision, decoder: Decoder, index: int) -> None:
+    def command(
+        self, decision: Decision, decoder: Decoder, answers: Sequence[float], efforts: Sequence[float] | None
+    ) -> None:
         """Make a rejected decision active, with its label and controls, if the policy allows."""
-        model, policy, prediction, confidence = (
-            decoder.model,
-            self.policy,
-            decision.prediction,
-            decision.confidence,
-        )
+        model, policy = decoder.model, self.policy
+        prediction, confidence = decision.prediction, decision.confidence
         if prediction is None or confidence is None:
-            decision.state, shares = "active", decoder.answer_rows[index]
-            values = shaping.estimates(policy, model.controls, shares, self._controls, decoder.hop_ms)
+            decision.state = "active"
+            values = shaping.estimates(policy, model.controls, answers, self._controls, decoder.hop_ms)
             decision.controls = self._controls = values
             return
         standing, self._standing = self._standing, None
-        if model.layout.is_locked:  # Each event stands alone.
+        if decoder.is_locked:  # Each event stands alone.
             least = (1 + policy.threshold) / 2 if decision.estimated else policy.threshold
             winner = prediction if confidence >= least else None
         else:
@@ -44,11 +43,11 @@ class Commander:
         if winner is None:
             return
         if winner != model.rest:
-            if self._vote.streak * decoder.hop_ms < policy.dwell_ms and not model.layout.is_locked:
+            if self._vote.streak * decoder.hop_ms < policy.dwell_ms and not decoder.is_locked:
                 return
-            if decoder.effort_rows:
+            if efforts is not None:
                 # The muscles let go some time before the gesture leaves the window.
-                if not (effort := decoder.effort_rows[index][decoder.numbers[winner]]) > 0:
+                if not (effort := efforts[decoder.numbers[winner]]) > 0:
                     return
                 before, sureness = (
                     self._controls if winner == standing else {},

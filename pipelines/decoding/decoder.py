@@ -1,25 +1,32 @@
 """A model on a back end: its buffers, its state, and the program that runs one hop."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels import linear, vote
 from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.feeder import Feeder
+from nervelane.kernels.feeder import Feeder, as_floats
 from nervelane.kernels.project import Fader
 from nervelane.kernels.workspace import Workspace, batch_hops
 from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding import chains
+from nervelane.pipelines.errors import MismatchError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import Layout, SignalStage
 from nervelane.pipelines.stages.ica import Ica, live_ica
 from nervelane.pipelines.stages.repair import Repair
+
+PlainHop: TypeAlias = tuple[int, dict[str, float], str, list[float] | None]
+"""The sample that a window ends before, its probabilities, its likeliest class, and its efforts."""
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 class Decoder:
@@ -32,7 +39,7 @@ class Decoder:
     def __init__(self, model: Model, backend: Backend, *, live: bool) -> None:
         self.model = model
         layout, channels = model.layout, len(model.channels)
-        self.hop, self.window = layout.hop, layout.window
+        self.hop, self.window, self.is_locked = layout.hop, layout.window, layout.is_locked
         # A covariance in float64 takes four times the memory of the features that it becomes.
         hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width)
         self.space = Workspace(backend, layout.hop, layout.window, hops)
@@ -40,7 +47,8 @@ class Decoder:
         self.answers, self._pinned_answers = backend.shared((hops, model.outputs), np.float32)
         self.answer_rows = [row.data for row in self.answers]
         """The same, to be read without a call into NumPy."""
-        self.effort_rows: list[memoryview] = []
+        self._efforts: NDArray[np.float32] | None = None
+        self.effort_rows: Sequence[Sequence[float] | None] = [None] * hops
         """Each class's effort, if the model has a speed."""
         self.numbers = {name: number for number, name in enumerate(model.classes)}
         self.hop_ms = 1000 * layout.hop / layout.rate_hz
@@ -51,7 +59,9 @@ class Decoder:
         self.before_and_after: tuple[Array, Array] | None = None
         """The rings that go into the first stage that cleans, and come out of the last."""
         remove_offset = recipes.blocks_offset(model.recipe)
-        self.feeder = Feeder(self.space, channels, self._build, remove_offset=remove_offset, live=live)
+        self.feeder = Feeder(
+            self.space, channels, self._build, remove_offset=remove_offset, live=live, threaded=not live
+        )
         self.route(Route(np.arange(channels), np.ones(channels), channels))
 
         self.settle = chains.settle_samples(model)
@@ -69,9 +79,21 @@ class Decoder:
     def route(self, route: Route) -> None:
         """Take the model's channels from a source that has others, or another order or unit."""
         self.feeder.route(route.columns, route.scales)
-        self.routing = route
+        self.routing, self._one_hop = route, (self.hop, route.source_channels)
         self.source_channels = route.source_channels
         """How many columns a chunk must have. The kernels don't check their indices."""
+
+    def admissible(self, samples: ArrayLike) -> NDArray[Any]:
+        """`samples` as the feeder takes them. Raises `MismatchError`."""
+        chunk = samples if type(samples) is np.ndarray else np.asarray(samples)
+        if chunk.dtype is _FLOAT32 and chunk.shape == self._one_hop and chunk.flags.carray:
+            return chunk  # With cold caches, each further question to NumPy costs microseconds.
+        if chunk.ndim != 2 or chunk.shape[1] != self.source_channels or chunk.dtype.kind not in "iuf":
+            raise MismatchError(
+                f"The model expects numbers of shape (samples, {self.source_channels}), "
+                f"but got {chunk.dtype} of shape {chunk.shape}."
+            )
+        return as_floats(chunk)
 
     def latest_cleaned(self, samples: int) -> NDArray[np.float32]:
         """The signal before cleaning beside that after it, for up to a window of the latest samples."""
@@ -88,6 +110,23 @@ class Decoder:
         rows = [self.answers[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
         return np.concatenate([self.answers[:0], *rows])
 
+    def plain_hops(self, hops: int) -> Iterator[PlainHop] | None:
+        """Copies of the latest launch's results, if they are full windows' probabilities with no fault."""
+        stop, answers = self.feeder.done, self.answers[:hops]
+        first = stop - (hops - 1) * self.hop
+        if (
+            not self.model.classes
+            or first < self.window
+            or not self.quality.is_clear(self.feeder, hops, first)
+            or not (self.estimator is None or self.estimator.is_idle)
+            or not answers.max(axis=1).min() > 0  # It may be NaN.
+        ):
+            return None
+        efforts = repeat(None, hops) if self._efforts is None else self._efforts[:hops].tolist()
+        shares = map(dict, map(zip, repeat(self.model.classes), answers.tolist()))
+        best = map(self.model.classes.__getitem__, answers.argmax(axis=1).tolist())
+        return zip(range(first, stop + 1, self.hop), shares, best, efforts, strict=True)
+
     def _build(self, raw: Array) -> Step:
         model, space, backend = self.model, self.space, self.space.backend
         shared_steps, cleaned = self._bind_signal(recipes.trunk(model.recipe), space, model.layout, raw)
@@ -101,8 +140,8 @@ class Decoder:
                 column += stage.width(tap.layout)
             branches.append(in_order([*taking, *steps]))
         if speed := model.recipe.speed:
-            efforts, pinned = backend.shared(self.answers.shape, np.float32)
-            self.effort_rows = [row.data for row in efforts]
+            self._efforts, pinned = backend.shared(self.answers.shape, np.float32)
+            self.effort_rows = [row.data for row in self._efforts]
             branches.append(
                 speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)
             )

@@ -1,6 +1,6 @@
 """Samples in, decisions out: a decoder under a policy. The engine and `predict` both run this class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from math import isfinite
 from typing import Any
@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels.backend import get_backend
-from nervelane.kernels.feeder import as_floats
+from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.commander import Commander
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
-from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.decoding.decoder import Decoder, PlainHop
 from nervelane.pipelines.decoding.gate import Gate
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
@@ -183,13 +183,7 @@ class Pipeline:
         Returns a decision for each hop that these samples complete, from the first full window on. A model
         of epochs has one for each marker instead.
         """
-        chunk = samples if type(samples) is np.ndarray else np.asarray(samples)
-        if chunk.ndim != 2 or chunk.shape[1] != self.decoder.source_channels or chunk.dtype.kind not in "iuf":
-            raise MismatchError(
-                f"The model expects numbers of shape (samples, {self.decoder.source_channels}), "
-                f"but got {chunk.dtype} of shape {chunk.shape}."
-            )
-        chunk = as_floats(chunk)
+        chunk = self.decoder.admissible(samples)
         decisions: list[Decision] = []
         start, count = 0, len(chunk)
         while start < count:
@@ -199,19 +193,65 @@ class Pipeline:
                 stop, hops = self._feed_both(self.successor, chunk, start, count)
             self.received += stop - start
             start = stop
-            decoder = self.decoder
-            end = decoder.feeder.done - hops * decoder.hop
-            index = 0
-            while index < hops:
-                end += decoder.hop
-                if end < decoder.window:
-                    decoder.feeder.wait()
-                elif decoder.model.layout.is_locked:
-                    decisions += self._of_events(decoder, index, end)
-                else:
-                    decisions.append(self._decide(decoder, index, end))
-                index += 1
+            self._decide_launch(hops, decisions)
         return decisions
+
+    def play(self, blocks: Iterable[ArrayLike]) -> Iterator[Decision]:
+        """The decisions that `push` gives for these long blocks, with no swap under way.
+
+        Those of one launch are made while the GPU works on the next.
+        """
+        decoder, feeder = self.decoder, self.decoder.feeder
+        waiting: Iterator[Decision] = iter(())
+        try:
+            for chunk in map(decoder.admissible, blocks):
+                start = 0
+                while start < len(chunk):
+                    stop, hops = feeder.feed(chunk, start, len(chunk))
+                    self.received, start = self.received + stop - start, stop
+                    yield from waiting
+                    feeder.wait()
+                    if hops > 1 and not decoder.is_locked and (plain := decoder.plain_hops(hops)):
+                        waiting = self._decide_plain(decoder, plain)
+                    else:
+                        yield from self._decide_launch(hops, [])
+        except NervelaneError:  # A file is damaged from here on.
+            yield from waiting
+            raise
+        finally:
+            feeder.wait()  # If the caller stops early, the buffers mustn't be freed under a launch.
+        yield from waiting
+
+    def _decide_launch(self, hops: int, decisions: list[Decision]) -> list[Decision]:
+        decoder, index = self.decoder, 0
+        end = decoder.feeder.done - hops * decoder.hop
+        while index < hops:
+            end += decoder.hop
+            if end < decoder.window:
+                decoder.feeder.wait()
+            elif decoder.is_locked:
+                decisions += self._of_events(decoder, index, end)
+            else:
+                decisions.append(self._decide(decoder, index, end))
+            index += 1
+        return decisions
+
+    def _decide_plain(self, decoder: Decoder, hops: Iterator[PlainHop]) -> Iterator[Decision]:
+        """`_decide` for windows that have an answer and no fault. It reads nothing that a launch writes."""
+        model, commander, before, self.faults = decoder.model, self._commander, self._origin - 1, ()
+        label, controls, is_free = self._safe_label, model.safe_controls, False
+        for end, shares, best, efforts in hops:
+            sample = before + end
+            decision = Decision(
+                "rejected", label, sample, best, shares[best], shares, model.id, (), {**controls}
+            )
+            if is_free or (state := self._obstacle(decoder, sample, end)) is None:
+                is_free = self._gate is None  # Any other obstacle ends for good.
+                commander.command(decision, decoder, (), efforts)
+            else:
+                decision.state = state
+                commander.clear()
+            yield decision
 
     def _feed_both(self, successor: Decoder, chunk: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
         current = self.decoder
@@ -276,7 +316,7 @@ class Pipeline:
         else:
             decision.prediction, decision.confidence = prediction, confidence
         if state is None:
-            self._commander.command(decision, decoder, index)
+            self._commander.command(decision, decoder, row, decoder.effort_rows[index])
         else:
             decision.state = state
             self._commander.clear()
@@ -311,6 +351,6 @@ class Pipeline:
         if end < decoder.window + decoder.settle:
             return "warming_up"
         gate = self._gate
-        if gate is None or decoder.model.layout.is_locked:
+        if gate is None or decoder.is_locked:
             return None
         return None if gate.is_open(sample + 1 - decoder.window - decoder.delay, sample) else "idle"

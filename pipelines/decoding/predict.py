@@ -39,8 +39,7 @@ def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> I
     position = start
     for event in [*events, None]:
         until = stop if event is None else event.start
-        for block in recording.blocks(position, until):
-            yield from pipeline.push(block)
+        yield from pipeline.play(recording.blocks(position, until))
         if event is not None:
             pipeline.mark(event.start - start, event.label)
         position = until

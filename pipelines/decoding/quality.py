@@ -112,6 +112,10 @@ class QualityCheck:
         outputs = (self._pinned_measures, self._pinned_flags)
         return quality.bind(self._space, self.span, self._rate_hz, self._limits, source, *outputs)
 
+    def is_clear(self, feeder: Feeder, hops: int, first_end: int) -> bool:
+        """Whether no window of the latest launch can have a fault. The first ends before `first_end`."""
+        return feeder.invalid_until <= first_end - self.span and not self._flags[:hops].any()
+
     def faults(self, feeder: Feeder, index: int, end: int) -> Sequence[Fault]:
         """The faults in window `index` of the latest launch, which ends before the feeder's sample `end`."""
         has_invalid = feeder.invalid_until > end - self.span

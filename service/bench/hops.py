@@ -38,7 +38,8 @@ def noise_for(model: Model) -> NDArray[np.float32]:
     hop, channels = model.layout.hop, len(model.channels)
     hops = min(max(_NOISE_VALUES // (hop * channels), 1), _NOISE_HOPS)
     noise = np.random.default_rng(0).standard_normal((hops, hop, channels), np.float32)
-    return noise * (level / np.sqrt(2)).astype(np.float32)
+    noise *= (level / np.sqrt(2)).astype(np.float32)
+    return noise
 
 
 def warmed(model: Model, backend: str, chunks: NDArray[np.float32]) -> Pipeline:

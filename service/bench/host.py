@@ -2,6 +2,7 @@
 
 import threading
 from pathlib import Path
+from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.live.wire import ParentLink
@@ -13,7 +14,7 @@ def run(link: ParentLink, backend: str) -> None:
     """Serve on a free port of this machine, until the parent goes."""
     order, _ = link.receive()
     threading.Thread(target=link.receive, daemon=True).start()  # It ends the process with the link.
-    settings = order | {"port": 0, "backend": backend, "data_dir": Path(order["data_dir"])}
+    settings: dict[str, Any] = order | {"port": 0, "backend": backend, "data_dir": Path(order["data_dir"])}
     try:
         server = Server(Config.model_construct(**settings))
         link.send({"url": server.url})

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from nervelane.kernels.backend import in_order
+from nervelane.kernels import intake
+from nervelane.kernels.backend import get_backend, in_order
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace
 from tests.support.kernels import CHANNEL_COUNTS, chunks, cuts, noise
@@ -50,3 +51,23 @@ def test_invalid_values_are_held_over_and_counted(backend):
     assert found[:, 0].tolist() == [0, 0, 1, 1, 1, 4]
     assert feeder.invalid_count == 3
     assert feeder.invalid_share(2, 6).tolist() == [0.5]
+
+
+@pytest.mark.parametrize("invalid_rows", [[], [17], [17, 18, 19, 20, 21, 22]])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_threads_admit_what_one_would(monkeypatch, dtype, invalid_rows):
+    from nervelane.kernels.intake import bulk
+
+    monkeypatch.setattr(intake, "LEAST_SHARE_VALUES", 8)
+    monkeypatch.setattr(bulk, "LEAST_SHARE_VALUES", 8)
+    monkeypatch.setattr(bulk, "THREADS", 3)
+    signal = (noise(49, 4) + 1000).astype(dtype)
+    held_over = signal.copy()
+    signal[invalid_rows, 1], held_over[invalid_rows, 1] = np.nan, signal[16, 1]
+    signal[48, 0], held_over[48, 0] = np.inf, signal[47, 0]  # It needs the last row of the launch before.
+    space = Workspace(get_backend("cpu"), hop=4, window=16, max_hops=4)
+    feeder = Feeder(space, 4, lambda ring: in_order([]), remove_offset=True, threaded=True)
+    assert len(list(feeder.run(signal))) == 3
+    expected = (held_over.astype(np.float64) - signal[0]).astype(np.float32)
+    np.testing.assert_array_equal(feeder.ring[np.arange(17, 49) & space.mask], expected[17:])
+    assert feeder.invalid_count == len(invalid_rows) + 1

@@ -33,6 +33,28 @@ def test_any_chunking_gives_the_decisions_of_predict(backend, cut_at):
     assert {"active", "bad_signal", "warming_up"} <= set(states(live))
 
 
+def played_in_blocks(backend, signal, policy):
+    """Through a batch decoder, with blocks so short that the signal takes many launches."""
+    pipeline = Pipeline.around(Decoder(grip(), backend, live=False), policy, "rest")
+    return pipeline.play(np.array_split(signal, 23))
+
+
+@pytest.mark.parametrize("policy", [Policy(), Policy(vote=5, dwell_ms=120, hysteresis=0.2)])
+def test_launches_that_overlap_their_decisions_change_none(backend, policy):
+    signal = signal_of(emg(1))[:9000].copy()
+    signal[3000:3100, 2], signal[6500:6900, 5] = np.nan, 0
+    expected = Pipeline(grip(), policy, backend=backend.name).push(signal)
+    assert list(played_in_blocks(backend, signal, policy)) == expected
+    assert {"warming_up", "bad_signal", "rejected", "active"} <= set(states(expected))
+
+
+def test_a_block_that_fails_loses_no_decision_before_it(backend):
+    pipeline, found = Pipeline.around(Decoder(grip(), backend, live=False), Policy(), "rest"), []
+    with pytest.raises(MismatchError):
+        found.extend(pipeline.play([*np.split(held("fist"), 4), np.zeros((50, 3))]))
+    assert found == Pipeline(grip(), backend=backend.name).push(held("fist"))
+
+
 def test_the_vote():
     vote = Vote(Policy(threshold=0.6, vote=3))
     hops = [("a", 0.9), ("a", 0.6), ("b", 0.9), ("a", 0.59), ("b", 0.9), ("c", 0.9), ("a", 0.9)]
