@@ -130,6 +130,7 @@ def test_play_sends_the_samples_and_markers_and_streams_lists_it(stream):
 def test_demo(backend, flags, introduction, command):
     output = run("demo", "--port", 0, "--backend", backend.name, *flags.split()).stdout
     assert introduction in output
+    assert re.search(r"The console is at http://127.0.0.1:\d+/", output)
     assert f"back end {backend.name}" in output
     assert re.search(rf"{command} +{command} +active", output)
 

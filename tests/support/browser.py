@@ -8,6 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.processes import PATIENCE_S
 
+FLAGS = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+FLAGS.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+
 expect.set_options(timeout=1000 * PATIENCE_S)
 
 
@@ -18,12 +21,10 @@ def find_chromium():
 
 @contextlib.contextmanager
 def chromium():
-    flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
-    flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with (
         sync_playwright() as playwright,
         contextlib.closing(
-            playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+            playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
         ) as browser,
     ):
         yield browser
