@@ -16,7 +16,7 @@ _COMPARED_HOPS = 10
 _FIRST_TRIES = 3
 
 
-def contenders(case, backends, peer_names):
+def contenders(case, backends, peer_names, most_threads=4):
     """Each one's `push` by its title, and how far their outputs are from those of SciPy with scikit-learn."""
     model, first = case.model, case.model.layout.window // case.model.layout.hop - 1
     chunks = case.chunks[: first + _COMPARED_HOPS]
@@ -28,7 +28,7 @@ def contenders(case, backends, peer_names):
         found[f"Nervelane, {backend}"] = warmed(model, backend, case.chunks).push
     if "cuda" in backends:
         found["An empty graph"] = peers.empty_graph()
-    for title, peer in peers.available(case, peer_names, backends, most_threads=4).items():
+    for title, peer in peers.available(case, peer_names, backends, most_threads).items():
         for chunk in chunks[:first]:
             peer.features(chunk)
         outputs.append([peer.push(chunk) for chunk in chunks[first:]])

@@ -11,13 +11,13 @@ os.environ["LSLAPICFG"] = str(Path(__file__).parent.parent / "tests/support/lsl_
 
 
 @contextlib.contextmanager
-def serving(model, **settings):
-    """A service on the best back end, with the pipeline `hand`. Gives it and the name of its stream."""
+def serving(model, backend="auto", **settings):
+    """A service with the pipeline `hand`. Gives it and the name of its stream."""
     from nervelane.kernels.backend import get_backend
     from tests.support.outlet import unique_name
     from tests.support.processes import Service
 
-    backend, stream = get_backend("auto"), unique_name()
+    backend, stream = get_backend(backend), unique_name()
     print(f"Back end {backend.name}, {backend.hardware()}. The signal is simulated.")
     with tempfile.TemporaryDirectory() as folder, Service(Path(folder), backend=backend.name) as service:
         service.upload("model", model)

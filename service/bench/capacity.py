@@ -21,7 +21,7 @@ def trial(rig: Rig, count: int, seconds: float, limit_ms: float, window_s: float
         is_decoding = decoding(rig.listeners, _OPENING_S + window_s)
         found = measured(rig.listeners, lambda: time.sleep(seconds)).describe()
         fit = found["hops"] > 0 and found["missed"] == 0 and found["p99"] <= limit_ms
-        if fit or not is_decoding or found["missed"] > found["hops"]:
+        if fit or not is_decoding or (count > 1 and found["missed"] > found["hops"]):
             break
     return {"pipelines": count, "fit": fit, **found}
 
