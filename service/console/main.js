@@ -50,7 +50,7 @@ function Theme() {
     dark.addEventListener("change", apply);
     return () => dark.removeEventListener("change", apply);
   }, [theme]);
-  const options = [["auto", "System theme"], ["light", "Light"], ["dark", "Dark"]];
+  const options = [["auto", "Auto theme"], ["light", "Light"], ["dark", "Dark"]];
   return html`<${Select} class="plain" aria-label="Theme" options=${options} value=${theme} onChoose=${(theme) => change({ theme })} />`;
 }
 

@@ -4,7 +4,7 @@ import { at, call, download } from "../core/api.js";
 import { usePoll, useState } from "../core/hooks.js";
 import { checkNewModel, freeName } from "../core/pipelines.js";
 import { Badge, Button, Empty, Field, Form, Input, NameInput, Panel, Pending, Progress, Select, Table, html } from "../core/ui.js";
-import { percent } from "../core/words.js";
+import { percent, titled } from "../core/words.js";
 import { REPORT, Report } from "./report.js";
 
 const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate" };
@@ -45,7 +45,7 @@ function Job({ job, isOpen, onToggle }) {
   const subject = request.model ?? (typeof request.recipe === "string" ? request.recipe : "");
   return html`
     <tr>
-      <th scope="row">${KINDS[kind] ?? kind.replace("_", " ")} ${subject}</th><td>${request.recordings?.join(", ")}</td>
+      <th scope="row">${KINDS[kind] ?? titled(kind.replace("_", " "))} ${subject}</th><td>${request.recordings?.join(", ")}</td>
       <td>
         ${state === "running" ? html`<${Progress} label="Progress" share=${job.progress} step=${job.step} />`
         : html`<${Badge} tone=${ENDS[state][0]}>${ENDS[state][1]}<//>`}

@@ -82,8 +82,10 @@ export function Training(props) {
   const isBusy = isRunning(fit) || isRunning(check);
   const made = fit?.state === "done" ? fit.request.model : null;
   const isLive = made && pipeline.model === made && pipeline.armed;
-  async function live() {
-    await goLive(pipeline.name, made);
+  const isAdvised = made && fit.result.is_better !== false;
+  const hasOtherClasses = made && pipeline.model && fit.result.classes.join("\n") !== pipeline.classes.join("\n");
+  async function live(model) {
+    await goLive(pipeline.name, model);
     onLive();
     location.hash = link("run", pipeline.name);
   }
@@ -95,9 +97,11 @@ export function Training(props) {
       ${made && fit.kind === "adapt" && html`<${Compared} result=${fit.result} />`}
       ${made && fit.kind === "train" && !check && html`<${Notice}>This model hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
       ${made && fit.result.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
+      ${hasOtherClasses && html`<${Notice}>Its classes aren't those of ${pipeline.model}. Check that your controller knows them.<//>`}
       ${made && !isBusy && (isLive ? html`<${Notice} tone="good">This model is live.<//>` : html`
         <div class="row">
-          <${Button} class="primary large" work=${live}>Go live<//>
+          ${!isAdvised && pipeline.model && html`<${Button} class="primary large" work=${() => live(pipeline.model)}>Go on with ${pipeline.model}<//>`}
+          <${Button} class=${isAdvised ? "primary large" : "large"} work=${() => live(made)}>Go live<//>
           <span class="faint">This arms the pipeline. A connected device will move.</span>
         </div>`)}
       ${check?.state === "done" && html`<${ReportButton} job=${check} />`}
