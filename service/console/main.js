@@ -15,7 +15,15 @@ import { Library } from "./views/library.js";
 import { Practise } from "./views/practise.js";
 import { Run } from "./views/run.js";
 
-const VIEWS = { connect: Connect, check: Check, calibrate: Calibrate, run: Run, artifacts: Artifacts, practise: Practise, library: Library };
+const VIEWS = {
+  connect: Connect,
+  check: Check,
+  calibrate: Calibrate,
+  run: Run,
+  artifacts: Artifacts,
+  practise: Practise,
+  library: Library,
+};
 const WITHOUT_PIPELINE = ["connect", "library"];
 
 function useRoute() {
@@ -45,12 +53,17 @@ function Theme() {
   const [{ theme }, change] = useSettings("look", { theme: "auto" });
   useEffect(() => {
     const dark = matchMedia("(prefers-color-scheme: dark)");
-    const apply = () => (document.documentElement.dataset.theme = theme !== "auto" ? theme : dark.matches ? "dark" : "light");
+    const apply = () =>
+      (document.documentElement.dataset.theme = theme !== "auto" ? theme : dark.matches ? "dark" : "light");
     apply();
     dark.addEventListener("change", apply);
     return () => dark.removeEventListener("change", apply);
   }, [theme]);
-  const options = [["auto", "Auto theme"], ["light", "Light"], ["dark", "Dark"]];
+  const options = [
+    ["auto", "Auto theme"],
+    ["light", "Light"],
+    ["dark", "Dark"],
+  ];
   return html`<${Select} class="plain" aria-label="Theme" options=${options} value=${theme} onChoose=${(theme) => change({ theme })} />`;
 }
 
@@ -116,15 +129,21 @@ function App() {
   useEffect(() => {
     if (!name && names.length) location.replace(link(view, names[0]));
   }, [name, names[0]]);
-  useEffect(() => void (document.title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ")), [view, pipeline?.name]);
+  useEffect(
+    () => void (document.title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ")),
+    [view, pipeline?.name],
+  );
 
   return html`
     <div class="top">
       <header>
         <span class="brand"><img src="console/icon.svg" alt="" />Nervelane</span>
-        ${names.length > 0 && html`
+        ${
+          names.length > 0 &&
+          html`
           <${Select} aria-label="Pipeline" value=${pipeline?.name ?? ""} onChoose=${(chosen) => (location.hash = link(view, chosen))}
-            options=${pipeline ? names : [["", "Choose a pipeline"], ...names]} />`}
+            options=${pipeline ? names : [["", "Choose a pipeline"], ...names]} />`
+        }
         ${pipeline && html`<${Arming} pipeline=${pipeline} feed=${feed} />`}
       </header>
       <nav aria-label="Views">
@@ -132,8 +151,13 @@ function App() {
         <${Theme} />
       </nav>
       <div role="alert">
-        ${poll.error && poll.value && !isLocked && html`
-          <${Notice} tone="bad"><b>Disconnected.</b> ${poll.error.message} What you see may be out of date. Trying again…<//>`}
+        ${
+          poll.error &&
+          poll.value &&
+          !isLocked &&
+          html`
+          <${Notice} tone="bad"><b>Disconnected.</b> ${poll.error.message} What you see may be out of date. Trying again…<//>`
+        }
         ${problem && html`<${Notice} tone="bad"><span>${problem}</span><button type="button" onClick=${dismiss}>Dismiss</button><//>`}
       </div>
     </div>

@@ -33,7 +33,13 @@ async function request(method, path, body, timeoutMs, read) {
   if (body !== undefined) headers["Content-Type"] = "application/json";
   const signal = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
   try {
-    const response = await fetch(BASE + path, { method, headers, signal, cache: "no-store", body: JSON.stringify(body) });
+    const response = await fetch(BASE + path, {
+      method,
+      headers,
+      signal,
+      cache: "no-store",
+      body: JSON.stringify(body),
+    });
     if (!response.ok) throw refusal(response.status, await response.text());
     return await read(response);
   } catch (error) {

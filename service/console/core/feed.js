@@ -5,7 +5,9 @@ import { at, call, listen } from "./api.js";
 export const HISTORY_S = 20;
 const SILENT_MS = 2000;
 const SYNC_EVERY_MS = 5000;
+const RETRY_MS = 500;
 const SYNC_TRIES = 3;
+const MOST_DRIFT = 5e-4;
 
 const ownTime = () => performance.now() / 1000;
 
@@ -13,6 +15,7 @@ export class Feed {
   /** The messages of the last `HISTORY_S`. */
   history = [];
   #aheadS = NaN;
+  #syncedAt = 0;
   #validUntil = -Infinity;
   #isClosed = false;
   #stop;
@@ -47,20 +50,20 @@ export class Feed {
     while (this.history[0].sent_at < message.sent_at - HISTORY_S) this.history.shift();
   }
 
+  /** The clock was read between each question and its answer, which bounds how far it is ahead. */
   async #synchronise() {
-    let waitMs = SYNC_EVERY_MS;
     try {
-      const bounds = [];
-      while (bounds.length < SYNC_TRIES) {
+      for (let turn = 0; turn < SYNC_TRIES; turn++) {
         const askedAt = ownTime();
-        bounds.push((await call("GET", "/time", undefined, SILENT_MS)).time - askedAt);
+        const { time } = await call("GET", "/time", undefined, SILENT_MS);
+        // A slow answer must not spoil a good bound, unless it shows that a clock has jumped.
+        const old = this.#aheadS + MOST_DRIFT * (ownTime() - this.#syncedAt);
+        this.#aheadS = old >= time - ownTime() ? Math.min(old, time - askedAt) : time - askedAt;
+        this.#syncedAt = ownTime();
       }
-      this.#aheadS = Math.min(...bounds);
     } catch {
-      waitMs = SILENT_MS;
+      // The shell says that the service is gone.
     }
-    // While the page loads, an answer may wait so long that every message looks old.
-    if (this.history.length && !this.current) waitMs = Math.min(waitMs, 500);
-    if (!this.#isClosed) this.#timer = setTimeout(() => this.#synchronise(), this.history.length ? waitMs : 500);
+    if (!this.#isClosed) this.#timer = setTimeout(() => this.#synchronise(), this.current ? SYNC_EVERY_MS : RETRY_MS);
   }
 }

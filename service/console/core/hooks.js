@@ -14,7 +14,8 @@ export function usePoll(path, everyMs) {
   const [state, setState] = useState({});
   useEffect(() => {
     if (path === null) return;
-    let timer, turn = 0;
+    let timer,
+      turn = 0;
     async function poll() {
       clearTimeout(timer);
       const own = ++turn;

@@ -29,7 +29,11 @@ export async function goLive(name, model) {
 
 /** `wanted` as a name that the service takes, and that isn't in `taken`. */
 export function freeName(wanted, taken) {
-  const stem = wanted.replace(/[^A-Za-z0-9._-]+/g, "-").replace(/^[^A-Za-z0-9]+|-+$/g, "").slice(0, 48) || "unnamed";
+  const stem =
+    wanted
+      .replace(/[^A-Za-z0-9._-]+/g, "-")
+      .replace(/^[^A-Za-z0-9]+|-+$/g, "")
+      .slice(0, 48) || "unnamed";
   let name = stem;
   for (let number = 2; taken.includes(name); number++) name = `${stem}-${number}`;
   return name;

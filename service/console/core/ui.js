@@ -18,7 +18,8 @@ const SIGNS = {
 export const Sign = ({ tone }) =>
   html`<svg class="sign" viewBox="0 0 16 16" aria-hidden="true"><path d=${SIGNS[tone]} /></svg>`;
 
-export const Badge = ({ tone, children }) => html`<span class="badge ${tone}"><${Sign} tone=${tone} />${children}</span>`;
+export const Badge = ({ tone, children }) =>
+  html`<span class="badge ${tone}"><${Sign} tone=${tone} />${children}</span>`;
 
 export const StateBadge = ({ state }) => html`<${Badge} tone=${STATES[state][1]}>${STATES[state][0]}<//>`;
 
@@ -85,7 +86,8 @@ export function Delete({ what, work }) {
   const [isAsking, setAsking] = useState(false);
   const keep = useRef();
   useEffect(() => keep.current?.focus(), [isAsking]);
-  if (!isAsking) return html`<button type="button" aria-label="Delete ${what}" onClick=${() => setAsking(true)}>Delete</button>`;
+  if (!isAsking)
+    return html`<button type="button" aria-label="Delete ${what}" onClick=${() => setAsking(true)}>Delete</button>`;
   return html`
     <${Button} class="danger" work=${() => work().finally(() => setAsking(false))}>Delete for good<//>
     <button type="button" ref=${keep} onClick=${() => setAsking(false)}>Keep</button>`;
@@ -109,5 +111,5 @@ export const Figures = ({ items }) =>
 
 export const Table = ({ headings, children }) => html`
   <div class="scroll">
-    <table><thead><tr>${headings.map((text) => html`<th scope="col">${text}</th>`)}</tr></thead><tbody>${children}</tbody></table>
+    <table><thead><tr>${headings.map((text) => html`<th scope="col">${text || html`<span class="unseen">Actions</span>`}</th>`)}</tr></thead><tbody>${children}</tbody></table>
   </div>`;

@@ -15,7 +15,9 @@ export const rgb = (name) => [1, 3, 5].map((place) => parseInt(colour(name).slic
 /** The canvas's context and size, in pixels of which `density` make one of CSS. */
 export function surface(canvas) {
   const density = Math.min(devicePixelRatio, MOST_DENSITY);
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((length) => Math.max(Math.round(length * density), 1));
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((length) =>
+    Math.max(Math.round(length * density), 1),
+  );
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   return { context: canvas.getContext("2d", { alpha: false }), width, height, density };
 }

@@ -14,10 +14,12 @@ export function Confusion({ classes, confusion }) {
             return html`
               <tr>
                 <th scope="row">${classes[truth]}</th>
-                ${row.map((windows, guess) => html`
+                ${row.map(
+                  (windows, guess) => html`
                   <td class=${guess === truth ? "right" : windows ? "wrong" : "none"} style=${{ "--share": windows / total }}>
                     ${windows ? Math.round((100 * windows) / total) || "<1" : "0"}
-                  </td>`)}
+                  </td>`,
+                )}
               </tr>`;
           })}
         </tbody>

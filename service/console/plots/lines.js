@@ -18,22 +18,34 @@ export function Lines({ read, series, xLabel, yLabel, xRange, yRange, height, ev
       legend: { show: false },
       cursor: { show: false },
       scales: { x: { time: false, range: xRange }, y: { range: yRange } },
-      axes: [{ ...axis, label: xLabel, size: 30 }, { ...axis, label: yLabel, size: 44 }],
-      series: [{}, ...series.map(({ ink, width, dash }) => ({ stroke: () => colour(ink), width, dash, points: { show: false } }))],
+      axes: [
+        { ...axis, label: xLabel, size: 30 },
+        { ...axis, label: yLabel, size: 44 },
+      ],
+      series: [
+        {},
+        ...series.map(({ ink, width, dash }) => ({ stroke: () => colour(ink), width, dash, points: { show: false } })),
+      ],
     };
     const own = (plot.current = new uPlot(options, read(), box.current));
     return () => own.destroy();
   }, [yLabel]);
   useFrames(everyMs, () => {
     if (!plot.current) return;
-    if (plot.current.width !== box.current.clientWidth) plot.current.setSize({ width: box.current.clientWidth, height });
+    if (plot.current.width !== box.current.clientWidth)
+      plot.current.setSize({ width: box.current.clientWidth, height });
     plot.current.setData(read());
   });
   return html`
     <div class="lines" ref=${box} role="img" aria-label="${yLabel} against ${xLabel}" style=${{ height: `${height}px` }} />
-    ${series.length > 1 && html`
+    ${
+      series.length > 1 &&
+      html`
       <div class="legend">
-        ${series.map(({ name, ink, dash }) => html`
-          <span><i style=${{ borderColor: `var(--${ink})`, borderTopStyle: dash ? "dashed" : "solid" }} />${name}</span>`)}
-      </div>`}`;
+        ${series.map(
+          ({ name, ink, dash }) => html`
+          <span><i style=${{ borderColor: `var(--${ink})`, borderTopStyle: dash ? "dashed" : "solid" }} />${name}</span>`,
+        )}
+      </div>`
+    }`;
 }

@@ -12,7 +12,8 @@ function paint(canvas, points) {
   const [above, below] = [rgb("warm"), rgb("accent")];
   for (let pixel = 0; pixel < SIDE * SIDE; pixel++) {
     const [x, y] = [(2 * ((pixel % SIDE) + 0.5)) / SIDE - 1, 1 - (2 * (Math.floor(pixel / SIDE) + 0.5)) / SIDE];
-    let sum = 0, total = 0;
+    let sum = 0,
+      total = 0;
     for (const point of points) {
       const weight = ((point.x - x) ** 2 + (point.y - y) ** 2 + 0.04) ** -3;
       sum += weight * point.value;
@@ -40,7 +41,9 @@ function Head({ points, revision }) {
 export function ScalpMap({ map, places, revision }) {
   const largest = Math.max(...map.map(Math.abs)) || 1;
   const radius = Math.max(1, ...places.map((place) => (place ? 1.08 * Math.hypot(...place) : 0)));
-  const points = places.flatMap((place, row) => (place ? [{ x: place[0] / radius, y: place[1] / radius, value: map[row] / largest }] : []));
+  const points = places.flatMap((place, row) =>
+    place ? [{ x: place[0] / radius, y: place[1] / radius, value: map[row] / largest }] : [],
+  );
   if (points.length >= LEAST_PLACES) return html`<${Head} points=${points} revision=${revision} />`;
   const bars = map.map((value, row) => `M${row + 0.1} 0v${-value / largest}h.8V0z`).join("");
   return html`<svg class="head bars" aria-hidden="true" viewBox="0 -1 ${map.length} 2" preserveAspectRatio="none"><path d=${bars} /></svg>`;

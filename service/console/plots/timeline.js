@@ -21,14 +21,21 @@ function lanesOf({ classes, controls }) {
     span: ({ controls: values }) => [shareOf(0, range), shareOf(values[name] ?? 0, range)],
     isStrong: (message) => message.state === "active",
   }));
-  const held = { name: "safe state", span: ({ state }) => [0, state === "active" ? 0 : STOPPED.includes(state) ? 1 : 0.4], isStrong: () => false, ink: "faint" };
+  const held = {
+    name: "safe state",
+    span: ({ state }) => [0, state === "active" ? 0 : STOPPED.includes(state) ? 1 : 0.4],
+    isStrong: () => false,
+    ink: "faint",
+  };
   return [...named, ...measured, held];
 }
 
 function draw(canvas, feed, lanes) {
   const { context, width, height, density } = surface(canvas);
   const fill = (ink, ...box) => ((context.fillStyle = colour(ink)), context.fillRect(...box));
-  const now = feed.now, pitch = height / lanes.length, room = pitch - 9 * density;
+  const now = feed.now,
+    pitch = height / lanes.length,
+    room = pitch - 9 * density;
   const xOf = (time) => Math.round(width * (1 + (time - now) / HISTORY_S));
   fill("surface", 0, 0, width, height);
   lanes.forEach((lane, place) => {
@@ -36,7 +43,9 @@ function draw(canvas, feed, lanes) {
     fill("grid", 0, base, width, density);
     feed.history.forEach((message, index, all) => {
       const until = Math.min(all[index + 1]?.sent_at ?? now, message.sent_at + message.valid_for_ms / 1000);
-      const x = xOf(message.sent_at), length = xOf(until) - x, isStrong = lane.isStrong(message);
+      const x = xOf(message.sent_at),
+        length = xOf(until) - x,
+        isStrong = lane.isStrong(message);
       const [from, to] = lane.span(message).map((share) => Math.round(base - share * room));
       if (length > 0 && from !== to) fill(lane.ink ?? (isStrong ? "accent" : "muted"), x, to, length, from - to);
       if (length > 0 && isStrong) fill("text", x, base + density, length, 3 * density);

@@ -26,7 +26,12 @@ export class Envelope {
   add(frame, edges = frame) {
     const points = Math.ceil((TRACE_S * frame.rate) / frame.samples_per_point);
     const missed = (frame.sample - this.#next) / frame.samples_per_point;
-    if (points !== this.points || missed < 0 || frame.channels.length !== this.channels.length || frame.channels.some((name, row) => name !== this.channels[row])) {
+    if (
+      points !== this.points ||
+      missed < 0 ||
+      frame.channels.length !== this.channels.length ||
+      frame.channels.some((name, row) => name !== this.channels[row])
+    ) {
       this.points = points;
       this.channels = frame.channels;
       [this.low, this.high] = [0, 1].map(() => frame.channels.map(() => new Float64Array(points).fill(NaN)));
@@ -74,20 +79,25 @@ function shadesOf(name) {
 }
 
 function centreOf(low, high) {
-  let sum = 0, valid = 0;
+  let sum = 0,
+    valid = 0;
   for (let index = 0; index < low.length; index++) {
     const both = low[index] + high[index];
-    if (both === both) (sum += both), valid++;
+    if (both === both) ((sum += both), valid++);
   }
   return sum / valid / 2;
 }
 
 function drawRow(pixels, width, top, bottom, low, high, range, ink) {
-  const centre = centreOf(low, high), middle = (top + bottom) / 2, scale = (bottom - top + 1) / range;
+  const centre = centreOf(low, high),
+    middle = (top + bottom) / 2,
+    scale = (bottom - top + 1) / range;
   const step = (low.length - 1) / width;
-  let lastUpper = NaN, lastLower = NaN;
+  let lastUpper = NaN,
+    lastLower = NaN;
   for (let x = 0; x < width; x++) {
-    const first = Math.floor(x * step), share = x * step - first;
+    const first = Math.floor(x * step),
+      share = x * step - first;
     let least = low[first] + (low[first + 1] - low[first]) * share;
     let most = high[first] + (high[first + 1] - high[first]) * share;
     // Every point that the column covers counts, so that no spike is lost.
@@ -99,13 +109,14 @@ function drawRow(pixels, width, top, bottom, low, high, range, ink) {
     const lower = Math.min(Math.max(Math.round(middle - (least - centre) * scale), top), bottom);
     const end = lastUpper > lower ? lastUpper : lower;
     for (let y = lastLower < upper ? lastLower : upper; y <= end; y++) pixels[y * width + x] = ink;
-    (lastUpper = upper), (lastLower = lower);
+    ((lastUpper = upper), (lastLower = lower));
   }
 }
 
 /** For rows too thin for a line: the further a point reaches from the channel's centre, the stronger its shade. */
 function shadeRow(pixels, width, top, next, low, high, range, shades) {
-  const centre = centreOf(low, high), line = pixels.subarray(top * width, (top + 1) * width);
+  const centre = centreOf(low, high),
+    line = pixels.subarray(top * width, (top + 1) * width);
   for (let index = 0; index < low.length; index++) {
     const reach = Math.max(high[index] - centre, centre - low[index]) / (range / 2);
     if (!(reach >= 0)) continue;
@@ -122,12 +133,14 @@ function draw(canvas, kept, { envelope, rows, range, faulty }) {
   const [grid, good, bad] = kept.shades;
   const pixels = new Uint32Array(kept.image.data.buffer).fill(grid[0]);
   for (let second = 1; second < TRACE_S; second++) {
-    for (let place = Math.round((width * second) / TRACE_S); place < pixels.length; place += width) pixels[place] = grid.at(-1);
+    for (let place = Math.round((width * second) / TRACE_S); place < pixels.length; place += width)
+      pixels[place] = grid.at(-1);
   }
   rows.forEach((row, place) => {
     if (row >= envelope.channels.length) return;
     const [top, next] = [place, place + 1].map((edge) => Math.floor((height * edge) / rows.length));
-    const shades = faulty?.has(envelope.channels[row]) ? bad : good, [low, high] = [envelope.low[row], envelope.high[row]];
+    const shades = faulty?.has(envelope.channels[row]) ? bad : good,
+      [low, high] = [envelope.low[row], envelope.high[row]];
     if (rows.length > MOST_LINES) shadeRow(pixels, width, top, next, low, high, range, shades);
     else drawRow(pixels, width, top, Math.max(next - 2, top), low, high, range, shades.at(-1));
   });
@@ -149,8 +162,10 @@ export function Traces(props) {
   return html`
     <div class="lanes" style=${{ "--lanes": names.length }}>
       <div class="names">
-        ${names.map((name) => html`<span title=${name} style=${{ height: `${(100 * every) / rows.length}%` }}>
-          <span>${faulty?.has(name) ? "✕ " : ""}${name}</span></span>`)}
+        ${names.map(
+          (name) => html`<span title=${name} style=${{ height: `${(100 * every) / rows.length}%` }}>
+          <span>${faulty?.has(name) ? "✕ " : ""}${name}</span></span>`,
+        )}
       </div>
       <canvas ref=${canvas} role="img" aria-label=${label} />
       <div class="axis"><span>−${TRACE_S} s</span>${rows.length > MOST_LINES && html`<span>A stronger shade is a larger signal.</span>`}<span>now</span></div>

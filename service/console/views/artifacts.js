@@ -24,9 +24,13 @@ function Comparison({ pipeline }) {
     <div><h3>${title}</h3><${Traces} envelope=${envelope} rows=${rows} range=${range} label="The signal ${title.toLowerCase()} cleaning" /></div>`;
   return html`
     <${Panel} title="Cleaning" tools=${isFlowing && tools}>
-      ${isFlowing ? html`<div class="columns even">${side("Before", before)}${side("After", after)}</div>`
-      : pipeline.has_signal ? html`<p class="loading" role="status">Waiting for the signal…</p>`
-      : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`}
+      ${
+        isFlowing
+          ? html`<div class="columns even">${side("Before", before)}${side("After", after)}</div>`
+          : pipeline.has_signal
+            ? html`<p class="loading" role="status">Waiting for the signal…</p>`
+            : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`
+      }
     <//>`;
 }
 
@@ -34,8 +38,14 @@ function Component({ component, listing, path }) {
   const { component: number, removed, overruled, reason, score, share, map } = component;
   const [run] = useAction();
   const choose = (removed) => call("PATCH", `${path}/${number}`, { removed, revision: listing.revision });
-  const strongest = listing.channels[map.reduce((best, value, row) => (Math.abs(value) > Math.abs(map[best]) ? row : best), 0)];
-  const why = reason === "user" ? REASONS.user : reason && (removed || overruled || score >= 0.5) ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}` : "No artifact";
+  const strongest =
+    listing.channels[map.reduce((best, value, row) => (Math.abs(value) > Math.abs(map[best]) ? row : best), 0)];
+  const why =
+    reason === "user"
+      ? REASONS.user
+      : reason && (removed || overruled || score >= 0.5)
+        ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}`
+        : "No artifact";
   return html`
     <article class="component ${removed ? "removed" : ""}" aria-label="Component ${number}">
       <${ScalpMap} map=${map} places=${listing.places} revision=${listing.revision} />

@@ -29,10 +29,12 @@ function Gestures({ gestures, onChange }) {
   }
   return html`
     <div class="row" role="group" aria-label="Gestures">
-      ${gestures.map((name) => html`
+      ${gestures.map(
+        (name) => html`
         <button type="button" class="chip" key=${name} aria-label="Remove ${name}" onClick=${() => onChange(gestures.filter((each) => each !== name))}>
           ${name} <span aria-hidden="true">×</span>
-        </button>`)}
+        </button>`,
+      )}
       <${Input} aria-label="Another gesture" placeholder="Another gesture" maxlength="64" value=${typed} onEdit=${setTyped} onKeyDown=${addOnEnter} />
       <button type="button" onClick=${add}>Add</button>
     </div>`;
@@ -43,7 +45,9 @@ function Planner({ pipeline, model, plan, change }) {
   const [markers, setMarkers] = useState(null);
   const [hasMarkers, setHasMarkers] = useState(false);
   const streams = usePoll(hasMarkers ? "/streams" : null, 1000).value ?? [];
-  const offered = streams.filter((each) => (each.rate === 0 || each.format === "string") && each.type !== "Cues").map((each) => each.name);
+  const offered = streams
+    .filter((each) => (each.rate === 0 || each.format === "string") && each.type !== "Cues")
+    .map((each) => each.name);
   const canRecalibrate = model?.classes.length > 0 && !model.recipe.epochs;
   const isAgain = again && canRecalibrate;
   const rest = (isAgain && model.rest) || "rest";
@@ -53,7 +57,14 @@ function Planner({ pipeline, model, plan, change }) {
 
   async function start() {
     if (hasMarkers && !markers) throw new Error("Choose the stream that has your markers.");
-    const body = { gestures: gestures.length ? gestures : null, repetitions, hold_s, rest_s, rest, markers: hasMarkers ? { name: markers } : null };
+    const body = {
+      gestures: gestures.length ? gestures : null,
+      repetitions,
+      hold_s,
+      rest_s,
+      rest,
+      markers: hasMarkers ? { name: markers } : null,
+    };
     await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
   }
   const number = (key, label, min, max, step) => html`
@@ -63,27 +74,37 @@ function Planner({ pipeline, model, plan, change }) {
   return html`
     <${Panel} title="Plan" class="narrow">
       <${Form} class="stack" work=${start}>
-        ${canRecalibrate && html`
+        ${
+          canRecalibrate &&
+          html`
           <div class="segments" role="group" aria-label="What to do">
             <button type="button" aria-pressed=${!again} onClick=${() => setAgain(false)}>A new model</button>
             <button type="button" aria-pressed=${again} onClick=${() => setAgain(true)}>Recalibrate ${model.name}</button>
-          </div>`}
-        ${isAgain ? html`<p>One repetition of ${gestures.join(", ")}. The model keeps what it knows.</p>` : html`
+          </div>`
+        }
+        ${
+          isAgain
+            ? html`<p>One repetition of ${gestures.join(", ")}. The model keeps what it knows.</p>`
+            : html`
           <${Field} label="Recipe">
             <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
               onChoose=${(recipe) => change({ ...(PLANS[recipe].gestures === PLANS[plan.recipe]?.gestures ? {} : PLANS[recipe]), recipe })} />
           <//>
-          <div class="field"><span>Gestures, with rest before each</span><${Gestures} gestures=${gestures} onChange=${(gestures) => change({ gestures })} /></div>`}
+          <div class="field"><span>Gestures, with rest before each</span><${Gestures} gestures=${gestures} onChange=${(gestures) => change({ gestures })} /></div>`
+        }
         <div class="row">
           ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
           ${number("hold_s", hasMarkers ? "Longest cue, s" : "Hold, s", 1, 60, 0.1)}
           ${!hasMarkers && number("rest_s", "Rest, s", 1, 60, 0.1)}
         </div>
         <${Tick} checked=${hasMarkers} onTick=${setHasMarkers}>Take the cues from my own marker stream<//>
-        ${hasMarkers && html`
+        ${
+          hasMarkers &&
+          html`
           <${Field} label="Marker stream" hint="A marker that names a gesture or ${rest} starts a cue. With no gestures listed, every marker does.">
             <${Select} options=${[[null, offered.length ? "Choose a stream" : "Looking for streams…"], ...offered]} value=${markers} onChoose=${setMarkers} />
-          <//>`}
+          <//>`
+        }
         ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}
         <div class="row">
           <button class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start</button>
@@ -115,12 +136,17 @@ export function Calibrate({ pipeline, feed }) {
   return html`
     ${isCueing && html`<${Stage} calibration=${calibration} feed=${feed} />`}
     ${calibration.state === "failed" && html`<${Notice} tone="bad">${calibration.problem}<//>`}
-    ${!isCueing && html`
+    ${
+      !isCueing &&
+      html`
       <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models} onLive=${() => remember({ left: calibration.recording })}
-        recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`}
-    <${Panel} title="Repetitions" class="repetitions" tools=${isCueing
-      ? html`<${Button} work=${() => call("POST", `${path}/finish`)}>${calibration.markers ? "Finish" : "Stop here"}<//>`
-      : html`<${Button} work=${leave}>New calibration<//>`}>
+        recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`
+    }
+    <${Panel} title="Repetitions" class="repetitions" tools=${
+      isCueing
+        ? html`<${Button} work=${() => call("POST", `${path}/finish`)}>${calibration.markers ? "Finish" : "Stop here"}<//>`
+        : html`<${Button} work=${leave}>New calibration<//>`
+    }>
       <${Repetitions} calibration=${calibration} redo=${isOver ? null : (cue) => call("POST", `${path}/redo`, { cue })} />
     <//>`;
 }

@@ -25,7 +25,8 @@ class Spectra {
       this.#power.clear();
     }
     channels.forEach((name, row) => {
-      const old = this.#power.get(name), now = performance.now();
+      const old = this.#power.get(name),
+        now = performance.now();
       const share = Math.min((now - this.#heardAt.get(name)) / SPECTRUM_MEMORY_MS, MOST_NEW_SHARE);
       this.#heardAt.set(name, now);
       const fresh = Float64Array.from(rows[row], (db) => (db === null ? 0 : 10 ** (db / 10)));
@@ -59,10 +60,17 @@ function Tile({ name, fault, swing, unit, isChosen, onChoose }) {
 function Remedies({ faults }) {
   return Object.entries(FAULTS).map(([problem, [word, remedy]]) => {
     const own = faults.filter((fault) => fault.problem === problem);
-    const names = own.slice(0, 8).map((fault) => fault.channel).join(", ") + (own.length > 8 ? ` and ${own.length - 8} more` : "");
+    const names =
+      own
+        .slice(0, 8)
+        .map((fault) => fault.channel)
+        .join(", ") + (own.length > 8 ? ` and ${own.length - 8} more` : "");
     const matters = own.some((fault) => fault.matters);
-    return own.length > 0 && html`
-      <${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && "The model's filters remove it."}<//>`;
+    return (
+      own.length > 0 &&
+      html`
+      <${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && "The model's filters remove it."}<//>`
+    );
   });
 }
 
@@ -77,15 +85,21 @@ export function Check({ pipeline }) {
   useTicker(100, () => envelope.channels);
   const { rows, range, tools, isFlowing } = useTraceTools(envelope);
 
-  const { channels } = envelope, unit = unitText(envelope.unit);
+  const { channels } = envelope,
+    unit = unitText(envelope.unit);
   if (!isFlowing) {
     return pipeline.has_signal
       ? html`<p class="loading" role="status">Waiting for the signal…</p>`
       : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`;
   }
-  const faults = new Map([...seen].filter(([name, fault]) => fault.until > performance.now() && channels.includes(name)));
+  const faults = new Map(
+    [...seen].filter(([name, fault]) => fault.until > performance.now() && channels.includes(name)),
+  );
   const chosen = channels.includes(picked) ? picked : channels[0];
-  const series = [{ name: "All channels", ink: "faint", width: 1.5, dash: [5, 3] }, { name: chosen, ink: "accent", width: 1.5 }];
+  const series = [
+    { name: "All channels", ink: "faint", width: 1.5, dash: [5, 3] },
+    { name: chosen, ink: "accent", width: 1.5 },
+  ];
   const isDense = channels.length > 32;
   const tiles = [...channels.entries()];
   if (isDense) tiles.sort(([, one], [, other]) => faults.has(other) - faults.has(one)); // Most are out of sight.
@@ -97,9 +111,11 @@ export function Check({ pipeline }) {
       <${Panel} title="Electrodes" tools=${html`
         <${Badge} tone=${faults.size ? "bad" : "good"}>${channels.length - faults.size} of ${count(channels.length, "channel")} good<//>`}>
         <div class="tiles ${isDense ? "dense" : ""}">
-          ${tiles.map(([row, name]) => html`
+          ${tiles.map(
+            ([row, name]) => html`
             <${Tile} key=${name} name=${name} fault=${faults.get(name)} swing=${isDense ? NaN : envelope.swing(row, 1)} unit=${unit}
-              isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`)}
+              isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`,
+          )}
         </div>
         <${Remedies} faults=${[...faults.values()]} />
         ${pipeline.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}

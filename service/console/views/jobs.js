@@ -3,12 +3,31 @@
 import { at, call, download } from "../core/api.js";
 import { usePoll, useState } from "../core/hooks.js";
 import { checkNewModel, freeName } from "../core/pipelines.js";
-import { Badge, Button, Empty, Field, Form, Input, NameInput, Panel, Pending, Progress, Select, Table, html } from "../core/ui.js";
+import {
+  Badge,
+  Button,
+  Empty,
+  Field,
+  Form,
+  Input,
+  NameInput,
+  Panel,
+  Pending,
+  Progress,
+  Select,
+  Table,
+  html,
+} from "../core/ui.js";
 import { percent, titled } from "../core/words.js";
 import { REPORT, Report } from "./report.js";
 
 const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate" };
-const ENDS = { done: ["good", "Done"], failed: ["bad", "Failed"], cancelled: ["off", "Cancelled"], queued: ["quiet", "Queued"] };
+const ENDS = {
+  done: ["good", "Done"],
+  failed: ["bad", "Failed"],
+  cancelled: ["off", "Cancelled"],
+  queued: ["quiet", "Queued"],
+};
 
 function NewJob({ models, recordings }) {
   const presets = Object.keys(usePoll("/recipes", 600_000).value?.presets ?? {});
@@ -29,9 +48,11 @@ function NewJob({ models, recordings }) {
   return html`
     <${Form} class="row bottom" work=${start}>
       <${Field} label="Job"><${Select} options=${Object.entries(KINDS)} value=${own.kind} onChoose=${set("kind")} /><//>
-      ${own.kind === "evaluate"
-        ? html`<${Field} label="Model"><${Select} options=${names} value=${model} onChoose=${set("model")} /><//>`
-        : html`<${Field} label="Recipe"><${Select} options=${presets} value=${own.recipe} onChoose=${set("recipe")} /><//>`}
+      ${
+        own.kind === "evaluate"
+          ? html`<${Field} label="Model"><${Select} options=${names} value=${model} onChoose=${set("model")} /><//>`
+          : html`<${Field} label="Recipe"><${Select} options=${presets} value=${own.recipe} onChoose=${set("recipe")} /><//>`
+      }
       <${Field} label="Recording"><${Select} options=${files} value=${recording} onChoose=${set("recording")} /><//>
       <${Field} label="Repetitions"><${Input} size="9" placeholder="All, or 0-3" value=${own.reps} onEdit=${set("reps")} /><//>
       <${Field} label="Rate, Hz"><${Input} type="number" min="1" step="any" placeholder="The file's" value=${own.rate} onEdit=${set("rate")} /><//>
@@ -47,8 +68,11 @@ function Job({ job, isOpen, onToggle }) {
     <tr>
       <th scope="row">${KINDS[kind] ?? titled(kind.replace("_", " "))} ${subject}</th><td>${request.recordings?.join(", ")}</td>
       <td>
-        ${state === "running" ? html`<${Progress} label="Progress" share=${job.progress} step=${job.step} />`
-        : html`<${Badge} tone=${ENDS[state][0]}>${ENDS[state][1]}<//>`}
+        ${
+          state === "running"
+            ? html`<${Progress} label="Progress" share=${job.progress} step=${job.step} />`
+            : html`<${Badge} tone=${ENDS[state][0]}>${ENDS[state][1]}<//>`
+        }
         ${result?.balanced_accuracy >= 0 && ` ${percent(result.balanced_accuracy, 1)} right`}
         ${job.problem && html`<small>${job.problem}</small>`}
       </td>
@@ -69,12 +93,18 @@ export function Jobs({ models, recordings }) {
   return html`
     <${Panel} title="Jobs">
       ${recordings.length > 0 && html`<${NewJob} models=${models} recordings=${recordings} />`}
-      ${!poll.value ? html`<${Pending} poll=${poll} what="Loading the jobs" />`
-      : poll.value.length ? html`
+      ${
+        !poll.value
+          ? html`<${Pending} poll=${poll} what="Loading the jobs" />`
+          : poll.value.length
+            ? html`
         <${Table} headings=${["Job", "On", "State", ""]}>
-          ${poll.value.toReversed().map((job) => html`
-            <${Job} key=${job.id} job=${job} isOpen=${open === job.id} onToggle=${() => setOpen(open === job.id ? null : job.id)} />`)}
+          ${poll.value.toReversed().map(
+            (job) => html`
+            <${Job} key=${job.id} job=${job} isOpen=${open === job.id} onToggle=${() => setOpen(open === job.id ? null : job.id)} />`,
+          )}
         <//>`
-      : html`<${Empty} title="No job since the service started"><p>Training and evaluation show up here, with their reports.</p><//>`}
+            : html`<${Empty} title="No job since the service started"><p>Training and evaluation show up here, with their reports.</p><//>`
+      }
     <//>`;
 }

@@ -20,7 +20,11 @@ function Upload({ what, accept, keepsSuffix }) {
       const [, stem, suffix = ""] = file.name.match(/^(.*?)(\.[^.]*)?$/s);
       const ending = keepsSuffix ? suffix : "";
       const taken = (await call("GET", `/${what}s`)).map(({ name }) => name).filter((name) => name.endsWith(ending));
-      const name = freeName(stem, taken.map((name) => name.slice(0, name.length - ending.length))) + ending;
+      const name =
+        freeName(
+          stem,
+          taken.map((name) => name.slice(0, name.length - ending.length)),
+        ) + ending;
       await upload(`/${what}s${at`/${name}`}`, file, setShare).finally(() => setShare(0));
     }
   }
@@ -45,7 +49,8 @@ const Actions = ({ what, name, file, isInUse }) => html`
 
 function Models({ poll, pipelines }) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the models" />`;
-  if (!poll.value.length) return html`<${Empty} title="No model yet"><p>Calibrate, train on a recording, or upload one.</p><//>`;
+  if (!poll.value.length)
+    return html`<${Empty} title="No model yet"><p>Calibrate, train on a recording, or upload one.</p><//>`;
   return html`
     <${Table} headings=${["Name", "Classes or controls", "Input", "Id", "Used by", ""]}>
       ${poll.value.map((model) => {
@@ -64,18 +69,23 @@ function Models({ poll, pipelines }) {
 
 function Recordings({ poll }) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the recordings" />`;
-  if (!poll.value.length) return html`<${Empty} title="No recording yet"><p>Each calibration makes one. You can also upload your own.</p><//>`;
+  if (!poll.value.length)
+    return html`<${Empty} title="No recording yet"><p>Each calibration makes one. You can also upload your own.</p><//>`;
   const states = { stored: ["good", "Stored"], recording: ["warn", "Recording"], failed: ["bad", "Failed"] };
   return html`
     <${Table} headings=${["Name", "Size", "State", ""]}>
-      ${poll.value.map(({ name, bytes, state, problem }) => html`
+      ${poll.value.map(
+        ({ name, bytes, state, problem }) => html`
         <tr key=${name}>
           <th scope="row">${name}</th><td>${size(bytes)}</td>
           <td><${Badge} tone=${states[state][0]}>${states[state][1]}<//>${problem && html`<small>${problem}</small>`}</td>
-          ${state === "recording"
-            ? html`<td><div class="row end"><${Button} work=${() => call("POST", at`/recordings/${name}/stop`)}>Stop<//></div></td>`
-            : html`<${Actions} what="recording" name=${name} file=${name} />`}
-        </tr>`)}
+          ${
+            state === "recording"
+              ? html`<td><div class="row end"><${Button} work=${() => call("POST", at`/recordings/${name}/stop`)}>Stop<//></div></td>`
+              : html`<${Actions} what="recording" name=${name} file=${name} />`
+          }
+        </tr>`,
+      )}
     <//>`;
 }
 

@@ -35,19 +35,25 @@ function moved(cursor, message, seconds, mapping, { classes, controls }) {
     return cursor.map((part, axis) => part + step[axis] * SPEED * (message.controls.speed ?? 1) * seconds);
   }
   return cursor.map((part, axis) => {
-    const name = mapping[AXES[axis]], value = message.controls[name] ?? null;
+    const name = mapping[AXES[axis]],
+      value = message.controls[name] ?? null;
     if (value === null || !controls[name]) return part;
     const { kind, range } = controls[name];
-    return kind === "position" ? 2 * shareOf(value, range) - 1 : part + (2 * SPEED * seconds * value) / Math.max(...range.map(Math.abs));
+    return kind === "position"
+      ? 2 * shareOf(value, range) - 1
+      : part + (2 * SPEED * seconds * value) / Math.max(...range.map(Math.abs));
   });
 }
 
 /** The class that gets nearer, or null for rest. One that still helps is kept, so that the hint doesn't flicker. */
 function hintFor(task, mapping, last) {
   if (!task.isUnderWay || task.isInside) return null;
-  const gain = (way) => WAYS[way].step.reduce((sum, part, axis) => sum + part * (task.target[axis] - task.cursor[axis]), 0);
+  const gain = (way) =>
+    WAYS[way].step.reduce((sum, part, axis) => sum + part * (task.target[axis] - task.cursor[axis]), 0);
   const ways = Object.keys(WAYS).filter((way) => mapping[way] !== null && gain(way) > RADIUS / 2);
-  return mapping[ways.find((way) => mapping[way] === last) ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null;
+  return (
+    mapping[ways.find((way) => mapping[way] === last) ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null
+  );
 }
 
 function Arena({ task, mapping }) {
@@ -58,10 +64,13 @@ function Arena({ task, mapping }) {
       <svg viewBox="-1.1 -1.1 2.2 2.2" role="img" aria-label="The cursor and its target">
         <path class="rule" d="M-1 0H1M0-1V1M-1-1H1V1H-1z" />
         <g transform="scale(1 -1)">
-          ${task?.target && html`
+          ${
+            task?.target &&
+            html`
             <circle class="target" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS} />
             <circle class="dwell" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS * dwelt} />
-            <polyline class="trail" points=${task.trail.join(" ")} />`}
+            <polyline class="trail" points=${task.trail.join(" ")} />`
+          }
           <circle class="cursor" cx=${x} cy=${y} r="0.035" />
         </g>
       </svg>
@@ -78,15 +87,20 @@ function Results({ task }) {
       ["Mean time", shown(seconds, (value) => `${value.toFixed(1)} s`)],
       ["Path efficiency", shown(efficiency, percent)],
     ]} />
-    ${task?.results.length > 0 && html`
+    ${
+      task?.results.length > 0 &&
+      html`
       <${Table} headings=${["Target", "Outcome", "Time", "Path", "Overshoots"]}>
-        ${task.results.map((result, number) => html`
+        ${task.results.map(
+          (result, number) => html`
           <tr>
             <th scope="row">${number + 1}</th>
             <td><${Badge} tone=${result.isReached ? "good" : "bad"}>${result.isReached ? "Reached" : "Missed"}<//></td>
             <td>${result.seconds.toFixed(1)} s</td><td>${result.isReached ? percent(result.efficiency) : "–"}</td><td>${result.overshoots}</td>
-          </tr>`)}
-      <//>`}`;
+          </tr>`,
+        )}
+      <//>`
+    }`;
 }
 
 function Practice({ pipeline, feed }) {
@@ -101,7 +115,9 @@ function Practice({ pipeline, feed }) {
   const state = stateOf(pipeline, feed.current?.state);
   useTicker(isOn ? 30 : 250);
   useFrames(16, () => {
-    const now = performance.now() / 1000, seconds = Math.min(now - last.time, LONGEST_STEP_S), message = feed.current;
+    const now = performance.now() / 1000,
+      seconds = Math.min(now - last.time, LONGEST_STEP_S),
+      message = feed.current;
     last.time = now;
     if (!isOn || !task.target || !RUNNING.includes(message?.state)) return;
     task.advance(seconds, moved(task.cursor, message, seconds, mapping, pipeline));
@@ -113,14 +129,26 @@ function Practice({ pipeline, feed }) {
     last.hint = hint;
   });
 
-  const directions = Object.entries(WAYS).filter(([way, { step }]) => mapping[classifies ? way : AXES[step[0] ? 0 : 1]] !== null).map(([, { step }]) => step);
+  const directions = Object.entries(WAYS)
+    .filter(([way, { step }]) => mapping[classifies ? way : AXES[step[0] ? 0 : 1]] !== null)
+    .map(([, { step }]) => step);
   function start() {
     setTask(new Reach(directions));
     setStopped(false);
   }
-  const headline = !isOn ? (task ? "Finished" : "Ready") : !RUNNING.includes(state) ? `Paused: ${STATES[state][0].toLowerCase()}` : (hasHints && last.hint) || "Reach the target";
+  const secondsLeft = Math.ceil(LIMIT_S - Math.max(task?.seconds, 0));
+  const headline = !isOn
+    ? task
+      ? "Finished"
+      : "Ready"
+    : !RUNNING.includes(state)
+      ? `Paused: ${STATES[state][0].toLowerCase()}`
+      : (hasHints && last.hint) || "Reach the target";
   return html`
-    <${Panel} title="Field" tools=${isOn && html`<span class="faint">Target ${task.results.length + 1} of ${TARGETS}, ${Math.ceil(LIMIT_S - Math.max(task.seconds, 0))} s left</span>`}>
+    <${Panel} title="Field" tools=${html`
+      ${isOn && html`<span class="faint">Target ${task.results.length + 1} of ${TARGETS}, ${secondsLeft} s left</span>`}
+      <button type="button" class=${isOn ? "large" : "primary large"} disabled=${!directions.length}
+        onClick=${isOn ? () => setStopped(true) : start}>${isOn ? "Stop" : "Start"}</button>`}>
       <div class="headline">${headline}</div>
       <${Arena} task=${isOn ? task : null} mapping=${mapping} />
     <//>
@@ -128,19 +156,16 @@ function Practice({ pipeline, feed }) {
       <${Panel} title="Task">
         <p>Move the dot into each ring within ${LIMIT_S} s, and keep it there for ${DWELL_S} s.</p>
         <div class="mapping">
-          ${Object.keys(mapping).map((way) => html`
+          ${Object.keys(mapping).map(
+            (way) => html`
             <${Field} label=${way}>
               <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]}
                 onChoose=${(name) => setMapping({ ...Object.fromEntries(Object.entries(mapping).map(([key, own]) => [key, own === name ? null : own])), [way]: name })} />
-            <//>`)}
+            <//>`,
+          )}
         </div>
         ${classifies && html`<${Tick} checked=${hasHints} onTick=${setHints}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
         ${!pipeline.armed && html`<${Notice}>The task needs commands, so arm the pipeline. A connected device will move too.<//>`}
-        <div>
-          <button type="button" class=${isOn ? "large" : "primary large"} disabled=${!directions.length} onClick=${isOn ? () => setStopped(true) : start}>
-            ${isOn ? "Stop" : "Start"}
-          </button>
-        </div>
       <//>
       <${Panel} title="Results"><${Results} task=${task} /><//>
     </div>`;

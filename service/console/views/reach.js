@@ -15,7 +15,9 @@ export class Reach {
 
   /** `directions` holds the [x, y] in which the wearer can move. */
   constructor(directions) {
-    const diagonals = directions.flatMap(([x]) => directions.filter(([, y]) => x && y).map(([, y]) => [x * Math.SQRT1_2, y * Math.SQRT1_2]));
+    const diagonals = directions.flatMap(([x]) =>
+      directions.filter(([, y]) => x && y).map(([, y]) => [x * Math.SQRT1_2, y * Math.SQRT1_2]),
+    );
     const all = [...directions, ...diagonals];
     this.targets = Array.from({ length: TARGETS }, (_, number) => {
       const distance = DISTANCES[(number + Math.floor(number / all.length) * (1 - (all.length % 2))) % 2];
@@ -58,10 +60,22 @@ export class Reach {
   get score() {
     const reached = this.results.filter((result) => result.isReached);
     const mean = (key) => reached.reduce((sum, result) => sum + result[key], 0) / reached.length;
-    return { completion: reached.length / this.results.length, seconds: mean("seconds"), efficiency: mean("efficiency") };
+    return {
+      completion: reached.length / this.results.length,
+      seconds: mean("seconds"),
+      efficiency: mean("efficiency"),
+    };
   }
 
   #prepare() {
-    Object.assign(this, { cursor: [0, 0], trail: [[0, 0]], seconds: -PAUSE_S, length: 0, dwelt: 0, overshoots: 0, isUnderWay: false });
+    Object.assign(this, {
+      cursor: [0, 0],
+      trail: [[0, 0]],
+      seconds: -PAUSE_S,
+      length: 0,
+      dwelt: 0,
+      overshoots: 0,
+      isUnderWay: false,
+    });
   }
 }

@@ -10,10 +10,14 @@ export function Report({ job }) {
   const [loaded, setLoaded] = useState({});
   useEffect(() => {
     const address = fetchFile(at`/jobs/${job.id}/files/${REPORT}`).then(URL.createObjectURL);
-    address.then((src) => setLoaded({ src }), (error) => setLoaded({ error }));
+    address.then(
+      (src) => setLoaded({ src }),
+      (error) => setLoaded({ error }),
+    );
     return () => address.then(URL.revokeObjectURL, () => {});
   }, [job.id]);
-  if (!loaded.src) return html`<p class=${loaded.error ? "" : "loading"} role="status">${loaded.error?.message ?? "Loading the report…"}</p>`;
+  if (!loaded.src)
+    return html`<p class=${loaded.error ? "" : "loading"} role="status">${loaded.error?.message ?? "Loading the report…"}</p>`;
   return html`<iframe class="report" title="Report" sandbox="" src=${loaded.src} />`;
 }
 

@@ -15,7 +15,10 @@ const PROMPT_S = 3;
 function commandOf(message, { classes }) {
   if (!message || classes.length) return message?.label;
   const text = (value) => (value === null ? "hold" : `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(1)}`);
-  return Object.entries(message.controls).slice(0, 3).map(([name, value]) => `${name} ${text(value)}`).join("\n");
+  return Object.entries(message.controls)
+    .slice(0, 3)
+    .map(([name, value]) => `${name} ${text(value)}`)
+    .join("\n");
 }
 
 function Command({ pipeline, feed }) {
@@ -48,7 +51,7 @@ function Outputs({ pipeline, feed }) {
             <${Bar} to=${share ?? 0} mark=${pipeline.policy.threshold} strong=${isSent} />
             <b>${share === null ? "–" : percent(share)}</b>`;
         })}
-        ${pipeline.classes.length > 0 && html`<hr />`}
+        ${pipeline.classes.length > 0 && Object.keys(pipeline.controls).length > 0 && html`<hr />`}
         ${Object.entries(pipeline.controls).map(([name, { kind, range }]) => {
           const value = controls[name] ?? null;
           return html`
@@ -71,20 +74,32 @@ function Delay({ pipeline: { delay_budget_ms: budget }, feed }) {
   }
   return html`
     <${Panel} title="Latency and delay">
-      <${Figures} items=${[["Sample to message", figure(0.5)], ["99th percentile", figure(0.99)], ["Whole delay", budget ? `${short(budget.total)} ms` : "–"]]} />
+      <${Figures} items=${[
+        ["Sample to message", figure(0.5)],
+        ["99th percentile", figure(0.99)],
+        ["Whole delay", budget ? `${short(budget.total)} ms` : "–"],
+      ]} />
       <${Lines} read=${columns} series=${[{ ink: "accent", width: 1 }]} xLabel="s" yLabel="ms" xRange=${[-HISTORY_S, 0]}
         yRange=${(_, __, most) => [0, 1.1 * Math.max(most, 1)]} height=${120} everyMs=${500} />
-      ${budget && html`
+      ${
+        budget &&
+        html`
         <div class="meters small">
-          ${Object.keys(budget).filter((part) => part !== "total").map((part) => html`
+          ${Object.keys(budget)
+            .filter((part) => part !== "total")
+            .map(
+              (part) => html`
             <span>${titled(part)}</span><${Bar} to=${Math.min((budget[part] ?? 0) / budget.total, 1) || 0} />
-            <b>${budget[part] === null ? "–" : `${short(budget[part])} ms`}</b>`)}
-        </div>`}
+            <b>${budget[part] === null ? "–" : `${short(budget[part])} ms`}</b>`,
+            )}
+        </div>`
+      }
     <//>`;
 }
 
 function Drift({ pipeline: { name, drift } }) {
-  const [tone, word] = drift.score === null ? ["quiet", "Not known yet"] : drift.due ? ["warn", "Recalibration is due"] : ["good", "Fine"];
+  const [tone, word] =
+    drift.score === null ? ["quiet", "Not known yet"] : drift.due ? ["warn", "Recalibration is due"] : ["good", "Fine"];
   return html`
     <${Panel} title="Drift" tools=${html`<${Badge} tone=${tone}>${word}<//>`}>
       <div class="meters"><span>Score</span><${Bar} to=${Math.min(drift.score / 2, 1)} strong=${drift.due} /><b>${drift.score?.toFixed(2) ?? "–"}</b></div>
@@ -102,10 +117,15 @@ export function Run({ pipeline, feed }) {
     <div class="columns"><${Command} pipeline=${pipeline} feed=${feed} /><${Outputs} pipeline=${pipeline} feed=${feed} /></div>
     ${pipeline.problem && html`<${Notice} tone="bad">${pipeline.problem}<//>`}
     ${pipeline.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
-    <${Panel} title="Timeline" tools=${pipeline.classes.length > 0 && html`
+    <${Panel} title="Timeline" tools=${
+      pipeline.classes.length > 0 &&
+      html`
       <span class="faint">Cue the wearer</span>
-      ${pipeline.classes.map((name) => html`
-        <${Button} key=${name} aria-label="Cue ${name}" work=${() => prompt(pipeline.name, name, PROMPT_S)}>${name}<//>`)}`}>
+      ${pipeline.classes.map(
+        (name) => html`
+        <${Button} key=${name} aria-label="Cue ${name}" work=${() => prompt(pipeline.name, name, PROMPT_S)}>${name}<//>`,
+      )}`
+    }>
       <${Timeline} pipeline=${pipeline} feed=${feed} />
     <//>
     <div class="columns three">

@@ -25,8 +25,11 @@ export function useTraceTools(envelope) {
     range: fixed ?? fitting,
     isFlowing: performance.now() - envelope.heardAt < STALE_MS,
     tools: html`
-      ${pages.length > 1 && html`
-        <${Select} aria-label="Channels shown" options=${[[null, `All ${channels.length} channels`], ...pages]} value=${first} onChoose=${setPage} />`}
+      ${
+        pages.length > 1 &&
+        html`
+        <${Select} aria-label="Channels shown" options=${[[null, `All ${channels.length} channels`], ...pages]} value=${first} onChoose=${setPage} />`
+      }
       <${Select} aria-label="Scale" value=${fixed} onChoose=${setFixed}
         options=${[[null, `Auto: ${text(fitting)}`], ...RANGES.map((range) => [range, text(range)])]} />`,
   };

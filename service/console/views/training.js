@@ -3,7 +3,20 @@
 import { at, call } from "../core/api.js";
 import { usePoll, useState } from "../core/hooks.js";
 import { checkNewModel, freeName, goLive, link } from "../core/pipelines.js";
-import { Button, Empty, Field, Figures, Form, NameInput, Notice, Panel, Pending, Progress, Select, html } from "../core/ui.js";
+import {
+  Button,
+  Empty,
+  Field,
+  Figures,
+  Form,
+  NameInput,
+  Notice,
+  Panel,
+  Pending,
+  Progress,
+  Select,
+  html,
+} from "../core/ui.js";
 import { percent, short } from "../core/words.js";
 import { Confusion } from "../plots/confusion.js";
 import { ReportButton } from "./report.js";
@@ -12,8 +25,10 @@ const WEAK = 0.8;
 const isRunning = (job) => job?.state === "queued" || job?.state === "running";
 
 function Work({ job, title }) {
-  if (isRunning(job)) return html`<div class="field"><span>${title}</span><${Progress} label=${title} share=${job.progress} step=${job.step} /></div>`;
-  if (job && job.state !== "done") return html`<${Notice} tone="bad">${title}: ${job.problem ?? "it was cancelled."}<//>`;
+  if (isRunning(job))
+    return html`<div class="field"><span>${title}</span><${Progress} label=${title} share=${job.progress} step=${job.step} /></div>`;
+  if (job && job.state !== "done")
+    return html`<${Notice} tone="bad">${title}: ${job.problem ?? "it was cancelled."}<//>`;
   return null;
 }
 
@@ -29,13 +44,19 @@ function HeldOut({ job }) {
       ["False commands a minute", falseRate === null ? "–" : short(falseRate)],
     ]} />
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
-    ${weak.length > 0 && html`
-      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`}`;
+    ${
+      weak.length > 0 &&
+      html`
+      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`
+    }`;
 }
 
 function Compared({ result }) {
   return html`
-    <${Figures} items=${[["Old model, held out", percent(result.old_accuracy, 1)], ["New model, held out", percent(result.new_accuracy, 1)]]} />
+    <${Figures} items=${[
+      ["Old model, held out", percent(result.old_accuracy, 1)],
+      ["New model, held out", percent(result.new_accuracy, 1)],
+    ]} />
     <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>`;
 }
 
@@ -47,8 +68,14 @@ function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe
   const [typed, setTyped] = useState(null);
   const [method, setMethod] = useState(null);
   const adapts = canAdapt && (method ?? (fewest < 2 ? "adapt" : "train")) === "adapt";
-  const name = typed ?? freeName(`${pipeline.name}-${new Date().toLocaleDateString("sv")}`, models.map((each) => each.name));
-  if (labels.length < 2) return html`<${Empty} title="Too little was recorded"><p>A model needs rest and at least one gesture.</p><//>`;
+  const name =
+    typed ??
+    freeName(
+      `${pipeline.name}-${new Date().toLocaleDateString("sv")}`,
+      models.map((each) => each.name),
+    );
+  if (labels.length < 2)
+    return html`<${Empty} title="Too little was recorded"><p>A model needs rest and at least one gesture.</p><//>`;
 
   async function start() {
     await checkNewModel(name);
@@ -62,10 +89,16 @@ function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe
   return html`
     ${calibration.state === "review" && html`<p>That's all, and the wearer can relax. If a repetition went wrong, redo it below.</p>`}
     <${Form} class="row bottom" work=${start}>
-      ${canAdapt && html`
+      ${
+        canAdapt &&
+        html`
         <${Field} label="Method">
-          <${Select} options=${[["adapt", `Adapt ${model.name}`], ["train", "Train anew"]]} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} />
-        <//>`}
+          <${Select} options=${[
+            ["adapt", `Adapt ${model.name}`],
+            ["train", "Train anew"],
+          ]} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} />
+        <//>`
+      }
       ${!adapts && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
       <${Field} label="Model's name"><${NameInput} value=${name} onEdit=${setTyped} /><//>
       <button class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}</button>
@@ -78,7 +111,8 @@ export function Training(props) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the jobs" />`;
   const own = poll.value.filter(({ request }) => request.recordings?.join() === calibration.recording);
   const fit = own.findLast((job) => job.kind === "train" || job.kind === "adapt");
-  const check = fit?.kind === "train" ? own.slice(own.indexOf(fit)).find((job) => job.kind === "cross_validate") : undefined;
+  const check =
+    fit?.kind === "train" ? own.slice(own.indexOf(fit)).find((job) => job.kind === "cross_validate") : undefined;
   const isBusy = isRunning(fit) || isRunning(check);
   const made = fit?.state === "done" ? fit.request.model : null;
   const isLive = made && pipeline.model === made && pipeline.armed;
@@ -98,15 +132,24 @@ export function Training(props) {
       ${made && fit.kind === "train" && !check && html`<${Notice}>This model hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
       ${made && fit.result.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
       ${hasOtherClasses && html`<${Notice}>Its classes aren't those of ${pipeline.model}. Check that your controller knows them.<//>`}
-      ${made && !isBusy && (isLive ? html`<${Notice} tone="good">This model is live.<//>` : html`
+      ${
+        made &&
+        !isBusy &&
+        (isLive
+          ? html`<${Notice} tone="good">This model is live.<//>`
+          : html`
         <div class="row">
           ${!isAdvised && pipeline.model && html`<${Button} class="primary large" work=${() => live(pipeline.model)}>Go on with ${pipeline.model}<//>`}
           <${Button} class=${isAdvised ? "primary large" : "large"} work=${() => live(made)}>Go live<//>
           <span class="faint">This arms the pipeline. A connected device will move.</span>
-        </div>`)}
+        </div>`)
+      }
       ${check?.state === "done" && html`<${ReportButton} job=${check} />`}
-      ${!isBusy && (made
-        ? html`<details><summary>Try another recipe</summary><${Start} ...${props} isRetry /></details>`
-        : html`<${Start} ...${props} />`)}
+      ${
+        !isBusy &&
+        (made
+          ? html`<details><summary>Try another recipe</summary><${Start} ...${props} isRetry /></details>`
+          : html`<${Start} ...${props} />`)
+      }
     <//>`;
 }

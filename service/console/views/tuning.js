@@ -29,14 +29,20 @@ function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
 export function Policy({ pipeline }) {
   const classifies = pipeline.classes.length > 0;
   return html`
-    ${classifies && html`
+    ${
+      classifies &&
+      html`
       <${Slider} pipeline=${pipeline} setting="threshold" label="Threshold" min="0" max=${1} step="0.01" text=${(value) => percent(value)}
         hint="Higher gives fewer wrong commands, and more hesitation." />
       <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
-        hint="A command needs more than half of them. More is steadier, and later." />`}
-    ${Object.keys(pipeline.controls).length > 0 && html`
+        hint="A command needs more than half of them. More is steadier, and later." />`
+    }
+    ${
+      Object.keys(pipeline.controls).length > 0 &&
+      html`
       <${Slider} pipeline=${pipeline} setting="dead_band" label="Dead band" min="0" max=${0.9} step="0.01" text=${(value) => percent(value)}
-        hint="The share of a control's range in which nothing moves." />`}`;
+        hint="The share of a control's range in which nothing moves." />`
+    }`;
 }
 
 export function ModelChoice({ pipeline: { name, model, model_id: id, previous_model: previous, backend, recording } }) {
@@ -57,8 +63,10 @@ export function ModelChoice({ pipeline: { name, model, model_id: id, previous_mo
     <//>
     <div class="row">
       ${previous && html`<${Button} work=${() => call("POST", at`/pipelines/${name}/rollback`)}>Roll back to ${previous}<//>`}
-      ${recording
-        ? html`<${Button} work=${() => call("POST", at`/recordings/${recording}/stop`)}>Stop recording<//>`
-        : html`<${Button} work=${() => call("POST", "/recordings", { pipeline: name })}>Record<//>`}
+      ${
+        recording
+          ? html`<${Button} work=${() => call("POST", at`/recordings/${recording}/stop`)}>Stop recording<//>`
+          : html`<${Button} work=${() => call("POST", "/recordings", { pipeline: name })}>Record<//>`
+      }
     </div>`;
 }
