@@ -5,7 +5,6 @@ after the service, on the same stream and with the same client. Run it with `pyt
 """
 
 import time
-from types import SimpleNamespace
 
 from benchmarks import peers, reference, timing
 from benchmarks.relay import relaying
@@ -13,15 +12,14 @@ from nervelane.service.bench.rig import PATIENCE_S, decoding, measured, rig
 from nervelane.service.bench.traffic import Listener, Tally
 
 
-def through_relay(service, case, work, seconds):
-    sender = service.sender(0)
-    stream = SimpleNamespace(name=sender.name, hop=sender.step)
-    with relaying(stream, len(case.model.channels), work) as url:
-        listener = Listener(url, sender)
-        service.traffic.begin(listener.listen())
-        assert decoding([listener], PATIENCE_S), "the relay sends nothing"
-        time.sleep(0.2)  # For the backlog of its first hop.
-        return measured([listener], lambda: time.sleep(seconds))
+def through_relay(service, url, seconds):
+    listener = Listener(url, service.sender(0))
+    listening = service.traffic.begin(listener.listen())
+    assert decoding([listener], PATIENCE_S), "the relay sends nothing"
+    time.sleep(0.2)  # For the backlog of its first hop.
+    found = measured([listener], lambda: time.sleep(seconds))
+    listening.cancel()
+    return found
 
 
 def through_service(service, seconds):
@@ -47,10 +45,10 @@ def main():
     case, nothing = reference.build(arguments.channels), "graph" if backend == "cuda" else "nothing"
     with rig(case.model, case.chunks, backend, streams=1) as service:
         print(f"{case}\n{timing.LATENCY_HEADINGS}")
-        service.sender(0)
-        before = through_relay(service, case, nothing, seconds / 2)
-        ours = through_service(service, seconds).describe()
-        floor = Tally.joined([before, through_relay(service, case, nothing, seconds / 2)]).describe()
+        with relaying(service.sender(0), arguments.channels, nothing) as url:
+            before = through_relay(service, url, seconds / 2)
+            ours = through_service(service, seconds).describe()
+            floor = Tally.joined([before, through_relay(service, url, seconds / 2)]).describe()
         timing.print_latency("The transport floor", floor)
         timing.print_latency(f"Nervelane, {backend}", ours)
         for name in arguments.relayed:
@@ -58,8 +56,9 @@ def main():
                 ["Nervelane's hop"] if name == "nervelane" else peers.available(case, [name], [backend], 1)
             )
             for title in titles:
-                found = through_relay(service, case, backend if name == "nervelane" else name, seconds)
-                timing.print_latency(f"Relay: {title}", found.describe())
+                work = backend if name == "nervelane" else name
+                with relaying(service.sender(0), arguments.channels, work) as url:
+                    timing.print_latency(f"Relay: {title}", through_relay(service, url, seconds).describe())
     print("Over the floor: " + ", ".join(f"{at} {ours[at] / floor[at]:.2f} times" for at in ("p50", "p99")))
 
 

@@ -89,7 +89,12 @@ class Cupyx(Scipy):
         import cupy
         from cupyx.scipy import signal
 
-        self.xp, self.sosfilt, self.to_host = cupy, signal.sosfilt, cupy.asnumpy
+        def filtered(sos, samples, axis, zi):
+            output, state = signal.sosfilt(sos, samples, axis, zi)
+            # CuPy 14 gives the state back with its first two axes swapped.
+            return output, state if state.shape == zi.shape else state.swapaxes(0, 1)
+
+        self.xp, self.sosfilt, self.to_host = cupy, filtered, cupy.asnumpy
         super().__init__(*arguments, **options)
         # CuPy's state is the last two inputs and outputs of each section.
         self.state = cupy.zeros((len(self.sos), 4, len(self.layout.channels)))

@@ -5,23 +5,33 @@ With no work between them but an empty graph, it is the transport floor. `benchm
 
 import asyncio
 import contextlib
+import gc
 import itertools
 import json
 import multiprocessing
 import socket
 import threading
+from types import SimpleNamespace
 
 import numpy as np
+import uvicorn
+from starlette.applications import Starlette
+from starlette.routing import WebSocketRoute
+from threadpoolctl import threadpool_limits
 
+from benchmarks import peers, reference
+from nervelane.pipelines import Pipeline
 from nervelane.pipelines.lsl import library
 
 
 @contextlib.contextmanager
-def relaying(stream, channels, work):
+def relaying(sender, channels, work):
     """Gives the websocket's URL. `work` is `nothing`, `graph`, a peer's key, or a back end for our hop."""
     with socket.create_server(("127.0.0.1", 0)) as listening:
         process = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(listening, stream, channels, work), daemon=True
+            target=_serve,
+            args=(listening, SimpleNamespace(name=sender.name, hop=sender.step), channels, work),
+            daemon=True,
         )
         process.start()
         try:
@@ -32,25 +42,22 @@ def relaying(stream, channels, work):
 
 
 def _work(channels, name):
-    from benchmarks import peers
-
     if name in ("nothing", "graph"):
         return peers.empty_graph() if name == "graph" else len
-    from benchmarks import reference
-    from nervelane.pipelines import Pipeline
-
     case = reference.build(channels)
     return (
         case.peer(peers.PEERS[name][1]) if name in peers.PEERS else Pipeline(case.model, backend=name)
     ).push
 
 
-def _pull(stream, work, send):
+def _pull(stream, work, send, gone):
     lsl = library.pylsl()
     info = lsl.resolve_byprop("name", stream.name)[0]
     inlet, chunk = lsl.StreamInlet(info), np.empty((stream.hop, info.channel_count()), np.float32)
     for hops in itertools.count(1):
         _, stamps = inlet.pull_chunk(lsl.FOREVER, stream.hop, chunk)
+        if gone.is_set():
+            return
         work(chunk)
         send(
             json.dumps(
@@ -60,27 +67,23 @@ def _pull(stream, work, send):
 
 
 def _serve(listening, stream, channels, name):
-    import gc
-
-    import uvicorn
-    from starlette.applications import Starlette
-    from starlette.routing import WebSocketRoute
-    from threadpoolctl import threadpool_limits
-
     work = _work(channels, name)
     threadpool_limits(1)
 
     async def relay(websocket):
         await websocket.accept()
-        loop, waiting = asyncio.get_running_loop(), asyncio.Queue()
+        loop, waiting, gone = asyncio.get_running_loop(), asyncio.Queue(), threading.Event()
         gc.freeze()
 
         def send(text):
             loop.call_soon_threadsafe(waiting.put_nowait, text)
 
-        threading.Thread(target=_pull, args=(stream, work, send), daemon=True).start()
-        while True:
-            await websocket.send_text(await waiting.get())
+        threading.Thread(target=_pull, args=(stream, work, send, gone), daemon=True).start()
+        try:
+            while True:
+                await websocket.send_text(await waiting.get())
+        finally:
+            gone.set()
 
     app = Starlette(routes=[WebSocketRoute("/", relay)])
     config = uvicorn.Config(app, ws="websockets-sansio", ws_per_message_deflate=False, log_level="critical")

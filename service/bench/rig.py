@@ -27,9 +27,10 @@ from nervelane.service.server import loop_factory
 
 MOST_PIPELINES = 256
 PATIENCE_S = 60.0
-_START_S = 300.0
-"""A first start compiles every kernel."""
+_REPLY_S = 300.0
+"""A model's first pipeline may have kernels to compile."""
 _POLL_S = 0.05
+_LAST_WORDS_S = 3.0
 _STRAGGLERS_S = 0.15
 
 _Result = TypeVar("_Result")
@@ -142,11 +143,15 @@ def rig(model: Model, noise: NDArray[np.float32], backend: str, streams: int) ->
         stack.callback(lambda: traffic.begin(child.kill()).result())  # Before its streams end.
         if "url" not in (first := news.get()):
             raise _failure(first["problem"])
-        http = stack.enter_context(httpx.Client(base_url=first["url"], timeout=_START_S, trust_env=False))
+        http = stack.enter_context(httpx.Client(base_url=first["url"], timeout=_REPLY_S, trust_env=False))
         try:
+            while not http.get("/readyz").is_success:  # If the engine fails, the service ends.
+                time.sleep(_POLL_S)
             yield Rig(traffic, Remote(http), model, noise, streams)
         except httpx.HTTPError as error:
-            raise _failure(str(error) if news.empty() else news.get()["problem"]) from None
+            with contextlib.suppress(queue.Empty):
+                raise _failure(news.get(timeout=_LAST_WORDS_S)["problem"]) from None
+            raise _failure(str(error)) from None
 
 
 async def _start_service(folder: str, backend: str, news: "queue.SimpleQueue[dict[str, Any]]") -> Child:
