@@ -1,4 +1,4 @@
-"""The public names, which `nervelane.pipelines` hands on."""
+"""The public names, which `nervelane.pipelines` hands on. `estimators` and `plugins` are public too."""
 
 from nervelane.kernels.errors import BackendError, NervelaneError
 from nervelane.pipelines.adaptation.adapt import Adaptation, adapt

@@ -1,6 +1,7 @@
 """Scoring regressions, and training them elsewhere."""
 
 import functools
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nervelane import pipelines as nl
 from nervelane.pipelines import estimators
+from nervelane.pipelines.importing.features import load_features
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.training.folds import split
@@ -113,6 +115,12 @@ def test_imported_trees_give_their_librarys_values_as_controls(backend, library,
     low, high = np.array([control.range for control in model.controls]).T
     found = [list(decision.controls.values()) for decision in live[10:]]
     np.testing.assert_allclose(found, expected[10 : len(live)].clip(low, high), atol=1e-4)
+
+
+def test_a_file_of_format_1_opens_and_makes_a_model_that_works():
+    table = load_features(Path(__file__).parents[2] / "fixtures/features-regression-v1.npz")
+    theirs = RandomForestRegressor(5, random_state=0).fit(table.features, table.targets)
+    assert nl.evaluate(nl.import_model(theirs, table, backend="cpu"), [arm()], backend="cpu").r2 > 0.7
 
 
 @pytest.mark.parametrize(
