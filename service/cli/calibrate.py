@@ -67,6 +67,7 @@ def calibrate(
     pause: Annotated[float, typer.Option(help="Seconds of rest before each.")] = 2.0,
     reaction: Annotated[float, typer.Option(help="Seconds at each cue's start that get no label.")] = 0.7,
     markers: Annotated[str | None, typer.Option(help="Take the cues from your own LSL stream.")] = None,
+    rest: Annotated[str | None, typer.Option(help="The label of rest.", show_default="rest")] = None,
     recipe: Annotated[str | None, typer.Option(help="A preset or a file.", show_default="emg")] = None,
     model: Annotated[
         str | None, typer.Option(help="The new model's name.", show_default="the pipeline's, with the time")
@@ -83,7 +84,7 @@ def calibrate(
     from nervelane.service.remote import remote
     from nervelane.service.store.folder import NAME_PATTERN
 
-    if recalibrate and (gestures or recipe):
+    if recalibrate and (gestures or recipe or rest):
         raise NervelaneError("--recalibrate keeps the model's gestures and recipe. Leave those flags out.")
     if not (recalibrate or gestures or markers):
         raise NervelaneError("Give --gestures, such as fist,open, or --markers, or --recalibrate.")
@@ -95,7 +96,7 @@ def calibrate(
         raise NervelaneError("Cues calibrate held gestures. For this recipe, use `record` and `train`.")
     repetitions = repetitions if repetitions is not None else 1 if recalibrate else 3
     plan: dict[str, Any] = {"gestures": split(gestures), "repetitions": repetitions}
-    plan |= {"markers": markers and {"name": markers}}
+    plan |= {"markers": markers and {"name": markers}, "rest": rest or "rest"}
     plan |= {"hold_s": hold, "rest_s": pause, "reaction_s": reaction}
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -120,7 +121,7 @@ def calibrate(
             for line in (*adapted["warnings"], adapted["comparison"]):
                 common.note(line)
         else:
-            job |= {"recipe": chosen.model_dump(mode="json")}
+            job |= {"recipe": chosen.model_dump(mode="json"), "rest": rest}
             _run(service, job | {"kind": "train", "model": model})
             results, is_advised = {"held_out": _held_out(service, job, repetitions)}, True
         is_live = (go_live and is_advised) or terminal.agrees(f'Go live with "{model}"? The hand may move.')

@@ -50,7 +50,7 @@ function Planner({ pipeline, model, plan, change }) {
     .map((each) => each.name);
   const canRecalibrate = model?.classes.length > 0 && !model.recipe.epochs;
   const isAgain = again && canRecalibrate;
-  const rest = (isAgain && model.rest) || "rest";
+  const rest = (isAgain ? model.rest : hasMarkers && plan.rest.trim()) || "rest";
   const gestures = isAgain ? model.classes.filter((name) => name !== rest) : plan.gestures;
   const [repetitions, hold_s, rest_s] = [isAgain ? 1 : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
   const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s));
@@ -105,6 +105,12 @@ function Planner({ pipeline, model, plan, change }) {
             <${Select} options=${[[null, offered.length ? "Choose a stream" : "Looking for streams…"], ...offered]} value=${markers} onChoose=${setMarkers} />
           <//>`
         }
+        ${
+          hasMarkers &&
+          !isAgain &&
+          html`
+          <${Field} label="The marker for rest"><${Input} value=${plan.rest} onEdit=${(rest) => change({ rest })} /><//>`
+        }
         ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}
         <div class="row">
           <button class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start</button>
@@ -115,7 +121,7 @@ function Planner({ pipeline, model, plan, change }) {
 }
 
 export function Calibrate({ pipeline, feed }) {
-  const [plan, change] = useSettings("plan", { recipe: "emg", ...PLANS.emg });
+  const [plan, change] = useSettings("plan", { recipe: "emg", rest: "rest", ...PLANS.emg });
   const [{ left }, remember] = useSettings(`calibration-${pipeline.name}`, {});
   const path = at`/pipelines/${pipeline.name}/calibration`;
   const poll = usePoll(pipeline.calibration ? path : null, 250);
