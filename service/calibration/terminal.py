@@ -54,6 +54,11 @@ def record_cues(service: Remote, pipeline: str, plan: dict[str, Any], note: Note
     return str(recording)
 
 
+def is_trusted(score: dict[str, Any] | None) -> bool:
+    """Whether a model may go live unasked: its held-out accuracy is at least halfway from chance to 1."""
+    return score is not None and score["balanced_accuracy"] >= (1 + score["chance"]) / 2
+
+
 def agrees(question: str) -> bool:
     """No, unless there is a person who says yes."""
     return _ask(f"{question} [y/N] ").lower() in ("y", "yes")

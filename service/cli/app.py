@@ -36,7 +36,7 @@ for command in (
     serve.serve,
     streams.streams,
     streams.play,
-    calibrate.simulate,
+    streams.simulate,
     calibrate.calibrate,
     offline.inspect,
     offline.train,

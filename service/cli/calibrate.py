@@ -1,56 +1,19 @@
-"""The commands calibrate and simulate."""
+"""The calibrate command."""
 
-import contextlib
 import re
 import signal
 import time
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import DEFAULT_URL, AsJson, LslScope, Url
+from nervelane.service.cli.common import DEFAULT_URL, AsJson, Url
 from nervelane.service.cli.reading import split
 
 if TYPE_CHECKING:
     from nervelane.service.remote import Remote
-
-
-class Person(StrEnum):
-    emg = "emg"
-    motor_imagery = "motor-imagery"
-    ssvep = "ssvep"
-
-
-def simulate(
-    name: Annotated[str, typer.Option(help="The stream's name.")] = "simulated",
-    preset: Annotated[Person, typer.Option(help="The preset that the signal is for.")] = Person.emg,
-    channels: Annotated[
-        int | None, typer.Option(min=2, max=1024, help="Of the armband.", show_default="8")
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="Of the noise and the effort.")] = 1,
-    lsl_scope: LslScope = None,
-) -> None:
-    """Be a simulated amplifier on LSL, whose wearer follows the service's cues."""
-    from nervelane.pipelines.lsl import library
-    from nervelane.pipelines.simulation.emg import SimulatedEmg
-    from nervelane.pipelines.simulation.presets import amplifier_for
-    from nervelane.pipelines.simulation.wearer import Wearer
-
-    if channels is not None and preset != Person.emg:
-        raise NervelaneError("Only the armband takes --channels.")
-    library.set_scope(lsl_scope)
-    amplifier = amplifier_for(preset.value, seed) if channels is None else SimulatedEmg(seed, channels)
-    assert amplifier is not None
-    wearer = Wearer(amplifier, name)
-    common.note(
-        f'Stream "{name}" is simulated: {len(amplifier.channels)} channels at {amplifier.rate_hz:g} Hz. '
-        f"Without cues, its wearer goes through {', '.join(amplifier.classes)}. Ctrl-C ends it."
-    )
-    with contextlib.suppress(KeyboardInterrupt):
-        wearer.play()
 
 
 def calibrate(
@@ -73,7 +36,7 @@ def calibrate(
         str | None, typer.Option(help="The new model's name.", show_default="the pipeline's, with the time")
     ] = None,
     go_live: Annotated[
-        bool, typer.Option("--go-live", help="Swap the model in and arm the pipeline, without asking.")
+        bool, typer.Option("--go-live", help="Swap in and arm without asking, if the model checks out.")
     ] = False,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
@@ -123,7 +86,10 @@ def calibrate(
         else:
             job |= {"recipe": chosen.model_dump(mode="json"), "rest": rest}
             _run(service, job | {"kind": "train", "model": model})
-            results, is_advised = {"held_out": _held_out(service, job, repetitions)}, True
+            score = _held_out(service, job)
+            results, is_advised = {"held_out": score}, terminal.is_trusted(score)
+            if score and not is_advised:
+                common.note("That is too near to chance. Check the electrodes, and calibrate again.")
         is_live = (go_live and is_advised) or terminal.agrees(f'Go live with "{model}"? The hand may move.')
         if is_live:
             service.call("PATCH", f"/pipelines/{pipeline}", json={"model": model})
@@ -141,12 +107,12 @@ def _run(service: "Remote", job: dict[str, Any]) -> dict[str, Any]:
         return service.result(service.call("POST", "/jobs", json=job), progress)
 
 
-def _held_out(service: "Remote", job: dict[str, Any], repetitions: int) -> dict[str, Any] | None:
-    if repetitions < 2:
-        common.note("With one repetition, nothing is left to check the model on.")
+def _held_out(service: "Remote", job: dict[str, Any]) -> dict[str, Any] | None:
+    try:
+        score = _run(service, job | {"kind": "cross_validate"})
+    except NervelaneError as error:
+        common.note(f"The model can't be checked on held-out repetitions. {error}")
         return None
-    score = _run(service, job | {"kind": "cross_validate"})
     common.note(f"On held-out repetitions, {score['balanced_accuracy']:.1%} of the windows are right.")
-    rows = [(f"{number} {score['classes'][number]}", *row) for number, row in enumerate(score["confusion"])]
-    common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows, as_note=True)
+    common.print_confusion(score["classes"], score["confusion"], as_note=True)
     return score

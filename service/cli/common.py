@@ -78,6 +78,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, as
     Console(width=None if sys.stdout.isatty() else 240, stderr=as_note).print(table)
 
 
+def print_confusion(
+    classes: Sequence[str], confusion: Sequence[Sequence[int]], *, as_note: bool = False
+) -> None:
+    """The columns go by number, since names would make them too wide."""
+    rows = [(f"{number}: {classes[number]}", *row) for number, row in enumerate(confusion)]
+    print_table(("true \\ predicted", *map(str, range(len(rows)))), rows, as_note=as_note)
+
+
 @contextlib.contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
     """A bar on standard error, if that is a terminal."""

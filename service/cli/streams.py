@@ -1,9 +1,12 @@
-"""Commands on LSL streams: streams and play."""
+"""Commands on LSL streams: streams, play and simulate."""
 
+import contextlib
+from enum import StrEnum
 from typing import Annotated
 
 import typer
 
+from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, LslScope
 from nervelane.service.cli.offline import File
@@ -50,3 +53,38 @@ def play(
         player.wait_for_consumer()
     with common.progress_bar("Playing") as progress:
         player.play(loop=loop, progress=lambda share: progress(share, ""))
+
+
+class Person(StrEnum):
+    emg = "emg"
+    motor_imagery = "motor-imagery"
+    ssvep = "ssvep"
+
+
+def simulate(
+    name: Annotated[str, typer.Option(help="The stream's name.")] = "simulated",
+    preset: Annotated[Person, typer.Option(help="The preset that the signal is for.")] = Person.emg,
+    channels: Annotated[
+        int | None, typer.Option(min=2, max=1024, help="Of the armband.", show_default="8")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Of the noise and the effort.")] = 1,
+    lsl_scope: LslScope = None,
+) -> None:
+    """Be a simulated amplifier on LSL, whose wearer follows the service's cues."""
+    from nervelane.pipelines.lsl import library
+    from nervelane.pipelines.simulation.emg import SimulatedEmg
+    from nervelane.pipelines.simulation.presets import amplifier_for
+    from nervelane.pipelines.simulation.wearer import Wearer
+
+    if channels is not None and preset != Person.emg:
+        raise NervelaneError("Only the armband takes --channels.")
+    library.set_scope(lsl_scope)
+    amplifier = amplifier_for(preset.value, seed) if channels is None else SimulatedEmg(seed, channels)
+    assert amplifier is not None
+    wearer = Wearer(amplifier, name)
+    common.note(
+        f'Stream "{name}" is simulated: {len(amplifier.channels)} channels at {amplifier.rate_hz:g} Hz. '
+        f"Without cues, its wearer goes through {', '.join(amplifier.classes)}. Ctrl-C ends it."
+    )
+    with contextlib.suppress(KeyboardInterrupt):
+        wearer.play()

@@ -116,7 +116,8 @@ export function Training(props) {
   const isBusy = isRunning(fit) || isRunning(check);
   const made = fit?.state === "done" ? fit.request.model : null;
   const isLive = made && pipeline.model === made && pipeline.armed;
-  const isAdvised = made && fit.result.is_better !== false;
+  const isPoor = check?.result && check.result.balanced_accuracy < (1 + check.result.chance) / 2;
+  const isAdvised = made && fit.result.is_better !== false && !isPoor;
   const hasOtherClasses = made && pipeline.model && fit.result.classes.join("\n") !== pipeline.classes.join("\n");
   async function live(model) {
     await goLive(pipeline.name, model);
@@ -131,6 +132,7 @@ export function Training(props) {
       ${made && fit.kind === "adapt" && html`<${Compared} result=${fit.result} />`}
       ${made && fit.kind === "train" && !check && html`<${Notice}>This model hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
       ${made && fit.result.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
+      ${isPoor && html`<${Notice} tone="bad">That is too near to chance for safe control. Check the electrodes, and calibrate again.<//>`}
       ${hasOtherClasses && html`<${Notice}>Its classes aren't those of ${pipeline.model}. Check that your controller knows them.<//>`}
       ${
         made &&
