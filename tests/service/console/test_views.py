@@ -61,6 +61,7 @@ def test_from_electrodes_to_control_with_markup_in_every_name(browser, service, 
             assert not service.status("hand")["armed"]
 
             console.button("Go live").click()
+            wait_for(lambda: {"armed": True, "has_signal": True}.items() <= service.status("hand").items())
             for label in (gesture, "fist", "rest"):
                 service.call("POST", "/v1/pipelines/hand/cue", json={"label": label, "seconds": 60})
                 expect(page.locator("[aria-label=Command][data-state=active] .giant")).to_have_text(label)
