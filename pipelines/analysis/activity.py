@@ -82,9 +82,7 @@ def measure_whole(
         )
     layout, segments = material.signal.layout, material.trials
     starts, stops = np.array([(trial.start, trial.stop) for _, trial in material.origins])[segments].T
-    firsts = (
-        starts + (np.concatenate(material.signal.hops) + 1) * layout.hop - (layout.window + layout.hop) // 2
-    )
+    firsts = material.samples + 1 - (layout.window + layout.hop) // 2
     is_first = np.diff(segments, prepend=-1) != 0
     edges = np.column_stack(
         [np.where(is_first, starts, firsts), np.where(np.roll(is_first, -1), stops, firsts + layout.hop)]

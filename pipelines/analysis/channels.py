@@ -30,7 +30,7 @@ from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.scores import score
 from nervelane.pipelines.training.train import Fitter
 
-MOST_FEATURES = 5000
+_MOST_FEATURES = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,9 +112,9 @@ def analyze_channels(
     refuse_copies(recordings)
     layout, searched = material.signal.layout, material.blueprint.recipe
     feature_names = recipes.feature_names(searched, layout)
-    if len(feature_names) > MOST_FEATURES:
+    if len(feature_names) > _MOST_FEATURES:
         raise TrainingError(
-            f"The search takes at most {MOST_FEATURES} features, and these channels have "
+            f"The search takes at most {_MOST_FEATURES} features, and these channels have "
             f"{len(feature_names)}. Give fewer with --channels, or a recipe with fewer features."
         )
     candidates = feature_names if choose == "features" else list(layout.channels)

@@ -47,16 +47,14 @@ def split(material: Material, by: Grouping | None = None, count: int | None = No
                 continue
     folds = _by_trial(material, count) if by is None or by == "trial" else _by_group(material, by, count)
     for fold, name in enumerate(folds.names):
-        if scarce := material.scarce_classes(material.clear_of(folds.of_window == fold)):
+        tested = folds.of_window == fold
+        if scarce := material.scarce_classes(material.clear_of(tested)):
             raise TrainingError(
                 f"Without {name}, too little of {listed(scarce)} is left to learn from. "
                 f"Each class must be in at least two {folds.by}s. "
                 "Record more, or leave these out with --classes."
             )
-        if (
-            material.values is not None
-            and not np.isfinite(material.values[folds.of_window == fold].sum(1)).any()
-        ):
+        if material.values is not None and not np.isfinite(material.values[tested]).all(axis=1).any():
             raise TrainingError(
                 f"No window of {name} has all its targets. Choose another --by, or fewer --folds."
             )

@@ -314,12 +314,18 @@ def files():
     booster = xgb(n_estimators=1, max_depth=2, booster="dart").get_booster()
     text = lgb(n_estimators=1, num_leaves=3).booster_.model_to_string()
     text = text[: text.index("feature_importances")]
-    return [bytes(booster.save_raw("json")), bytes(booster.save_raw("ubj")), text.encode()]
+    values = xgboost.XGBRegressor(n_estimators=1, max_depth=1, n_jobs=1).fit(WHOLE, TARGETS).get_booster()
+    return [
+        bytes(booster.save_raw("json")),
+        bytes(booster.save_raw("ubj")),
+        text.encode(),
+        bytes(values.save_raw("json")),
+    ]
 
 
 @settings(max_examples=300)
 @given(
-    which=st.integers(0, 2),
+    which=st.integers(0, 3),
     place=st.integers(0, 10**6),
     patch=st.sampled_from(
         [None, b"", b"0", b"1", b"7", b"-1", b"2000000000", b"\0", b"\x03", b"\xff", b"\n"]
@@ -333,4 +339,5 @@ def test_a_damaged_file_is_refused_or_safe_to_run(which, place, patch):
     except ModelError:
         return
     assert patch is not None or which == 2, "only LightGBM has bytes to spare at the end"
-    assert np.isfinite(imported.predict_proba(np.zeros((1, imported.width)), backend="cpu")).all()
+    predict = imported.predict if imported.is_regression else imported.predict_proba
+    assert np.isfinite(predict(np.zeros((1, imported.width)), backend="cpu")).all()
