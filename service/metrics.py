@@ -29,12 +29,11 @@ class PipelineMetrics:
 
     def observe(self, report: dict[str, Any], sent_at: float) -> None:
         """Take the times of a report's newest hop."""
-        if report["hops"]:
-            timestamp = report["hops"][-1][1]
-            self._transport.observe(report["arrived"] - timestamp)
-            self._decode.observe(report["decided"] - report["arrived"])
-            self._deliver.observe(sent_at - report["decided"])
-            self._total.observe(sent_at - timestamp)
+        timestamp = report["hops"][-1][1]
+        self._transport.observe(report["arrived"] - timestamp)
+        self._decode.observe(report["decided"] - report["arrived"])
+        self._deliver.observe(sent_at - report["decided"])
+        self._total.observe(sent_at - timestamp)
 
 
 class Metrics:

@@ -53,18 +53,17 @@ async def _subscribe(
             f"The limit is {limit} subscribers. Close some, or raise NERVELANE_MAX_SUBSCRIBERS."
         )
     protocol: PromptWebSocket = socket.scope["extensions"][EXTENSION]
-    mailbox = Mailbox(protocol.writable, pipeline.metrics.dropped.inc)
+    mailbox = Mailbox(protocol.write_frame, pipeline.metrics.dropped.inc)
     with pipeline.subscribed(group, mailbox), contextlib.suppress(WebSocketDisconnect):
         # A browser drops the connection unless one of the subprotocols that it offered comes back.
         offered = socket.scope["subprotocols"]
         await socket.accept(next((name for name in offered if name.startswith(BEARER_PROTOCOL)), None))
         reading = asyncio.create_task(_read_until_closed(socket, mailbox))
         try:
-            while await mailbox.wait() and not reading.done():
-                if not protocol.writable.is_set():
-                    await _wait_for_room(mailbox)
-                await socket.send_text(mailbox.take())
-            if not reading.done():
+            while await mailbox.wait() and protocol.is_open:
+                while not mailbox.flush() and protocol.is_open:
+                    await _wait_for_room(protocol.writable, mailbox)
+            if protocol.is_open:
                 await asyncio.wait_for(socket.close(_GOING_AWAY), 1)
         except TimeoutError:
             protocol.transport.abort()
@@ -72,14 +71,14 @@ async def _subscribe(
             reading.cancel()
 
 
-async def _wait_for_room(mailbox: Mailbox) -> None:
+async def _wait_for_room(writable: asyncio.Event, mailbox: Mailbox) -> None:
     """Raises `TimeoutError` for a subscriber that stays stalled, or is stalled when its pipeline ends."""
     async with asyncio.timeout(_STALLED_S):
-        while not mailbox.writable.is_set():
+        while not writable.is_set():
             if mailbox.is_closed:
                 raise TimeoutError
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(mailbox.writable.wait(), _CHECK_CLOSED_S)
+                await asyncio.wait_for(writable.wait(), _CHECK_CLOSED_S)
 
 
 async def _read_until_closed(socket: WebSocket, mailbox: Mailbox) -> None:

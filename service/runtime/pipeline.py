@@ -23,7 +23,7 @@ from nervelane.service.outputs.base import Output
 from nervelane.service.processes.supervisor import Supervisor
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.refits import Refits, Workshop
-from nervelane.service.runtime.subscribers import Mailbox
+from nervelane.service.runtime.subscribers import Mailbox, text_frame
 from nervelane.service.runtime.take import Take
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
@@ -181,8 +181,7 @@ class LivePipeline:
                 self.watchdog.report(event)
                 if event["hops"]:
                     now = library.now()
-                    # After the subscribers' tasks, which have only just been woken.
-                    asyncio.get_running_loop().call_soon(self.metrics.observe, event, now)
+                    self.metrics.observe(event, now)
                     self._latencies_ms.append(1000 * (now - event["hops"][-1][1]))
             case "opened":
                 self.watchdog.new_run()
@@ -196,8 +195,9 @@ class LivePipeline:
                 if self.take is not None:
                     self.take.end(event["problem"])
             case "frame":
+                frame = text_frame(event["text"].encode())
                 for viewer in self.viewers[event["view"]]:
-                    viewer.put(event["text"])
+                    viewer.put(frame)
 
     async def arm(self, lock: asyncio.Lock) -> None:
         """Allow commands, once the edit that holds `lock` is over."""
@@ -312,9 +312,9 @@ class LivePipeline:
 
     def _send(self, message: dict[str, Any], overtake: bool) -> None:
         encoded = to_json(message)
-        text = encoded.decode()
+        frame = text_frame(encoded)
         for listener in self.listeners:
-            listener.put(text, overtake=overtake)
+            listener.put(frame, overtake=overtake)
         for output in self.outputs:
             output.send(message, encoded)
         if self.take is not None:

@@ -1,28 +1,45 @@
 """Mailboxes that keep one slow subscriber from delaying another, or from acting on a backlog."""
 
 import asyncio
+import struct
 from collections import deque
 from collections.abc import Callable
 
 _MOST_WAITING = 256
+_WHOLE_TEXT = 0x81
+_MEDIUM_HEAD, _LONG_HEAD = struct.Struct("!BBH"), struct.Struct("!BBQ")
+
+
+def text_frame(text: bytes) -> bytes:
+    """UTF-8 as a server's websocket frame (RFC 6455), which is the same for every subscriber."""
+    size = len(text)
+    if size < 126:
+        return bytes((_WHOLE_TEXT, size)) + text
+    if size < 1 << 16:
+        return _MEDIUM_HEAD.pack(_WHOLE_TEXT, 126, size) + text
+    return _LONG_HEAD.pack(_WHOLE_TEXT, 127, size) + text
 
 
 class Mailbox:
-    """Messages for one subscriber. While its connection takes none, only the newest is kept."""
+    """Frames for one subscriber. While its connection takes none, only the newest is kept.
 
-    def __init__(self, writable: asyncio.Event, on_drop: Callable[[int], None]) -> None:
-        self.writable, self._on_drop = writable, on_drop
-        self._waiting: deque[str] = deque()
+    `write` hands a frame to the connection, or returns False if that would have to queue it.
+    """
+
+    def __init__(self, write: Callable[[bytes], bool], on_drop: Callable[[int], None]) -> None:
+        self._write, self._on_drop = write, on_drop
+        self._waiting: deque[bytes] = deque()
         self._filled = asyncio.Event()
-        self.is_closed = False
+        self._is_stalled = self.is_closed = False
 
-    def put(self, text: str, *, overtake: bool = False) -> None:
-        """With `overtake`, the messages that still wait are never sent."""
-        if self._waiting and (overtake or not self.writable.is_set() or len(self._waiting) >= _MOST_WAITING):
+    def put(self, frame: bytes, *, overtake: bool = False) -> None:
+        """Write the frame now if it can be. With `overtake`, those that still wait are never sent."""
+        if self._waiting and (overtake or self._is_stalled or len(self._waiting) >= _MOST_WAITING):
             self._on_drop(len(self._waiting))
             self._waiting.clear()
-        self._waiting.append(text)
-        self._filled.set()
+        if self._waiting or not self._write(frame):
+            self._waiting.append(frame)
+            self._filled.set()
 
     def close(self) -> None:
         """No more will come."""
@@ -30,12 +47,15 @@ class Mailbox:
         self._filled.set()
 
     async def wait(self) -> bool:
-        """Wait for a message. False when the mailbox is closed and empty."""
-        if not self._waiting and not self.is_closed:
+        """Wait for a frame that couldn't be written at once. False when the mailbox is closed and empty."""
+        while not self._waiting and not self.is_closed:
             self._filled.clear()
             await self._filled.wait()
         return bool(self._waiting)
 
-    def take(self) -> str:
-        """The next message. Take it only when it can be written, so that a disarm can still stop it."""
-        return self._waiting.popleft()
+    def flush(self) -> bool:
+        """Write what waits, as far as the connection takes it. Returns whether that was all."""
+        while self._waiting and self._write(self._waiting[0]):
+            self._waiting.popleft()
+        self._is_stalled = bool(self._waiting)
+        return not self._is_stalled

@@ -1,0 +1,59 @@
+"""A mailbox writes at once when it can, and never hands a stalled subscriber a backlog."""
+
+import pytest
+from websockets.frames import Frame, Opcode
+
+from nervelane.service.runtime.subscribers import Mailbox, text_frame
+
+
+@pytest.mark.parametrize("size", [0, 125, 126, 65_535, 65_536])
+def test_a_frame_is_what_the_websockets_library_makes(size):
+    assert text_frame(b"x" * size) == Frame(Opcode.TEXT, b"x" * size).serialize(mask=False)
+
+
+class Connection:
+    """It takes `room` more frames."""
+
+    def __init__(self, room):
+        self.room, self.taken, self.drops = room, [], []
+        self.mailbox = Mailbox(self.write, self.drops.append)
+
+    def write(self, frame):
+        if self.room == 0:
+            return False
+        self.room -= 1
+        self.taken.append(frame)
+        return True
+
+    def put(self, *frames):
+        for frame in frames:
+            self.mailbox.put(frame)
+
+
+def test_a_burst_waits_whole_and_in_order_for_a_connection_that_soon_has_room():
+    connection = Connection(room=2)
+    connection.put(1, 2, 3, 4)
+    assert connection.taken == [1, 2]
+    connection.room = 9
+    connection.put(5)
+    assert connection.mailbox.flush()
+    assert (connection.taken, connection.drops) == ([1, 2, 3, 4, 5], [])
+
+
+def test_a_connection_that_stays_full_gets_only_the_newest():
+    connection = Connection(room=1)
+    connection.put(1, 2, 3)
+    assert not connection.mailbox.flush()
+    connection.put(4, 5)
+    connection.room = 9
+    assert connection.mailbox.flush()
+    assert (connection.taken, connection.drops) == ([1, 5], [2, 1])
+
+
+def test_a_command_that_waits_is_never_sent_after_a_disarm():
+    connection = Connection(room=0)
+    connection.put("fist")
+    connection.room = 9
+    connection.mailbox.put("disarmed", overtake=True)
+    assert connection.taken == ["disarmed"]
+    assert connection.mailbox.flush() and connection.taken == ["disarmed"]
