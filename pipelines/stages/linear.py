@@ -83,7 +83,11 @@ class Logistic(_Linear):
     def _solve(self, examples: Examples, features: Array) -> _Fit:
         from sklearn.linear_model import LogisticRegression
 
-        fitted = LogisticRegression(C=1 / self.penalty, class_weight="balanced", max_iter=1000)
+        fitted = LogisticRegression(class_weight="balanced", max_iter=1000)
+        if "alpha" in fitted.get_params():  # From scikit-learn 1.10 on, where C is deprecated.
+            fitted.set_params(alpha=self.penalty)
+        else:
+            fitted.set_params(C=1 / self.penalty)
         fitted.fit(examples.backend.download(features), examples.labels)
         # With two classes, scikit-learn keeps only the second one's margin over the first.
         absent = (examples.classes - len(fitted.intercept_), 0)
