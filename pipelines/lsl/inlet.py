@@ -6,7 +6,6 @@ liblsl's own recovery would resume in silence from an outlet that came back with
 import contextlib
 import ctypes
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,12 +23,34 @@ _PULL_VALUES = 1 << 20
 _NO_WAIT = ctypes.c_double(0)
 
 
+class _AsStreamError:
+    """Turns liblsl's errors into `StreamError`.
+
+    From Python 3.12 on, a `contextmanager` that does so leaves its callers' frames in a reference cycle.
+    A lost inlet would keep its thread and sockets until a collection, which might end them during a hop.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        errors = library.pylsl().util
+        if isinstance(error, errors.TimeoutError):
+            raise StreamError(f'Stream "{self._name}" is visible, but does not answer.') from None
+        if isinstance(error, errors.LostError | errors.InternalError):
+            raise StreamError(f'Stream "{self._name}" was lost.') from None
+
+
 class _Inlet:
     def __init__(self, found: Found, buffer: int) -> None:
         self.found = found
         self._lsl = library.pylsl()
+        self._as_stream_error = _AsStreamError(found.summary["name"])
         self._inlet = self._lsl.StreamInlet(found.info, max_buflen=buffer, recover=False)
-        with self._as_stream_error():
+        with self._as_stream_error:
             # Without these two, the first pull would fetch them, and ignore its timeout meanwhile.
             self.info = self._inlet.info(_TIMEOUT_S)
             self._correction: float = self._inlet.time_correction(_TIMEOUT_S)
@@ -37,7 +58,7 @@ class _Inlet:
 
     def open(self) -> None:
         """Subscribe. Only now does the outlet see a consumer."""
-        with self._as_stream_error():
+        with self._as_stream_error:
             self._inlet.open_stream(_TIMEOUT_S)
 
     def correction(self, now: float) -> float:
@@ -45,23 +66,9 @@ class _Inlet:
         if now - self._corrected_at > _CORRECTION_EVERY_S:
             self._corrected_at = now
             # liblsl drops its estimate while it measures anew after a reset. The last one serves until then.
-            with self._as_stream_error(), contextlib.suppress(self._lsl.util.TimeoutError):
+            with self._as_stream_error, contextlib.suppress(self._lsl.util.TimeoutError):
                 self._correction = self._inlet.time_correction(0.0)
         return self._correction
-
-    def _lost(self) -> StreamError:
-        return StreamError(f'Stream "{self.found.summary["name"]}" was lost.')
-
-    @contextlib.contextmanager
-    def _as_stream_error(self) -> Iterator[None]:
-        try:
-            yield
-        except self._lsl.util.TimeoutError:
-            raise StreamError(
-                f'Stream "{self.found.summary["name"]}" is visible, but does not answer.'
-            ) from None
-        except (self._lsl.util.LostError, self._lsl.util.InternalError):
-            raise self._lost() from None
 
 
 class SignalInlet(_Inlet):
@@ -109,7 +116,7 @@ class SignalInlet(_Inlet):
         if values and not self._error.value:
             values += self._drain(*self._others, _NO_WAIT, self._error_at)
         if self._error.value:
-            with self._as_stream_error():
+            with self._as_stream_error:
                 self._lsl.util.handle_error(self._error.value)
         count = values // self.channels
         return self._buffer[:count], self._stamps[:count]
@@ -123,7 +130,7 @@ class MarkerInlet(_Inlet):
 
     def pull(self, timeout_s: float) -> list[tuple[float, str]]:
         """Markers with their stamps on this machine's clock."""
-        with self._as_stream_error():
+        with self._as_stream_error:
             # As an array, strings come as bytes. pylsl would lose a whole chunk to one that isn't UTF-8.
             values, stamps = self._inlet.pull_chunk(timeout_s, 256, None, 1, True)
         correction = self.correction(library.now())
