@@ -96,7 +96,7 @@ def _variety(alignment: Alignment, costs: Floats, gestures: NDArray[np.bool_]) -
     Neither is enough alone: small movements at rest reach many classes, and one gesture's wavering is wide.
     """
     counts = np.bincount(costs.argmin(axis=1), minlength=len(gestures))
-    shares = counts[gestures & (counts > 0)] / max(counts[gestures].sum(), 1)
+    shares = counts[gestures & (counts > 0)] / max(int(counts[gestures].sum()), 1)
     in_use = np.exp(-(shares * np.log(shares)).sum())
     expected, found = _patterns(alignment.expected[gestures]), _patterns(alignment.found[gestures])
     shown = max((expected * found).sum() / (expected**2).sum(), 0)

@@ -105,4 +105,4 @@ def label_shares(
 ) -> dict[str, float]:
     """The share of these windows that has each label."""
     counts = np.bincount(labels[among] + 1, minlength=len(classes) + 1)
-    return dict(zip(classes, (counts[1:] / max(counts.sum(), 1)).tolist(), strict=True))
+    return dict(zip(classes, (counts[1:] / max(int(counts.sum()), 1)).tolist(), strict=True))

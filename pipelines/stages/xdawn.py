@@ -59,7 +59,8 @@ class Xdawn(FeatureStage):
             raise TrainingError(
                 f"xdawn is set for {self.classes} classes, and there are {len(signal.classes)}."
             )
-        sums, spread = np.zeros((len(signal.classes), layout.window, len(layout.channels))), 0.0
+        sums = np.zeros((len(signal.classes), layout.window, len(layout.channels)))
+        spread = np.zeros((len(layout.channels), len(layout.channels)))
         for label, window in zip(labels, signal.windows(), strict=True):
             centred = window - window.mean(axis=0, dtype=np.float64)
             sums[label] += centred

@@ -97,7 +97,7 @@ def _by_trial(material: Material, count: int | None) -> Folds:
     sizes = np.bincount(labels, minlength=1)
     count = _checked(count or min(_USUAL_FOLDS, int(sizes.max())), int(sizes.max()), "trial")
     fold_of = np.zeros(len(labels), np.int64)
-    for label, size in enumerate(sizes):
+    for label, size in enumerate(sizes.tolist()):
         fold_of[labels == label] = np.arange(size) * count // max(size, 1)
     whole = "each class's trials" if material.blueprint.classes else "the time"
     names = [f"part {fold + 1} of {count} of {whole}" for fold in range(count)]

@@ -83,7 +83,7 @@ class ComponentSet:
             scalp_map = tuple(self.current.mixing[:, index].tolist())
             kept.append(Overrule(model_id=self.model_id, removed=removed, map=scalp_map))
         count = self.chosen(kept).removed.sum()
-        if count > max(len(self.current) // 2, self.chosen(overrules).removed.sum()):
+        if count > max(len(self.current) // 2, int(self.chosen(overrules).removed.sum())):
             raise RefusalError(
                 f"That would remove {count} of {len(self.current)} components, and leave too little "
                 "signal. Keep another one first."
