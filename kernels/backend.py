@@ -131,7 +131,8 @@ def twin(backend: Backend, operation: str) -> ModuleType:
 
 def load_live_kernels(backend: Backend) -> None:
     """Compile the usual operations now. From here on, any other is compiled without holding up hops."""
-    importlib.import_module("nervelane.kernels.intake.host")
+    for on_host in ("intake.host", "trees.layout"):
+        importlib.import_module(f"nervelane.kernels.{on_host}")
     for operation in LIVE_OPERATIONS:
         twin(backend, f"nervelane.kernels.{operation}")
     _runs_pipelines.set()

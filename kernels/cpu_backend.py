@@ -22,6 +22,11 @@ def compiled(*signatures: str, **options: bool) -> Callable[[Callable[..., Any]]
     return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
 
 
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel, which is compiled into each kernel that calls it."""
+    return cast("Callable[..., Any]", numba.njit(inline="always")(function))
+
+
 class CpuBackend:
     """See `Backend`."""
 

@@ -13,24 +13,31 @@ extern "C" __global__ void covariance(const float* __restrict__ source, const fl
                                       int channels, int fixed, int mask, int hop, int window) {
     if (blockIdx.y > blockIdx.z) return;
     __shared__ double tiles[2][DEPTH][SIDE];
-    const long long start = window_start(cursor, blockIdx.x, hop, window);
+    const int start = window_start(cursor, blockIdx.x, hop, window) & mask;
+
+    // A template is read as a ring that starts at 0 and never wraps, so that no load stands behind a branch.
+    auto at = [&](int side, int time) {
+        const int channel = min((side == 0 ? blockIdx.y : blockIdx.z) * SIDE + threadIdx.x, channels - 1);
+        const bool is_fixed = channel < fixed;
+        const float* own = is_fixed ? templates + channel : source + (channel - fixed);
+        const int row = ((is_fixed ? 0 : start) + min(time, window - 1)) & mask;
+        return own[(long long)row * (is_fixed ? fixed : channels - fixed)];
+    };
+    float fetched[2][DEPTH / SIDE];
+    auto fetch = [&](int base) {
+#pragma unroll
+        for (int index = 0; index < 2 * DEPTH / SIDE; ++index)
+            fetched[index % 2][index / 2] = at(index % 2, base + index / 2 * SIDE + threadIdx.y);
+    };
+    const double origins[2] = {at(0, 0), at(1, 0)};
+    fetch(0);
 
     double product = 0, row_sum = 0, column_total = 0;
     for (int base = 0; base < window; base += DEPTH) {
 #pragma unroll
-        for (int side = 0; side < 2; ++side) {
-            const int channel = min((side == 0 ? blockIdx.y : blockIdx.z) * SIDE + threadIdx.x, channels - 1);
-            auto at = [&](int time) {
-                return *(channel < fixed ? templates + min(time, window - 1) * fixed + channel
-                                         : source + ring_row(start + time, mask, channels - fixed) + (channel - fixed));
-            };
-            const double origin = at(0);
-#pragma unroll
-            for (int step = 0; step < DEPTH / SIDE; ++step) {
-                const int time = step * SIDE + threadIdx.y;
-                tiles[side][time][threadIdx.x] = at(base + time) - origin;
-            }
-        }
+        for (int index = 0; index < 2 * DEPTH / SIDE; ++index)
+            tiles[index % 2][index / 2 * SIDE + threadIdx.y][threadIdx.x] = fetched[index % 2][index / 2] - origins[index % 2];
+        fetch(base + DEPTH);
         __syncthreads();
         const int depth = min(DEPTH, window - base);
 #pragma unroll 8

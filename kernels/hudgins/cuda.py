@@ -5,7 +5,7 @@ from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel
 from nervelane.kernels.hudgins import LOG_FLOOR
 from nervelane.kernels.workspace import Workspace
 
-_SLICES = 16
+_SECTOR = _AHEAD = 8
 _kernel = load_kernel(__file__, "hudgins")
 
 
@@ -13,4 +13,5 @@ def bind(space: Workspace, source: Array, features: Array, column: int, threshol
     channels = source.shape[1]
     sizes = ints(channels, space.mask, space.hop, space.window, features.shape[1], column, log)
     arguments = (source, features, space.cursor, *sizes, np.float32(threshold), np.float32(LOG_FLOOR))
-    return lambda hops: _kernel((hops, blocks(channels, WARP)), (WARP, _SLICES), arguments)
+    slices = WARP // _SECTOR * min(blocks(space.window, WARP // _SECTOR * _AHEAD), WARP)
+    return lambda hops: _kernel((hops, blocks(channels, _SECTOR)), (_SECTOR, slices), arguments)

@@ -36,7 +36,10 @@ def admit_on_threads(
     *targets: NDArray[Any],
 ) -> int:
     """The same as `admit`. Rows depend on those before only through the offsets and invalid values."""
+    admit_here = ADMIT[samples.dtype]
     shares = min((stop - start) * len(columns) // LEAST_SHARE_VALUES, THREADS)
+    if np.isnan(terms[OFFSET]).any():
+        admit_here(samples, start, start + 1, position, columns, terms, *targets)  # It sets the offsets.
     if shares > 1 and not np.isnan(terms[OFFSET]).any():
 
         def work(*span: int) -> tuple[int, NDArray[np.float64]]:
@@ -48,4 +51,4 @@ def admit_on_threads(
         if not any(invalid for invalid, _ in done):
             terms[...] = done[-1][1]
             return 0
-    return int(ADMIT[samples.dtype](samples, start, stop, position, columns, terms, *targets))
+    return int(admit_here(samples, start, stop, position, columns, terms, *targets))

@@ -6,7 +6,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from nervelane.kernels.cpu_backend import compiled
+from nervelane.kernels.cpu_backend import compiled, inlined
 from nervelane.kernels.intake import LARGEST_VALUE, LAST_GOOD, OFFSET, SCALE
 
 
@@ -20,6 +20,50 @@ SIGNATURES = {
     np.dtype(np.float32): _signature(types.float32),
     np.dtype(np.float64): _signature(types.float64),
 }
+
+
+@inlined
+def _admit_good(
+    samples: Any, start: int, stop: int, position: int, columns: Any, terms: Any, ring: Any
+) -> int:
+    """Take rows up to the first with an invalid value, in vectorised loops. Returns their count.
+
+    That needs adjacent columns and known offsets.
+    """
+    mask, channels, first = ring.shape[0] - 1, columns.shape[0], columns[0]
+    scale, offset = terms[SCALE], terms[OFFSET]
+    usual, narrow = True, samples.itemsize == 4
+    for channel in range(channels):
+        usual &= (columns[channel] == first + channel) & (offset[channel] == offset[channel])
+        narrow &= (scale[channel] == 1) & (np.float32(offset[channel]) == offset[channel])
+    if not usual:
+        return 0
+
+    # A difference of two float32 has the same bits without the way through float64, at a third of the time.
+    # The offsets wait in the row that is written last, since a hop allocates nothing.
+    narrow_offset = ring[position + stop - start - 1 & mask]
+    for channel in range(channels):
+        narrow_offset[channel] = offset[channel]
+    taken = 0
+    while start + taken < stop:
+        source, target, bad = samples[start + taken][first:], ring[position + taken & mask], np.int32(0)
+        if narrow and start + taken + 1 < stop:
+            for channel in range(channels):
+                bad = np.int32(bad | np.int32(not abs(source[channel]) < np.float32(LARGEST_VALUE)))
+                target[channel] = source[channel] - narrow_offset[channel]
+        else:
+            for channel in range(channels):
+                value = source[channel] * scale[channel]
+                bad = np.int32(bad | np.int32(not abs(value) < LARGEST_VALUE))
+                target[channel] = value - offset[channel]
+        if bad:
+            break
+        taken += 1
+    if taken:
+        last, last_good = ring[position + taken - 1 & mask], terms[LAST_GOOD]
+        for channel in range(channels):
+            last_good[channel] = last[channel]
+    return taken
 
 
 # It allocates nothing, so it can do without the reference counts that Numba would set up for each argument.
@@ -44,25 +88,14 @@ def admit(
     """
     mask, channels = ring.shape[0] - 1, columns.shape[0]
     scale, offset, last_good = terms[SCALE], terms[OFFSET], terms[LAST_GOOD]
-    first = columns[0]
-    usual = True
-    for channel in range(channels):
-        usual &= (columns[channel] == first + channel) & (offset[channel] == offset[channel])
-
-    count = 0
-    for index in range(start, stop):
+    count, index = 0, start
+    while index < stop:
+        index += _admit_good(samples, index, stop, position + index - start, columns, terms, ring)
+        if index == stop:
+            break
         sample = position + index - start
         source, target = samples[index], ring[sample & mask]
-        if usual:  # Adjacent columns with known offsets make a loop that is vectorised.
-            adjacent, good = source[first:], 0
-            for channel in range(channels):
-                value = adjacent[channel] * scale[channel]
-                good += abs(value) < LARGEST_VALUE
-                target[channel] = value - offset[channel]
-            if good == channels:
-                for channel in range(channels):
-                    last_good[channel] = target[channel]
-                continue
+        index += 1
         before = count
         for channel in range(channels):
             value = source[columns[channel]] * scale[channel]

@@ -1,9 +1,13 @@
 from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel
+from nervelane.kernels.cuda_backend import WARP, blocks, ints, load_kernel, processors
 from nervelane.kernels.workspace import Workspace
 
-_ROWS = _SLICES = 8
-_kernel = load_kernel(__file__, "project")
+_SLICES = 8
+_SHAPES = [
+    (rows, columns * WARP, load_kernel(__file__, "project", ROWS=rows, COLUMNS=columns, STEPS=steps))
+    for rows, columns, steps in ((20, 4, 8), (8, 1, 32))
+]
+"""Large blocks read the weights less often, and small ones spread a short chunk over more multiprocessors."""
 
 
 def bind(space: Workspace, new: Array, old: Array, fade: Array, source: Array, target: Array) -> Step:
@@ -11,8 +15,11 @@ def bind(space: Workspace, new: Array, old: Array, fade: Array, source: Array, t
 
     def step(hops: int) -> None:
         samples = hops * space.hop
+        for rows, columns, kernel in _SHAPES:  # noqa: B007
+            grid = (blocks(samples, rows), blocks(outputs, columns))
+            if 2 * outputs > columns and 2 * grid[0] * grid[1] > processors():
+                break
         sizes = ints(inputs, outputs, space.mask, samples)
-        grid = (blocks(samples, _ROWS), blocks(outputs, WARP))
-        _kernel(grid, (WARP, _SLICES), (source, target, new, old, fade, space.cursor, *sizes))
+        kernel(grid, (WARP, _SLICES), (source, target, new, old, fade, space.cursor, *sizes))
 
     return step

@@ -4,8 +4,9 @@
 // source: a ring. waves: (span, 8), the tapered cosine and sine of both mains frequencies, then the taper.
 // limits: (7, channels). measures: (windows, 5, channels). flags: (windows, channels).
 // A block takes one window and WARP channels. A thread takes one channel and one of SLICES stretches of time.
+// It loads AHEAD samples before using any.
 
-constexpr int SLICES = 16;
+constexpr int SLICES = 16, AHEAD = 8;
 constexpr int MEASURES = 5, LOW_LEVEL = 5, LEAST_SWING = 6;
 
 // The extreme value so far, and how many samples have repeated it.
@@ -23,37 +24,45 @@ struct Totals {
     int last_change;
 };
 
-extern "C" __global__ void quality(const float* __restrict__ source, const float4* __restrict__ waves,
-                                   const float* __restrict__ limits, float* __restrict__ measures,
-                                   unsigned char* __restrict__ flags, const long long* __restrict__ cursor,
-                                   int channels, int mask, int hop, int span, float swamping_share) {
+extern "C" __global__ void __launch_bounds__(WARP * SLICES, 1)
+quality(const float* __restrict__ source, const float4* __restrict__ waves, const float* __restrict__ limits,
+        float* __restrict__ measures, unsigned char* __restrict__ flags, const long long* __restrict__ cursor,
+        int channels, int mask, int hop, int span, float swamping_share) {
     __shared__ Totals partial[SLICES][WARP];
     const int channel = blockIdx.y * WARP + threadIdx.x;
-    const long long start = window_start(cursor, blockIdx.x, hop, span);
+    const int start = window_start(cursor, blockIdx.x, hop, span) & mask;
     const int stretch = (span + SLICES - 1) / SLICES;
     const int from = threadIdx.y * stretch, to = min(from + stretch, span);
 
+    const float* own = source + min(channel, channels - 1);
+    auto sample = [&](int time) { return own[(long long)((start + time) & mask) * channels]; };
+    const float origin = sample(0);
+    float previous = sample(max(from - 1, 0));
     Totals sum = {0, {0, 0, 0, 0}, 0, 0, {-3e38f, 0}, {-3e38f, 0}, 0};
-    if (channel < channels && from < to) {
-        auto sample = [&](int time) { return source[ring_row(start + max(time, 0), mask, channels) + channel]; };
-        const float origin = sample(0);
-        float previous = sample(from - 1);
-#pragma unroll 8
-        for (int time = from; time < to; ++time) {
-            const float value = sample(time), step = value - previous, centred = value - origin;
-            const float4 wave = waves[2 * time];
-            const float tapered = centred * waves[2 * time + 1].x;
-            const float repeated = time > 0 && step == 0;
+    for (int base = from; base < to; base += AHEAD) {
+        float values[AHEAD], tapers[AHEAD];
+        float4 parts[AHEAD];
+#pragma unroll
+        for (int index = 0; index < AHEAD; ++index) {
+            const int time = min(base + index, to - 1);
+            values[index] = sample(time), parts[index] = waves[2 * time], tapers[index] = waves[2 * time + 1].x;
+        }
+#pragma unroll
+        for (int index = 0; index < AHEAD; ++index) {
+            // Past the stretch's end, its last sample comes again and counts for nothing.
+            const int time = base + index;
+            const float value = values[index], step = value - previous, centred = time < to ? value - origin : 0.0f;
+            const float tapered = centred * tapers[index], repeated = (time > 0) & (time < to) & (step == 0);
             sum.energy += step * step;
-            sum.mains[0] += centred * wave.x;
-            sum.mains[1] += centred * wave.y;
-            sum.mains[2] += centred * wave.z;
-            sum.mains[3] += centred * wave.w;
+            sum.mains[0] += centred * parts[index].x;
+            sum.mains[1] += centred * parts[index].y;
+            sum.mains[2] += centred * parts[index].z;
+            sum.mains[3] += centred * parts[index].w;
             sum.mean += tapered;
             sum.square += tapered * centred;
             sum.top.meet(value, repeated);
             sum.bottom.meet(-value, repeated);
-            if (step != 0) sum.last_change = time;
+            sum.last_change = step != 0 ? time : sum.last_change;
             previous = value;
         }
     }

@@ -125,6 +125,10 @@ def bind(backend: Backend, trees: Trees, features: Array, scores: Array) -> Step
     tagged = trees.feature << 1 | (0 if trees.missing_left is None else trees.missing_left)
     splits = np.column_stack([tagged.astype(np.int32), trees.threshold.view(np.int32), trees.children])
     roots, starts = trees.roots, np.zeros(1, np.int32)
+    if len(features) == 1:
+        from nervelane.kernels.trees.layout import laid_out
+
+        roots, splits = laid_out(roots, splits)
     if trees.adds_to is not None:
         # The trees of one output lie together, from starts[output] up to starts[output + 1].
         order = np.argsort(trees.adds_to, kind="stable")

@@ -146,12 +146,24 @@ class Decoder:
                 speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)
             )
 
+        voted, gating = self._pinned_answers, []
+        if model.recipe.rest_gate:
+            learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)
+            gate = model.recipe.rest_gate.bind(space, model.layout, learned, cleaned, rest, voted)
+            voted, gating = gate.scores, [gate.apply]
+            branches.append(gate.judge)
+        decode = in_order([*shared_steps, backend.together(branches), self._bind_members(voted), *gating])
+        return backend.together([decode, self.quality.bind(raw)])
+
+    def _bind_members(self, voted: Array) -> Step:
+        model, backend = self.model, self.space.backend
         members = recipes.members(model.recipe)
         is_watched = any(
             isinstance(stage, PluggedSignal | PluggedFeatures) for _, stage in recipes.stages(model.recipe)
         )
-        scores = backend.zeros((len(members) + is_watched, *self.answers.shape), np.float32)
-        classifiers = [
+        count = len(members) + is_watched
+        scores = backend.zeros((count, *voted.shape), np.float32) if count > 1 else [voted]
+        steps = [
             member.bind(backend, model.learned[key], self.features, scores[index])
             for index, (key, member) in enumerate(members)
         ]
@@ -159,17 +171,9 @@ class Decoder:
         if is_watched:
             # A plug-in may give NaN, on which trees still answer. 0 times its features then spoils the vote.
             nothing = np.zeros((model.outputs, model.width)), np.zeros(model.outputs)
-            classifiers.append(linear.bind(backend, *nothing, self.features, scores[-1], softmax=False))
+            steps.append(linear.bind(backend, *nothing, self.features, scores[-1], softmax=False))
             weights.append(0)
-        voted, gating = self._pinned_answers, []
-        if model.recipe.rest_gate:
-            learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)
-            gate = model.recipe.rest_gate.bind(space, model.layout, learned, cleaned, rest, voted)
-            voted, gating = gate.scores, [gate.apply]
-            branches.append(gate.judge)
-        soft_vote = vote.bind(backend, weights, scores, voted)
-        decode = in_order([*shared_steps, backend.together(branches), *classifiers, soft_vote, *gating])
-        return backend.together([decode, self.quality.bind(raw)])
+        return in_order([*steps, vote.bind(backend, weights, scores, voted)]) if count > 1 else steps[0]
 
     def _bind_signal(
         self, stages: list[tuple[str, SignalStage]], space: Workspace, layout: Layout, signal: Array

@@ -45,6 +45,15 @@ def test_a_large_offset_is_removed_before_narrowing(backend, dtype):
     np.testing.assert_array_equal(admitted(backend, signal, remove_offset=True)[0][:, 0], -np.arange(9))
 
 
+@given(cut_at=cuts(99))
+def test_float32_loses_its_offset_as_float64_does(backend, cut_at):
+    signal = noise(99, 33) * np.logspace(-6, 6, 99, dtype=np.float32)[:, None]
+    signal[40, 3] = np.nan
+    expected = (signal.astype(np.float64) - signal[0]).astype(np.float32)
+    expected[40, 3] = expected[39, 3]
+    np.testing.assert_array_equal(admitted(backend, signal, remove_offset=True, cut_at=cut_at)[0], expected)
+
+
 def test_invalid_values_are_held_over_and_counted(backend):
     signal = np.array([[np.nan], [10], [11], [np.inf], [-1e30], [14]])
     found, feeder = admitted(backend, signal, remove_offset=True, cut_at=[3])

@@ -13,7 +13,9 @@ def features(backend, signal, window, hop, threshold=0.0, log=False):
 
 
 @pytest.mark.parametrize("channels", CHANNEL_COUNTS)
-@pytest.mark.parametrize(("window", "hop", "threshold"), [(4, 3, 0.0), (50, 25, 0.0), (203, 41, 20.0)])
+@pytest.mark.parametrize(
+    ("window", "hop", "threshold"), [(4, 3, 0.0), (50, 25, 0.0), (203, 41, 20.0), (1500, 7, 0.0)]
+)
 def test_agrees_with_the_definitions(backend, channels, window, hop, threshold):
     signal = noise(window + 5 * hop, channels)
     x = windows(signal, window, hop)

@@ -37,6 +37,15 @@ def test_a_graph_for_each_hop_gives_the_same_bits(backend):
     )
 
 
+@pytest.mark.parametrize("sections", [1, 6, 9, 11, 24])
+@pytest.mark.parametrize("samples", [100, 333])
+def test_long_chunks_give_the_same_bits_as_short_ones(backend, sections, samples):
+    sos, signal = butter(sections, (20, 300), "bandpass", fs=1000, output="sos"), noise(1000, 35)
+    found = filtered(backend, sos, signal, max_hops=samples)
+    np.testing.assert_array_equal(found, filtered(backend, sos, signal, max_hops=7))
+    np.testing.assert_allclose(found, sosfilt(sos, signal.astype(np.float64), axis=0), rtol=1e-6, atol=1e-6)
+
+
 def test_a_slow_highpass_on_a_large_offset_keeps_a_small_signal(backend):
     sos = butter(4, 0.5, "highpass", fs=2048, output="sos")
     signal = (20_000 + 10 * np.sin(np.arange(40_000) / 30))[:, None].astype(np.float32)

@@ -33,6 +33,19 @@ def test_any_chunking_gives_the_same_bits(backend, cut_at):
     np.testing.assert_array_equal(projected(backend, matrix, signal, cut_at=cut_at), whole)
 
 
+def test_a_long_chunk_gives_the_same_bits_as_short_ones_through_a_fade(backend):
+    (first, second), signal = np.random.default_rng(1).standard_normal((2, 150, 70)), noise(2510, 70)
+
+    def bind(space, source, target):
+        fader = project.Fader(space, first, source, target)
+        fader.fade_to(second, 0, 1111)
+        return fader.step
+
+    long, short = (through(backend, bind, signal, outputs=150, hop=10, max_hops=n) for n in (251, 3))
+    np.testing.assert_array_equal(long, short)
+    np.testing.assert_allclose(long[1111:], signal[1111:] @ second.T, atol=1e-3)
+
+
 @pytest.mark.parametrize("max_hops", [1, 64])
 def test_a_fade_is_a_straight_line_and_a_second_one_starts_from_where_the_first_is(backend, max_hops):
     (first, second, third), signal = np.random.default_rng(1).standard_normal((3, 33, 33)), noise(100, 33)

@@ -6,6 +6,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from nervelane.kernels import trees
 from nervelane.kernels.trees import Transform
+from nervelane.kernels.trees.layout import laid_out
 from tests.support.kernels import CHANNEL_COUNTS, noise, scores
 
 
@@ -44,6 +45,24 @@ def test_agrees_with_scikit_learn(backend, width, count, classes):
     np.testing.assert_allclose(
         probabilities(backend, forest, features), forest.predict_proba(features), atol=1e-6
     )
+
+
+@pytest.mark.parametrize(("width", "count"), [(5, 1), (40, 530), (9000, 3)])
+def test_one_row_at_a_time_gives_the_same_bits_in_deep_trees(backend, width, count):
+    labels = np.random.default_rng(0).integers(3, size=300)
+    forest = ExtraTreesClassifier(count, min_samples_leaf=2, random_state=0).fit(noise(300, width), labels)
+    features = with_holes(noise(6, width, seed=1))
+    singly = np.concatenate([probabilities(backend, forest, row[None]) for row in features])
+    np.testing.assert_array_equal(singly, probabilities(backend, forest, features))
+    np.testing.assert_allclose(singly, forest.predict_proba(features), atol=1e-6)
+
+
+def test_the_larger_child_is_laid_out_next_to_its_parent():
+    # A leaf, and the tree 3 -> (1, 0 -> (leaf, 2)).
+    splits = np.array([[10, 0, -1, 2], [11, 1, -2, -3], [12, 2, -4, -5], [13, 3, 1, 0]], np.int32)
+    roots, moved = laid_out(np.array([-6, 3], np.int32), splits)
+    assert roots.tolist() == [-6, 0]
+    assert moved.tolist() == [[13, 3, 3, 1], [10, 0, -1, 2], [12, 2, -4, -5], [11, 1, -2, -3]]
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, ExtraTreesClassifier])
