@@ -1,6 +1,7 @@
 """The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
 
 import contextlib
+import math
 import os
 import platform
 from collections.abc import Callable, Sequence
@@ -52,7 +53,10 @@ class CpuBackend:
         pass
 
     def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
-        array = np.zeros(shape, dtype)
+        # It begins a cache line, as pinned memory does.
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        memory = np.zeros(size + 64, np.uint8)
+        array = memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
         return array, array
 
     def together(self, steps: Sequence[Step]) -> Step:

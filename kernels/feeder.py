@@ -153,6 +153,8 @@ class Feeder:
         backend = self._space.backend
         for number, state in enumerate(self._space.states):
             state[...] = backend.upload(snapshot[f"state{number}"])
+        for bookmark in self._space.bookmarks:
+            bookmark[...] = 0
         backend.download(self._space.cursor)  # Waits for the copies, which the program's stream wouldn't.
 
     def _host_state(self) -> dict[str, NDArray[Any]]:

@@ -34,6 +34,7 @@ class Workspace:
         self.cursor = backend.zeros((1,), np.int64)
         self.states: list[Array] = []
         """Every array that carries something from one launch to the next."""
+        self.bookmarks: list[Array] = []
 
     def narrowed(self, window: int) -> "Workspace":
         """The same rings and cursor, seen through a window that is no longer."""
@@ -44,13 +45,18 @@ class Workspace:
     def beside(self, hop: int, window: int) -> "Workspace":
         """One for the same launches at another rate. A step must set its cursor."""
         other = Workspace(self.backend, hop, window, self.max_hops)
-        other.states = self.states
+        other.states, other.bookmarks = self.states, self.bookmarks
         return other
 
     def state(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         """A zeroed array that a kernel keeps between launches."""
         self.states.append(self.backend.zeros(shape, dtype))
         return self.states[-1]
+
+    def bookmark(self) -> Array:
+        """One int64, for a kernel to note how far it has summed a ring. Restoring the rings sets it to 0."""
+        self.bookmarks.append(self.backend.zeros((1,), np.int64))
+        return self.bookmarks[-1]
 
     def ring(self, channels: int) -> Array:
         """A new signal ring."""

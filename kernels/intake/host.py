@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.cpu_backend import compiled, inlined
 from nervelane.kernels.intake import LARGEST_VALUE, LAST_GOOD, OFFSET, SCALE
+from nervelane.kernels.intake.streaming import LINE, finish_streaming, stream_line
+
+_LEAST_STREAMED_VALUES = 1 << 17
+"""Fewer stay in the cache without harm."""
 
 
 def _signature(value: Any) -> Any:
@@ -20,6 +24,58 @@ SIGNATURES = {
     np.dtype(np.float32): _signature(types.float32),
     np.dtype(np.float64): _signature(types.float64),
 }
+
+
+@inlined
+def _stream_rows(
+    samples: Any, start: int, stop: int, position: int, first: int, scale: Any, offset: Any, ring: Any
+) -> int:
+    taken = 0
+    while start + taken < stop:
+        source, target, bad = samples[start + taken][first:], ring[position + taken & len(ring) - 1], 0
+        for channel in range(0, len(target), LINE):
+            bad |= stream_line(source, scale, offset, target, channel)
+        if bad:
+            break
+        taken += 1
+    finish_streaming()
+    return taken
+
+
+@inlined
+def _store_rows(
+    samples: Any,
+    start: int,
+    stop: int,
+    position: int,
+    first: int,
+    scale: Any,
+    offset: Any,
+    ring: Any,
+    narrow: bool,
+) -> int:
+    # A difference of two float32 has the same bits without the way through float64, at a third of the time.
+    # The offsets wait in the row that is written last, since a hop allocates nothing.
+    mask, channels = ring.shape[0] - 1, ring.shape[1]
+    narrow_offset = ring[position + stop - start - 1 & mask]
+    for channel in range(channels):
+        narrow_offset[channel] = offset[channel]
+    taken = 0
+    while start + taken < stop:
+        source, target, bad = samples[start + taken][first:], ring[position + taken & mask], np.int32(0)
+        if narrow and start + taken + 1 < stop:
+            for channel in range(channels):
+                bad = np.int32(bad | np.int32(not abs(source[channel]) < np.float32(LARGEST_VALUE)))
+                target[channel] = source[channel] - narrow_offset[channel]
+        else:
+            for channel in range(channels):
+                value = source[channel] * scale[channel]
+                bad = np.int32(bad | np.int32(not abs(value) < LARGEST_VALUE))
+                target[channel] = value - offset[channel]
+        if bad:
+            break
+        taken += 1
+    return taken
 
 
 @inlined
@@ -39,26 +95,11 @@ def _admit_good(
     if not usual:
         return 0
 
-    # A difference of two float32 has the same bits without the way through float64, at a third of the time.
-    # The offsets wait in the row that is written last, since a hop allocates nothing.
-    narrow_offset = ring[position + stop - start - 1 & mask]
-    for channel in range(channels):
-        narrow_offset[channel] = offset[channel]
-    taken = 0
-    while start + taken < stop:
-        source, target, bad = samples[start + taken][first:], ring[position + taken & mask], np.int32(0)
-        if narrow and start + taken + 1 < stop:
-            for channel in range(channels):
-                bad = np.int32(bad | np.int32(not abs(source[channel]) < np.float32(LARGEST_VALUE)))
-                target[channel] = source[channel] - narrow_offset[channel]
-        else:
-            for channel in range(channels):
-                value = source[channel] * scale[channel]
-                bad = np.int32(bad | np.int32(not abs(value) < LARGEST_VALUE))
-                target[channel] = value - offset[channel]
-        if bad:
-            break
-        taken += 1
+    is_long = (stop - start) * channels >= _LEAST_STREAMED_VALUES
+    if is_long and channels % LINE == 0 and ring.ctypes.data % (4 * LINE) == 0:
+        taken = _stream_rows(samples, start, stop, position, first, scale, offset, ring)
+    else:
+        taken = _store_rows(samples, start, stop, position, first, scale, offset, ring, narrow)
     if taken:
         last, last_good = ring[position + taken - 1 & mask], terms[LAST_GOOD]
         for channel in range(channels):

@@ -80,3 +80,21 @@ def test_threads_admit_what_one_would(monkeypatch, dtype, invalid_rows):
     expected = (held_over.astype(np.float64) - signal[0]).astype(np.float32)
     np.testing.assert_array_equal(feeder.ring[np.arange(17, 49) & space.mask], expected[17:])
     assert feeder.invalid_count == len(invalid_rows) + 1
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("invalid", [None, np.nan, -np.inf, 1e12])
+def test_a_chunk_too_long_for_the_caches_arrives_as_a_short_one_would(backend, dtype, invalid):
+    signal, scales = (noise(2400, 259) + 1000).astype(dtype), np.linspace(2, 3, 256)
+    held_over = signal.astype(np.float64)
+    for row, column in ((700, 3), (1200, 258), (2399, 100)) if invalid else ():
+        signal[row, column], held_over[row, column] = invalid, signal[row - 1, column]
+    space, rings = Workspace(backend, hop=1200, window=1200, max_hops=1), []
+    feeder = Feeder(
+        space, 256, lambda ring: rings.append(ring) or in_order([]), remove_offset=True, live=True
+    )
+    feeder.route(np.arange(3, 259), scales)
+    assert len(list(feeder.run(signal))) == 2
+    expected = (held_over[:, 3:] * scales - held_over[0, 3:] * scales).astype(np.float32)
+    np.testing.assert_array_equal(backend.download(rings[0])[:2400], expected)
+    assert feeder.invalid_count == (3 if invalid else 0)
