@@ -46,7 +46,7 @@ def main():
         training, played, options = MATERIAL[preset](arguments.data)
         model = train(preset, training, backend=backends[0], **options)
         hop = model.layout.hop
-        signal = played.read(0, hop * min(played.samples // hop, _PLAYED_HOPS)).astype(np.float32)
+        signal = played.read(0, hop * min(played.samples // hop, _PLAYED_HOPS)).astype(np.float32, "C")
         outputs = [Pipeline(model, backend=backend).push(signal) for backend in backends]
         rows = np.array([[list(decision.probabilities.values()) for decision in each] for each in outputs])
         worst = np.ptp(rows, axis=0).max()

@@ -1,10 +1,12 @@
 """What a channel's name says about it."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from nervelane.pipelines.limits import MOST_CHANNELS
 from nervelane.pipelines.settings import listed
 
 _NUMBERED = re.compile(r"ch\d+")
@@ -15,6 +17,7 @@ _OTHER = re.compile(
 )
 
 
+@functools.lru_cache(4 * MOST_CHANNELS)
 def key(name: str) -> str:
     """The form in which names are compared: `C3..`, ` c3`, `C_3` and `C3` are one channel."""
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFC", name)).rstrip(".").casefold()
