@@ -1,3 +1,4 @@
+import ctypes
 import platform
 from typing import Any
 
@@ -7,10 +8,13 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.cuda_backend import load_kernel
+from nervelane.kernels.graph.native import CALL
 
 # Polling holds the GIL, so it is brief. It also relies on loads staying in order, which only x86 promises.
 _POLLS = 500 if platform.machine().lower() in ("x86_64", "amd64") else 0
 _announce = load_kernel(__file__, "announce")
+_driver = ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
+_LAUNCH = ctypes.cast(_driver.cuGraphLaunch, ctypes.c_void_p).value
 
 
 class HopGraph:
@@ -29,13 +33,19 @@ class HopGraph:
                 step(1)
                 _announce((1,), (1,), (counter, pinned_finished))
             finally:
-                self._launch = stream.end_capture().launch
+                self._graph = stream.end_capture()
+        self._handles = (_LAUNCH, self._graph.graphExec, stream.ptr)
         self.launch(1)
         stream.synchronize()
 
     def launch(self, hops: int) -> None:
-        """Start the next hop. `hops` is always 1."""
-        self._launch(self._stream)
+        """Start the next hop. `hops` is always 1.
+
+        With cold caches, the way through CuPy and the runtime adds a tenth to a hop. It is the second resort,
+        which gives a new thread its context, or raises the error.
+        """
+        if CALL(*self._handles):
+            self._graph.launch(self._stream)
         self._launched += 1
 
     def wait(self) -> None:

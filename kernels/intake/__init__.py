@@ -9,7 +9,7 @@ SCALE, OFFSET, LAST_GOOD = range(3)
 LARGEST_VALUE = 1e12
 """Beyond any amplifier, and small enough that sums of squares stay finite in float32."""
 
-LEAST_SHARE_VALUES = 1 << 18
+LEAST_SHARE_VALUES = 1 << 19
 """Fewer values aren't worth a thread."""
 
 

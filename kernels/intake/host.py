@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.cpu_backend import compiled, inlined
 from nervelane.kernels.intake import LARGEST_VALUE, LAST_GOOD, OFFSET, SCALE
-from nervelane.kernels.intake.streaming import LINE, finish_streaming, stream_line
+from nervelane.kernels.intake.lines import LINE, finish_streaming, store_line, stream_line
 
 _LEAST_STREAMED_VALUES = 1 << 17
 """Fewer stay in the cache without harm."""
@@ -27,58 +27,6 @@ SIGNATURES = {
 
 
 @inlined
-def _stream_rows(
-    samples: Any, start: int, stop: int, position: int, first: int, scale: Any, offset: Any, ring: Any
-) -> int:
-    taken = 0
-    while start + taken < stop:
-        source, target, bad = samples[start + taken][first:], ring[position + taken & len(ring) - 1], 0
-        for channel in range(0, len(target), LINE):
-            bad |= stream_line(source, scale, offset, target, channel)
-        if bad:
-            break
-        taken += 1
-    finish_streaming()
-    return taken
-
-
-@inlined
-def _store_rows(
-    samples: Any,
-    start: int,
-    stop: int,
-    position: int,
-    first: int,
-    scale: Any,
-    offset: Any,
-    ring: Any,
-    narrow: bool,
-) -> int:
-    # A difference of two float32 has the same bits without the way through float64, at a third of the time.
-    # The offsets wait in the row that is written last, since a hop allocates nothing.
-    mask, channels = ring.shape[0] - 1, ring.shape[1]
-    narrow_offset = ring[position + stop - start - 1 & mask]
-    for channel in range(channels):
-        narrow_offset[channel] = offset[channel]
-    taken = 0
-    while start + taken < stop:
-        source, target, bad = samples[start + taken][first:], ring[position + taken & mask], np.int32(0)
-        if narrow and start + taken + 1 < stop:
-            for channel in range(channels):
-                bad = np.int32(bad | np.int32(not abs(source[channel]) < np.float32(LARGEST_VALUE)))
-                target[channel] = source[channel] - narrow_offset[channel]
-        else:
-            for channel in range(channels):
-                value = source[channel] * scale[channel]
-                bad = np.int32(bad | np.int32(not abs(value) < LARGEST_VALUE))
-                target[channel] = value - offset[channel]
-        if bad:
-            break
-        taken += 1
-    return taken
-
-
-@inlined
 def _admit_good(
     samples: Any, start: int, stop: int, position: int, columns: Any, terms: Any, ring: Any
 ) -> int:
@@ -88,18 +36,32 @@ def _admit_good(
     """
     mask, channels, first = ring.shape[0] - 1, columns.shape[0], columns[0]
     scale, offset = terms[SCALE], terms[OFFSET]
-    usual, narrow = True, samples.itemsize == 4
+    usual = True
     for channel in range(channels):
         usual &= (columns[channel] == first + channel) & (offset[channel] == offset[channel])
-        narrow &= (scale[channel] == 1) & (np.float32(offset[channel]) == offset[channel])
     if not usual:
         return 0
 
-    is_long = (stop - start) * channels >= _LEAST_STREAMED_VALUES
-    if is_long and channels % LINE == 0 and ring.ctypes.data % (4 * LINE) == 0:
-        taken = _stream_rows(samples, start, stop, position, first, scale, offset, ring)
-    else:
-        taken = _store_rows(samples, start, stop, position, first, scale, offset, ring, narrow)
+    is_aligned = channels % LINE == 0 and ring.ctypes.data % (4 * LINE) == 0
+    streams = is_aligned and (stop - start) * channels >= _LEAST_STREAMED_VALUES
+    in_lines, taken = channels - channels % LINE, 0
+    while start + taken < stop:
+        source, target, bad = samples[start + taken][first:], ring[position + taken & mask], 0
+        if streams:
+            for channel in range(0, in_lines, LINE):
+                bad |= stream_line(source, scale, offset, target, channel)
+        else:
+            for channel in range(0, in_lines, LINE):
+                bad |= store_line(source, scale, offset, target, channel)
+        for channel in range(in_lines, channels):
+            value = source[channel] * scale[channel]
+            bad |= not abs(value) < LARGEST_VALUE
+            target[channel] = value - offset[channel]
+        if bad:
+            break
+        taken += 1
+    if streams:
+        finish_streaming()
     if taken:
         last, last_good = ring[position + taken - 1 & mask], terms[LAST_GOOD]
         for channel in range(channels):

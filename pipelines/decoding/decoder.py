@@ -80,13 +80,14 @@ class Decoder:
         """Take the model's channels from a source that has others, or another order or unit."""
         self.feeder.route(route.columns, route.scales)
         self.routing, self._one_hop = route, (self.hop, route.source_channels)
+        self._strides = (4 * route.source_channels, 4)
         self.source_channels = route.source_channels
         """How many columns a chunk must have. The kernels don't check their indices."""
 
     def admissible(self, samples: ArrayLike) -> NDArray[Any]:
         """`samples` as the feeder takes them. Raises `MismatchError`."""
         chunk = samples if type(samples) is np.ndarray else np.asarray(samples)
-        if chunk.dtype is _FLOAT32 and chunk.shape == self._one_hop and chunk.flags.carray:
+        if chunk.dtype is _FLOAT32 and chunk.shape == self._one_hop and chunk.strides == self._strides:
             return chunk  # With cold caches, each further question to NumPy costs microseconds.
         if chunk.ndim != 2 or chunk.shape[1] != self.source_channels or chunk.dtype.kind not in "iuf":
             raise MismatchError(

@@ -33,13 +33,20 @@ def predict(
     return played(Pipeline.around(decoder, policy or Policy(), safe_label), recording, 0, recording.samples)
 
 
+def _block_samples(decoder: Decoder, recording: Recording) -> int:
+    """Whole launches, as far as the memory for reading a recording with many more channels allows."""
+    most, launch = 2 * recording.block_samples, decoder.hop * decoder.space.max_hops
+    return most // launch * launch or most
+
+
 def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> Iterator[Decision]:
     """Push these samples into a fresh pipeline. For a model of epochs, each trial's start is a marker."""
     events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.is_locked else ()
-    position = start
+    position, size = start, _block_samples(pipeline.decoder, recording)
     for event in [*events, None]:
         until = stop if event is None else event.start
-        yield from pipeline.play(recording.blocks(position, until))
+        firsts = range(position, until, size)
+        yield from pipeline.play(recording.read(first, min(first + size, until)) for first in firsts)
         if event is not None:
             pipeline.mark(event.start - start, event.label)
         position = until

@@ -1,3 +1,6 @@
+import ctypes
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -98,3 +101,21 @@ def test_a_chunk_too_long_for_the_caches_arrives_as_a_short_one_would(backend, d
     expected = (held_over[:, 3:] * scales - held_over[0, 3:] * scales).astype(np.float32)
     np.testing.assert_array_equal(backend.download(rings[0])[:2400], expected)
     assert feeder.invalid_count == (3 if invalid else 0)
+
+
+def test_a_thread_that_has_never_used_the_back_end_can_launch_a_hop(backend):
+    signal, space, rings = noise(6, 8), Workspace(backend, hop=3, window=5, max_hops=1), []
+    feeder = Feeder(space, 8, lambda ring: rings.append(ring) or in_order([]), live=True)
+    for half in (signal[:3], signal[3:]):
+        with ThreadPoolExecutor(1) as thread:
+            assert len(thread.submit(list, feeder.run(half)).result()) == 1
+    np.testing.assert_array_equal(backend.download(rings[0])[:6], signal)
+
+
+def test_the_call_that_launches_a_graph_passes_whole_pointers_and_returns_the_status():
+    from nervelane.kernels.graph.native import CALL
+
+    seen, kind = [], ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+    function = kind(lambda *pointers: seen.extend(pointers) or 201)
+    assert CALL(ctypes.cast(function, ctypes.c_void_p).value, 2**46 + 8, 16) == 201
+    assert seen == [2**46 + 8, 16]
