@@ -21,6 +21,7 @@ def recording_of(case, chunks):
 
 
 def print_speed(title, call, signal_s, seconds):
+    call()  # Kernels for long chunks compile on their first use.
     times, end = [], time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         times.append(timing.seconds(call, 1, warm=False))

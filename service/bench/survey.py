@@ -1,7 +1,6 @@
 """All that `nervelane bench` finds out about one model on this machine."""
 
 import math
-import os
 from typing import Any
 
 from nervelane.kernels.backend import get_backend
@@ -11,6 +10,7 @@ from nervelane.pipelines.progress import Progress
 from nervelane.service.bench import capacity
 from nervelane.service.bench.hops import POINTS, hop_times_us, noise_for, warmed
 from nervelane.service.bench.rig import rig
+from nervelane.service.processes import priority
 
 _STREAMS = 8
 """Each outlet takes one of the few ports that LSL has, and a real amplifier may need one."""
@@ -20,8 +20,7 @@ _LEAST_DECISIONS = 4
 
 def survey(model: Model, backend: str, seconds: float, most: int, progress: Progress) -> dict[str, Any]:
     """What `bench --json` prints. It lowers this process's priority for good."""
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)  # A service that is running goes first.
+    priority.lower(_NICENESS)  # A service that is running goes first.
     backends = {each.name: each for each in (get_backend(backend), get_backend("cpu"))}
     backend, noise = next(iter(backends)), noise_for(model)
     hop_ms, window_s = 1000 * model.layout.hop / model.rate_hz, model.layout.window / model.rate_hz

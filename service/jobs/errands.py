@@ -23,7 +23,7 @@ class Errands:
     """No route lists or starts them."""
 
     def __init__(self, config: Config) -> None:
-        self._pool = Pool(config, _WORKERS)
+        self._pool = Pool(config, _WORKERS, "errands")
 
     async def run(self, errand: Errand, settings: dict[str, Any], arrays: bytes) -> Frame:
         """The arrays go in and come out as safetensors, which the service needn't unpack.

@@ -46,8 +46,8 @@ class _Worker:
 class Pool:
     """At most `workers` orders run at once, by default `job_workers`. The others wait their turn."""
 
-    def __init__(self, config: Config, workers: int | None = None) -> None:
-        self.config = config
+    def __init__(self, config: Config, workers: int | None = None, role: str = "worker") -> None:
+        self.config, self._role = config, role
         self._turns = asyncio.Semaphore(workers or config.job_workers)
         self._idle: list[_Worker] = []
 
@@ -79,7 +79,7 @@ class Pool:
             if not worker.child.ended.done():
                 return worker
         worker = _Worker()
-        await worker.child.start("worker", self.config.backend, self.config, {})
+        await worker.child.start(self._role, self.config.backend, self.config, {})
         return worker
 
     def _retire(self, worker: _Worker) -> None:

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 from collections.abc import Callable
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -20,9 +19,6 @@ from nervelane.service.jobs.kinds.base import Inputs, Work
 
 log = logging.getLogger(__name__)
 
-_ERRAND_NICENESS = 5
-_JOB_NICENESS = 15
-
 
 def run(link: ParentLink, backend: str) -> None:
     """Be a worker until the service closes the link."""
@@ -30,19 +26,15 @@ def run(link: ParentLink, backend: str) -> None:
     def progress(share: float, step: str) -> None:
         link.send({"event": "progress", "progress": share, "step": step})
 
-    order, blob = link.receive()
-    is_errand = "errand" in order  # A worker belongs to one pool, so all its orders are of one sort.
-    if hasattr(os, "nice"):
-        os.nice(_ERRAND_NICENESS if is_errand else _JOB_NICENESS)
     while True:
+        order, blob = link.receive()
         try:
             result, blob = (
-                _errand(order, blob, backend) if is_errand else _job(order, blob, backend, progress)
+                _errand(order, blob, backend) if "errand" in order else _job(order, blob, backend, progress)
             )
             link.send({"event": "done", "result": result}, blob)
         except Exception as error:
             link.send({"event": "failed", "problem": _problem(error)})
-        order, blob = link.receive()
 
 
 def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[float, str], None]) -> Frame:

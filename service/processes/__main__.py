@@ -7,15 +7,21 @@ import sys
 
 from nervelane.pipelines.live.wire import ParentLink
 from nervelane.service import logs
+from nervelane.service.processes import priority
 
 _ROLES = {
     "engine": "nervelane.pipelines.live.engine",
     "worker": "nervelane.service.jobs.worker",
+    "errands": "nervelane.service.jobs.worker",
     "bench": "nervelane.service.bench.host",
 }
+_NICENESS = {"worker": 15, "errands": 5}
 
 
 def main(role: str, backend: str, log_format: str, log_level: str) -> None:
+    if role in _NICENESS:
+        priority.lower(_NICENESS[role])
+        priority.spare_cores()
     link = ParentLink()
     with logs.configured(log_format, log_level):
         gc.disable()  # Collections would take a tenth of the imports' time, and find next to nothing.

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.jobs import when, workers
@@ -49,6 +51,8 @@ def test_progress_queueing_and_cancel(service, submit, follow, stream):
         assert 0 < when(service, job, "running", step="gradient_boosting")["progress"] < 1
     busy = workers(service)
     assert len(busy) == 2
+    levels = {os.getpriority(os.PRIO_PROCESS, thread.id) for worker in busy for thread in worker.threads()}
+    assert levels == {min(busy[0].parent().nice() + 15, 19)}
     assert service.call("GET", f"/v1/jobs/{jobs[2]}")["state"] == "queued"
     with Amplifier(stream):
         follow().wait(label="fist")

@@ -16,7 +16,5 @@ def when(service, job, *states, **fields):
 
 
 def workers(service):
-    """Those that have begun a job. A refit's workers, which may linger, have a higher priority."""
-    parent = psutil.Process(service.process.pid)
-    low = min(parent.nice() + 15, 19)
-    return [child for child in parent.children() if "worker" in child.cmdline() and child.nice() == low]
+    """Those of jobs, and not those of refits."""
+    return [child for child in psutil.Process(service.process.pid).children() if "worker" in child.cmdline()]
