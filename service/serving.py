@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import logging
 import socket
 import ssl
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Iterator
 
 import uvicorn
+from starlette.concurrency import run_in_threadpool
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.api.app import create_app
@@ -37,6 +39,8 @@ async def serve(
         # From here on the loop runs, and may hear at once that the engine has failed.
         first_start = asyncio.create_task(_stop_unless_ready(service, stop))
         await service.load()
+        # NumPy and Starlette's threads would each import for over 10 ms on first use, and hold up decisions.
+        await run_in_threadpool(importlib.import_module, "numpy.ma")
         if config.token is not None and config.tls_cert is None and not is_loopback(config.host):
             log.warning("Without TLS, anyone on the network can read the token. See --tls-cert.")
         log.info("Serving at %s, with data in %s. The console is at that address.", url, config.data_dir)
