@@ -27,7 +27,7 @@ from nervelane.pipelines.stages.ica import live_ica
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
 
 _LEAST_PIECE_S = 2.0
-_LEAST_TELLING_ITERATIONS, _LEAST_OVERLAP = 50, 0.98
+_LEAST_TELLING_ITERATIONS, _LEAST_OVERLAP, _FURTHER_RUNS = 50, 0.98, 4
 _MOST_COMPARED_S = 30.0
 
 
@@ -107,18 +107,21 @@ def _input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: 
 def _settled(fit: Fit, current: Components) -> Components:
     """Among components that are all but Gaussian, FastICA wanders for ever, and that does no harm.
 
-    So a fit that doesn't converge still counts if its artifacts stay put through a whole second run.
+    So a fit that doesn't converge still counts if its artifacts stay put through a whole further run.
+    One run in a hundred ends just as a component passes by an artifact, so there are several tries.
     """
     first = fit.components(start=current.unmixing)
     if len(first) == 0:
         raise TrainingError("The recent signal is flat.")
     if first.converged[0]:
         return first
-    if fit.rules.max_iterations >= _LEAST_TELLING_ITERATIONS:
-        second = fit.components(start=first.unmixing)
-        overlaps = np.linalg.svd(first.taken[1] @ second.taken[0], compute_uv=False)
-        if first.removed.sum() == second.removed.sum() and np.all(overlaps >= _LEAST_OVERLAP):
-            return second
+    earlier = first
+    for _ in range(_FURTHER_RUNS if fit.rules.max_iterations >= _LEAST_TELLING_ITERATIONS else 0):
+        later = fit.components(start=earlier.unmixing)
+        overlaps = np.linalg.svd(earlier.taken[1] @ later.taken[0], compute_uv=False)
+        if earlier.removed.sum() == later.removed.sum() and np.all(overlaps >= _LEAST_OVERLAP):
+            return later
+        earlier = later
     raise TrainingError(first.warnings()[0])
 
 

@@ -129,6 +129,7 @@ def test_a_refit_loses_no_hop_and_replays_and_a_stale_one_is_not_used(service, i
         wait_for(has_signal)
         service.call("POST", "/v1/recordings", json={"pipeline": "hand", "name": "refit"})
         before, after = service.call("GET", COMPONENTS), service.call("POST", f"{COMPONENTS}/refit")
+        assert after["refit"]["problem"] is None
         assert (after["refit"]["outcome"], after["origin"], removed(after)) == (
             "changed",
             "refit",

@@ -22,6 +22,7 @@ from nervelane.pipelines import (
 from nervelane.pipelines.artifacts import checks, overrules
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
+from nervelane.pipelines.artifacts.fit import Fit
 from nervelane.pipelines.artifacts.refit import refit
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decoder import Decoder
@@ -165,6 +166,20 @@ def test_a_refit_that_does_not_converge_is_refused():
     hasty = Model(type(imagery().blueprint).model_validate(settings), imagery().learned)
     with pytest.raises(TrainingError, match="did not converge in 1 iterations"):
         refitted(imagining(30, "moved"), model=hasty)
+
+
+def test_a_wandering_fit_counts_once_its_artifacts_stay_put_through_a_run(monkeypatch):
+    wandering = trained().but(converged=np.array([False]))
+    astray = wandering.but(removed=wandering.removed | (np.arange(len(wandering)) == 10))
+
+    def refit_with(*runs):
+        ahead = iter(runs)
+        monkeypatch.setattr(Fit, "components", lambda *_, **__: next(ahead))
+        return refitted(imagining(30))
+
+    assert refit_with(wandering, astray, wandering, wandering) is None
+    with pytest.raises(TrainingError, match="did not converge"):
+        refit_with(wandering, astray, wandering, astray, wandering)
 
 
 def test_a_matrix_that_takes_the_rhythms_or_misleads_the_model_is_refused():
