@@ -63,7 +63,7 @@ def draw(path):
             title=f"{panel['machine']}\n{panel['rate']:,} Hz", xlabel="Channels", ylabel="µs for a paced hop"
         )
         axes.set_xticks(channels, map(str, channels))
-        axes.set_ylim(30, 100_000)
+        axes.set_ylim(5, 500_000)
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.minorticks_off()
         axes.grid(alpha=0.25)
