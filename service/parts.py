@@ -6,10 +6,10 @@ from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found, find_streams
 from nervelane.service.calibration.desk import Desk
 from nervelane.service.config import Config
-from nervelane.service.jobs.board import Board
-from nervelane.service.jobs.pool import Pool
+from nervelane.service.jobs.queue import Board
 from nervelane.service.metrics import Metrics
 from nervelane.service.processes.child import Child
+from nervelane.service.processes.pool import Pool
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings

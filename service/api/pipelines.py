@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 
 from nervelane.service.api import calibration, components
 from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService
-from nervelane.service.runtime.settings import PipelineSettings
+from nervelane.service.store.settings import PipelineSettings
 
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
 router.include_router(components.router)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.live.wire import Frame
 from nervelane.service.config import Config
-from nervelane.service.jobs.pool import Pool
+from nervelane.service.processes.pool import Pool
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 Errand: TypeAlias = Callable[[dict[str, Any], Arrays, str], tuple[dict[str, Any], Arrays]]

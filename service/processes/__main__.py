@@ -11,8 +11,8 @@ from nervelane.service.processes import priority
 
 _ROLES = {
     "engine": "nervelane.pipelines.live.engine",
-    "worker": "nervelane.service.jobs.worker",
-    "errands": "nervelane.service.jobs.worker",
+    "worker": "nervelane.service.jobs.perform",
+    "errands": "nervelane.service.jobs.perform",
     "bench": "nervelane.service.bench.host",
 }
 _NICENESS = {"worker": 15, "errands": 5}

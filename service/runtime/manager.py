@@ -21,10 +21,10 @@ from nervelane.service.processes.engines import Engines
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.refits import Workshop
-from nervelane.service.runtime.settings import PipelineSettings
 from nervelane.service.store.folder import Folder
 from nervelane.service.store.models import Models, StoredModel
 from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline
+from nervelane.service.store.settings import PipelineSettings
 
 log = logging.getLogger(__name__)
 

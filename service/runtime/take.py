@@ -11,8 +11,8 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.pipelines.settings import Settings
 from nervelane.service.errors import ConflictError, StorageError, UnavailableError
-from nervelane.service.runtime.settings import Name
 from nervelane.service.store.recordings import Recordings
+from nervelane.service.store.settings import Name
 
 if TYPE_CHECKING:
     from nervelane.service.runtime.pipeline import LivePipeline

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.settings import Settings, explain
-from nervelane.service.runtime.settings import Name, PipelineSettings
 from nervelane.service.store.folder import Folder
+from nervelane.service.store.settings import Name, PipelineSettings
 
 
 class ModelRef(Settings):

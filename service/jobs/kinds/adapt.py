@@ -7,7 +7,7 @@ from nervelane.pipelines.adaptation.adapt import adapt
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.service.errors import ConflictError
 from nervelane.service.jobs.kinds.base import Inputs, OnRecordings, Outcome, SettleSeconds, Stores, Work
-from nervelane.service.runtime.settings import Name
+from nervelane.service.store.settings import Name
 
 
 class AdaptJob(OnRecordings):

@@ -11,7 +11,7 @@ from nervelane.pipelines.analysis.rules import analyze_rules
 from nervelane.pipelines.analysis.states import analyze_states
 from nervelane.pipelines.analysis.synergies import analyze_synergies
 from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Work
-from nervelane.service.runtime.settings import Name
+from nervelane.service.store.settings import Name
 
 
 class _Analysis(OnRecordings):

@@ -15,9 +15,9 @@ from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import Settings, listed
-from nervelane.service.runtime.settings import Name
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
+from nervelane.service.store.settings import Name
 
 if TYPE_CHECKING:
     from nervelane.service.runtime.manager import Manager

@@ -18,7 +18,7 @@ from nervelane.service.jobs.kinds.base import (
     Work,
 )
 from nervelane.service.jobs.kinds.train import Learning
-from nervelane.service.runtime.settings import Name
+from nervelane.service.store.settings import Name
 
 
 class EvaluateJob(OnRecordings):

@@ -12,7 +12,7 @@ from nervelane.pipelines.settings import listed
 from nervelane.service.errors import RefusalError
 from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, PresetOrRecipe, Stores, Work
 from nervelane.service.jobs.kinds.train import Learning
-from nervelane.service.runtime.settings import Name
+from nervelane.service.store.settings import Name
 
 
 class ExportFeaturesJob(Learning):

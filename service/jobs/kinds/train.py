@@ -9,7 +9,7 @@ from nervelane.pipelines.limits import MOST_CLASSES
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.settings import Text
 from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Seed, SettleSeconds, Work
-from nervelane.service.runtime.settings import Name
+from nervelane.service.store.settings import Name
 
 
 class Learning(OnRecordings):

@@ -13,7 +13,7 @@ from nervelane.pipelines.settings import listed
 from nervelane.pipelines.workers.cluster import require_dask
 from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
-from nervelane.service.jobs.pool import Pool
+from nervelane.service.processes.pool import Pool
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
