@@ -10,7 +10,8 @@ LEVEL, CLIPPED, MAINS_50, MAINS_60, STILL = range(5)
 """Rows of the measures, rows of their upper limits, and bits of the flags.
 
 LEVEL is the RMS of the steps between samples, which no offset or drift affects. CLIPPED is the share of
-samples that repeat the highest or the lowest value. MAINS_50 and MAINS_60 are the amplitude
+samples at the highest or the lowest value: one that repeats the sample before counts whole, any other half,
+and the two halves that every signal has are taken off. MAINS_50 and MAINS_60 are the amplitude
 where that frequency has more than `SWAMPING_SHARE` of the variance, and 0 otherwise.
 STILL is the number of samples since the value last changed.
 """

@@ -18,11 +18,12 @@ from nervelane.kernels.workspace import Workspace
 _ENERGY, _TOP, _AT_TOP, _BOTTOM, _AT_BOTTOM, _PART_ROWS = range(6)
 _MAINS, _MEAN, _SQUARE, _TAPERED_ROWS = 0, 4, 5, 6
 _AT_ONCE = 4
+_HALF = np.float32(0.5)
 
 
 @compiled("void(f4[:, ::1], f4[:, ::1], i8, i8, i8)")
 def _add_up(source: Array, sums: Array, oldest: int, start: int, stop: int) -> None:
-    """The steps' energy, the extremes, and how many samples repeat each extreme."""
+    """The steps' energy, the extremes, and how many samples are at each: a first one counts half."""
     mask, channels = source.shape[0] - 1, source.shape[1]
     energy, top, at_top, bottom, at_bottom = sums[0], sums[1], sums[2], sums[3], sums[4]
     for channel in range(channels):
@@ -40,8 +41,8 @@ def _add_up(source: Array, sums: Array, oldest: int, start: int, stop: int) -> N
         now, before = source[time & mask], source[(time - 1) & mask]
         for extreme, repeats in ((top, at_top), (bottom, at_bottom)):
             for channel in range(channels):
-                repeats[channel] += np.float32(
-                    (now[channel] == extreme[channel]) & (now[channel] == before[channel])
+                repeats[channel] += np.float32(now[channel] == extreme[channel]) * (
+                    _HALF + _HALF * np.float32(now[channel] == before[channel])
                 )
 
 
@@ -117,7 +118,7 @@ def _quality(
         found = measures[index]
         for channel in range(source.shape[1]):
             swings = totals[_TOP, channel] - totals[_BOTTOM, channel] > limits[LEAST_SWING, channel]
-            repeats = totals[_AT_TOP, channel] + totals[_AT_BOTTOM, channel]
+            repeats = max(totals[_AT_TOP, channel] + totals[_AT_BOTTOM, channel] - 1, 0)
             found[LEVEL, channel] = np.sqrt(totals[_ENERGY, channel] / (span - 1))
             found[CLIPPED, channel] = repeats / span if swings else 0.0
             variance = tapered[_SQUARE, channel] - tapered[_MEAN, channel] ** 2

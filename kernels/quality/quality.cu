@@ -9,7 +9,7 @@
 constexpr int SLICES = 16, AHEAD = 8;
 constexpr int MEASURES = 5, LOW_LEVEL = 5, LEAST_SWING = 6;
 
-// The extreme value so far, and how many samples have repeated it.
+// The extreme value so far, and how many samples are at it. One that differs from the sample before counts half.
 struct Rail {
     float value, repeats;
     __device__ void meet(float other, float other_repeats) {
@@ -52,7 +52,8 @@ quality(const float* __restrict__ source, const float4* __restrict__ waves, cons
             // Past the stretch's end, its last sample comes again and counts for nothing.
             const int time = base + index;
             const float value = values[index], step = value - previous, centred = time < to ? value - origin : 0.0f;
-            const float tapered = centred * tapers[index], repeated = (time > 0) & (time < to) & (step == 0);
+            const float tapered = centred * tapers[index];
+            const float repeated = (time > 0) & (time < to) ? (step == 0 ? 1.0f : 0.5f) : 0.0f;
             sum.energy += step * step;
             sum.mains[0] += centred * parts[index].x;
             sum.mains[1] += centred * parts[index].y;
@@ -85,7 +86,7 @@ quality(const float* __restrict__ source, const float4* __restrict__ waves, cons
     auto swamping = [&](float amplitude) { return amplitude > least_mains ? amplitude : 0.0f; };
     const float found[MEASURES] = {
         sqrtf(sum.energy / (span - 1)),
-        swings ? (sum.top.repeats + sum.bottom.repeats) / span : 0.0f,
+        swings ? fmaxf(sum.top.repeats + sum.bottom.repeats - 1.0f, 0.0f) / span : 0.0f,
         swamping(hypotf(sum.mains[0], sum.mains[1])),
         swamping(hypotf(sum.mains[2], sum.mains[3])),
         (float)(span - 1 - sum.last_change),

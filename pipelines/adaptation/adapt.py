@@ -10,19 +10,22 @@ from numpy.typing import NDArray
 
 from nervelane.kernels import quality
 from nervelane.kernels.backend import get_backend
-from nervelane.pipelines.adaptation.comparison import Comparison, compare
+from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.labelling import label
 from nervelane.pipelines.adaptation.levels import class_means, levels_of
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, Snippets
 from nervelane.pipelines.adaptation.refit import Refit, Refitter, only
 from nervelane.pipelines.decoding.quality import fit_limits
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.training.fitness import REMEDY, judge
 from nervelane.pipelines.training.material import Material, gather_for
 
 _WORRYING_GAIN = 8.0
@@ -55,6 +58,8 @@ class Adaptation:
     """Whether the comparison speaks for the new model."""
     comparison: str
     """The same in words, with its limits."""
+    mixed_up: list[str]
+    """Classes that seem to have traded places. The new model is then not called better."""
     warnings: list[str]
 
     def describe(self) -> dict[str, Any]:
@@ -73,32 +78,34 @@ def adapt(
 ) -> Adaptation:
     """A new model from what `model` remembers and from the recordings, in which one repetition will do.
 
-    With `labels=False` the recordings' labels are ignored. It raises `TrainingError` where it declines.
+    With `labels=False` the recordings' labels are ignored. It raises `TrainingError` where it declines,
+    as it does if the new model would be unfit to go live.
     """
     progress = progress or silent
     _check_adaptable(model)
     progress(0.0, "reading")
-    raw = _gather(model, recordings, labels, settle_s, backend)
+    recordings = _as_trials(model, recordings, labels=labels)
+    raw = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
+    faulty = _check_material(model, raw, labels=labels)
     with get_backend(backend).batch():
-        limits, refitter = fit_limits(raw.signal), Refitter(model, raw)
-        flat = _newly_flat(model, limits)
-        if 2 * len(flat) > len(model.channels):  # The new model would take a dead amplifier for good signal.
-            raise TrainingError(
-                f"Most channels are flat in the recording: {listed(flat)}. Mend them, and record again."
-            )
-        if flat and not labels:
-            raise TrainingError(
-                f"The channel {listed(flat)} is flat in the recording, so its gestures can't be recognised. "
-                "Mend the electrode, or adapt with labels."
-            )
+        limits = fit_limits(raw.in_trials(np.zeros(len(raw.labels), bool)), raw.used)
+        refitter = Refitter(model, raw)
         progress(0.1, "matching")
         truths = raw.labels if labels else label(refitter)
         progress(0.3, "comparing")
         scores = compare(refitter, truths)
+        # One gesture that was let go early fails on its last third, so the other thirds get a say.
+        if judge(model.classes, scores.confusion).unfit and (
+            unfit := judge(model.classes, confusion_throughout(refitter, truths)).unfit
+        ):
+            raise TrainingError(f"{unfit} {REMEDY}")
+        mixed_up = [model.classes[number] for number in refitter.traded_classes(truths)] if labels else []
         progress(0.6, "fitting")
         refit = refitter.refit(truths, guards=True)
+        marks = provenance.mark(model.input, recordings, raw.origins)
         learned = refit.learned | {
-            QUALITY_KEY: {"limits": _joined_limits(model, refit, limits)},
+            QUALITY_KEY: {"limits": _joined_limits(model, refit, limits), "used": raw.used},
+            PROVENANCE_KEY: provenance.joined(model.learned[PROVENANCE_KEY], marks),
             MEMORY_KEY: _memory(refitter, raw, truths, refit, is_true=labels),
         }
     progress(1.0, "done")
@@ -109,7 +116,8 @@ def adapt(
     notes = (
         (absent, "No window of {} was found, so the comparison can't speak for the new model."),
         (sorted(given.difference(counts)), "The model has no class {}, so those windows were left out."),
-        (flat, "The channel {} is flat in the recording, so the new model does without it."),
+        (faulty, "The channel {} is flat or faulty in the recording, so the new model does without it."),
+        (mixed_up, "The gestures {} seem mixed up: each is like another of them, as the old model knew it."),
     )
     warnings = [text.format(listed(names)) for names, text in notes if names]
     gain = float(np.exp(np.median(refit.alignment.expected - refit.alignment.turned) / 2))
@@ -117,7 +125,7 @@ def adapt(
         warnings.append(
             f"The signal is {gain:.2g} times as large as in training. Check its unit, and --unit."
         )
-    is_better, verdict = _judge(scores, labels=labels, complete=not absent)
+    is_better, verdict = _judge(scores, labels=labels, complete=not (absent or mixed_up))
     turn, channels = refit.alignment.turn, len(model.channels)
     return Adaptation(
         model=Model(model.blueprint, learned),
@@ -131,6 +139,7 @@ def adapt(
         held_out_windows=scores.windows,
         is_better=is_better,
         comparison=verdict,
+        mixed_up=mixed_up,
         warnings=warnings,
     )
 
@@ -162,43 +171,51 @@ def _check_adaptable(model: Model) -> None:
     if not model.learned[MEMORY_KEY]:
         raise TrainingError(
             "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
-            "does, if they are small enough to keep. "
+            "does, if they are small enough to keep, and not its copy for sharing. "
             "Run `nervelane train` on the old and the new recordings together."
         )
 
 
-def _gather(
-    model: Model, recordings: Sequence[Recording], labels: bool, settle_s: float, backend: str
-) -> Material:
+def _as_trials(model: Model, recordings: Sequence[Recording], *, labels: bool) -> Sequence[Recording]:
     check_several(recordings)
     if not labels:  # Each segment becomes one trial, so nothing further on can see a label or a repetition.
-        recordings = [
+        return [
             dataclasses.replace(
                 each, trials=tuple(Trial(*span, model.classes[0], 0) for span in each.segments)
             )
             for each in recordings
         ]
-    elif not any(each.trials for each in recordings):
+    if not any(each.trials for each in recordings):
         raise TrainingError(
             f"{recordings[0].name} has no labels. Name the column that holds them with --label-column, "
             "or adapt with --no-labels."
         )
-    material = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
-    if not len(material.labels):
+    return recordings
+
+
+def _check_material(model: Model, raw: Material, *, labels: bool) -> list[str]:
+    """Returns the channels that the old model uses, and the new one can't."""
+    faulty = [model.channels[channel] for channel in np.flatnonzero(model.used & ~raw.used)]
+    if 2 * len(faulty) > model.used.sum():
+        raise TrainingError(
+            f"Most channels are flat or faulty in the recording: {listed(faulty)}. "
+            "Mend them, and record again."
+        )
+    if faulty and not labels:
+        raise TrainingError(
+            f"The channel {listed(faulty)} is flat or faulty in the recording, so its gestures can't be "
+            "recognised. Mend the electrode, or adapt with labels."
+        )
+    if not len(raw.labels):
         raise TrainingError(
             f"There is no whole window of {listed(model.classes)}. Check the labels, and --settle."
         )
-    return material
-
-
-def _newly_flat(model: Model, limits: NDArray[np.float32]) -> list[str]:
-    before, now = (each[quality.LOW_LEVEL] == 0 for each in (model.learned[QUALITY_KEY]["limits"], limits))
-    return [model.channels[channel] for channel in np.flatnonzero(now & ~before)]
+    return faulty
 
 
 def _joined_limits(model: Model, refit: Refit, new: NDArray[np.float32]) -> NDArray[np.float32]:
     """Wide enough for both, since a short recording doesn't reach the extremes that a long one did."""
-    alignment, own = refit.alignment, model.learned[QUALITY_KEY]["limits"]
+    alignment, own = refit.alignment, model.limits
     old = own[:, alignment.turn.sources(len(model.channels))]
     # A dead electrode turns with the armband, and no live one may inherit its freedom from checks.
     old = np.where(old[quality.LOW_LEVEL] == 0, new, old)

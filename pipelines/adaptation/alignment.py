@@ -57,6 +57,8 @@ class Alignment:
     """The mean of each class's rows."""
     costs: Floats
     """(rows, classes): the negative log likelihood, but for a constant."""
+    misfit: float = 0.0
+    """The same of the whole fit."""
 
 
 class Classes:
@@ -121,6 +123,7 @@ class Classes:
             (means + gains)[best] + centre,
             found[best if labels is None else 0] + centre,
             costs[best],
+            float(misfits[best]),
         )
 
     def _common_gain(self, rows: Floats) -> float:

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.adaptation.refit import Refitter, trials_of
 from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.training.material import Mask, Material
+from nervelane.pipelines.training.scores import balanced_accuracy, confusion_of
 
 _HELD_OUT_PARTS = 3
 
@@ -21,22 +23,41 @@ class Comparison:
     windows: int
     whole_trials: bool
     """False if a held-out window's trial was also learned from, which flatters the new fit."""
+    confusion: NDArray[np.int64]
+    """Of the new fit."""
 
 
 def compare(refitter: Refitter, labels: NDArray[np.int64]) -> Comparison:
     """Hold out the last third of each class, and make the whole fit without it."""
     held_out, whole_trials = _last_parts(labels, trials_of(refitter.material, labels))
+    old, new = (
+        confusion_of(labels[held_out], refitter.predict(learned, held_out), refitter.classes.count)
+        for learned in (refitter.model.learned, _fit_without(refitter, labels, held_out))
+    )
+    return Comparison(balanced_accuracy(old), balanced_accuracy(new), int(held_out.sum()), whole_trials, new)
+
+
+def confusion_throughout(refitter: Refitter, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Of new fits, with each third of every class held out in turn."""
+    thirds, count = np.full(len(labels), -1), refitter.classes.count
+    for label in np.unique(labels[labels >= 0]):
+        members = np.flatnonzero(labels == label)
+        thirds[members] = np.arange(len(members)) * _HELD_OUT_PARTS // len(members)
+    confusion = np.zeros((count, count), np.int64)
+    for held_out in (thirds == third for third in np.unique(thirds[thirds >= 0])):
+        answers = refitter.predict(_fit_without(refitter, labels, held_out), held_out)
+        confusion += confusion_of(labels[held_out], answers, count)
+    return confusion
+
+
+def _fit_without(refitter: Refitter, labels: NDArray[np.int64], held_out: Mask) -> dict[str, Learned]:
     learning = np.where(_near(refitter.material, held_out), -1, labels)
     if learning.max() < 0:
         raise TrainingError(
             "The recording is too short to both learn from and check on. "
             "Hold each gesture for a few seconds, or lower --settle."
         )
-    truths, scores = labels[held_out], []
-    for learned in (refitter.model.learned, refitter.refit(learning, guards=False).learned):
-        right = refitter.predict(learned, held_out) == truths
-        scores.append(float(np.mean([right[truths == truth].mean() for truth in np.unique(truths)])))
-    return Comparison(scores[0], scores[1], len(truths), whole_trials)
+    return refitter.refit(learning, guards=False).learned
 
 
 def _last_parts(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> tuple[Mask, bool]:

@@ -1,6 +1,7 @@
 """Fits a model again: to new windows, and to the remembered ones as the electrodes would hear them now."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from nervelane.pipelines.adaptation.alignment import Alignment, Classes, Floats
 from nervelane.pipelines.adaptation.levels import class_means, levels_of
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, Snippets, evenly
 from nervelane.pipelines.channels.montage import looks_like_eeg
-from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import Examples, Learned
 from nervelane.pipelines.training.material import Mask, Material
@@ -23,6 +24,8 @@ _OLD_WINDOWS = 150
 _MOST_NEW_WINDOWS = 1000
 _MOST_IMBALANCE = 3
 _ALIGNED_WINDOWS = 30
+_MOST_SUSPECTS = 8
+_TRADE_MARGIN = 15.0
 _CLASS_MOVE = 0.5  # One repetition and the old days have an equal say in how a gesture is made now.
 
 
@@ -74,13 +77,35 @@ class Refitter:
         snippets = self.moved(alignment, own)
         most = min(_MOST_IMBALANCE * int(np.median(counts[counts > 0])), _MOST_NEW_WINDOWS)
         pool = self.pooled(snippets, labels, evenly(labels, most) & (labels >= 0))
-        fitter = Fitter(pool)
+        fitter = Fitter(pool, learned={QUALITY_KEY: self.model.learned[QUALITY_KEY]})
         if guards:
             fitter.guards()
         signal = pool.signal
         examples = Examples(fitter.features(), pool.labels, self.classes.count, signal.backend, signal.seed)
         learned = self._kept | fitter.learned | fit_classifiers(self.model.recipe, examples)
         return Refit(learned, alignment, snippets)
+
+    def traded_classes(self, labels: NDArray[np.int64]) -> list[int]:
+        """Those that fit the remembered levels far better under each other's names, however the armband sits.
+
+        A fit learns mixed-up gestures as well as right ones, so its own accuracy can't show this.
+        """
+        rows = evenly(labels, _ALIGNED_WINDOWS)
+        levels, labels, names = self.levels[rows], labels[rows], np.arange(self.classes.count)
+        fit = self.classes.align(levels, labels, ring=self.ring)
+        for _ in range(len(names)):
+            # With many classes, only those that fit worst are tried.
+            worst = np.argsort(-np.bincount(names[labels], fit.costs[np.arange(len(labels)), names[labels]]))
+            tried = [
+                np.select([names == a, names == b], [b, a], names)
+                for a, b in itertools.combinations(worst[:_MOST_SUSPECTS], 2)
+            ]
+            fits = [self.classes.align(levels, each[labels], ring=self.ring) for each in tried]
+            best = min(range(len(fits)), key=lambda number: fits[number].misfit, default=None)
+            if best is None or fits[best].misfit > fit.misfit - _TRADE_MARGIN:
+                break
+            fit, names = fits[best], tried[best]
+        return [number for number, name in enumerate(names) if name != number]
 
     def moved(self, alignment: Alignment, further: Floats | float = 0.0) -> Snippets:
         """The snippets as the electrodes would hear them now."""
@@ -130,6 +155,7 @@ def only(material: Material, labels: NDArray[np.int64], among: Mask) -> Material
         trials=trials_of(material, labels)[among],
         repetitions=material.repetitions[among],
         runs=material.runs[among],
+        sound=None,
     )
 
 

@@ -23,7 +23,7 @@ class Components:
     unmixing: Floats
     mixing: Floats
     scores: Floats
-    """For each of `KINDS`, from 0 to 1."""
+    """For each of `KINDS`, from 0 to 1. It is 0 throughout only for a kind that was not looked for."""
     removed: Mask
     places: Floats
     """As `montage.places` gives them, but 0 for a channel that is not `placed`."""
@@ -75,16 +75,21 @@ class Components:
         """The maps and the unmixing rows of the removed components."""
         return self.mixing[:, self.removed], self.unmixing[self.removed]
 
+    @property
+    def checked(self) -> list[Kind]:
+        """The kinds of artifact that were looked for. Of the others, nothing is known."""
+        return [kind for kind, scores in zip(KINDS, self.scores.T, strict=True) if scores.any()]
+
     def reason(self, index: int) -> Kind:
         """The kind of artifact that a component is most like."""
         return KINDS[int(self.scores[index].argmax())]
 
     def verdict(self, index: int, automatic: Mask | None = None) -> dict[str, Any]:
         """As JSON values. A component that is removed, but not in `automatic`, has the reason `user`."""
-        score = float(self.scores[index].max())
+        score = round(float(self.scores[index].max()), 3)
         by_user = automatic is not None and self.removed[index] and not automatic[index]
         reason = "user" if by_user else self.reason(index) if score > 0 else None
-        return {"component": index, "reason": reason, "score": round(score, 3)}
+        return {"component": index, "reason": reason, "score": score}
 
     def describe(self, channels: Sequence[str], automatic: Mask | None = None) -> dict[str, Any]:
         """The fit as JSON values."""
@@ -93,8 +98,15 @@ class Components:
             "iterations": int(self.iterations[0]),
             "converged": bool(self.converged[0]),
             "eye_channels": [channels[column] for column in np.flatnonzero(self.sees_eyes).tolist()],
+            "checked": self.checked,
             "removed": [self.verdict(index, automatic) for index in self.removed_numbers],
         }
+
+    def coverage(self) -> str:
+        """`checked`, in words."""
+        others = [kind for kind in KINDS if kind not in self.checked]
+        sentence = f"Artifacts looked for: {', '.join(self.checked) or 'none'}."
+        return f"{sentence} Not looked for: {', '.join(others)}." if others else sentence
 
     def warnings(self) -> list[str]:
         """What a user should know about the fit."""

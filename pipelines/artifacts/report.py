@@ -41,6 +41,7 @@ def render(cleaning: "Cleaning") -> bytes:
     return page.render(
         f"Artifacts in {original.name}",
         page.figures(headline),
+        page.paragraph(found.coverage()),
         *map(page.warning, cleaning.warnings),
         page.section(
             "Signal",

@@ -73,10 +73,19 @@ class Evidence:
         ]
 
     def scores(self, wanted: Collection[Kind]) -> Floats:
-        """(components, `KINDS`), from 0 to 1. It is 0 for a kind that isn't wanted."""
+        """(components, `KINDS`), from 0 to 1. It is 0 only for a kind that isn't wanted, or can't show."""
         rules = {"eye": self._eye, "heart": self._heart, "muscle": self._muscle, "mains": self._mains}
         nothing = np.zeros(self._mixing.shape[1])
-        return np.column_stack([rules[kind]() if kind in wanted else nothing for kind in KINDS])
+        checked = [kind for kind in wanted if self._can_show(kind)]
+        return np.column_stack([np.maximum(rules[k](), _TINY) if k in checked else nothing for k in KINDS])
+
+    def _can_show(self, kind: Kind) -> bool:
+        sensors = self._sensors
+        if kind == "eye":
+            return bool((sensors.eog | sensors.frontal).any() or (sensors.foremost.any() and not self.is_emg))
+        if kind == "muscle":
+            return not self.is_emg and self._within(*MUSCLE_BAND_HZ).sum() >= 8
+        return kind == "heart" or bool(np.any(self._lines))
 
     @property
     def is_emg(self) -> bool:
@@ -191,8 +200,6 @@ class Evidence:
 
     def _muscle(self) -> Floats:
         fitted, fast = self._within(*_SLOPE_BAND_HZ), self._within(*MUSCLE_BAND_HZ)
-        if self.is_emg or fast.sum() < 8:
-            return np.zeros(self._mixing.shape[1])
         slope = np.polyfit(np.log(self._hz[fitted]), np.log(self._power[fitted]), 1)[0]
         usual = np.median(self._channel_power[fast].sum(axis=0))
         strength = self._power[fast].sum(axis=0) * np.max(self._maps**2, axis=0) / usual

@@ -7,7 +7,7 @@ from nervelane.kernels import resample
 from nervelane.kernels.quality import MAINS_HZ
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.decoding.quality import QualityCheck
-from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.branch import Tap
 from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
@@ -19,7 +19,7 @@ _MOST_SETTLE_S = 5.0
 def quality_check(space: Workspace, model: Model) -> QualityCheck:
     """With the model's limits, and with what its filters let through of the mains."""
     gains = [max(_gain(model, hz + side * _MAINS_WANDER_HZ) for side in (-1, 1)) for hz in MAINS_HZ]
-    return QualityCheck(space, model.layout, model.learned[QUALITY_KEY]["limits"], gains)
+    return QualityCheck(space, model.layout, model.limits, gains)
 
 
 def settle_samples(model: Model) -> int:

@@ -1,6 +1,7 @@
 """A model on a back end: its buffers, its state, and the program that runs one hop."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, TypeAlias
 
@@ -78,6 +79,8 @@ class Decoder:
 
     def route(self, route: Route) -> None:
         """Take the model's channels from a source that has others, or another order or unit."""
+        # A channel that the model does without is silenced, as it was in training.
+        route = replace(route, scales=route.scales * self.model.used)
         self.feeder.route(route.columns, route.scales)
         self.routing, self._one_hop = route, (self.hop, route.source_channels)
         self._strides = (4 * route.source_channels, 4)

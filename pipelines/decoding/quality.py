@@ -10,19 +10,22 @@ from nervelane.kernels import quality
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.base import Layout, Learned
 
 if TYPE_CHECKING:
     from nervelane.pipelines.training.signal import TrainingSignal
 
 Problem: TypeAlias = Literal["invalid", "flat", "too_small", "clipped", "mains", "too_large"]
 
+LEAST_CLIPPED_SHARE = 0.1
+SILENT_RATIO = 20.0
+"""A channel this many times quieter than the typical one at its quietest hears nothing."""
+
 _SPAN_S = 0.25
 _MOST_INVALID_SHARE = 0.2
 _NO_LIMIT = 1e30
 _QUIET_MARGIN = 5.0
 _LOUD_MARGIN = 4.0
-_LEAST_CLIPPED_SHARE = 0.1
 _SWING_STEPS = 16
 _LEAST_STILL_S = 0.03
 _LEAST_STILL_SAMPLES = 8
@@ -34,7 +37,7 @@ class Fault(NamedTuple):
     channel: int
     problem: Problem
     matters: bool
-    """False for mains that the model's filters remove."""
+    """False for mains that the model's filters remove, and for a channel that it doesn't use."""
 
 
 def span_of(layout: Layout) -> int:
@@ -46,43 +49,64 @@ def default_limits(channels: int) -> NDArray[np.float32]:
     """Limits for a signal with no model: only a flat, clipped or swamped channel is outside them."""
     limits = np.zeros((quality.LIMITS, channels), np.float32)
     limits[quality.LEVEL] = limits[quality.STILL] = _NO_LIMIT
-    limits[quality.CLIPPED] = _LEAST_CLIPPED_SHARE
+    limits[quality.CLIPPED] = LEAST_CLIPPED_SHARE
     limits[quality.LOW_LEVEL] = np.finfo(np.float32).tiny
     limits[quality.LEAST_SWING] = _SWING_STEPS
     return limits
 
 
-def fit_limits(signal: "TrainingSignal") -> NDArray[np.float32]:
-    """Limits with a margin around what training saw. A channel that clipped then may clip now."""
+def measures_of(signal: "TrainingSignal") -> NDArray[np.float32]:
+    """The quality kernel's, as (wanted windows, MEASURES, channels)."""
     layout, channels = signal.layout, len(signal.layout.channels)
     limits = default_limits(channels)
-    smallest_steps = np.full(channels, np.inf)
-    for segment in signal.segments:
-        steps = np.abs(np.diff(segment, axis=0))
-        smallest_steps = np.minimum(smallest_steps, steps.min(axis=0, where=steps > 0, initial=np.inf))
-    limits[quality.LEAST_SWING] = np.where(np.isfinite(smallest_steps), _SWING_STEPS * smallest_steps, 0)
+    limits[quality.LEAST_SWING] = _least_swings(signal)
 
     def measure(space: Workspace, source: Array, measures: Array) -> Step:
         flags = space.rows(channels, dtype=np.uint8)
         return quality.bind(space, span_of(layout), layout.rate_hz, limits, source, measures, flags)
 
-    measures = signal.with_every_window().per_window(measure, (quality.MEASURES, channels))
+    return signal.per_window(measure, (quality.MEASURES, channels))
+
+
+def _least_swings(signal: "TrainingSignal") -> NDArray[np.float64]:
+    smallest_steps = np.full(len(signal.layout.channels), np.inf)
+    for segment in signal.segments:
+        steps = np.abs(np.diff(segment, axis=0))
+        smallest_steps = np.minimum(smallest_steps, steps.min(axis=0, where=steps > 0, initial=np.inf))
+    return np.where(np.isfinite(smallest_steps), _SWING_STEPS * smallest_steps, 0)
+
+
+def fit_limits(signal: "TrainingSignal", used: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Limits with a margin around a signal that has no fault. A hard gesture that clipped may clip again."""
+    layout, limits = signal.layout, default_limits(len(used))
+    limits[quality.LEAST_SWING] = _least_swings(signal)
+    measures = measures_of(signal.with_every_window())
     peaks = np.quantile(measures, 0.999, axis=0)
     levels = measures[:, quality.LEVEL]
     # A shifted electrode may see its neighbour's muscle, so no channel is held below the typical one.
     limits[quality.LEVEL] = _LOUD_MARGIN * np.maximum(peaks[quality.LEVEL], np.median(peaks[quality.LEVEL]))
-    limits[quality.CLIPPED] = 1.5 * peaks[quality.CLIPPED] + _LEAST_CLIPPED_SHARE
+    limits[quality.CLIPPED] = 1.5 * peaks[quality.CLIPPED] + LEAST_CLIPPED_SHARE
     for mains in (quality.MAINS_50, quality.MAINS_60):
         limits[mains] = np.maximum(3 * peaks[mains], 2 * np.median(levels, axis=0))
     # A channel that freezes must be caught before it has filled enough of the window to mislead the model.
     least_still = max(_LEAST_STILL_S * layout.rate_hz, _LEAST_STILL_SAMPLES)
     limits[quality.STILL] = 3 * np.quantile(measures[:, quality.STILL], 0.995, axis=0) + least_still
-    for channel, level in enumerate(levels.T):
-        # A few flat windows are padding or a drop-out. Many mean that the model does without the channel.
-        alive = level[level > 0]
-        often_flat = len(alive) < 0.95 * len(level)
-        limits[quality.LOW_LEVEL, channel] = 0 if often_flat else np.quantile(alive, 0.01) / _QUIET_MARGIN
+    least = np.maximum(np.quantile(levels, 0.01, axis=0) / _QUIET_MARGIN, limits[quality.LOW_LEVEL])
+    limits[quality.LOW_LEVEL] = least * used
     return limits
+
+
+def limits_in_force(learned: Learned) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """A model's limits, and which of its channels it uses. The others are fed to it as zeros."""
+    limits = learned["limits"].copy()
+    if (used := learned.get("used")) is None:
+        # Such a file's limits excuse any channel that was often flat, and count only repeats as clipping.
+        excused = limits[quality.LOW_LEVEL] == 0
+        used = ~excused | (limits[quality.LEAST_SWING] > 0)
+        limits[quality.LOW_LEVEL, excused] = np.finfo(np.float32).tiny
+        limits[quality.CLIPPED] += np.clip(limits[quality.CLIPPED] - LEAST_CLIPPED_SHARE, 0, 1)
+    limits[quality.LOW_LEVEL, ~used], limits[quality.STILL, ~used] = 0, _NO_LIMIT
+    return limits, used
 
 
 class QualityCheck:

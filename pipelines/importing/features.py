@@ -22,6 +22,7 @@ from nervelane.pipelines.errors import ModelError, TrainingError
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.pipelines.models.model import Blueprint, Model
+from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
@@ -136,7 +137,7 @@ def export_features(
             raise TrainingError(
                 "--classes, --rest and --seed are for a recipe. Here they are already settled."
             )
-        material = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend)
+        material = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend, model.used)
         if model.classes and not len(material.labels):
             raise TrainingError(
                 f"There is no window of {listed(model.classes)}. Check the labels, and --settle."
@@ -168,7 +169,7 @@ def with_trees(
     classes: Sequence[str],
 ) -> Model:
     """A model with these trees in place of its classifiers or regressors."""
-    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY}
+    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY, PROVENANCE_KEY}
     controls, arrays = blueprint.controls, dict(to_learned(trees))
     if controls:
         arrays["ranges"] = np.array([control.range for control in controls], np.float64)

@@ -1,7 +1,7 @@
 """One pipeline on one open stream: each chunk's way from the inlet to the events that the service gets."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from nervelane.pipelines.adaptation.drift import Drift
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer, Route
 from nervelane.pipelines.decoding.pipeline import Pipeline
-from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.live.display import Analyser, Comparer, Thinner, Watcher
 from nervelane.pipelines.live.history import History
@@ -72,7 +71,8 @@ class Connection:
         self._unit = "uV" if all(factors) else "counts"
         self._thinner = Thinner(shown, inlet.rate_hz)
         self._analyser = Analyser(shown, self.shown, inlet.rate_hz)
-        self._watcher = None if pipeline else Watcher(backend, self.shown, inlet.rate_hz, shown)
+        self._watcher = Watcher(backend, self.shown, inlet.rate_hz, shown)
+        self._unchecked: tuple[Route | None, set[int]] = (None, set(offer.signal))
         self._comparer: Comparer | None = None
         self._event_at = 0.0
         self.keep_history(settings.refit)
@@ -119,9 +119,9 @@ class Connection:
             if verdict.restart:
                 self.history.clear()
             self.history.add(samples[verdict.dropped :])
-        if self._watcher is not None:
+        if self._unchecked_columns():
             self._watcher.push(samples)
-        elif pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
+        if pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
             self._level_at = arrived
             self._levels.append(pipeline.decoder.quality.level_over_quiet())
             self.drift.look(pipeline, hops[-1][0])
@@ -158,18 +158,27 @@ class Connection:
         self.recorder = recorder
 
     def faults(self) -> list[dict[str, Any]]:
-        """The channels that are faulty now."""
-        found: Sequence[Fault] = ()
-        channels = self.shown
-        if self._pipeline is not None:
-            decoder = self._pipeline.decoder
-            found, channels = (
-                self._pipeline.faults,
-                tuple(self.offer.channels[c] for c in decoder.routing.columns),
-            )
-        elif self._watcher is not None:
-            found = self._watcher.faults
-        return [{"channel": channels[f.channel], "problem": f.problem, "matters": f.matters} for f in found]
+        """The channels that are faulty now, whether the model uses them or not."""
+        pipeline, signal, unchecked = self._pipeline, self.offer.signal, self._unchecked_columns()
+        found = [
+            (signal[fault.channel], fault.problem, pipeline is None)
+            for fault in self._watcher.faults
+            if signal[fault.channel] in unchecked
+        ]
+        if pipeline is not None:
+            columns = pipeline.decoder.routing.columns.tolist()
+            found += [(columns[fault.channel], fault.problem, fault.matters) for fault in pipeline.faults]
+        return [
+            {"channel": self.offer.channels[column], "problem": problem, "matters": matters}
+            for column, problem, matters in sorted(found)
+        ]
+
+    def _unchecked_columns(self) -> set[int]:
+        """Those of the signal that the model doesn't use, and so doesn't check."""
+        if self._pipeline is not None and (route := self._pipeline.decoder.routing) is not self._unchecked[0]:
+            used = route.columns[self._pipeline.decoder.model.used].tolist()
+            self._unchecked = (route, set(self.offer.signal).difference(used))
+        return self._unchecked[1]
 
     def estimated(self) -> list[str]:
         """The channels that are estimated from the others now."""

@@ -1,5 +1,6 @@
 """The signal for people to look at: thinned traces, spectra, and quality where there is no model."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ from nervelane.kernels.feeder import Feeder
 from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.quality import Fault, QualityCheck, default_limits
+from nervelane.pipelines.decoding.quality import SILENT_RATIO, Fault, QualityCheck, default_limits
 from nervelane.pipelines.live.history import History
 from nervelane.pipelines.stages.base import Layout
 
@@ -19,6 +20,7 @@ _POINTS_PER_S = 100
 _MOST_VALUES_PER_S = 12_800
 _FRAME_S = 0.05
 _WATCHED_S = 0.25
+_WATCHED_WINDOWS = 80
 _SPECTRUM_EVERY_S = 0.125
 _MOST_SEGMENT = 4096
 _MOST_BINS = 513
@@ -120,7 +122,7 @@ class Comparer:
 
 
 class Watcher:
-    """Checks quality where there is no model, and so no training data to compare with."""
+    """Checks channels that no model does. With no training data, it compares each with the others."""
 
     def __init__(self, backend: Backend, channels: tuple[str, ...], rate_hz: float, route: Route) -> None:
         window = max(round(_WATCHED_S * rate_hz), 4)
@@ -131,8 +133,15 @@ class Watcher:
         self.feeder = Feeder(space, len(channels), self._check.bind, remove_offset=True)
         self.feeder.route(route.columns, route.scales)
         self.faults: Sequence[Fault] = ()
+        self._typical: deque[float] = deque(maxlen=_WATCHED_WINDOWS)
 
     def push(self, samples: NDArray[Any]) -> None:
         """Take a chunk of the stream."""
         for _ in self.feeder.run(samples):
-            self.faults = self._check.faults(self.feeder, 0, self.feeder.done)
+            faults, levels = self._check.faults(self.feeder, 0, self.feeder.done), self._check.levels
+            if (alive := levels > 0).any():
+                self._typical.append(float(np.median(levels[alive])))
+            # The typical channel at its quietest, since a gesture leaves some sound ones far behind.
+            silent = np.flatnonzero(alive & (levels < min(self._typical, default=0) / SILENT_RATIO)).tolist()
+            others = [fault for fault in faults if fault.channel not in silent]
+            self.faults = sorted([*others, *(Fault(channel, "too_small", True) for channel in silent)])

@@ -13,9 +13,12 @@ from nervelane.kernels import quality
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, check_memory, memory_shapes
 from nervelane.pipelines.channels.matching import Input
 from nervelane.pipelines.controls import SPEED, Control, safe_value
+from nervelane.pipelines.decoding.quality import limits_in_force
 from nervelane.pipelines.errors import ModelError, RecipeError
 from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.budget import delay_budget_ms
+from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.recipes.recipe import SPEED_KEY, Recipe, feature_width, laid_out, lay_out, stages
 from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages.base import ChannelStage, Learned, Member, Shapes
@@ -55,7 +58,7 @@ class Blueprint(Settings):
 class Model:
     """Get one from `train` or `load_model`. It is checked in full, so any `Model` is safe for the kernels.
 
-    Public: `id`, `recipe`, `classes`, `rest`, `channels`, `rate_hz`, `unit` and `describe`.
+    Public: `id`, `recipe`, `classes`, `rest`, `channels`, `rate_hz`, `unit`, `describe` and `shareable`.
     """
 
     def __init__(self, blueprint: Blueprint, learned: Mapping[str, Learned]) -> None:
@@ -72,7 +75,7 @@ class Model:
             raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
         self.width = feature_width(self.recipe, self.layout)
 
-        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY, MEMORY_KEY]
+        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, PROVENANCE_KEY]
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -82,6 +85,7 @@ class Model:
             for key in keys
         }
         self._check_arrays()
+        self.limits, self.used = limits_in_force(self.learned[QUALITY_KEY])
         # Only the settings that differ from their defaults count, so a new setting changes no model's id.
         settings = blueprint.model_dump(mode="json", exclude_defaults=True)
         settings["stages"] = [stage.stage for _, stage in stages(self.recipe)]
@@ -100,6 +104,11 @@ class Model:
         controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)
         return ", ".join(self.classes or controls)
 
+    def shareable(self) -> "Model":
+        """A model that decides alike, and holds none of the wearer's signal. It can't be adapted."""
+        own = {key: stage.without_signal(self.learned[key]) for key, stage in stages(self.recipe)}
+        return Model(self.blueprint, self.learned | own | {MEMORY_KEY: {}})
+
     def describe(self) -> dict[str, Any]:
         """The model as JSON values."""
         fits = [
@@ -107,12 +116,19 @@ class Model:
             for key, stage, layout in laid_out(self.recipe, self.layout)
             if (facts := stage.describe(self.learned[key], layout))
         ]
+        warnings = [fit["warning"] for fit in fits if "warning" in fit]
+        if unused := [name for name, is_used in zip(self.channels, self.used, strict=True) if not is_used]:
+            warnings.append(
+                f"The model does without {listed(unused)}, since the signal there was faulty in training. "
+                "Mend the electrodes, and calibrate again."
+            )
         return {
             "model_id": self.id,
             "classes": list(self.classes),
             "rest": self.rest,
             "controls": {each.name: {"kind": each.kind, "range": list(each.range)} for each in self.controls},
             "channels": list(self.channels),
+            "unused_channels": unused,
             "rate": self.rate_hz,
             "unit": self.unit,
             "window_ms": 1000 * self.layout.window / self.rate_hz,
@@ -121,14 +137,18 @@ class Model:
             "features": self.width,
             "recipe": self.recipe.model_dump(mode="json"),
             "fits": fits,
-            "warnings": [fit["warning"] for fit in fits if "warning" in fit],
+            "warnings": warnings,
         }
 
     def _check_arrays(self) -> None:
         what = QUALITY_KEY
         try:
             limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
+            if "used" in self.learned[QUALITY_KEY]:
+                limits = {**limits, "used": (np.bool_, (len(self.channels),))}
             _check_shapes(self.learned[QUALITY_KEY], limits)
+            if marks := self.learned[what := PROVENANCE_KEY]:
+                _check_shapes(marks, provenance.SHAPES)
             for key, stage, layout in laid_out(self.recipe, self.layout):
                 what, learned = f"{key} ({stage.stage})", self.learned[key]
                 if isinstance(stage, Member):

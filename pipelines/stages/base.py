@@ -72,6 +72,10 @@ class Stage(Settings):
         """What a user should know about the fit. The key `warning` is also shown after training."""
         return {}
 
+    def without_signal(self, learned: Learned) -> Learned:
+        """The arrays for a model that is passed on. A stage that keeps samples must replace them here."""
+        return learned
+
 
 class ChannelStage(Stage):
     """A stage that reads the signal."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Step
 from nervelane.kernels.repair import Patch
@@ -62,6 +63,9 @@ class Repair(SignalStage):
             "window": signal.segments[segment][start : start + signal.layout.window],
         }
 
+    def without_signal(self, learned: Learned) -> Learned:
+        return {**learned, "window": _surrogate(learned["window"])}
+
     def check_learned(self, learned: Learned, layout: Layout) -> None:
         check_sizes(learned, 1e30)
 
@@ -75,3 +79,12 @@ class Repair(SignalStage):
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
         trusted = explained_shares(learned, np.diag(learned["precision"])) >= Estimator.LEAST_SHARE
         return {"not_estimable": [layout.channels[column] for column in np.flatnonzero(~trusted)]}
+
+
+def _surrogate(window: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Noise with the window's spectra and covariance. Its phases are lost, and with them its course."""
+    spectra = np.fft.rfft(window.astype(np.float64), axis=0)
+    inner = spectra[1 : (len(window) + 1) // 2]
+    phases = np.random.default_rng(0).uniform(0, 2 * np.pi, len(inner))
+    inner *= np.exp(1j * (phases - np.angle(inner[:, window.var(axis=0).argmax()])))[:, None]
+    return np.fft.irfft(spectra, len(window), axis=0).astype(np.float32)

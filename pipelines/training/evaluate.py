@@ -11,6 +11,7 @@ from nervelane.pipelines.training import regression
 from nervelane.pipelines.training.regression import RegressionScore
 from nervelane.pipelines.training.report import render
 from nervelane.pipelines.training.tally import Evaluation, Tally
+from nervelane.pipelines.training.unseen import Unseen
 
 
 def evaluate(
@@ -22,22 +23,24 @@ def evaluate(
     progress: Progress | None = None,
     policy: Policy | None = None,
     report: FilePath | None = None,
+    include_learned: bool = False,
 ) -> Evaluation | RegressionScore:
     """Score `model`, and write an HTML page to `report`. A regression gets a `RegressionScore`.
 
     `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
-    on the figures about commands.
+    on the figures about commands. What the model learned from is left out, unless `include_learned`.
     """
     check_several(recordings)
     title = f"Evaluation of model {model.id}"
+    unseen = Unseen(model, recordings, include_learned=include_learned)
     if not model.classes:
         regression.refuse_policy(policy)
-        estimates = regression.estimate(model, recordings, settle_s, backend)
+        estimates = regression.estimate(model, recordings, settle_s, backend, unseen)
         if report is not None:
             save(regression.render(title, estimates, recordings), report)
         return estimates.score()
     tally = Tally(model.blueprint, recordings, settle_s, policy or Policy())
-    tally.play(model, backend, progress=progress)
+    tally.play(model, backend, unseen=unseen, progress=progress)
     result = tally.evaluation()
     if report is not None:
         save(render(title, result, tally), report)

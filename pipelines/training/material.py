@@ -1,6 +1,7 @@
 """What training works on: the signal, and for each window its label and where it came from."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -18,10 +19,13 @@ from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes, check_several
 from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training import soundness
 from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
 from nervelane.pipelines.training.signal import TrainingSignal, admitted
 from nervelane.pipelines.training.targets import read_values
 from nervelane.pipelines.training.windows import labelled_segments, timed_segments
+
+logger = logging.getLogger(__name__)
 
 Mask: TypeAlias = NDArray[np.bool_]
 """(windows,)"""
@@ -49,8 +53,12 @@ class Material:
     """(trials, 2): the hops that hold a trial and its windows, counted through all segments."""
     samples: NDArray[np.int64]
     """Each window's last, in its recording."""
+    used: NDArray[np.bool_]
+    """(channels,): false for those that are silenced, since they were faulty."""
     values: NDArray[np.float64] | None = None
     """(windows, controls), for regression. Some may be NaN."""
+    sound: NDArray[np.bool_] | None = None
+    """For each hop of all segments, false around a fault, where there is no window. None with no fault."""
 
     def clear_of(self, held_out: Mask) -> Mask:
         """The windows that share no sample with the trials of these."""
@@ -62,10 +70,19 @@ class Material:
         return np.asarray(taken[ends] == taken[ends - self._window_hops])
 
     def without(self, held_out: Mask, signal: TrainingSignal) -> TrainingSignal:
-        """`signal`, which is this material's after any stages, with the trials of these windows cut out."""
-        if not held_out.any():
+        """`signal`, which is this material's after any stages, without faults and these windows' trials."""
+        if not held_out.any() and self.sound is None:
             return signal
-        free, hop, reach = self._free_hops(held_out), signal.layout.hop, self._window_hops
+        return self._cut(self._free_hops(held_out), signal)
+
+    def in_trials(self, held_out: Mask) -> TrainingSignal:
+        """The same of the raw signal, and without what lies between trials, such as a cue taken back."""
+        if not len(self.labels):
+            return self.without(held_out, self.signal)
+        return self._cut(self._free_hops(held_out) & self._hops_of(~held_out), self.signal)
+
+    def _cut(self, free: NDArray[np.bool_], signal: TrainingSignal) -> TrainingSignal:
+        hop, reach = signal.layout.hop, self._window_hops
         segments, wanted, labels = [], [], []
         edges = pairwise(self._segment_starts())
         for segment, hops, own, (start, stop) in zip(
@@ -95,11 +112,16 @@ class Material:
     def _segment_starts(self) -> NDArray[np.int64]:
         return np.cumsum([0, *(len(segment) // self.signal.layout.hop for segment in self.signal.segments)])
 
+    def _hops_of(self, windows: Mask) -> NDArray[np.bool_]:
+        """Those of the trials of these windows."""
+        hops = np.zeros(self._segment_starts()[-1], bool)
+        for start, stop in self.spans[np.unique(self.trials[windows])]:
+            hops[start:stop] = True
+        return hops
+
     def _free_hops(self, held_out: Mask) -> NDArray[np.bool_]:
-        free = np.ones(self._segment_starts()[-1], bool)
-        for start, stop in self.spans[np.unique(self.trials[held_out])]:
-            free[start:stop] = False
-        return free
+        free = ~self._hops_of(held_out)
+        return free if self.sound is None else free & self.sound
 
 
 def gather(
@@ -130,19 +152,34 @@ def gather(
                 "Give one unit with --unit."
             )
     material = gather_for(blueprint, f"A model of {recordings[0].name}", recordings, settle_s, seed, backend)
+    if not material.used.any():
+        raise TrainingError(
+            f"Every channel of {listed(material.run_names)} is flat or faulty. "
+            "Check the amplifier and the electrodes, and record again."
+        )
     scarce = material.scarce_classes(np.ones(len(material.labels), bool))
     if scarce and not (for_model and needs_no_examples(recipe, blueprint.rest)):
         raise TrainingError(
             f"There are too few whole windows of {blueprint.recipe.window_ms:g} ms for {listed(scarce)}. "
-            "Record longer trials, lower --settle, or leave these out with --classes."
+            + ("" if material.sound is None else "Those with flat or faulty signal don't count. ")
+            + "Record longer trials, lower --settle, or leave these out with --classes."
         )
     return material
 
 
 def gather_for(
-    blueprint: Blueprint, who: str, recordings: Sequence[Recording], settle_s: float, seed: int, backend: str
+    blueprint: Blueprint,
+    who: str,
+    recordings: Sequence[Recording],
+    settle_s: float,
+    seed: int,
+    backend: str,
+    used: NDArray[np.bool_] | None = None,
 ) -> Material:
-    """The same for a blueprint that exists. `who` names it in messages. A class may have no windows."""
+    """The same for a blueprint that exists. `who` names it in messages. A class may have no windows.
+
+    With a model's `used` channels, the signal is as that model hears it, faults and all.
+    """
     layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
     cut = labelled_segments if blueprint.classes else timed_segments
@@ -181,7 +218,7 @@ def gather_for(
         get_backend(backend), layout, seed, segments, hops, by_segment, blueprint.classes, rest
     )
     run_names = [recording.name for recording in recordings]
-    return Material(
+    material = Material(
         blueprint,
         signal,
         labels,
@@ -192,5 +229,40 @@ def gather_for(
         origins,
         np.array(spans, np.int64),
         np.concatenate(samples),
+        np.ones(len(layout.channels), bool) if used is None else used,
         np.concatenate(values) if values else None,
+    )
+    material = _without_faults(material) if used is None else material
+    for segment in segments:
+        segment[:, ~material.used] = 0
+    return material
+
+
+def _without_faults(material: Material) -> Material:
+    signal, found = material.signal, soundness.inspect(material.signal)
+    if found.hops.all():
+        return dataclasses.replace(material, used=found.used)
+    if not (kept := found.windows).all():
+        logger.warning(
+            "%d of %d windows are not learned from, since the signal was faulty on %s.",
+            np.count_nonzero(~kept),
+            len(kept),
+            listed(np.array(signal.layout.channels)[found.culprits]),
+        )
+    masks = np.split(kept, np.cumsum([len(hops) for hops in signal.hops])[:-1])
+    hops, labels = (
+        [own[mask] for own, mask in zip(rows, masks, strict=True)]
+        for rows in (signal.hops, signal.labels or ())
+    )
+    left, trials = np.unique(material.trials[kept], return_inverse=True)
+    return dataclasses.replace(
+        material,
+        signal=dataclasses.replace(signal, hops=hops, labels=labels),
+        trials=trials,
+        origins=[material.origins[number] for number in left],
+        spans=material.spans[left],
+        used=found.used,
+        values=None if material.values is None else material.values[kept],
+        sound=found.hops,
+        **{name: getattr(material, name)[kept] for name in ("labels", "repetitions", "runs", "samples")},
     )

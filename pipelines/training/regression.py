@@ -15,8 +15,12 @@ from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.reports import charts, page
+from nervelane.pipelines.settings import listed
 from nervelane.pipelines.training.targets import as_values, read_values
+from nervelane.pipelines.training.unseen import Unseen
 from nervelane.pipelines.training.windows import timed_segments
+
+_LEAST_R2 = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +32,18 @@ class RegressionScore:
     controls: dict[str, dict[str, float | None]]
     """Each with its `r2`, and its `rmse` in its own unit."""
     windows: int
+    failed_classes: list[str]
+    """The controls of which it explains less than half."""
+    unfit: str | None
+    """Why such a model must not go live, or None."""
+    notes: list[str]
 
     def summary(self) -> list[str]:
         """What the figures mean."""
         return [
             f"{name}: R² {_shown(own['r2'])}, RMS error {own['rmse']:.3g}, over {self.windows} windows."
             for name, own in self.controls.items()
-        ]
+        ] + [*self.notes, *([self.unfit] if self.unfit else ())]
 
 
 class Estimates(NamedTuple):
@@ -47,6 +56,7 @@ class Estimates(NamedTuple):
     truth: NDArray[np.float64]
     """(windows, controls). Some may be NaN."""
     found: NDArray[np.float64]
+    notes: Sequence[str] = ()
 
     def score(self, among: NDArray[np.bool_] | bool = True) -> RegressionScore:
         """Errors count against the variance of all windows, since in a part a target may hardly vary."""
@@ -64,7 +74,16 @@ class Estimates(NamedTuple):
         }
         explained = [own["r2"] for own in scores.values() if own["r2"] is not None]
         r2 = float(np.mean(explained)) if explained else None
-        return RegressionScore(r2=r2, controls=scores, windows=int(scored.sum()))
+        failed = [name for name, own in scores.items() if own["r2"] is not None and own["r2"] < _LEAST_R2]
+        unfit = f"The model must not go live: its R² is under {_LEAST_R2:g} for {listed(failed)}."
+        return RegressionScore(
+            r2=r2,
+            controls=scores,
+            windows=int(scored.sum()),
+            failed_classes=failed,
+            unfit=unfit if failed else None,
+            notes=list(self.notes),
+        )
 
     def fold_scores(self, fold_of: NDArray[np.int64], names: Sequence[str]) -> list[dict[str, Any]]:
         """Each fold's `held_out` in words, `r2` and `windows`."""
@@ -81,18 +100,21 @@ def refuse_policy(policy: Policy | None) -> None:
         raise TrainingError("A policy, --threshold and --vote have no effect on a regression's scores.")
 
 
-def estimate(model: Model, recordings: Sequence[Recording], settle_s: float, backend: str) -> Estimates:
+def estimate(
+    model: Model, recordings: Sequence[Recording], settle_s: float, backend: str, unseen: Unseen
+) -> Estimates:
     """For the windows that training would use."""
     decoder, names = Decoder(model, get_backend(backend), live=False), [each.name for each in model.controls]
     pieces = []
     for run, recording in enumerate(recordings):
         decoder.route(match(model.input, recording.offer))
-        for start, stop, trial_hops in timed_segments(recording, model.layout, settle_s):
+        for start, stop, trial_hops in unseen.sift(run, timed_segments(recording, model.layout, settle_s)):
             hops = np.array([hop for _, own in trial_hops for hop in own], np.int64)
             samples = start + (hops + 1) * decoder.hop - 1
             found = as_values(decoder.decode(recording.blocks(start, stop))[hops], model.controls)
             pieces.append((np.full(len(hops), run), samples, read_values(recording, names, samples), found))
-    return Estimates(names, *map(np.concatenate, zip(*pieces, strict=True)))
+    unseen.check_any_left()
+    return Estimates(names, *map(np.concatenate, zip(*pieces, strict=True)))._replace(notes=unseen.notes())
 
 
 def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[Sequence[object]]]:

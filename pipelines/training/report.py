@@ -12,6 +12,7 @@ from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Track
 from nervelane.pipelines.reports.page import Part
 from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training.order import IN_BLOCKS
 from nervelane.pipelines.training.scores import SIGNIFICANCE
 from nervelane.pipelines.training.tally import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP, Evaluation, Tally
 
@@ -30,16 +31,18 @@ def summary(result: Evaluation) -> list[str]:
     verdict = (
         "they are too few to beat that" if needed is None else f"{needed:.1%} or more beats that (p < 0.05)"
     )
+    guess = f"Always guessing the commonest class gets {result.trial_chance:.1%}"
     lines = [
         f"Balanced accuracy {result.balanced_accuracy:.1%} over {result.windows} windows. "
         f"Chance is {result.chance:.1%}.",
         f"Trial accuracy {result.trial_accuracy:.1%} over {result.trials} trials. "
-        f"Always guessing the commonest class gets {result.trial_chance:.1%}, and {verdict}.",
+        + (f"{guess}." if IN_BLOCKS in result.notes else f"{guess}, and {verdict}."),
     ]
     lines.append(
         f"With each class weighed alike, the trials are {'' if result.p_value < SIGNIFICANCE else 'not '}"
         f"clearly above chance (p = {result.p_value:.2g})."
     )
+    lines += [*result.notes, *([result.unfit] if result.unfit else ())]
     if result.bad_signal_share:
         lines.append(
             f"The signal was bad in {result.bad_signal_share:.1%} of the windows, which stops commands. "
@@ -89,7 +92,8 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
         page.warning("These trials don't show that the model is better than chance.")
         if result.p_value >= SIGNIFICANCE
         else None,
-        *map(page.paragraph, summary(result)),
+        page.warning(result.unfit) if result.unfit else None,
+        *(page.paragraph(line) for line in summary(result) if line != result.unfit),
         page.note(
             f"Accuracy is of the raw prediction, in windows that start at least {tally.settle_s:g} s "
             f"after a change of label. Commands are what a threshold of {tally.policy.threshold:g} "

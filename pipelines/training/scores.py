@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIGNIFICANCE = 0.05
-_SHUFFLES = 1999
+SHUFFLES = 1999
 
 
 class Scores(NamedTuple):
@@ -45,9 +45,9 @@ class Scores(NamedTuple):
         truths, answers = (np.repeat(np.arange(len(table)), table.sum(axis=axis)) for axis in (1, 0))
         random, reached = np.random.default_rng(0), np.diag(table) @ worths - 1e-9
         as_high = sum(
-            worths[truths[random.permutation(answers) == truths]].sum() >= reached for _ in range(_SHUFFLES)
+            worths[truths[random.permutation(answers) == truths]].sum() >= reached for _ in range(SHUFFLES)
         )
-        return (int(as_high) + 1) / (_SHUFFLES + 1)
+        return (int(as_high) + 1) / (SHUFFLES + 1)
 
 
 def area_under_roc(labels: NDArray[np.int64], probabilities: NDArray[np.float32]) -> float | None:
@@ -69,7 +69,7 @@ def balanced_accuracy(confusion: NDArray[np.int64]) -> float:
 def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials: NDArray[np.int64]) -> Scores:
     """Of (windows, classes) probabilities, with each window's true class and the number of its trial."""
     classes = probabilities.shape[1]
-    confusion = _confusion(labels, probabilities)
+    confusion = confusion_of(labels, probabilities.argmax(axis=1), classes)
     _, firsts, trial_of = np.unique(trials, return_index=True, return_inverse=True)
     sums = np.zeros((len(firsts), classes))
     np.add.at(sums, trial_of, probabilities)
@@ -78,11 +78,10 @@ def score(labels: NDArray[np.int64], probabilities: NDArray[np.float32], trials:
         trial_accuracy=float(np.mean(sums.argmax(axis=1) == labels[firsts])),
         confusion=confusion,
         class_trials=np.bincount(labels[firsts], minlength=classes),
-        trial_confusion=_confusion(labels[firsts], sums),
+        trial_confusion=confusion_of(labels[firsts], sums.argmax(axis=1), classes),
     )
 
 
-def _confusion(labels: NDArray[np.int64], probabilities: NDArray[np.floating]) -> NDArray[np.int64]:
-    classes = probabilities.shape[1]
-    pairs = labels * classes + probabilities.argmax(axis=1)
-    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+def confusion_of(truths: NDArray[np.int64], answers: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
+    """Counts, with a row for each true class."""
+    return np.bincount(truths * classes + answers, minlength=classes**2).reshape(classes, classes)

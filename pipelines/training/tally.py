@@ -20,7 +20,10 @@ from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes.recipe import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.settings import listed
+from nervelane.pipelines.training import order
+from nervelane.pipelines.training.fitness import judge
 from nervelane.pipelines.training.scores import Scores, area_under_roc, score
+from nervelane.pipelines.training.unseen import Unseen
 from nervelane.pipelines.training.windows import labelled_segments
 
 REJECTED, BAD_SIGNAL, WARMING_UP, IDLE = -1, -2, -3, -4
@@ -69,6 +72,12 @@ class Evaluation:
     """Trials of the other classes that outlast the warm-up."""
     missed_gestures: int
     """Those whose class was never commanded."""
+    failed_classes: list[str]
+    """Those that the model gets wrong too often."""
+    unfit: str | None
+    """Why such a model must not go live, or None."""
+    notes: list[str]
+    """Sentences on what was left out, and on what the figures can't show."""
 
 
 class Stretch(NamedTuple):
@@ -96,6 +105,8 @@ class Tally:
         self._numbers = {label: number for number, label in enumerate(blueprint.classes)}
         self._rest = None if blueprint.rest is None else self._numbers[blueprint.rest]
         self._trials: list[tuple[int, NDArray[np.float32]]] = []
+        self._places: list[tuple[int, int]] = []
+        self._notes: list[str] = []
         self._others: Counter[str] = Counter()
         self._counts: Counter[str] = Counter()
 
@@ -105,6 +116,7 @@ class Tally:
         backend: str,
         *,
         only: Collection[tuple[int, Trial]] | None = None,
+        unseen: Unseen | None = None,
         progress: Progress | None = None,
     ) -> Scores:
         """Add all trials, or `only` these of these runs, and return their scores. Segments start afresh."""
@@ -115,7 +127,8 @@ class Tally:
         self._others.clear()
         for run, recording in enumerate(self.recordings):
             decoder.route(match(model.input, recording.offer))
-            for start, stop, trial_hops in labelled_segments(recording, self.layout, self.settle_s):
+            segments = labelled_segments(recording, self.layout, self.settle_s)
+            for start, stop, trial_hops in unseen.sift(run, segments) if unseen else segments:
                 if progress:
                     progress((done + start) / total, recording.name)
                 for trial, hops in trial_hops:
@@ -125,11 +138,15 @@ class Tally:
                 if wanted := [pair for pair in known if only is None or (run, pair[0]) in only]:
                     probabilities, outcomes = self._decide(pipeline, recording, start, stop)
                     ends = start + self.layout.hop * np.arange(1, len(outcomes) + 1)
+                    is_all_new = only is None and not (unseen and unseen.learned_windows)
                     stretch = Stretch(
-                        run, ends, outcomes, np.full(len(ends), -1), np.full(len(ends), only is None)
+                        run, ends, outcomes, np.full(len(ends), -1), np.full(len(ends), is_all_new)
                     )
                     self._add(stretch, probabilities, wanted)
             done += recording.samples
+        if unseen:
+            unseen.check_any_left()
+            self._notes = unseen.notes()
         if len(self._trials) == first_trial:
             others = self._others
             found = f"The labels found are {listed(others)}" if others else "No trial is as long as a window"
@@ -144,6 +161,10 @@ class Tally:
         scores, counts, classes = _scores(self._trials), self._counts, self.blueprint.classes
         totals = scores.confusion.sum(axis=1)
         minutes = counts["rest"] * self.layout.hop / self.layout.rate_hz / 60
+        p_value, doubt = self._against_chance(scores)
+        notes = [*self._notes, *([doubt] if doubt else ())]
+        if absent := [classes[number] for number in np.flatnonzero(totals == 0)]:
+            notes.append(f"No window of {listed(absent)} was scored.")
         return Evaluation(
             balanced_accuracy=scores.balanced_accuracy,
             trial_accuracy=scores.trial_accuracy,
@@ -154,7 +175,7 @@ class Tally:
             chance=scores.chance,
             trial_chance=scores.trial_chance,
             trial_accuracy_needed=scores.trial_accuracy_needed,
-            p_value=scores.p_value,
+            p_value=p_value,
             classes=list(classes),
             confusion=scores.confusion.tolist(),
             windows=int(totals.sum()),
@@ -167,7 +188,18 @@ class Tally:
             rest_command_share=counts["moving"] / counts["rest"] if minutes else None,
             gestures=counts["gestures"],
             missed_gestures=counts["missed"],
+            notes=notes,
+            **judge(classes, scores.confusion)._asdict(),
         )
+
+    def _against_chance(self, scores: Scores) -> tuple[float, str | None]:
+        """The p-value, and a sentence if the order of the cues limits what it can show."""
+        ordered = [self._trials[n] for n in sorted(range(len(self._trials)), key=self._places.__getitem__)]
+        truths = np.array([truth for truth, _ in ordered])
+        if not order.comes_in_blocks(truths, self._rest):
+            return scores.p_value, None
+        answers = np.array([rows.sum(axis=0, dtype=np.float64).argmax() for _, rows in ordered])
+        return order.p_among_neighbours(truths, answers), order.IN_BLOCKS
 
     def _decide(
         self, pipeline: Pipeline, recording: Recording, start: int, stop: int
@@ -194,6 +226,7 @@ class Tally:
         for trial, hops in trial_hops:
             truth, ready = self._numbers[trial.label], hops[outcomes[hops] != WARMING_UP]
             self._trials.append((truth, probabilities[hops]))
+            self._places.append((stretch.run, trial.start))
             self._counts.update(bad=int(np.count_nonzero(outcomes[hops] == BAD_SIGNAL)))
             stretch.truths[hops] = truth
             stretch.shown[slice(*np.searchsorted(stretch.ends, [trial.start, trial.stop], "right"))] = True

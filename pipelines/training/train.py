@@ -11,6 +11,7 @@ from nervelane.kernels.workspace import Workspace
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY, remember
 from nervelane.pipelines.decoding.quality import fit_limits
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
+from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
@@ -22,6 +23,7 @@ from nervelane.pipelines.stages.base import (
     Learned,
     SignalStage,
 )
+from nervelane.pipelines.training.blueprint import needs_no_examples
 from nervelane.pipelines.training.material import Mask, Material, gather
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
 from nervelane.pipelines.training.signal import TrainingSignal
@@ -56,7 +58,12 @@ def train(
         backend=backend,
         for_model=True,
     )
-    return Fitter(material, progress=progress).model(adaptable=True)
+    blueprint = material.blueprint
+    taught = (
+        () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else material.origins
+    )
+    marks = {PROVENANCE_KEY: mark(blueprint.input, recordings, taught)}
+    return Fitter(material, learned=marks, progress=progress).model(adaptable=True)
 
 
 class Fitter:
@@ -95,7 +102,9 @@ class Fitter:
     def guards(self) -> None:
         """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
         material, blueprint = self._material, self._material.blueprint
-        self.learned[QUALITY_KEY] = {"limits": fit_limits(material.without(self._held_out, material.signal))}
+        if QUALITY_KEY not in self.learned:
+            limits = fit_limits(material.in_trials(self._held_out), material.used)
+            self.learned[QUALITY_KEY] = {"limits": limits, "used": material.used}
         if speed := self._recipe.speed:
             self._fit(self._trunk, recipes.SPEED_KEY, speed)
         if gate := self._recipe.rest_gate:

@@ -19,6 +19,8 @@ _TICK_S = 0.02
 _STATUS_EVERY_S = 0.25
 _ABANDONED_S = 600.0
 """Without a cue for this long, it finishes by itself, so that a forgotten one doesn't fill the disk."""
+_NO_SIGNAL = "No signal is coming in. Check the armband; the cues will resume when it is back."
+_NO_CUES = "No cues are coming in. Check the program that sends them."
 
 
 class Calibration:
@@ -56,14 +58,16 @@ class Calibration:
 
     def describe(self) -> dict[str, Any]:
         """The body of its GET, for pydantic's encoder."""
-        problem = self._problem
+        problem, detail = self._problem, None
         if self.state == "waiting":
-            problem = (self._feed and self._feed.problem) or self.pipeline.problem or "There is no signal."
+            detail = self._feed.problem if self._feed else None
+            problem, detail = _NO_CUES if detail else _NO_SIGNAL, detail or self.pipeline.problem
         return {
             **self._plan.model_dump(mode="json"),
             "recording": self._take.name,
             "state": self.state,
             "problem": problem,
+            "detail": detail,
             "time": library.now(),
             "cues": list(self._schedule.cues),
         }
@@ -116,10 +120,17 @@ class Calibration:
             await asyncio.sleep(_STATUS_EVERY_S)
             if (cue := self._schedule.showing) is None:
                 continue
-            status = await self.pipeline.status()
-            # Only what is wrong whatever the model: a drifted one finds good signal too large or too small.
-            wrong = ("invalid", "flat", "clipped")
-            if found := {fault["channel"] for fault in status["faults"] if fault["problem"] in wrong}:
+            if found := _broken_channels(await self.pipeline.status()):
                 found = self._faulty[cue.cue] = found | self._faulty.get(cue.cue, set())
                 if cue.state != "discarded":
                     cue.problem = f"The signal was faulty on {listed(sorted(found), 6)}."
+
+
+def _broken_channels(status: dict[str, Any]) -> set[str]:
+    """Only what is wrong whatever the model: with another gain, it finds all channels too small."""
+
+    def having(*problems: str) -> set[str]:
+        return {fault["channel"] for fault in status["faults"] if fault["problem"] in problems}
+
+    broken, small = having("invalid", "flat", "clipped"), having("too_small")
+    return broken | small if small and 2 * len(small) < len(status["stream"]["signal_labels"]) else broken

@@ -54,11 +54,6 @@ def record_cues(service: Remote, pipeline: str, plan: dict[str, Any], note: Note
     return str(recording)
 
 
-def is_trusted(score: dict[str, Any] | None) -> bool:
-    """Whether a model may go live unasked: its held-out accuracy is at least halfway from chance to 1."""
-    return score is not None and score["balanced_accuracy"] >= (1 + score["chance"]) / 2
-
-
 def agrees(question: str) -> bool:
     """No, unless there is a person who says yes."""
     return _ask(f"{question} [y/N] ").lower() in ("y", "yes")
@@ -73,7 +68,7 @@ def _follow(service: Remote, path: str, note: Note) -> dict[str, Any]:
         if gestures and min(kept[gesture] for gesture in gestures) >= calibration["repetitions"]:
             break
         showing = next((cue for cue in cues if cue["state"] == "showing"), None)
-        text = f"Waiting. {calibration['problem']}" if calibration["state"] == "waiting" else ""
+        text = calibration["problem"] if calibration["state"] == "waiting" else ""
         if showing:
             following = next((cue["label"] for cue in cues if cue["state"] == "planned"), None)
             text = f"{showing['cue']:3}  {showing['label'].upper():<24}repetition {showing['repetition'] + 1}"

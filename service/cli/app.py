@@ -22,6 +22,7 @@ from nervelane.service.cli import (
     record,
     scoring,
     serve,
+    share,
     streams,
     study,
 )
@@ -41,6 +42,7 @@ for command in (
     offline.inspect,
     offline.train,
     adapt.adapt,
+    share.share,
     scoring.evaluate,
     scoring.cross_validate,
     study.study,

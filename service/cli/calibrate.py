@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -38,11 +39,20 @@ def calibrate(
     go_live: Annotated[
         bool, typer.Option("--go-live", help="Swap in and arm without asking, if the model checks out.")
     ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="An .xdf file for a copy of the recording, unless it is refused."
+        ),
+    ] = None,
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Cue the wearer, record, train and go live, through a running service."""
+    from nervelane.pipelines.atomic import save
     from nervelane.pipelines.recipes.loading import load_recipe
+    from nervelane.pipelines.settings import listed
+    from nervelane.pipelines.training.fitness import REMEDY
     from nervelane.service.calibration import terminal
     from nervelane.service.remote import remote
     from nervelane.service.store.folder import NAME_PATTERN
@@ -54,6 +64,10 @@ def calibrate(
     model = model or f"{pipeline[:40]}-{time.strftime('%Y%m%d-%H%M%S')}"
     if bad := next((name for name in (pipeline, model) if not re.fullmatch(NAME_PATTERN, name)), None):
         raise NervelaneError(f'"{bad}" is not a name. Use up to 64 letters, digits, dots and dashes.')
+    if output:
+        common.check_output(output, inputs=[])
+        if output.exists() or output.suffix != ".xdf":
+            raise NervelaneError(f"Can't write {output}: give -o a new name that ends in .xdf.")
     chosen = load_recipe(recipe or "emg")
     if chosen.regressors or chosen.epochs:
         raise NervelaneError("Cues calibrate held gestures. For this recipe, use `record` and `train`.")
@@ -74,23 +88,39 @@ def calibrate(
             rest = models[status["model"]]["rest"] or "rest"
             plan |= {"gestures": [name for name in status["classes"] if name != rest], "rest": rest}
         recording = terminal.record_cues(service, pipeline, plan, common.note)
+        stays = f'Pipeline "{pipeline}" stays disarmed, and keeps what it ran.'
         job: dict[str, Any] = {"recordings": [recording]}
         results: dict[str, Any]
         if recalibrate:
-            adapted = _run(
-                service, job | {"kind": "adapt", "pipeline": pipeline, "model": model, "swap": False}
-            )
+            job |= {"kind": "adapt", "pipeline": pipeline, "model": model, "swap": False}
+            try:
+                adapted = _run(service, job)
+            except NervelaneError as error:
+                raise NervelaneError(f"{error} {stays}") from None
             results, is_advised = {"adaptation": adapted}, adapted["is_better"]
             for line in (*adapted["warnings"], adapted["comparison"]):
                 common.note(line)
+            if adapted["mixed_up"]:
+                raise NervelaneError(
+                    f"{listed(adapted['mixed_up'])} seem mixed up. Calibrate again. "
+                    f'If they were made as cued, model "{model}" has learned them so. {stays}'
+                )
         else:
             job |= {"recipe": chosen.model_dump(mode="json"), "rest": rest}
-            _run(service, job | {"kind": "train", "model": model})
             score = _held_out(service, job)
-            results, is_advised = {"held_out": score}, terminal.is_trusted(score)
-            if score and not is_advised:
-                common.note("That is too near to chance. Check the electrodes, and calibrate again.")
+            if score and score["unfit"]:
+                raise NervelaneError(f"{score['unfit']} {REMEDY} {stays}")
+            for warning in _run(service, job | {"kind": "train", "model": model})["warnings"]:
+                common.note(f"Warning: {warning}")
+            results, is_advised = {"held_out": score}, score is not None
+        if output:
+            save(service.http.get(f"/v1/recordings/{recording}/file").raise_for_status().content, output)
         is_live = (go_live and is_advised) or terminal.agrees(f'Go live with "{model}"? The hand may move.')
+        if go_live and not (is_live or recalibrate):
+            raise NervelaneError(
+                f'Model "{model}" is stored, but is unchecked, so it did not go live. '
+                f"Calibrate with two repetitions or more. {stays}"
+            )
         if is_live:
             service.call("PATCH", f"/pipelines/{pipeline}", json={"model": model})
             service.call("POST", f"/pipelines/{pipeline}/arm")
@@ -99,7 +129,7 @@ def calibrate(
     elif is_live:
         print(f'Pipeline "{pipeline}" is armed, with model "{model}".')
     else:
-        print(f'Model "{model}" is stored. Pipeline "{pipeline}" stays disarmed, and keeps what it ran.')
+        print(f'Model "{model}" is stored. {stays}')
 
 
 def _run(service: "Remote", job: dict[str, Any]) -> dict[str, Any]:
@@ -115,4 +145,6 @@ def _held_out(service: "Remote", job: dict[str, Any]) -> dict[str, Any] | None:
         return None
     common.note(f"On held-out repetitions, {score['balanced_accuracy']:.1%} of the windows are right.")
     common.print_confusion(score["classes"], score["confusion"], as_note=True)
+    for line in score["notes"]:
+        common.note(line)
     return score

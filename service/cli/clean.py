@@ -63,6 +63,7 @@ def clean(
         common.print_json(facts)
         return
     print(f"Wrote {output}, with {len(facts['removed'])} of {facts['components']} components removed.")
+    print(cleaning.components.coverage())
     if facts["removed"]:
         headings = ("component", "reason", "score")
         common.print_table(headings, ([each[name] for name in headings] for each in facts["removed"]))

@@ -33,10 +33,13 @@ def evaluate(
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
+    include_learned: Annotated[
+        bool, typer.Option("--include-learned", help="Also score what the model learned from.")
+    ] = False,
     backend: Backend = BackendName.auto,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model on labelled recordings."""
+    """Score a model on labelled recordings, without what it learned from."""
     from nervelane import pipelines
 
     policy = offline.policy_of(threshold, vote)
@@ -50,6 +53,7 @@ def evaluate(
             settle_s=settle,
             policy=policy,
             report=report,
+            include_learned=include_learned,
             backend=backend.value,
             progress=progress,
         )
@@ -121,7 +125,6 @@ def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: 
         print(*result.summary(), sep="\n")
     else:
         print(*summary(result), "", sep="\n")
-        rows = [(f"{number}: {result.classes[number]}", *row) for number, row in enumerate(result.confusion)]
-        common.print_table(("true \\ predicted", *map(str, range(len(rows)))), rows)
+        common.print_confusion(result.classes, result.confusion)
     if report:
         print(f"Wrote {report}.")

@@ -27,7 +27,8 @@ def test_level_clipping_and_stillness_agree_with_their_definitions(backend, chan
     still = np.cumprod(x[:, -2::-1] == x[:, -1:], axis=1).sum(axis=1)
     np.testing.assert_array_equal(measures[:, quality.STILL], still)
     at_rail = (x == x.max(axis=1, keepdims=True)) | (x == x.min(axis=1, keepdims=True))
-    repeats = (at_rail[:, 1:] & (np.diff(x, axis=1) == 0)).sum(axis=1) * (np.ptp(x, axis=1) > 0)
+    counted = (at_rail[:, 1:] * np.where(np.diff(x, axis=1) == 0, 1, 0.5)).sum(axis=1)
+    repeats = np.maximum(counted - 1, 0) * (np.ptp(x, axis=1) > 0)
     np.testing.assert_allclose(
         measures[:, quality.LEVEL], np.sqrt((np.diff(x, axis=1) ** 2).mean(axis=1)), rtol=1e-5
     )

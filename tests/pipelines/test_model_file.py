@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -9,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nervelane.pipelines import ModelError, Pipeline, load_model, save_model
-from nervelane.pipelines.models.file import from_bytes
+from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.models.model import checksum
-from tests.support.models import grip
+from tests.support.models import grip, imagery, imagining
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 # With those that models-v1.json names, it has every stage of format 1. All were trained on simulated EEG.
@@ -166,3 +167,17 @@ def test_a_model_that_passes_the_checks_is_safe_to_run(backend, data):
         assert decision.state == "bad_signal" or sum(decision.probabilities.values()) == pytest.approx(
             1, abs=1e-3
         )
+
+
+def test_a_shareable_model_decides_alike_and_holds_no_signal():
+    model = imagery()
+    shared = from_bytes(to_bytes(model.shareable()))
+    assert model.learned["memory"] and not any(name.startswith("memory.") for name in shared.arrays)
+    own, theirs = (
+        [dataclasses.replace(d, model_id="") for d in Pipeline(each, backend="cpu").push(imagining(6))]
+        for each in (model, shared)
+    )
+    assert own == theirs
+    window, noise = (each.learned["signal.1"]["window"] for each in (model, shared))
+    np.testing.assert_allclose(np.cov(noise.T), np.cov(window.T), rtol=1e-3, atol=1e-2)
+    assert abs(np.corrcoef(np.diff(noise, axis=0).ravel(), np.diff(window, axis=0).ravel())[0, 1]) < 0.3

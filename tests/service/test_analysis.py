@@ -23,7 +23,10 @@ def test_the_commands_write_what_train_reads(tmp_path):
     printed = command("analyze", "channels", file, "--budget", 2, "-o", tmp_path / "two.yaml", "--json")
     command("train", tmp_path / "two.yaml", file, "-o", model)
     assert list(load_model(model).channels) == json.loads(printed)["channels"]
-    assert json.loads(command("evaluate", model, file, "--json"))["balanced_accuracy"] > 0.99
+    assert (
+        json.loads(command("evaluate", model, file, "--include-learned", "--json"))["balanced_accuracy"]
+        > 0.99
+    )
 
     command("analyze", "states", file, "-o", tmp_path / "states.csv", "--report", tmp_path / "states.html")
     command("train", "emg-classic", file, "--events", tmp_path / "states.csv", "-o", model)

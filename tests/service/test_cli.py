@@ -65,7 +65,8 @@ def test_inspect_train_evaluate_and_predict():
     )
     assert (score["classes"], score["trial_accuracy"]) == (["rest", "fist", "open"], 1)
     assert score["confusion"] == (27 * np.eye(3)).tolist()
-    assert "Balanced accuracy" in run("evaluate", "grip.safetensors", "arm.npz").stdout
+    said = run("evaluate", "m.safetensors", "arm.npz").stdout
+    assert "Balanced accuracy" in said and "since the model learned from them" in said
 
     lines = [
         json.loads(line)

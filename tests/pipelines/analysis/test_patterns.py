@@ -39,7 +39,10 @@ def test_planted_states_become_events_that_train(backend, tmp_path):
     strongest = {state["name"]: set(state["strongest"]) for state in found.table()}
     assert all(strongest[mine] >= set(GROUPS[true]) for mine, true in pairs if true != "rest")
     model = train("emg-classic", [recording], backend="cpu")
-    assert (model.rest, evaluate(model, [recording], backend="cpu").trial_accuracy) == (None, 1)
+    assert (model.rest, evaluate(model, [recording], backend="cpu", include_learned=True).trial_accuracy) == (
+        None,
+        1,
+    )
 
 
 def test_the_number_of_states_is_found_and_no_event_spans_a_break():

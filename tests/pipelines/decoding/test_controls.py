@@ -188,7 +188,9 @@ def test_a_velocity_stops_and_a_position_holds_when_the_signal_goes_bad(backend)
 def test_windows_whose_targets_are_missing_are_left_out():
     gaps = np.where(np.arange(forces().samples) % 5000 < 900, np.nan, force(0))
     recording = with_targets(grip=gaps)
-    score = evaluate(train(recipe(**RIDGE), [recording], backend="cpu"), [recording], backend="cpu")
+    score = evaluate(
+        train(recipe(**RIDGE), [recording], backend="cpu"), [recording], backend="cpu", include_learned=True
+    )
     assert score.r2 > 0.8
     assert 950 < score.windows < 1000
 

@@ -84,7 +84,9 @@ def test_labels_that_mean_nothing_score_as_chance_though_windows_overlap():
     assert (found.trials, found.chance, len(found.folds)) == (60, 0.5, 5)
     assert found.trial_accuracy < found.trial_accuracy_needed
     assert (
-        evaluate(train(forest, [recording], backend="cpu"), [recording], backend="cpu").balanced_accuracy
+        evaluate(
+            train(forest, [recording], backend="cpu"), [recording], backend="cpu", include_learned=True
+        ).balanced_accuracy
         > 0.99
     )
 

@@ -71,7 +71,12 @@ def test_a_memory_of_the_training_windows_explains_nothing_of_unrelated_targets(
     wander = np.interp(range(30000), range(0, 30001, 500), np.random.default_rng(0).normal(size=61))
     recording = nl.Recording.from_array(signal_of(arm()), 1000, targets={"wander": wander})
     plan = recipe(classifiers=[], regressors=[{"stage": "extra_trees", "trees": 5, "min_leaf_windows": 1}])
-    assert nl.evaluate(nl.train(plan, [recording], backend="cpu"), [recording], backend="cpu").r2 > 0.99
+    assert (
+        nl.evaluate(
+            nl.train(plan, [recording], backend="cpu"), [recording], backend="cpu", include_learned=True
+        ).r2
+        > 0.99
+    )
     assert nl.cross_validate(plan, [recording], backend="cpu").r2 < 0.1
 
 
@@ -88,7 +93,9 @@ def test_labels_give_a_regression_its_repetitions():
 
 def test_evaluation_leaves_out_the_time_to_settle():
     model = nl.train(PLAN, [arm()], backend="cpu")
-    assert [nl.evaluate(model, [arm()], settle_s=s, backend="cpu").windows for s in (0, 2)] == [597, 557]
+    assert [
+        nl.evaluate(model, [arm()], settle_s=s, backend="cpu", include_learned=True).windows for s in (0, 2)
+    ] == [597, 557]
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")

@@ -9,7 +9,6 @@ import pytest
 import pyxdf
 
 from nervelane.pipelines import read_recording
-from nervelane.service.calibration.terminal import is_trusted
 from tests.support.models import signal_of
 from tests.support.outlet import make_outlet
 from tests.support.processes import run, wait_for
@@ -94,11 +93,6 @@ def test_the_command_trains_and_goes_live(service, wearer):
     service.call("POST", f"{HAND}/cue", json={"label": "pinch", "seconds": 60})
     with service.subscribe("hand") as subscriber:
         subscriber.wait(state="active", label="pinch")
-
-
-def test_a_model_near_chance_or_unchecked_never_goes_live_unasked():
-    scores = [{"balanced_accuracy": accuracy, "chance": 0.25} for accuracy in (0.25, 0.62, 0.63)]
-    assert [is_trusted(score) for score in (None, *scores)] == [False, False, False, True]
 
 
 def test_a_calibration_of_format_1_opens_whole():
