@@ -12,3 +12,8 @@ MOST_STAGES = 16
 MOST_FEATURES = 1 << 18
 MOST_CLASSES = 256
 MOST_MODEL_BYTES = 256 << 20
+MOST_EXPANSION = 32
+"""How many times its size a compressed file may expand to, beside `FREE_EXPANSION_BYTES`."""
+FREE_EXPANSION_BYTES = 64 << 20
+MOST_YAML_VALUES = 100_000
+"""With each alias counted as all that it stands for."""

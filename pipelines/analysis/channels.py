@@ -16,6 +16,7 @@ from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.holdout import nest
 from nervelane.pipelines.analysis.settings import ChannelSettings, checked
 from nervelane.pipelines.atomic import FilePath, save
+from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.errors import RecipeError, TrainingError
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes import recipe as recipes
@@ -148,6 +149,8 @@ def analyze_channels(
     changes: dict[str, Any] = {"channels": channels}
     if choose == "features":
         changes |= {"signal": searched.signal, "adaptive": False, **_picked(searched, layout, kept)}
+    elif recipe is None and not looks_like_eeg(recordings[0].channels):
+        base = front_end.best_preset(channels)  # The plain one only makes the search quick.
     changes["description"] = f"The best {len(genes)} of {len(candidates)} {choose}, by a {method} search."
     warnings = []
     try:

@@ -16,6 +16,7 @@ from nervelane.pipelines.stages.linear import Lda
 from nervelane.pipelines.stages.pick import Pick, Pickable
 
 _AMPLITUDES = Hudgins(log=True)
+_HIGH_DENSITY_CHANNELS = 64
 
 
 def chosen(recipe: Recipe | str | None, recordings: Sequence[Recording]) -> Recipe:
@@ -30,6 +31,11 @@ def chosen(recipe: Recipe | str | None, recordings: Sequence[Recording]) -> Reci
             "channels, rate or window."
         )
     return recipe
+
+
+def best_preset(channels: Sequence[str]) -> Recipe:
+    """The one that decodes these channels of EMG best."""
+    return load_recipe("emg-hd" if len(channels) >= _HIGH_DENSITY_CHANNELS else "emg")
 
 
 def unmixed(recipe: Recipe) -> tuple[Recipe, list[str]]:

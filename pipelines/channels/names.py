@@ -12,15 +12,21 @@ from nervelane.pipelines.settings import listed
 _NUMBERED = re.compile(r"ch\d+")
 _SIGNAL_TYPES = re.compile(r"eeg|emg|eog|[hv]eog|ecg|ekg|exg|ecog|seeg|ieeg|lfp|dbs")
 _OTHER = re.compile(
-    r"(trig(ger)?s?|stim?|status|markers?|events?|(sample|package|packet)?(counter|index)|time(stamps?)?"
-    r"|(right|left)?aux|misc|analog|acc(el(erometer)?)?[xyz]?|gyro(scope)?[xyz]?|ppg|battery)\d*"
+    r"((hardware)?(trig(ger)?|stim?|status|marker|event)s?(channel|code|id|value|stream|hardware|index|type)?"
+    r"|(sample|package|packet|frame)?(counter|index)|(sample|package|packet|frame)(count|num(ber)?)"
+    r"|time(stamps?)?|(right|left)?aux|misc|analog|acc(el(erometer)?)?[xyz]?|gyro(scope)?[xyz]?|ppg"
+    r"|battery(level|percent)?|interpolated?|validation(indicator)?|flags?"
+    r"|(raw)?[ce]q([a-z]{1,2}[\dz]|overall)?|(signal|contact)?quality\w*|impedance\w*)\d*"
 )
+_ELECTRODE = r"(?:fp|af|f[ct]?|cp?|tp?|po?|[oian]|m)(?:\d\d?h?|z)"
+_DECORATED = re.compile(rf"(?:eeg[-:]?)?({_ELECTRODE}(?:-{_ELECTRODE})?)(?:-ref)?")
 
 
 @functools.lru_cache(4 * MOST_CHANNELS)
 def key(name: str) -> str:
-    """The form in which names are compared: `C3..`, ` c3`, `C_3` and `C3` are one channel."""
-    return re.sub(r"[\s_]", "", unicodedata.normalize("NFC", name)).rstrip(".").casefold()
+    """The form in which names are compared: `C3..`, ` c3`, `C_3`, `EEG C3-REF` and `C3` are one channel."""
+    text = re.sub(r"[\s_]", "", unicodedata.normalize("NFC", name)).rstrip(".").casefold()
+    return electrode[1] if (electrode := _DECORATED.fullmatch(text)) else text
 
 
 def columns_of(wanted: Sequence[str], channels: Sequence[str]) -> list[int]:

@@ -1,5 +1,6 @@
 """Units, however they are spelt. Signals are in microvolts, or in counts where the unit is unknown."""
 
+import math
 import re
 from typing import Literal, TypeAlias
 
@@ -22,6 +23,21 @@ def microvolts_per(unit: str) -> float | None:
         microvolts = float(step[1]) * _PREFIXES[match[1]]
         return microvolts if 1e-9 <= microvolts <= 1e9 else None
     return _POWERS.get(text)
+
+
+def scaled(unit: str, factor: str) -> str:
+    """The unit of a channel with this `scaling_factor`, as a step. One with a factor and no unit is in µV.
+
+    Counts, and a unit that is a step already, say all there is to say.
+    """
+    try:
+        size = float(factor)
+    except ValueError:
+        return unit
+    microvolts = microvolts_per(unit) if unit.strip() else 1.0
+    if size == 1 or not 0 < size < math.inf or not microvolts or _STEP.fullmatch(unit.strip().casefold()):
+        return unit
+    return f"{size * microvolts!r}uV"
 
 
 def is_counts(unit: str) -> bool:

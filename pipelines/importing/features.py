@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from nervelane.kernels.trees import Trees
 from nervelane.pipelines.adaptation.memory import MEMORY_KEY
 from nervelane.pipelines.atomic import FilePath, save
-from nervelane.pipelines.errors import ModelError, TrainingError
+from nervelane.pipelines.errors import ModelError, RecordingError, TrainingError
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.pipelines.models.model import Blueprint, Model
@@ -27,6 +27,7 @@ from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.expansion import read_npz
 from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.reports.tables import defused
 from nervelane.pipelines.settings import listed, validating
@@ -195,23 +196,24 @@ def load_features(source: bytes | FilePath) -> Features:
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             if sniffing.kind_of(file.read(256)) != "zip":
                 raise ValueError("it is no .npz file")
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-                if (version := stored["format_version"].item()) != FORMAT_VERSION:
-                    raise ModelError(f"It has format version {version!r}. Upgrade Nervelane.")
-                front = from_bytes(stored["front"].tobytes())
-                names = ("features", "labels" if front.classes else "targets", *_ORIGINS)
-                found = Features(front=front, **{name: stored[name] for name in names})
+            stored = read_npz("it", file)
+        if (version := stored["format_version"].item()) != FORMAT_VERSION:
+            raise ModelError(f"It has format version {version!r}. Upgrade Nervelane.")
+        front = from_bytes(stored["front"].tobytes())
+        names = ("features", "labels" if front.classes else "targets", *_ORIGINS)
+        found = Features(front=front, **{name: stored[name] for name in names})
         _check_arrays(found)
         return dataclasses.replace(found, features=found.features.astype(np.float32, copy=False))
     except OSError as error:
         raise ModelError(f"Can't read {what}: {error.strerror or error}.") from None
-    except ModelError as error:
+    except (ModelError, RecordingError) as error:
         raise ModelError(f"{what}: {error}") from None
     except (
         ValueError,
         KeyError,
         AttributeError,
         EOFError,
+        MemoryError,
         RuntimeError,
         zipfile.BadZipFile,
         zlib.error,

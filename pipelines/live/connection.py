@@ -62,7 +62,9 @@ class Connection:
         self.drift = Drift()
         self._aligner = Aligner()
         trigger = settings.markers and settings.markers.channel
-        self._trigger = Trigger(column_of(trigger, tuple(offer.channels), offer.what)) if trigger else None
+        self._trigger = (
+            Trigger(column_of(trigger, tuple(offer.channels), offer.what), trigger) if trigger else None
+        )
 
         factors = [units.microvolts_per(offer.units[column]) for column in offer.signal]
         scales = np.array([factor or 1.0 for factor in factors])

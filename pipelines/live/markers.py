@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels.triggers import Onsets
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import ROUND_S, Discovery, Selector, pick
@@ -14,6 +15,7 @@ from nervelane.pipelines.lsl.inlet import MarkerInlet, marker_text
 
 _HISTORY_S = 10.0
 _MOST_WAITING = 1024
+_MOST_CHUNKS = 1 << 15
 _POLL_S = 0.05
 
 Marker = tuple[int, str]
@@ -33,7 +35,8 @@ class Aligner:
     """Matches the stamps of markers to those of samples."""
 
     def __init__(self) -> None:
-        self._chunks: deque[tuple[int, NDArray[np.float64]]] = deque()
+        self._chunks: deque[tuple[int, NDArray[np.float64]]] = deque(maxlen=_MOST_CHUNKS)
+        self._unplaced: deque[tuple[float, str]] = deque(maxlen=_MOST_WAITING)
         self._waiting: list[tuple[float, str]] = []
 
     def align(
@@ -43,9 +46,13 @@ class Aligner:
 
         `offset_s` is what it took to put the signal's stamps on this machine's clock.
         """
-        chunks, newest = self._chunks, float(times[-1])
+        self._unplaced += markers
+        if not np.isfinite(times).all():  # The pipeline drops such a chunk, so no marker is placed in it.
+            return []
+        chunks, newest, markers = self._chunks, float(times[-1]), list(self._unplaced)
+        self._unplaced.clear()
         chunks.append((first, times))
-        while chunks[0][1][-1] < newest - _HISTORY_S:
+        while abs(chunks[0][1][-1] - newest) > _HISTORY_S:
             chunks.popleft()
         self._waiting += [(marker_time(stamp, offset_s, newest), text) for stamp, text in markers]
         placed = [(self._nearest(time), text) for time, text in self._waiting if time <= newest]
@@ -63,18 +70,17 @@ class Aligner:
 
 
 class Trigger:
-    """Reads markers from a channel. A pulse counts once, however it is split over chunks."""
+    """Reads markers from a channel."""
 
-    def __init__(self, column: int) -> None:
-        self._column = column
-        self._last = 0.0
+    def __init__(self, column: int, name: str = "") -> None:
+        self._column, self._onsets = column, Onsets(name)
 
     def read(self, first: int, samples: NDArray[Any]) -> list[Marker]:
         """The markers among the samples from index `first` on."""
-        values = np.nan_to_num(np.concatenate([[self._last], samples[:, self._column]]), posinf=0, neginf=0)
-        self._last = values[-1]
-        onsets = np.flatnonzero((values[1:] != values[:-1]) & (values[1:] != 0))
-        return [(first + index, marker_text(values[index + 1])) for index in onsets.tolist()]
+        places, codes = self._onsets(samples[:, self._column])
+        return [
+            (first + place, marker_text(code)) for place, code in zip(places.tolist(), codes, strict=True)
+        ]
 
 
 class MarkerFeed:

@@ -2,6 +2,7 @@
 
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import Offer
+from nervelane.pipelines.channels.units import scaled
 from nervelane.pipelines.errors import MismatchError
 from nervelane.pipelines.live.settings import Source
 from nervelane.pipelines.lsl.inlet import SignalInlet
@@ -16,7 +17,8 @@ def describe(inlet: SignalInlet, source: Source) -> Offer:
             f"source.labels has {len(source.labels)} names, but {what} has {inlet.channels} channels."
         )
     channels = names.complete(source.labels or inlet.metadata("label"), inlet.channels)
-    units = [source.unit] * inlet.channels if source.unit else inlet.metadata("unit")
+    given = zip(inlet.metadata("unit"), inlet.metadata("scaling_factor"), strict=True)
+    units = [scaled(source.unit or unit, factor) for unit, factor in given]
     if source.channels:
         signal = [column_of(name, channels, what) for name in source.channels]
         if len(set(signal)) < len(signal):

@@ -91,8 +91,9 @@ class StreamTiming:
 
     def observe(self, stamps: NDArray[np.float64], correction: float, now: float) -> Verdict:
         """Take the raw stamps of a chunk that arrived at `now`. There must be at least one."""
-        count, first, last = len(stamps), float(stamps[0]), float(stamps[-1])
-        if not abs(first) + abs(last) < 1e15:  # Not finite: a chunk without a time can't be trusted.
+        listed = stamps.tolist()
+        count, first, last = len(listed), listed[0], listed[-1]
+        if not abs(sum(listed)) < 1e15 * count:  # Not finite: a chunk without a time can't be trusted.
             return Verdict(count, True, count, False)
         lag = now - last - correction
         if self.arrived is None:
@@ -105,7 +106,7 @@ class StreamTiming:
         self.arrived = now
 
         # The steps are judged before this chunk's interval counts, so that a gap can't excuse itself.
-        resume = self._check_steps(stamps, first)
+        resume = self._check_steps(stamps, listed)
         self._last_stamp = last
         self._follow_period(elapsed)
         self._follow_lag(lag, elapsed, now, steady=resume is None)
@@ -130,12 +131,12 @@ class StreamTiming:
         if not self.knows_period:
             self.period_s = min(len(stamps) / self._rate_hz / self._speed, self._deadline_s)
 
-    def _check_steps(self, stamps: NDArray[np.float64], first: float) -> int | None:
+    def _check_steps(self, stamps: NDArray[np.float64], listed: list[float]) -> int | None:
         """Follow stamps that jump back, and return the index of the sample after the last gap, if any."""
         longest = self.allowance_s + 1 / self._rate_hz
-        entry, listed = first - self._last_stamp, stamps.tolist()
+        entry = listed[0] - self._last_stamp
         # The usual chunk, without NumPy, whose calls are slow with cold caches.
-        if 0 <= entry <= longest and listed[-1] - first <= longest and listed == sorted(listed):
+        if 0 <= entry <= longest and listed[-1] - listed[0] <= longest and listed == sorted(listed):
             return None
         steps = stamps[1:] - stamps[:-1]
         back = min(entry, steps.min(initial=0.0))

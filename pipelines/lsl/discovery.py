@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
+from nervelane.pipelines.channels.triggers import is_marker_stream
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.settings import Settings, Text, listed
@@ -44,8 +45,10 @@ class Found:
 
     @property
     def is_signal(self) -> bool:
-        """Whether it has numbers at a regular rate. Any other stream can carry markers."""
-        return bool(self.summary["rate"] > 0 and self.summary["format"] != "string")
+        """Whether it has numbers at a regular rate that are no triggers. Any other can carry markers."""
+        about = self.summary
+        is_regular = about["rate"] > 0 and about["format"] != "string"
+        return is_regular and not is_marker_stream(about["name"], about["type"])
 
     def __str__(self) -> str:
         return '"{name}" (type "{type}", source_id "{source_id}", on {host})'.format(**self.summary)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels.triggers import Onsets, value_column
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
 from nervelane.pipelines.lsl import library
@@ -47,6 +48,7 @@ class _AsStreamError:
 class _Inlet:
     def __init__(self, found: Found, buffer: int) -> None:
         self.found = found
+        self.channels: int = found.summary["channels"]
         self._lsl = library.pylsl()
         self._as_stream_error = _AsStreamError(found.summary["name"])
         self._inlet = self._lsl.StreamInlet(found.info, max_buflen=buffer, recover=False)
@@ -55,6 +57,15 @@ class _Inlet:
             self.info = self._inlet.info(_TIMEOUT_S)
             self._correction: float = self._inlet.time_correction(_TIMEOUT_S)
         self._corrected_at = library.now()
+
+    def metadata(self, field: str) -> list[str]:
+        """Each channel's `label`, `type`, `unit` or `scaling_factor`, and "" where the stream gives none."""
+        values: list[str] = []
+        channel = self.info.desc().child("channels").child("channel")
+        while not channel.empty() and len(values) < self.channels:
+            values.append(channel.child_value(field).strip())
+            channel = channel.next_sibling("channel")
+        return values + [""] * (self.channels - len(values))
 
     def open(self) -> None:
         """Subscribe. Only now does the outlet see a consumer."""
@@ -76,13 +87,13 @@ class SignalInlet(_Inlet):
 
     def __init__(self, found: Found) -> None:
         self.rate_hz: float = found.summary["rate"]
-        self.channels: int = found.summary["channels"]
-        if not 1 <= self.channels <= MOST_CHANNELS or self.rate_hz > MOST_RATE_HZ:
+        channels = found.summary["channels"]
+        if not 1 <= channels <= MOST_CHANNELS or self.rate_hz > MOST_RATE_HZ:
             raise StreamError(
-                f"Stream {found} has {self.channels} channels at {self.rate_hz:g} Hz. "
+                f"Stream {found} has {channels} channels at {self.rate_hz:g} Hz. "
                 f"The limits are {MOST_CHANNELS} channels and {MOST_RATE_HZ:g} Hz."
             )
-        super().__init__(found, buffer=min(max(int(_BUFFER_VALUES / self.channels / self.rate_hz), 2), 60))
+        super().__init__(found, buffer=min(max(int(_BUFFER_VALUES / channels / self.rate_hz), 2), 60))
         rows = max(min(math.ceil(10 * self.rate_hz), _PULL_VALUES // self.channels), 2)
         # liblsl doesn't check the buffer's type, so it must be the stream's own.
         self._buffer = np.empty((rows, self.channels), found.summary["format"])
@@ -100,15 +111,6 @@ class SignalInlet(_Inlet):
             *(ctypes.c_size_t(part.size) for part in parts),
         )
 
-    def metadata(self, field: str) -> list[str]:
-        """Each channel's `label`, `type` or `unit`, and "" where the stream gives none."""
-        values: list[str] = []
-        channel = self.info.desc().child("channels").child("channel")
-        while not channel.empty() and len(values) < self.channels:
-            values.append(channel.child_value(field).strip())
-            channel = channel.next_sibling("channel")
-        return values + [""] * (self.channels - len(values))
-
     def pull(self, timeout_s: float) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """What has arrived, as (samples, channels) and raw stamps. Both hold only until the next pull."""
         # liblsl waits until its buffer is full, so wait for one sample, and then take whatever came with it.
@@ -123,10 +125,14 @@ class SignalInlet(_Inlet):
 
 
 class MarkerInlet(_Inlet):
-    """A stream of events. The first channel is the marker, whether text or a number."""
+    """A stream of events, whether text or numbers, or of a trigger at a regular rate."""
 
     def __init__(self, found: Found) -> None:
         super().__init__(found, buffer=10)
+        labels = self.metadata("label") or [""]
+        self._column = value_column(labels)
+        is_trigger = found.summary["rate"] > 0 and found.summary["format"] != "string"
+        self._onsets = Onsets(labels[self._column]) if is_trigger else None
 
     def pull(self, timeout_s: float) -> list[tuple[float, str]]:
         """Markers with their stamps on this machine's clock."""
@@ -134,10 +140,11 @@ class MarkerInlet(_Inlet):
             # As an array, strings come as bytes. pylsl would lose a whole chunk to one that isn't UTF-8.
             values, stamps = self._inlet.pull_chunk(timeout_s, 256, None, 1, True)
         correction = self.correction(library.now())
-        return [
-            (float(stamp) + correction, marker_text(row[0]))
-            for stamp, row in zip(stamps, values, strict=True)
-        ]
+        markers = [(stamp, row[self._column]) for stamp, row in zip(stamps, values, strict=True)]
+        if self._onsets is not None and markers:
+            places, codes = self._onsets(values[:, self._column])
+            markers = [(stamps[place], code) for place, code in zip(places, codes, strict=True)]
+        return [(float(stamp) + correction, marker_text(value)) for stamp, value in markers]
 
 
 def marker_text(value: Any) -> str:

@@ -10,12 +10,14 @@ import yaml
 
 from nervelane.pipelines.atomic import FilePath
 from nervelane.pipelines.errors import RecipeError
+from nervelane.pipelines.limits import MOST_YAML_VALUES
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.settings import did_you_mean, listed, validating
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 
 _MOST_BYTES = 1 << 20
+_LETTERS_PER_VALUE = 100
 
 
 def load_recipe(source: FilePath | Mapping[str, Any]) -> Recipe:
@@ -41,6 +43,11 @@ def read_mapping(path: Path) -> Any:
         if path.suffix.lower() == ".json":
             return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
         return yaml.load(path.read_bytes(), _Loader)
+    except _TooManyError:
+        raise RecipeError(
+            f"{path.name} is over the limit of {MOST_YAML_VALUES:,} values, with each alias counted as all "
+            "that it stands for. Use fewer aliases inside aliases."
+        ) from None
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise RecipeError(f"{path.name} is not valid YAML or JSON: {' '.join(str(error).split())}") from None
 
@@ -62,7 +69,25 @@ def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return mapping
 
 
+class _TooManyError(Exception):
+    """A few aliases of aliases can stand for billions of values."""
+
+
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        waiting, count = [node], 0
+        while waiting:
+            if isinstance(each := waiting.pop(), yaml.ScalarNode):
+                count += len(each.value) // _LETTERS_PER_VALUE
+            else:
+                is_mapping = isinstance(each, yaml.MappingNode)
+                inner = [part for pair in each.value for part in pair] if is_mapping else each.value
+                waiting += inner
+                count += len(inner)
+            if count > MOST_YAML_VALUES:
+                raise _TooManyError
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         _without_repeats([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
         return super().construct_mapping(node, deep)

@@ -112,7 +112,8 @@ def _events(
 
 
 def _scales(source: Source, choice: Choice, options: ReadOptions) -> list[float | None]:
-    scales = [units.microvolts_per(options.unit or source.columns[number].unit) for number in choice.channels]
+    columns = (source.columns[number] for number in choice.channels)
+    scales = [units.microvolts_per(units.scaled(options.unit or own.unit, own.factor)) for own in columns]
     unknown = [
         choice.names[number] for number, scale in zip(choice.channels, scales, strict=True) if not scale
     ]

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels.triggers import Codes
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.columns import Choice
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -29,8 +30,6 @@ SKIP_TEXT = "BAD_ACQ_SKIP"
 
 _BREAK = re.compile(r"(edge |bad )?boundary|new segment/?", re.IGNORECASE)
 _LONGEST_PULSE_S = 0.5
-_UNCONNECTED_LINES = 0xFF00
-"""A 16-bit trigger port with an 8-bit cable reads its upper lines as high."""
 
 
 def label_text(value: Any) -> str:
@@ -159,8 +158,8 @@ def _renamed(name: str, events: Sequence[Event], options: ReadOptions) -> Sequen
     return kept
 
 
-def _steps(source: Source, number: int) -> NDArray[Any]:
-    values, column = source.values(number), source.columns[number]
+def _steps(source: Source, number: int, values: NDArray[Any]) -> NDArray[Any]:
+    column = source.columns[number]
     moves = np.count_nonzero((values[1:] != values[:-1]) & (values[1:] == values[1:]))
     if moves > max(len(values) / 2, 200):
         raise _NotLabelsError(
@@ -181,7 +180,7 @@ def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Ev
             "Each must be a whole number from 0."
         )
     edges = [*breaks, *(() if repetitions is None else changes(repetitions))]
-    values = _steps(source, number)
+    values = _steps(source, number, source.values(number))
     named = source.class_names and values.dtype.kind == "f" and source.columns[number].role == "label"
     class_names = {str(index): name for index, name in enumerate(source.class_names)} if named else {}
     events = []
@@ -197,10 +196,9 @@ def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Ev
 
 
 def _trigger_events(source: Source, number: int, rate_hz: float) -> list[Event]:
-    codes = _steps(source, number)
-    if codes.dtype.kind == "f" and codes.min() == _UNCONNECTED_LINES:
-        codes = codes - _UNCONNECTED_LINES
-    pulses = [run for run in runs(codes) if run[2] not in ("", "0")]
+    values = source.values(number)
+    codes = Codes(source.columns[number].name)(values) if values.dtype.kind == "f" else values
+    pulses = [run for run in runs(_steps(source, number, codes)) if run[2] not in ("", "0")]
     # The width of a pulse means nothing, but a code that is held marks its whole trial.
     held = pulses and np.median([stop - start for start, stop, _ in pulses]) >= max(
         _LONGEST_PULSE_S * rate_hz, 2

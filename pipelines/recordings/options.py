@@ -2,11 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from nervelane.pipelines.channels.units import check_unit
 from nervelane.pipelines.limits import MOST_RATE_HZ
+from nervelane.pipelines.lists import as_list
 from nervelane.pipelines.settings import Settings, Text
+
+_List = Annotated[tuple[Text, ...], Field(min_length=1)]
+_Names = Annotated[_List, BeforeValidator(as_list, json_schema_input_type=_List | str)]
+"""A list, or its items with commas between."""
 
 
 class ReadOptions(Settings):
@@ -16,7 +21,7 @@ class ReadOptions(Settings):
     """The sampling rate, in place of the file's."""
     unit: Annotated[Text, AfterValidator(check_unit)] | None = None
     """The unit of the file's values, in place of the file's own."""
-    channels: tuple[Text, ...] | None = Field(None, min_length=1)
+    channels: _Names | None = None
     """Names, or column numbers and ranges counted from 0."""
     label_column: Text | None = None
     """The column or array that holds the labels."""
@@ -30,9 +35,9 @@ class ReadOptions(Settings):
     """The names of the files in a folder, such as R_{rep}_C_{label}.csv."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark of a text file."""
-    labels: tuple[Text, ...] | None = Field(None, min_length=1)
+    labels: _Names | None = None
     """The labels to keep. One written as 769=left is renamed too."""
     event_duration_s: Annotated[float, Field(gt=0, le=86_400)] | Literal["next"] | None = None
     """How long events without a duration last: seconds, or until the next event."""
-    targets: tuple[Text, ...] | None = Field(None, min_length=1)
+    targets: _Names | None = None
     """The columns or arrays that hold continuous values to regress on."""

@@ -16,7 +16,8 @@ _NAMES: dict[Role, str] = {
     r"(s|secs?|seconds|ms|us|ns|formatted|unix)?|secs?|seconds|ms|millis|milliseconds|micros|date(time)?",
     "counter": r"(sample|package|packet|frame|row)s?(counter|count|index|idx|number|num|no|nr|id)?"
     r"|counter|index|idx|n|unnamed0",
-    "trigger": r"(trig(ger)?|stim?|status|marker|event|annotation)s?(channel|code|id|value)?\d*",
+    "trigger": r"(hardware)?(trig(ger)?|stim?|status|marker|event|annotation)s?"
+    r"(channel|code|id|value|stream|hardware)?\d*",
     "label": r"(label|class|gesture|movement|target|condition|(re)?stimulus)(e?s|id|name|label)?"
     r"|klasse|classe|clase|geste|gesto|etiquette|etiqueta",
     "repetition": r"reps?|(re)?repetitions?|wiederholung|repeticion",

@@ -50,6 +50,8 @@ class Column:
     """Why it can't be read as numbers."""
     position: Point | None = None
     """Of its electrode."""
+    factor: str = ""
+    """What its values are multiplied by before `unit` applies, as the file spells it."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

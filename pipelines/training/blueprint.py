@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import Input
 from nervelane.pipelines.errors import RecipeError, TrainingError
+from nervelane.pipelines.lists import as_list
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
@@ -18,7 +19,7 @@ def make_blueprint(
     recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
 ) -> Blueprint:
     """Nothing is learned yet. The arguments are those of `train`."""
-    first = recordings[0]
+    first, classes = recordings[0], as_list(classes)
     channels = _channels(recipe, first)
     if recipe.regressors and (classes or rest):
         raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")

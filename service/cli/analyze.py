@@ -55,7 +55,10 @@ def channels(
     files: Files,
     budget: Annotated[int, typer.Option(help="The most channels, or features, to keep.", show_default=False)],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The recipe to write.")] = None,
-    recipe: Recipe = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(help="A preset or a file, to search with and write.", show_default="the best preset"),
+    ] = None,
     choose: Annotated[Choose, typer.Option(help="Whole channels, or single features.")] = Choose.channels,
     method: Annotated[Method, typer.Option(help="A genetic search, or rough entropy.")] = Method.genetic,
     population: Annotated[int, typer.Option(help="Of the genetic search.")] = 96,

@@ -1,9 +1,11 @@
-"""Checks the structure of a MATLAB 5 file. In SciPy's reader, a wrong type code kills the process."""
+"""Checks the size and structure of a MATLAB file. In SciPy's reader, a wrong type code kills the process."""
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+from nervelane.pipelines.recordings.expansion import check_expansion, most_expanded_bytes
 
 _HEADER_BYTES = 128
 _ORDERS = {b"IM": "<", b"MI": ">"}
@@ -16,18 +18,42 @@ _COMPLEX_FLAG = 0x800
 
 
 def check(path: Path) -> None:
-    """Raises `ValueError` if the file is cut off or malformed. Other versions and formats pass."""
+    """Raises `ValueError` if the file is cut off or malformed, and `RecordingError` if it expands too far."""
+    file_bytes = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(_HEADER_BYTES)
         order = _ORDERS.get(head[-2:])
-        if len(head) < _HEADER_BYTES or order is None or struct.unpack(f"{order}H", head[-4:-2])[0] >> 8 != 1:
+        if len(head) < _HEADER_BYTES or order is None:
+            return
+        if struct.unpack(f"{order}H", head[-4:-2])[0] >> 8 != 1:
+            check_expansion(path.name, file_bytes, _hdf5_bytes(path))
             return
         content = memoryview(file.read())
+    expanded = 0
     for kind, body in _elements(content, order):
-        inner = _elements(memoryview(zlib.decompress(body)), order) if kind == _COMPRESSED else [(kind, body)]
+        inner: Iterable[tuple[int, memoryview]] = [(kind, body)]
+        if kind == _COMPRESSED:
+            unpacker = zlib.decompressobj()
+            unpacked = unpacker.decompress(body, most_expanded_bytes(file_bytes) - expanded + 1)
+            check_expansion(path.name, file_bytes, expanded := expanded + len(unpacked))
+            if not unpacker.eof:
+                raise ValueError("a variable is cut off")
+            inner = _elements(memoryview(unpacked), order)
         for inner_kind, inner_body in inner:
             if inner_kind == _MATRIX:
                 _check_matrix(inner_body, order)
+
+
+def _hdf5_bytes(path: Path) -> int:
+    """Of all the arrays of a version 7.3 file. Without h5py, no reader opens it either."""
+    try:
+        import h5py
+    except ImportError:
+        return 0
+    sizes: list[int] = []
+    with h5py.File(path) as file:
+        file.visititems(lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0))
+    return sum(sizes)
 
 
 def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
 from nervelane.pipelines.channels import names
+from nervelane.pipelines.channels.triggers import is_marker_stream
 from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
-from nervelane.pipelines.recordings.formats.xdf_timeline import Clock, Timeline, samples_at
+from nervelane.pipelines.recordings.formats.xdf_markers import read_markers
+from nervelane.pipelines.recordings.formats.xdf_timeline import Timeline
 from nervelane.pipelines.recordings.formats.xdf_trials import TRIALS, read_trials
-from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import Role, role_of
-from nervelane.pipelines.recordings.source import Column, Event, Source, is_narrow, joined
+from nervelane.pipelines.recordings.source import Column, Source, is_narrow, joined
 from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
@@ -53,9 +52,7 @@ def read(path: Path, options: ReadOptions) -> Source:
 
     parts = [_source(stream, timeline) for stream, timeline in zip(candidates, timelines, strict=True)]
     others = [
-        s
-        for s in streams
-        if s not in candidates and (s.is_text or not s.rate_hz or _MARKER_TYPE.search(s.type))
+        s for s in streams if s not in candidates and (s.is_text or not s.rate_hz or _carries_markers(s))
     ]
     chosen = _matching(others, options.label_column) if options.label_column else []
     if not chosen and (trials := next((stream for stream in every if stream.type == TRIALS), None)):
@@ -67,7 +64,7 @@ def read(path: Path, options: ReadOptions) -> Source:
             path.name,
             listed(map(_title, markers)),
         )
-    events = [event for stream in markers for event in _events(stream, timelines)]
+    events = [event for stream in markers for event in read_markers(stream, candidates, timelines)]
     return dataclasses.replace(joined(path.name, parts), events=events, labels_chosen=bool(chosen))
 
 
@@ -82,7 +79,7 @@ def _candidates(name: str, streams: Sequence[Stream], options: ReadOptions) -> l
                 f'{name} has no stream of numbers "{options.stream}" for --stream. It has {present}.'
             )
     else:
-        found = [stream for stream in numeric if not _MARKER_TYPE.search(stream.type)]
+        found = [stream for stream in numeric if not _carries_markers(stream)]
         found = [stream for stream in found if stream.rate_hz] or found
         found = [stream for stream in found if names.is_signal_type(stream.type)] or found
         if not found:
@@ -119,15 +116,17 @@ def _matching(streams: Sequence[Stream], wanted: str) -> list[Stream]:
 
 
 def _usual_markers(streams: Sequence[Stream]) -> list[Stream]:
-    typed = [stream for stream in streams if _MARKER_TYPE.search(stream.type)]
+    typed = [stream for stream in streams if _carries_markers(stream)]
     return typed or [stream for stream in streams if stream.is_text]
 
 
-def _channels(stream: Stream) -> list[tuple[str, str, str]]:
-    """Each channel's label, type and unit."""
-    entries = stream.header.findall("desc/channels/channel")[: stream.channel_count]
-    found = [(e.findtext("label", ""), e.findtext("type", ""), e.findtext("unit", "")) for e in entries]
-    return found + [("", "", "")] * (stream.channel_count - len(found))
+def _carries_markers(stream: Stream) -> bool:
+    return bool(_MARKER_TYPE.search(stream.type)) or is_marker_stream(stream.name, stream.type)
+
+
+def _channels(stream: Stream) -> list[tuple[str, ...]]:
+    """Each channel's label, type, unit and scaling factor."""
+    return list(zip(*map(stream.metadata, ("label", "type", "unit", "scaling_factor")), strict=True))
 
 
 def _role(label: str, kind: str) -> Role:
@@ -139,13 +138,13 @@ def _role(label: str, kind: str) -> Role:
 
 def _source(stream: Stream, timeline: Timeline) -> Source:
     channels = _channels(stream)
-    titles = names.complete([label for label, _, _ in channels], stream.channel_count)
+    titles = names.complete(stream.metadata("label"), stream.channel_count)
     every = list(range(stream.channel_count))
     return Source(
         name=stream.name,
         columns=[
-            Column(title, _role(label, kind), unit, is_narrow(stream.dtype))
-            for title, (label, kind, unit) in zip(titles, channels, strict=True)
+            Column(title, _role(label, kind), unit, is_narrow(stream.dtype), factor=factor)
+            for title, (label, kind, unit, factor) in zip(titles, channels, strict=True)
         ],
         samples=stream.samples,
         read=lambda start, stop, wanted: (
@@ -154,17 +153,3 @@ def _source(stream: Stream, timeline: Timeline) -> Source:
         rate_hz=timeline.rate_hz,
         breaks=timeline.breaks,
     )
-
-
-def _events(stream: Stream, timelines: Sequence[Timeline]) -> list[Event]:
-    texts: list[str] = []
-    stamps, before = [], np.zeros(1)
-    for stamps_s, values in stream.chunks():
-        codes = values[:, 0]
-        if stream.rate_hz and not stream.is_text:  # A trigger channel in a stream of its own.
-            onsets = (codes != np.concatenate([before, codes[:-1]])) & (codes != 0)
-            stamps_s, codes, before = stamps_s[onsets], codes[onsets], codes[-1:]
-        stamps.append(stamps_s)
-        texts += map(label_text, codes.tolist())
-    samples = samples_at(timelines, Clock(stream.clock_offsets)(np.concatenate(stamps))).tolist()
-    return [Event(at, at, text) for at, text in zip(samples, texts, strict=True) if text]

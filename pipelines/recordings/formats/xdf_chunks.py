@@ -65,8 +65,9 @@ class Stream:
         if not (1 <= self.channel_count <= _MOST_CHANNELS and 0 <= self.rate_hz < math.inf):
             raise ValueError(f"a stream has {self.channel_count} channels at {self.rate_hz:g} Hz")
         self.dtype: np.dtype[Any] = np.dtype(_VALUE_TYPES.get(self.value_format, object))
-        self.clock_offsets: list[tuple[float, float]] = []
-        """When each was measured, and the seconds to add to get the recorder's clock."""
+        self.clock_offsets: list[tuple[float, float, int, int]] = []
+        """When each was measured, the seconds to add to get the recorder's clock, and how many samples the
+        file has before it: of this stream, and of all."""
         # For each run of samples: its place in the file, its bytes, and how many samples came before it.
         self.places, self._sizes, self._firsts = array("q"), array("q"), array("q", [0])
 
@@ -77,6 +78,15 @@ class Stream:
     @property
     def samples(self) -> int:
         return self._firsts[-1]
+
+    def samples_before(self, place: int) -> int:
+        """How many of its samples the file has before this byte."""
+        return self._firsts[bisect.bisect_left(self.places, place)]
+
+    def metadata(self, field: str) -> list[str]:
+        """Each channel's `label`, `type`, `unit` or `scaling_factor`, and "" where the file gives none."""
+        entries = self.header.findall("desc/channels/channel")[: self.channel_count]
+        return [entry.findtext(field, "") for entry in entries] + [""] * (self.channel_count - len(entries))
 
     def chunks(self) -> Iterator[tuple[NDArray[np.float64], NDArray[Any]]]:
         """Each chunk's stamps (samples,) and values (samples, channels), which are `str` in a text stream.
@@ -201,7 +211,9 @@ def _index_chunk(file: BinaryIO, path: Path, place: int, file_bytes: int, stream
         streams[number] = Stream(path, number, file.read(length - 6).decode(errors="replace"))
     elif tag == CLOCK_OFFSET:
         file.seek(place + at + 6)
-        streams[number].clock_offsets.append(struct.unpack("<dd", file.read(16)))
+        time_s, offset_s = struct.unpack("<dd", file.read(16))
+        written = sum(stream.samples for stream in streams.values())
+        streams[number].clock_offsets.append((time_s, offset_s, streams[number].samples, written))
     return end
 
 

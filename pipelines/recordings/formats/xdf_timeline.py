@@ -7,37 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream
+from nervelane.pipelines.recordings.formats.xdf_clock import Clock
 from nervelane.pipelines.recordings.timing import find_gaps
 
 _BATCH_SAMPLES = 1 << 16
 _KNOT_S = 2.0
 """Stamps are averaged over this long. That removes jitter, and still follows drift."""
-_RESET_S = 1.0
-"""A clock offset that jumps by more than this belongs to a restarted computer."""
-
-
-class Clock:
-    """From a stream's clock to the recorder's: a robust line through the offsets between each two resets."""
-
-    def __init__(self, offsets: Sequence[tuple[float, float]]) -> None:
-        pairs = np.array(offsets, np.float64).reshape(-1, 2)
-        pairs = pairs[np.isfinite(pairs).all(axis=1)]
-        steps = np.diff(pairs, axis=0)
-        pieces = np.split(pairs, np.flatnonzero((steps[:, 0] < 0) | (np.abs(steps[:, 1]) > _RESET_S)) + 1)
-        # A lone offset among longer runs is a bad measurement, as when an outlet closes.
-        self._pieces = [piece for piece in pieces if len(piece) > 1] or [p for p in pieces[:1] if len(p)]
-        self._lines = np.array([_line(piece) for piece in self._pieces])
-
-    def __call__(self, stamps_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        if not self._pieces:
-            return stamps_s
-        nearest, least_s = np.zeros(len(stamps_s), np.intp), np.full(len(stamps_s), np.inf)
-        for index, piece in enumerate(self._pieces if len(self._pieces) > 1 else ()):
-            away_s = np.maximum(piece[0, 0] - stamps_s, stamps_s - piece[-1, 0])
-            nearest[away_s < least_s] = index
-            least_s = np.minimum(least_s, away_s)
-        origin_s, offset_s, slope = self._lines[nearest].T
-        return np.asarray(stamps_s + offset_s + slope * (stamps_s - origin_s))
 
 
 class Timeline:
@@ -50,7 +25,7 @@ class Timeline:
         knots: list[tuple[float, float]] = []
         width = max(round(_KNOT_S * rate_hz), 1)
         first, before = 0, np.empty(0)
-        for stamps_s in _batches(stream):
+        for stamps_s in _batches(stream, rate_hz):
             gaps = (find_gaps(np.concatenate([before, stamps_s]), 1 / rate_hz) - len(before)).tolist()
             self.breaks += [first + gap for gap in gaps]
             for start, stop in pairwise(sorted({0, *gaps, len(stamps_s)})):
@@ -87,11 +62,7 @@ class Timeline:
 
 def samples_at(timelines: Sequence[Timeline], times_s: NDArray[np.float64]) -> NDArray[np.int64]:
     """The sample nearest to each time, in these streams joined. A time in a gap gets the sample after it."""
-    segments, first = [], 0
-    for timeline in timelines:
-        segments += [segment + np.array([first, 0]) for segment in timeline.segments]
-        first += timeline.samples
-    rate_hz = timelines[0].rate_hz
+    segments, rate_hz = _joined(timelines), timelines[0].rate_hz
     found = np.empty(len(times_s))
     # Markers come in order, so after a clock that jumped back, a time belongs to the later segment only
     # once the markers have passed the earlier one, or have jumped back too.
@@ -112,16 +83,30 @@ def samples_at(timelines: Sequence[Timeline], times_s: NDArray[np.float64]) -> N
     return np.asarray(np.round(np.nan_to_num(found, nan=-1).clip(-1e15, 1e15)), np.int64)
 
 
-def _line(offsets: NDArray[np.float64]) -> tuple[float, float, float]:
-    times_s, values_s = offsets[:, 0] - offsets[0, 0], offsets[:, 1]
-    half = len(offsets) // 2
-    spans_s, rises_s = (column[len(column) - half :] - column[:half] for column in (times_s, values_s))
-    slope = float(np.median(rises_s[spans_s > 0] / spans_s[spans_s > 0])) if np.any(spans_s > 0) else 0.0
-    return offsets[0, 0], float(np.median(values_s - slope * times_s)), slope
+def times_at(timelines: Sequence[Timeline], samples: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The inverse of `samples_at`."""
+    return np.interp(samples, *np.vstack(_joined(timelines)).T)
 
 
-def _batches(stream: Stream) -> Iterator[NDArray[np.float64]]:
-    clock = Clock(stream.clock_offsets)
+def _joined(timelines: Sequence[Timeline]) -> list[NDArray[np.float64]]:
+    segments, first = [], 0
+    for timeline in timelines:
+        segments += [segment + np.array([first, 0]) for segment in timeline.segments]
+        first += timeline.samples
+    return segments
+
+
+def _mended(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.float64]:
+    """A stamp that is no number follows from the nearest one before it, or else after it."""
+    known, every = np.flatnonzero(np.isfinite(stamps_s)), np.arange(len(stamps_s))
+    if len(known) in (0, len(stamps_s)):
+        return stamps_s
+    sources = known[(np.searchsorted(known, every, "right") - 1).clip(0)]
+    return stamps_s[sources] + (every - sources) * period_s
+
+
+def _batches(stream: Stream, rate_hz: float) -> Iterator[NDArray[np.float64]]:
+    clock = Clock(stream)
     waiting: list[NDArray[np.float64]] = []
     count = seen = 0
     for stamps_s, _ in stream.chunks():
@@ -129,5 +114,5 @@ def _batches(stream: Stream) -> Iterator[NDArray[np.float64]]:
         count, seen = count + len(stamps_s), seen + len(stamps_s)
         # Gaps are judged against the stamps around them, so the last batch must not be a sliver.
         if seen == stream.samples or min(count, stream.samples - seen) >= _BATCH_SAMPLES:
-            yield clock(np.concatenate(waiting))
+            yield clock(_mended(np.concatenate(waiting), 1 / rate_hz))
             waiting, count = [], 0
