@@ -17,6 +17,7 @@ from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
 from nervelane.pipelines.artifacts.sensors import Sensors
 from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.lists import as_list
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.export import export
 from nervelane.pipelines.recordings.recording import Recording, check_one
@@ -66,8 +67,8 @@ def clean(
     *,
     eog: Sequence[str] = (),
     ecg: Sequence[str] = (),
-    keep: Sequence[int] = (),
-    remove: Sequence[int] = (),
+    keep: Sequence[int] | str = (),
+    remove: Sequence[int] | str = (),
     seed: int = 0,
     backend: str = "auto",
     progress: Progress | None = None,
@@ -79,8 +80,9 @@ def clean(
     """
     progress = progress or silent
     _check(recording, seed)
+    keep, remove = _numbers(keep), _numbers(remove)
     with validating(RecordingError):
-        rules = Rules(eye_channels=tuple(eog), heart_channels=tuple(ecg))
+        rules = Rules(eye_channels=tuple(as_list(eog)), heart_channels=tuple(as_list(ecg)))
     try:
         sensors = rules.sensors(recording.channels, recording.positions)
     except ValueError as error:
@@ -164,3 +166,10 @@ def _warnings(recording: Recording, excerpt: Excerpt, found: Components) -> tupl
         ),
     }
     return (*(text for text, applies in cases.items() if applies), *found.warnings())
+
+
+def _numbers(given: Sequence[int] | str) -> list[int]:
+    try:
+        return [int(item) for item in as_list(given)] if isinstance(given, str) else list(given)
+    except ValueError:
+        raise RecordingError(f'--keep and --remove take numbers such as 0,3, and not "{given}".') from None

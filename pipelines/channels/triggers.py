@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _LINES = 1 << 16
-_UNCONNECTED_LINES = 0xFF00
+_UNCONNECTED_LINES = 0xFF
 """A 16-bit trigger port with an 8-bit cable reads its upper lines as high."""
 _MARKER_STREAM = re.compile(r"(trigger|marker|event|stim)s?[\W_]?(stream)?", re.IGNORECASE)
 _VALUE = re.compile(r"(trigger|marker|event)?[\W_]?(value|code|label)|trigger|marker|event", re.IGNORECASE)
@@ -19,18 +19,28 @@ class Codes:
 
     def __init__(self, name: str) -> None:
         self._is_status = name.strip().casefold() == "status"
-        self._is_always_high = True
+        self._has_state, self._is_unconnected = _SoFar(), _SoFar()
 
     def __call__(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        codes = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
+        codes = values.astype(np.float64)
+        lost = ~np.isfinite(codes)
+        codes[lost | (codes == -1)] = 0
         # Above its 16 trigger lines, BioSemi keeps the amplifier's state, so those bits are never all 0.
-        high = np.logical_and.accumulate((np.abs(codes) >= _LINES) | ~np.isfinite(values))
-        high &= self._is_always_high
-        self._is_always_high = bool(high[-1]) if len(high) else self._is_always_high
-        codes[codes == -1] = 0
-        codes[high | self._is_status] %= _LINES
-        codes[(codes >= _UNCONNECTED_LINES) & (codes < _LINES)] -= _UNCONNECTED_LINES
+        codes[self._has_state(lost | (np.abs(codes) >= _LINES)) | self._is_status] %= _LINES
+        codes[self._is_unconnected(lost | (codes // 256 == _UNCONNECTED_LINES))] %= 256
         return codes
+
+
+class _SoFar:
+    """Whether something has held at every sample up to each one."""
+
+    def __init__(self) -> None:
+        self._has_held = True
+
+    def __call__(self, holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        so_far = np.logical_and.accumulate(holds) & self._has_held
+        self._has_held = self._has_held and bool(holds.all())
+        return so_far
 
 
 class Onsets:

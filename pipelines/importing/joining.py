@@ -12,6 +12,7 @@ from nervelane.pipelines.importing import checks, targets
 from nervelane.pipelines.importing.features import Features, load_features, with_trees
 from nervelane.pipelines.importing.foreign import ImportedTrees
 from nervelane.pipelines.importing.sources import load_trees
+from nervelane.pipelines.lists import as_list
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
@@ -33,7 +34,7 @@ def import_model(
     `classes` names the trees' outputs, where those aren't the exported classes in their order.
     With `check`, the trees are tried on the exported rows.
     """
-    imported = load_trees(trees)
+    imported, classes = load_trees(trees), as_list(classes)
     table = features if isinstance(features, Features) else load_features(features)
     if imported.is_regression != bool(table.target_names):
         kind = "regressors" if imported.is_regression else "classifiers"

@@ -23,7 +23,7 @@ def check_expansion(name: str, file_bytes: int, expanded_bytes: int) -> None:
     if expanded_bytes > most_expanded_bytes(file_bytes):
         raise RecordingError(
             f"{name} expands to more than the limit for a compressed file, which is {MOST_EXPANSION} times "
-            f"its size plus {FREE_EXPANSION_BYTES >> 20} MiB. If it is what it should be, save it uncompressed."
+            f"its size plus {FREE_EXPANSION_BYTES >> 20} MiB. If it is sound, save it uncompressed."
         )
 
 

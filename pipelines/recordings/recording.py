@@ -15,6 +15,7 @@ from nervelane.pipelines.channels.matching import Offer
 from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.errors import RecordingError, TrainingError
 from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.lists import as_list
 
 BLOCK_VALUES = 1 << 21
 
@@ -89,7 +90,7 @@ class Recording:
 
         `targets` has a value for each sample under each name, to regress on.
         """
-        array = np.asarray(signal)
+        array, channels = np.asarray(signal), as_list(channels)
         if array.ndim != 2 or array.dtype.kind not in "iuf":
             raise RecordingError(
                 f"{name}: the signal must be numbers of shape (samples, channels), "

@@ -114,3 +114,10 @@ def test_few_electrodes_of_a_real_array_hold_on_another_recording(data):
 def test_a_recording_given_twice_is_refused():
     with pytest.raises(NervelaneError, match="hold the same signal"):
         analyze_channels([coded(), coded()], 2, backend="cpu")
+
+
+@pytest.mark.parametrize(("given", "written"), [(None, "emg"), ("emg-classic", "emg-classic")])
+def test_the_best_preset_is_written_unless_another_is_named(given, written):
+    choice = analyze_channels([coded()], 3, recipe=given, method="rough", bins=2, backend="cpu")
+    stages = {"signal", "features", "classifiers", "window_ms"}
+    assert choice.recipe.model_dump(include=stages) == load_recipe(written).model_dump(include=stages)

@@ -54,12 +54,14 @@ class Xdf:
         self._chunk(1, b"<info><version>1.0</version></info>")
 
     def stream(self, number, name, kind, channels, rate_hz, value_format, source_id=""):
-        """`channels` is a count, or a (label, type, unit) for each."""
+        """`channels` is a count, or a (label, type, unit) for each, and then any scaling factor."""
         self._formats[number] = value_format
         entries = [] if isinstance(channels, int) else channels
         described = "".join(
-            f"<channel><label>{label}</label><type>{each}</type><unit>{unit}</unit></channel>"
-            for label, each, unit in entries
+            f"<channel><label>{label}</label><type>{each}</type><unit>{unit}</unit>"
+            + "".join(f"<scaling_factor>{factor}</scaling_factor>" for factor in factors)
+            + "</channel>"
+            for label, each, unit, *factors in entries
         )
         xml = (
             f"<info><name>{name}</name><type>{kind}</type><source_id>{source_id}</source_id>"

@@ -192,3 +192,17 @@ def test_a_header_reads_only_files_beside_it(tmp_path, data_file, message):
     )
     with pytest.raises(RecordingError, match=message):
         read_recording(path)
+
+
+def test_wfdb_labels_in_notes_and_a_signal_of_differences(tmp_path):
+    import wfdb
+
+    steps = np.random.default_rng(0).integers(-9, 10, 300, np.int8)
+    steps[0] = 0
+    (tmp_path / "r.dat").write_bytes(steps.tobytes())
+    (tmp_path / "r.hea").write_text("r 1 100 300\nr.dat 8 1/uV 12 0 40 0 0 EMG\n")
+    notes = {"symbol": ['"', '"', "+", "N"], "aux_note": ["rest", "fist", "(AFIB", ""]}
+    wfdb.wrann("r", "atr", np.array([0, 100, 200, 250]), write_dir=str(tmp_path), **notes)
+    recording = read_recording(tmp_path / "r.hea")
+    assert spans(recording) == [(0, 0, "rest"), (100, 100, "fist"), (200, 200, "(AFIB"), (250, 250, "N")]
+    np.testing.assert_array_equal(recording.read(150, 300)[:, 0], 40 + np.cumsum(steps)[150:])

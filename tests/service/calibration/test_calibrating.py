@@ -1,6 +1,8 @@
 """Calibration by REST and in a terminal, with the simulated wearer on real LSL."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyxdf
 
 from nervelane.pipelines import read_recording
 from tests.support.models import signal_of
-from tests.support.outlet import make_outlet
+from tests.support.outlet import Amplifier, make_outlet
 from tests.support.processes import run, wait_for
 from tests.support.wearer import catch_attention, wearing
 
@@ -93,6 +95,28 @@ def test_the_command_trains_and_goes_live(service, wearer):
     service.call("POST", f"{HAND}/cue", json={"label": "pinch", "seconds": 60})
     with service.subscribe("hand") as subscriber:
         subscriber.wait(state="active", label="pinch")
+
+
+def test_the_command_waits_for_a_lost_armband_and_fails_for_mere_rest(service, stream, tmp_path):
+    service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip", "deadline_ms": 5000})
+    flags = ["calibrate", "hand", "--url", service.url, "--gestures", "fist,open", "--recipe", "emg-classic"]
+    flags += ["--repetitions", 2, "--hold", 0.8, "--pause", 0.8, "--reaction", 0.2, "--go-live"]
+    command = [sys.executable, "-m", "nervelane.service.cli", *map(str, flags), "-o", tmp_path / "day.xdf"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            with Amplifier(stream, gesture="rest"):
+                assert any("REST" in line for line in process.stderr)
+            said = next(line for line in process.stderr if "repetition" not in line)
+            assert (
+                said == "No signal is coming in. Check the armband; the cues will resume when it is back.\n"
+            )
+            with Amplifier(stream, gesture="rest"):
+                said = process.stderr.read()
+            assert process.wait() == 1
+        finally:
+            process.kill()
+    assert "must not go live" in said and not (tmp_path / "day.xdf").exists()
+    assert (service.status("hand")["model"], service.status("hand")["armed"]) == ("grip", False)
 
 
 def test_a_calibration_of_format_1_opens_whole():
