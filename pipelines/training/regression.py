@@ -114,7 +114,8 @@ def estimate(
             found = as_values(decoder.decode(recording.blocks(start, stop))[hops], model.controls)
             pieces.append((np.full(len(hops), run), samples, read_values(recording, names, samples), found))
     unseen.check_any_left()
-    return Estimates(names, *map(np.concatenate, zip(*pieces, strict=True)))._replace(notes=unseen.notes())
+    columns: list[Any] = [np.concatenate(column) for column in zip(*pieces, strict=True)]
+    return Estimates(names, *columns)._replace(notes=unseen.notes())
 
 
 def fold_table(folds: Sequence[Mapping[str, Any]]) -> tuple[Sequence[str], list[Sequence[object]]]:

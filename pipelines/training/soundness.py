@@ -51,9 +51,8 @@ def inspect(signal: TrainingSignal) -> Soundness:
         used = _used(spoilt, np.concatenate(signal.labels or ()))
     else:
         used = _used(faulty, np.zeros(len(faulty), np.int64))
-    return Soundness(
-        used, ~faulty[:, used].any(axis=1), ~spoilt[:, used].any(axis=1), used & spoilt.any(axis=0)
-    )
+    sound_hops, sound_windows = (np.asarray(~rows[:, used].any(axis=1)) for rows in (faulty, spoilt))
+    return Soundness(used, sound_hops, sound_windows, used & spoilt.any(axis=0))
 
 
 def _faults(measures: NDArray[np.float32], span: int) -> NDArray[np.bool_]:

@@ -102,7 +102,7 @@ def _mended(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.float6
     if len(known) in (0, len(stamps_s)):
         return stamps_s
     sources = known[(np.searchsorted(known, every, "right") - 1).clip(0)]
-    return stamps_s[sources] + (every - sources) * period_s
+    return np.asarray(stamps_s[sources] + (every - sources) * period_s)
 
 
 def _batches(stream: Stream, rate_hz: float) -> Iterator[NDArray[np.float64]]:
