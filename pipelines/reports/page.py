@@ -43,9 +43,18 @@ def render(title: str, *parts: Part | None) -> bytes:
         element("style", STYLE),
     )
     body = element("body", element("main", element("h1", title), *parts))
+    for figure in body.iter("figure"):
+        _let_shrink(figure)
     text = ElementTree.tostring(element("html", head, body, lang="en"), encoding="unicode", method="html")
     # A file's name may hold bytes that aren't UTF-8.
     return f"<!DOCTYPE html>\n{text}\n".encode(errors="replace")
+
+
+def _let_shrink(figure: Part) -> None:
+    """A chart fits a narrow screen whole, and has its full size while it has the focus."""
+    figure.set("tabindex", "0")
+    for drawing in figure.findall("svg"):
+        drawing.set("viewBox", f"0 0 {drawing.get('width')} {drawing.get('height')}")
 
 
 def section(heading: str, *parts: Part | None) -> Part:

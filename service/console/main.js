@@ -1,11 +1,14 @@
 // The shell: the link to the service, the chosen pipeline with its arming, and the way between the views.
 
 import { render } from "preact";
-import { hasToken, setToken } from "./core/api.js";
+import { at, call, setToken } from "./core/api.js";
+import { arm, doubt, resumeStopping, stopAll, stopOnEscape } from "./core/arming.js";
 import { Feed } from "./core/feed.js";
-import { refresh, useAction, useEffect, usePoll, useProblem, useSettings, useState, useTicker } from "./core/hooks.js";
-import { arm, disarm, link } from "./core/pipelines.js";
-import { Badge, Button, Empty, Field, Form, Input, Notice, Pending, Select, StateBadge, html } from "./core/ui.js";
+import { problem, refresh, report, useEffect, usePoll, useRef, useShared, useState, useTicker } from "./core/hooks.js";
+import { ignoreSecondClicks, keepFocusNear } from "./core/manners.js";
+import { canCommand, link } from "./core/pipelines.js";
+import { Theme } from "./core/theme.js";
+import { Badge, Button, Empty, Field, Input, Notice, Pending, Select, StateBadge, html } from "./core/ui.js";
 import { stateOf, titled } from "./core/words.js";
 import { Artifacts } from "./views/artifacts.js";
 import { Calibrate } from "./views/calibrate.js";
@@ -49,65 +52,83 @@ function useFeed(name) {
   return name && opened.name === name ? opened.feed : null;
 }
 
-function Theme() {
-  const [{ theme }, change] = useSettings("look", { theme: "auto" });
+/** Says so, in whatever view, when a recording that was under way has ended early. */
+function useRecordingWatch(pipelines) {
+  const open = pipelines.map((each) => each.recording).filter(Boolean);
+  const before = useRef([]);
   useEffect(() => {
-    const dark = matchMedia("(prefers-color-scheme: dark)");
-    const apply = () =>
-      (document.documentElement.dataset.theme = theme !== "auto" ? theme : dark.matches ? "dark" : "light");
-    apply();
-    dark.addEventListener("change", apply);
-    return () => dark.removeEventListener("change", apply);
-  }, [theme]);
-  const options = [
-    ["auto", "Auto theme"],
-    ["light", "Light"],
-    ["dark", "Dark"],
-  ];
-  return html`<${Select} class="plain" aria-label="Theme" options=${options} value=${theme} onChoose=${(theme) => change({ theme })} />`;
+    for (const name of before.current.filter((each) => !open.includes(each))) {
+      call("GET", at`/recordings/${name}`).then(
+        (found) => found.state === "failed" && report(`The recording "${name}" ended early. ${found.problem}`),
+        () => {}, // The library says it too.
+      );
+    }
+    before.current = open;
+  }, [open.join("/")]);
+}
+
+function States({ pipelines, pipeline, feed }) {
+  useTicker(100, () => feed?.current?.state);
+  const state = pipeline && stateOf(pipeline, feed?.current?.state);
+  const others = pipelines.filter((each) => each !== pipeline && canCommand(each)).length;
+  return html`
+    <div class="states" data-state=${state}>
+      ${pipeline && html`<${StateBadge} state=${state} />`}
+      ${state === "disarmed" && !pipeline.has_signal && html`<${StateBadge} state="no_signal" />`}
+      ${pipeline?.recording && html`<${Badge} tone="warn">Recording<//>`}
+      ${others > 0 && html`<${Badge} tone="warn">${others} ${pipeline && "more "}armed<//>`}
+      ${!others && !pipeline && pipelines.length > 0 && html`<${Badge} tone="off">None armed<//>`}
+    </div>`;
 }
 
 /** Two buttons and not one switch, so that a second press of Disarm can never arm. */
-function Arming({ pipeline, feed }) {
-  const [run] = useAction();
-  const stop = () => run(() => disarm(pipeline.name));
-  useTicker(100, () => feed?.current?.state);
-  useEffect(() => {
-    const onKey = (event) => event.key === "Escape" && !event.repeat && stop();
-    addEventListener("keydown", onKey, true);
-    return () => removeEventListener("keydown", onKey, true);
-  }, [pipeline.name]);
-  const state = stateOf(pipeline, feed?.current?.state);
+const Arming = ({ pipeline }) => html`
+  <div class="arming">
+    ${
+      pipeline &&
+      html`
+      <${Button} disabled=${pipeline.armed || !pipeline.model} work=${() => arm(pipeline)}>${canCommand(pipeline) ? "Armed" : "Arm"}<//>`
+    }
+    <button type="button" class="danger" title="Disarm every pipeline" aria-keyshortcuts="Escape" data-always onClick=${stopAll}>
+      Disarm <kbd aria-hidden="true">Esc</kbd>
+    </button>
+  </div>`;
+
+function Alerts({ lost }) {
+  const [why, failure] = [useShared(doubt), useShared(problem)];
   return html`
-    <div class="states" data-state=${state}>
-      <${StateBadge} state=${state} />
-      ${state === "disarmed" && !pipeline.has_signal && html`<${StateBadge} state="no_signal" />`}
-      ${pipeline.recording && html`<${Badge} tone="warn">Recording<//>`}
-    </div>
-    <div class="arming">
-      <${Button} disabled=${pipeline.armed || !pipeline.model} work=${() => arm(pipeline.name)}>
-        ${pipeline.armed && pipeline.model ? "Armed" : "Arm"}
-      <//>
-      <button type="button" class="danger" aria-keyshortcuts="Escape" onClick=${stop}>Disarm <kbd aria-hidden="true">Esc</kbd></button>
+    <div role="alert">
+      ${why && html`<${Notice} tone="bad"><b>A pipeline may still be armed!</b> ${why} The console keeps trying to disarm.<//>`}
+      ${lost && html`<${Notice} tone="bad"><b>Disconnected.</b> ${lost.message} What you see may be out of date. Trying again…<//>`}
+      ${failure && html`<${Notice} tone="bad"><span>${failure}</span><button type="button" onClick=${() => report(null)}>Dismiss</button><//>`}
     </div>`;
 }
 
 function AskToken() {
   const [text, setText] = useState("");
-  async function enter() {
+  const [answer, setAnswer] = useState(null);
+  async function enter(event) {
+    event.preventDefault();
     setToken(text.trim());
-    setText("");
-    refresh();
+    setAnswer(html`<p class="faint" role="status">Checking the token…</p>`);
+    try {
+      await call("GET", "/time");
+      refresh();
+    } catch (error) {
+      setAnswer(
+        html`<${Notice} tone="bad" role="status">${error.status === 401 ? "That token was refused." : error.message}<//>`,
+      );
+    }
   }
   return html`
-    <${Form} class="panel gate" work=${enter}>
+    <form class="panel gate" onSubmit=${enter}>
       <h2>This service needs its token</h2>
-      ${hasToken() && html`<${Notice} tone="bad">That token was refused.<//>`}
       <${Field} label="Token" hint="It is the service's NERVELANE_TOKEN. This tab forgets it when it closes.">
         <${Input} type="password" required autofocus pattern="\\s*[A-Za-z0-9._~+\\-]+\\s*" value=${text} onEdit=${setText} />
       <//>
       <button class="primary">Open the console</button>
-    <//>`;
+      ${answer}
+    </form>`;
 }
 
 function Content({ view, poll, pipeline, feed }) {
@@ -121,10 +142,12 @@ function Content({ view, poll, pipeline, feed }) {
 function App() {
   const [view, name] = useRoute();
   const poll = usePoll("/pipelines", 500);
-  const [problem, dismiss] = useProblem();
   const isLocked = poll.error?.status === 401;
-  const names = isLocked ? [] : (poll.value?.map((each) => each.name) ?? []);
-  const pipeline = names.includes(name) ? poll.value.find((each) => each.name === name) : undefined;
+  const lost = poll.value && !isLocked && poll.error;
+  const pipelines = (!isLocked && poll.value) || [];
+  const names = pipelines.map((each) => each.name);
+  const pipeline = pipelines.find((each) => each.name === name);
+  useRecordingWatch(pipelines);
   const feed = useFeed(pipeline?.name);
   useEffect(() => {
     if (!name && names.length) location.replace(link(view, names[0]));
@@ -135,7 +158,7 @@ function App() {
   );
 
   return html`
-    <div class="top">
+    <div class="top" tabindex="-1">
       <header>
         <span class="brand"><img src="console/icon.svg" alt="" />Nervelane</span>
         ${
@@ -144,27 +167,24 @@ function App() {
           <${Select} aria-label="Pipeline" value=${pipeline?.name ?? ""} onChoose=${(chosen) => (location.hash = link(view, chosen))}
             options=${pipeline ? names : [["", "Choose a pipeline"], ...names]} />`
         }
-        ${pipeline && html`<${Arming} pipeline=${pipeline} feed=${feed} />`}
+        <${States} pipelines=${pipelines} pipeline=${pipeline} feed=${feed} />
+        <${Arming} pipeline=${pipeline} />
       </header>
       <nav aria-label="Views">
         ${Object.keys(VIEWS).map((each) => html`<a href=${link(each, name)} aria-current=${each === view ? "page" : null}>${titled(each)}</a>`)}
         <${Theme} />
       </nav>
-      <div role="alert">
-        ${
-          poll.error &&
-          poll.value &&
-          !isLocked &&
-          html`
-          <${Notice} tone="bad"><b>Disconnected.</b> ${poll.error.message} What you see may be out of date. Trying again…<//>`
-        }
-        ${problem && html`<${Notice} tone="bad"><span>${problem}</span><button type="button" onClick=${dismiss}>Dismiss</button><//>`}
-      </div>
+      <${Alerts} lost=${lost} />
     </div>
-    <main class="${view} ${poll.error && !isLocked && poll.value ? "stale" : ""}">
+    <main class="${view} ${lost ? "stale" : ""}" tabindex="-1">
       <h1 class="unseen">${titled(view)}</h1>
       <${Content} view=${view} poll=${poll} pipeline=${pipeline} feed=${feed} />
     </main>`;
 }
 
-render(html`<${App} />`, document.getElementById("app"));
+const root = document.getElementById("app");
+stopOnEscape(window);
+resumeStopping();
+ignoreSecondClicks(root);
+keepFocusNear(root);
+render(html`<${App} />`, root);

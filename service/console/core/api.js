@@ -14,7 +14,7 @@ export class Problem extends Error {
 }
 
 const token = () => sessionStorage.getItem(TOKEN_KEY);
-export const hasToken = () => token() !== null;
+const hasToken = () => token() !== null;
 export const setToken = (value) => sessionStorage.setItem(TOKEN_KEY, value);
 
 /** A tag for paths that keeps each name in its place: at`/models/${name}`. */

@@ -3,14 +3,46 @@
 import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "../vendor/hooks.js";
 import { call, listen } from "./api.js";
 
-export { useEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+export { useContext, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
 
 const POLL_TIMEOUT_MS = 4000;
+/** Longer than a double click or tap. */
+export const SETTLE_MS = 600;
 const polls = new Set();
-const problemListeners = new Set();
+const drafts = new Map();
+
+/** A value that lives outside the views. `useShared` follows it. */
+export class Shared {
+  listeners = new Set();
+
+  constructor(value) {
+    this.value = value;
+  }
+
+  set(value) {
+    this.value = value;
+    this.listeners.forEach((tell) => tell(value));
+  }
+}
+
+export function useShared(shared) {
+  const [, render] = useReducer((count) => count + 1, 0);
+  useLayoutEffect(() => {
+    shared.listeners.add(render);
+    return () => shared.listeners.delete(render);
+  }, [shared]);
+  return shared.value;
+}
+
+/** As `useState`, for what the user has entered and not yet sent. It outlasts a visit to another view. */
+export function useDraft(key, first) {
+  if (!drafts.has(key)) drafts.set(key, new Shared(first));
+  const draft = drafts.get(key);
+  return [useShared(draft), (value) => draft.set(value)];
+}
 
 /** `value` is undefined until the first answer, and stays through an `error`. A null path polls nothing. */
-export function usePoll(path, everyMs) {
+export function usePoll(path, everyMs, { followsActions = true } = {}) {
   const [state, setState] = useState({});
   useEffect(() => {
     if (path === null) return;
@@ -27,7 +59,7 @@ export function usePoll(path, everyMs) {
       setState((old) => ({ ...(old.path === path ? old : {}), ...answer, path }));
       if (answer.error?.status !== 401) timer = setTimeout(poll, everyMs);
     }
-    polls.add(poll);
+    if (followsActions) polls.add(poll);
     poll();
     return () => {
       turn++;
@@ -38,8 +70,8 @@ export function usePoll(path, everyMs) {
   return state.path === path ? state : {};
 }
 
-/** Makes every poll ask again now. */
-export const refresh = () => polls.forEach((poll) => poll());
+/** Makes every poll ask again now, and waits for the answers. */
+export const refresh = () => Promise.all([...polls].map((poll) => poll()));
 
 /** A function that always calls the latest `callback`. */
 function useLatest(callback) {
@@ -79,31 +111,35 @@ export function useTicker(everyMs, read = () => ({})) {
   useFrames(everyMs, () => read() !== shown.current && render());
 }
 
-/** Runs what the user asked for. Its failure is shown by `useProblem`, and every poll follows it. */
-export function useAction() {
-  const [isBusy, setBusy] = useState(false);
-  async function run(work) {
-    setBusy(true);
-    problemListeners.forEach((tell) => tell(null));
-    try {
-      await work();
-    } catch (error) {
-      problemListeners.forEach((tell) => tell(error.message));
-    } finally {
-      setBusy(false);
-      refresh();
-    }
+/** The latest failure, which the shell shows. */
+export const problem = new Shared(null);
+export const report = (message) => problem.set(message);
+
+/** Runs what the user asked for, reports its failure, and brings the views up to date. Returns whether it worked. */
+export async function attempt(work) {
+  report(null);
+  try {
+    await work();
+  } catch (error) {
+    report(error.message);
+    refresh();
+    return false;
   }
-  return [run, isBusy];
+  await refresh();
+  return true;
 }
 
-export function useProblem() {
-  const [problem, setProblem] = useState(null);
-  useEffect(() => {
-    problemListeners.add(setProblem);
-    return () => problemListeners.delete(setProblem);
-  }, []);
-  return [problem, () => setProblem(null)];
+/** `attempt`, which does nothing while the last one is under way or has only just been asked for. */
+export function useAction() {
+  const [busy] = useState(() => new Shared(false));
+  async function run(work) {
+    if (busy.value) return;
+    busy.set(true);
+    const settled = new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+    if (await attempt(work)) await settled;
+    busy.set(false);
+  }
+  return [run, useShared(busy)];
 }
 
 /** An object of settings that this browser remembers, and a function that changes some. */
@@ -115,9 +151,9 @@ export function useSettings(key, defaults) {
       return {};
     }
   });
-  function change(changes) {
+  const change = useLatest((changes) => {
     setOwn({ ...own, ...changes });
     localStorage.setItem(`nervelane-${key}`, JSON.stringify({ ...own, ...changes }));
-  }
+  });
   return [{ ...defaults, ...own }, change];
 }

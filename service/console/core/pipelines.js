@@ -1,47 +1,24 @@
 // What several views do to a pipeline.
 
 import { at, call } from "./api.js";
-
-const DISARM_TIMEOUT_MS = 3000;
-let disarms = 0;
+import { usePoll } from "./hooks.js";
 
 export const edit = (name, patch) => call("PATCH", at`/pipelines/${name}`, patch);
-export const arm = (name) => call("POST", at`/pipelines/${name}/arm`);
 export const prompt = (name, label, seconds) => call("POST", at`/pipelines/${name}/cue`, { label, seconds });
 export const link = (view, name) => `#${view}${name ? `/${name}` : ""}`;
+export const canCommand = (pipeline) => pipeline.armed && pipeline.model !== null;
 
-export async function disarm(name) {
-  disarms++;
-  try {
-    await call("POST", at`/pipelines/${name}/disarm`, undefined, DISARM_TIMEOUT_MS);
-  } catch (error) {
-    throw error.status ? error : new Error(`"${name}" may still be armed! ${error.message}`);
-  }
-}
+/** The description of the model that a pipeline has, once it is known. */
+export const useModel = ({ model }) => usePoll(model && at`/models/${model}`, 5000).value;
 
-/** Swaps the model in and arms, unless the user disarms while the model warms up. */
-export async function goLive(name, model) {
-  const before = disarms;
-  await edit(name, { model });
-  if (disarms !== before) throw new Error(`"${model}" is swapped in, and the pipeline stays disarmed.`);
-  await arm(name);
-}
+/** A search takes a second, and no action changes what it finds, so none waits for it. */
+export const useStreams = (everyMs, isWanted = true) =>
+  usePoll(isWanted ? "/streams" : null, everyMs, { followsActions: false });
 
-/** `wanted` as a name that the service takes, and that isn't in `taken`. */
-export function freeName(wanted, taken) {
-  const stem =
-    wanted
-      .replace(/[^A-Za-z0-9._-]+/g, "-")
-      .replace(/^[^A-Za-z0-9]+|-+$/g, "")
-      .slice(0, 48) || "unnamed";
-  let name = stem;
-  for (let number = 2; taken.includes(name); number++) name = `${stem}-${number}`;
-  return name;
-}
-
-/** A job that stores a model would replace one of the same name. */
-export async function checkNewModel(name) {
-  if ((await call("GET", "/models")).some((model) => model.name === name)) {
-    throw new Error(`There is a model "${name}" already. Choose another name.`);
-  }
+/** The names of the visible marker streams, without the service's own cues. */
+export function useMarkerStreams(isWanted) {
+  const streams = useStreams(3000, isWanted).value ?? [];
+  return streams
+    .filter((each) => (each.rate === 0 || each.format === "string") && each.type !== "Cues")
+    .map((each) => each.name);
 }

@@ -1,8 +1,8 @@
 // The parts that views are made of. Whatever a template is given becomes text, and never markup.
 
-import { h } from "preact";
+import { createContext, h } from "preact";
 import htm from "../vendor/htm.js";
-import { useAction, useEffect, useRef, useState } from "./hooks.js";
+import { SETTLE_MS, useAction, useContext, useEffect, useLayoutEffect, useRef, useState } from "./hooks.js";
 import { STATES, percent } from "./words.js";
 
 export const html = htm.bind(h);
@@ -26,8 +26,14 @@ export const StateBadge = ({ state }) => html`<${Badge} tone=${STATES[state][1]}
 export const Notice = ({ tone = "warn", children, ...rest }) =>
   html`<div class="notice ${tone}" ...${rest}><${Sign} tone=${tone} /><div>${children}</div></div>`;
 
+export const Notices = ({ texts, tone }) => texts.map((text) => html`<${Notice} tone=${tone}>${text}<//>`);
+
+/** Text of any length, as large as lets it be seen whole. */
+export const Fitted = ({ text, ...rest }) =>
+  html`<div style=${{ "--letters": text?.length ?? 0 }} ...${rest}>${text}</div>`;
+
 export const Panel = ({ title, tools, children, class: extra = "" }) => html`
-  <section class="panel ${extra}" aria-label=${title}>
+  <section class="panel ${extra}" aria-label=${title} tabindex="-1">
     <header><h2>${title}</h2>${tools && html`<div class="row">${tools}</div>`}</header>
     ${children}
   </section>`;
@@ -67,31 +73,59 @@ export const Tick = ({ checked, onTick, children, ...rest }) => html`
   </label>`;
 
 /** A button whose `work` may fail or take a while. It keeps the focus meanwhile. */
-export function Button({ work, children, ...rest }) {
+export function Button({ work, isHeld, children, ...rest }) {
   const [run, isBusy] = useAction();
-  return html`<button type="button" aria-busy=${isBusy} onClick=${() => isBusy || run(work)} ...${rest}>${children}</button>`;
+  return html`<button type="button" aria-disabled=${isBusy || isHeld} onClick=${() => isHeld || run(work)} ...${rest}>${children}</button>`;
 }
 
+const IsSending = createContext(false);
+
+/** `work` gets the button that was pressed, which is a `Submit`. */
 export function Form({ work, children, ...rest }) {
   const [run, isBusy] = useAction();
   function submit(event) {
     event.preventDefault();
-    if (!isBusy) run(work);
+    run(() => work(event.submitter));
   }
-  return html`<form onSubmit=${submit} aria-busy=${isBusy} ...${rest}>${children}</form>`;
+  return html`<form onSubmit=${submit} ...${rest}><${IsSending.Provider} value=${isBusy}>${children}<//></form>`;
 }
 
-/** Asks in place. A dialog would put the Disarm button out of reach. */
-export function Delete({ what, work }) {
-  const [isAsking, setAsking] = useState(false);
+export const Submit = ({ children, ...rest }) =>
+  html`<button aria-disabled=${useContext(IsSending)} ...${rest}>${children}</button>`;
+
+function Question({ warnings, yes, work, onOver }) {
+  const [isNew, setNew] = useState(true);
   const keep = useRef();
-  useEffect(() => keep.current?.focus(), [isAsking]);
-  if (!isAsking)
-    return html`<button type="button" aria-label="Delete ${what}" onClick=${() => setAsking(true)}>Delete</button>`;
+  useLayoutEffect(() => keep.current.focus({ preventScroll: true }), []);
+  useEffect(() => {
+    const timer = setTimeout(() => setNew(false), SETTLE_MS);
+    return () => clearTimeout(timer);
+  }, []);
   return html`
-    <${Button} class="danger" work=${() => work().finally(() => setAsking(false))}>Delete for good<//>
-    <button type="button" ref=${keep} onClick=${() => setAsking(false)}>Keep</button>`;
+    <div class="question" role="group" aria-label="Are you sure?">
+      <div class="row end">
+        ${work && html`<${Button} class="danger" isHeld=${isNew} work=${() => work().then(onOver)}>${yes}<//>`}
+        <button type="button" ref=${keep} aria-disabled=${isNew} onClick=${() => isNew || onOver()}>Keep</button>
+      </div>
+      <div role="status"><${Notices} texts=${warnings} /></div>
+    </div>`;
 }
+
+/**
+ * Asks in place, since a dialog would put the Disarm button out of reach. The answers take no press at first, so a
+ * double tap can't give one. Without `work`, the `warnings` say why it can't be done.
+ */
+export function Confirm({ label, warnings = [], yes, work, children }) {
+  const [isAsking, setAsking] = useState(null);
+  const opener = useRef();
+  useLayoutEffect(() => void (isAsking === false && opener.current.focus({ preventScroll: true })), [isAsking]);
+  return isAsking
+    ? html`<${Question} warnings=${warnings} yes=${yes} work=${work} onOver=${() => setAsking(false)} />`
+    : html`<button type="button" ref=${opener} aria-label=${label} onClick=${() => setAsking(true)}>${children}</button>`;
+}
+
+export const Delete = ({ what, ...rest }) =>
+  html`<${Confirm} label="Delete ${what}" yes="Delete for good" ...${rest}>Delete<//>`;
 
 /** A bar from `from` to `to`, as shares of its length, with a `mark`. */
 export const Bar = ({ from = 0, to, mark, strong }) => html`
@@ -109,7 +143,15 @@ export const Progress = ({ label, share, step }) => html`
 export const Figures = ({ items }) =>
   html`<dl class="figures">${items.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>`;
 
-export const Table = ({ headings, children }) => html`
-  <div class="scroll">
-    <table><thead><tr>${headings.map((text) => html`<th scope="col">${text || html`<span class="unseen">Actions</span>`}</th>`)}</tr></thead><tbody>${children}</tbody></table>
-  </div>`;
+/** On a narrow screen each row is a card, in which a cell stands under its heading. An empty one is for buttons. */
+export function Table({ headings, children }) {
+  const labels = headings.map((text, place) => [`--heading-${place + 1}`, text ? JSON.stringify(text) : "none"]);
+  return html`
+    <table class="listing" style=${Object.fromEntries(labels)}>
+      <thead><tr>${headings.map((text) => html`<th scope="col">${text || html`<span class="unseen">Actions</span>`}</th>`)}</tr></thead>
+      <tbody>${children}</tbody>
+    </table>`;
+}
+
+/** A row's last cell. */
+export const Actions = ({ children }) => html`<td class="actions"><div class="row end">${children}</div></td>`;

@@ -24,7 +24,7 @@ export function stateOf(pipeline, state) {
 export const FAULTS = {
   invalid: ["No valid values", "The amplifier sends gaps. Check its cable or radio link."],
   flat: ["Flat", "Nothing varies. Check that the lead is plugged in."],
-  too_small: ["Too weak", "Far below what the model learned. Check the contact and the gain."],
+  too_small: ["Too weak", "Far below the other electrodes, or what the model learned. Check the contact and the gain."],
   clipped: ["Clipped", "It hits the amplifier's limit. Press the electrode on, or lower the gain."],
   mains: ["Mains hum", "Poor contact picks up 50 or 60 Hz. Clean the skin, and check the reference."],
   too_large: ["Too strong", "Far above what the model learned. The electrode may be loose or moving."],
@@ -35,6 +35,9 @@ export const unitText = (unit) => (unit === "uV" ? "µV" : unit);
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)} %`;
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 export const short = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+
+export const listed = (words, type = "conjunction") => new Intl.ListFormat("en-GB", { type }).format(words);
+export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function size(bytes) {
   const step = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);

@@ -5,9 +5,9 @@ import { html } from "../core/ui.js";
 export function Confusion({ classes, confusion }) {
   return html`
     <div class="scroll">
-      <table class="confusion">
+      <table class="confusion" style=${{ "--classes": classes.length }}>
         <caption>Of each cued gesture's windows (rows), the percentage that the model took for each class.</caption>
-        <thead><tr><td />${classes.map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
+        <thead><tr><td />${classes.map((name) => html`<th scope="col"><span>${name}</span></th>`)}</tr></thead>
         <tbody>
           ${confusion.map((row, truth) => {
             const total = row.reduce((sum, windows) => sum + windows, 0) || 1;

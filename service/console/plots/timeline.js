@@ -58,9 +58,9 @@ export function Timeline({ pipeline, feed }) {
   const lanes = lanesOf(pipeline);
   useFrames(100, () => draw(canvas.current, feed, lanes));
   return html`
-    <div class="lanes timeline" style=${{ "--lanes": lanes.length }}>
+    <div class="lanes timeline">
       <div class="names">
-        ${lanes.map(({ name }) => html`<span title=${name} style=${{ height: `${100 / lanes.length}%` }}><span>${name}</span></span>`)}
+        ${lanes.map(({ name }) => html`<span>${name}</span>`)}
       </div>
       <canvas ref=${canvas} role="img" aria-label="The decisions of the last ${HISTORY_S} seconds" />
       <div class="axis"><span>−${HISTORY_S} s</span><span>Height is the probability or the value. Underlined is commanded.</span><span>now</span></div>

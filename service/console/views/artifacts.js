@@ -1,16 +1,24 @@
 // Artifacts: the ICA components, why each is removed, and what that does to the signal.
 
 import { at, call } from "../core/api.js";
-import { useAction, useMemo, usePoll, useSocket, useState, useTicker } from "../core/hooks.js";
+import { attempt, useMemo, usePoll, useSocket, useState, useTicker } from "../core/hooks.js";
 import { edit, link } from "../core/pipelines.js";
-import { Button, Empty, Notice, Panel, Pending, Tick, html } from "../core/ui.js";
-import { percent } from "../core/words.js";
+import { Button, Confirm, Empty, Notice, Panel, Pending, Tick, html } from "../core/ui.js";
+import { count, listed, percent } from "../core/words.js";
 import { ScalpMap } from "../plots/scalp.js";
 import { Envelope, Traces } from "../plots/traces.js";
 import { useTraceTools } from "./trace-tools.js";
 
 const FIRST_SHOWN = 24;
 const REASONS = { eye: "Eyes", heart: "Heart", muscle: "Muscle", mains: "Mains hum", user: "Your choice" };
+
+const KINDS = { eye: "eyes", heart: "heart", muscle: "muscle", mains: "mains hum" };
+
+const anyOf = (kinds) =>
+  listed(
+    kinds.map((kind) => KINDS[kind] ?? kind),
+    "disjunction",
+  );
 
 function Comparison({ pipeline }) {
   const [before, after] = useMemo(() => [new Envelope(), new Envelope()], []);
@@ -36,7 +44,6 @@ function Comparison({ pipeline }) {
 
 function Component({ component, listing, path }) {
   const { component: number, removed, overruled, reason, score, share, map } = component;
-  const [run] = useAction();
   const choose = (removed) => call("PATCH", `${path}/${number}`, { removed, revision: listing.revision });
   const strongest =
     listing.channels[map.reduce((best, value, row) => (Math.abs(value) > Math.abs(map[best]) ? row : best), 0)];
@@ -45,16 +52,18 @@ function Component({ component, listing, path }) {
       ? REASONS.user
       : reason && (removed || overruled || score >= 0.5)
         ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}`
-        : "No artifact";
+        : listing.checked.length
+          ? `No sign of ${anyOf(listing.checked)}`
+          : "Not checked";
   return html`
     <article class="component ${removed ? "removed" : ""}" aria-label="Component ${number}">
       <${ScalpMap} map=${map} places=${listing.places} revision=${listing.revision} />
       <div>
         <h3>${number} · ${why}</h3>
         <small>${percent(share, 1)} of the power, most at ${strongest}</small>
-        <button type="button" role="switch" aria-checked=${removed} aria-label="Remove component ${number}" onClick=${() => run(() => choose(!removed))}>
+        <${Button} role="switch" aria-checked=${removed} aria-label="Remove component ${number}" work=${() => choose(!removed)}>
           <i />${removed ? "Removed" : "Kept"}
-        </button>
+        <//>
         ${overruled && html`<${Button} class="plain" work=${() => choose(null)}>Back to automatic<//>`}
       </div>
     </article>`;
@@ -64,21 +73,27 @@ function Components({ pipeline }) {
   const path = at`/pipelines/${pipeline.name}/components`;
   const poll = usePoll(path, 3000);
   const [showsAll, setShowsAll] = useState(false);
-  const [run] = useAction();
   const listing = poll.value;
   if (!listing) return html`<${Pending} poll=${poll} what="Loading the components" />`;
   const { components, refit } = listing;
   const shown = components.filter((each) => showsAll || each.component < FIRST_SHOWN || each.removed || each.overruled);
+  const unchecked = Object.keys(KINDS).filter((kind) => !listing.checked.includes(kind));
+  const choices = components.filter((each) => each.overruled).length + listing.dormant_overrules;
+  const losses = [
+    choices > 0 && `This drops the ${count(choices, "choice")} that you made.`,
+    listing.origin === "refit" && "This drops what the refits have found.",
+  ].filter(Boolean);
   return html`
     <${Panel} title="Components" tools=${html`
-      <${Tick} checked=${pipeline.refit !== null} onTick=${(on) => run(() => edit(pipeline.name, { refit: on ? {} : null }))}>Refit while running<//>
+      <${Tick} checked=${pipeline.refit !== null} onTick=${(on) => attempt(() => edit(pipeline.name, { refit: on ? {} : null }))}>Refit while running<//>
       <${Button} disabled=${!pipeline.refit} work=${() => call("POST", `${path}/refit`)}>Refit now<//>
-      <${Button} work=${() => call("POST", `${path}/reset`)}>Reset to training<//>`}>
+      ${losses.length > 0 && html`<${Confirm} yes="Reset" warnings=${losses} work=${() => call("POST", `${path}/reset`)}>Reset to training<//>`}`}>
       <p class="faint">
         ${components.filter((each) => each.removed).length} of ${components.length} are removed.
         ${" "}They come from ${listing.origin === "refit" ? "a refit" : "training"}.
         ${" "}${refit.running ? "A refit is running." : refit.outcome && `Last refit: ${refit.outcome}, ${Math.round(refit.age_s)} s ago.`}
       </p>
+      ${unchecked.length > 0 && html`<${Notice} tone="quiet">The components were not checked for ${anyOf(unchecked)}, so one that is kept may hold that.<//>`}
       ${refit.problem && html`<${Notice}>${refit.problem}<//>`}
       ${!listing.converged && html`<${Notice}>The fit didn't converge, so a component may mix sources.<//>`}
       <div class="components">

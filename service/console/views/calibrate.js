@@ -1,8 +1,9 @@
 // Calibrate: plan the gestures, follow the cues, and train. The service keeps the state, so a reload loses none.
 
 import { at, call } from "../core/api.js";
-import { usePoll, useSettings, useState } from "../core/hooks.js";
-import { Button, Field, Form, Input, Notice, Panel, Pending, Select, Tick, html } from "../core/ui.js";
+import { useDraft, usePoll, useSettings, useState } from "../core/hooks.js";
+import { useMarkerStreams } from "../core/pipelines.js";
+import { Button, Field, Form, Input, Notice, Panel, Pending, Select, Submit, Tick, html } from "../core/ui.js";
 import { Repetitions, Stage } from "./cues.js";
 import { Training } from "./training.js";
 
@@ -16,10 +17,11 @@ const PLANS = {
   ssvep: { gestures: ["7 Hz", "15 Hz", "20 Hz"], hold_s: 5, rest_s: 4, repetitions: 3 },
 };
 
-function Gestures({ gestures, onChange }) {
-  const [typed, setTyped] = useState("");
+const joined = (gestures, typed) => [...new Set([...gestures, typed.trim()])].filter(Boolean);
+
+function Gestures({ gestures, onChange, typed, setTyped }) {
   function add() {
-    if (typed.trim() && !gestures.includes(typed.trim())) onChange([...gestures, typed.trim()]);
+    onChange(joined(gestures, typed));
     setTyped("");
   }
   function addOnEnter(event) {
@@ -40,18 +42,16 @@ function Gestures({ gestures, onChange }) {
     </div>`;
 }
 
-function Planner({ pipeline, model, plan, change }) {
+function Planner({ pipeline, model, plan, change, onStart }) {
+  const [typed, setTyped] = useDraft("gesture", "");
   const [again, setAgain] = useState(false);
   const [markers, setMarkers] = useState(null);
   const [hasMarkers, setHasMarkers] = useState(false);
-  const streams = usePoll(hasMarkers ? "/streams" : null, 1000).value ?? [];
-  const offered = streams
-    .filter((each) => (each.rate === 0 || each.format === "string") && each.type !== "Cues")
-    .map((each) => each.name);
+  const offered = useMarkerStreams(hasMarkers);
   const canRecalibrate = model?.classes.length > 0 && !model.recipe.epochs;
   const isAgain = again && canRecalibrate;
   const rest = (isAgain ? model.rest : hasMarkers && plan.rest.trim()) || "rest";
-  const gestures = isAgain ? model.classes.filter((name) => name !== rest) : plan.gestures;
+  const gestures = isAgain ? model.classes.filter((name) => name !== rest) : joined(plan.gestures, typed);
   const [repetitions, hold_s, rest_s] = [isAgain ? 1 : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
   const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s));
 
@@ -65,7 +65,11 @@ function Planner({ pipeline, model, plan, change }) {
       rest,
       markers: hasMarkers ? { name: markers } : null,
     };
-    await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
+    const { recording } = await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
+    onStart({ recording, method: isAgain ? "adapt" : "train" });
+    if (isAgain) return;
+    change({ gestures });
+    setTyped("");
   }
   const number = (key, label, min, max, step) => html`
     <${Field} label=${label}>
@@ -90,7 +94,9 @@ function Planner({ pipeline, model, plan, change }) {
             <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
               onChoose=${(recipe) => change({ ...(PLANS[recipe].gestures === PLANS[plan.recipe]?.gestures ? {} : PLANS[recipe]), recipe })} />
           <//>
-          <div class="field"><span>Gestures, with rest before each</span><${Gestures} gestures=${gestures} onChange=${(gestures) => change({ gestures })} /></div>`
+          <div class="field"><span>Gestures, with rest before each</span>
+            <${Gestures} gestures=${plan.gestures} onChange=${(gestures) => change({ gestures })} typed=${typed} setTyped=${setTyped} />
+          </div>`
         }
         <div class="row">
           ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
@@ -111,10 +117,11 @@ function Planner({ pipeline, model, plan, change }) {
           html`
           <${Field} label="The marker for rest"><${Input} value=${plan.rest} onEdit=${(rest) => change({ rest })} /><//>`
         }
+        ${!isAgain && !hasMarkers && repetitions === 1 && html`<${Notice}>A new model needs two repetitions to be checked, and goes live here only once it is.<//>`}
         ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}
         <div class="row">
-          <button class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start</button>
-          <span class="faint">${!hasMarkers && `It takes ${seconds} s.`} The pipeline is disarmed first.</span>
+          <${Submit} class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start<//>
+          <span class="faint">${!hasMarkers && `It takes ${seconds} s.`} Every pipeline on this stream is disarmed first.</span>
         </div>
       <//>
     <//>`;
@@ -122,7 +129,7 @@ function Planner({ pipeline, model, plan, change }) {
 
 export function Calibrate({ pipeline, feed }) {
   const [plan, change] = useSettings("plan", { recipe: "emg", rest: "rest", ...PLANS.emg });
-  const [{ left }, remember] = useSettings(`calibration-${pipeline.name}`, {});
+  const [{ left, started }, remember] = useSettings(`calibration-${pipeline.name}`, {});
   const path = at`/pipelines/${pipeline.name}/calibration`;
   const poll = usePoll(pipeline.calibration ? path : null, 250);
   const models = usePoll("/models", 2000).value ?? [];
@@ -131,7 +138,7 @@ export function Calibrate({ pipeline, feed }) {
 
   const isOver = ["finished", "failed"].includes(calibration?.state);
   if (!pipeline.calibration || (isOver && left === calibration.recording)) {
-    return html`<${Planner} pipeline=${pipeline} model=${model} plan=${plan} change=${change} />`;
+    return html`<${Planner} pipeline=${pipeline} model=${model} plan=${plan} change=${change} onStart=${(started) => remember({ started })} />`;
   }
   if (!calibration || poll.error) return html`<${Pending} poll=${poll} what="Loading the calibration" />`;
   const leave = async () => {
@@ -146,7 +153,7 @@ export function Calibrate({ pipeline, feed }) {
       !isCueing &&
       html`
       <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models} onLive=${() => remember({ left: calibration.recording })}
-        recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`
+        planned=${started?.recording === calibration.recording ? started.method : null} recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`
     }
     <${Panel} title="Repetitions" class="repetitions" tools=${
       isCueing

@@ -2,8 +2,8 @@
 
 import { at } from "../core/api.js";
 import { useMemo, useSocket, useState, useTicker } from "../core/hooks.js";
-import { link } from "../core/pipelines.js";
-import { Badge, Empty, Notice, Panel, Select, Sign, html } from "../core/ui.js";
+import { link, useModel } from "../core/pipelines.js";
+import { Badge, Empty, Notice, Notices, Panel, Select, Sign, html } from "../core/ui.js";
 import { FAULTS, count, short, unitText } from "../core/words.js";
 import { Lines } from "../plots/lines.js";
 import { Envelope, Traces } from "../plots/traces.js";
@@ -47,13 +47,14 @@ class Spectra {
   }
 }
 
-function Tile({ name, fault, swing, unit, isChosen, onChoose }) {
+function Tile({ name, fault, swing, unit, isUnused, isChosen, onChoose }) {
   const tone = !fault ? "good" : fault.matters ? "bad" : "warn";
   const word = fault ? (FAULTS[fault.problem]?.[0] ?? fault.problem) : "Good";
   return html`
     <button type="button" class="tile ${tone}" aria-pressed=${isChosen} onClick=${onChoose}>
       <b>${name}</b><span><${Sign} tone=${tone} />${word}</span>
       ${swing >= 0 && html`<small>${short(swing)} ${unit}</small>`}
+      ${isUnused && html`<small>Not used</small>`}
     </button>`;
 }
 
@@ -66,16 +67,18 @@ function Remedies({ faults }) {
         .map((fault) => fault.channel)
         .join(", ") + (own.length > 8 ? ` and ${own.length - 8} more` : "");
     const matters = own.some((fault) => fault.matters);
+    const harmless = problem === "mains" ? "It doesn't reach the model." : "The model does without it.";
     return (
       own.length > 0 &&
       html`
-      <${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && "The model's filters remove it."}<//>`
+      <${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && harmless}<//>`
     );
   });
 }
 
 export function Check({ pipeline }) {
   const [envelope, spectra, seen] = useMemo(() => [new Envelope(), new Spectra(), new Map()], []);
+  const model = useModel(pipeline);
   const [picked, setPicked] = useState(null);
   useSocket(at`/pipelines/${pipeline.name}/signal`, (frame) => {
     envelope.add(frame);
@@ -114,11 +117,11 @@ export function Check({ pipeline }) {
           ${tiles.map(
             ([row, name]) => html`
             <${Tile} key=${name} name=${name} fault=${faults.get(name)} swing=${isDense ? NaN : envelope.swing(row, 1)} unit=${unit}
-              isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`,
+              isUnused=${model?.unused_channels.includes(name)} isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`,
           )}
         </div>
         <${Remedies} faults=${[...faults.values()]} />
-        ${pipeline.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
+        <${Notices} texts=${[...(model?.warnings ?? []), ...pipeline.warnings]} />
       <//>
       <${Panel} title="Spectrum" tools=${html`<${Select} aria-label="Channel" options=${channels} value=${chosen} onChoose=${setPicked} />`}>
         <${Lines} read=${() => spectra.columns(channels, chosen)} series=${series} xLabel="Hz" yLabel="dB of ${unit}²/Hz" height=${210} everyMs=${500} />

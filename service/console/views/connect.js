@@ -1,28 +1,24 @@
 // Connect: the visible streams, the pipelines, and the chosen pipeline's channels.
 
 import { at, call } from "../core/api.js";
-import { usePoll, useState } from "../core/hooks.js";
-import { edit, freeName, link } from "../core/pipelines.js";
+import { useState } from "../core/hooks.js";
+import { freeName } from "../core/names.js";
+import { canCommand, link, useStreams } from "../core/pipelines.js";
 import {
-  Badge,
-  Button,
+  Actions,
   Delete,
   Empty,
-  Field,
   Form,
   NameInput,
-  Notice,
   Panel,
   Pending,
-  Select,
   StateBadge,
+  Submit,
   Table,
-  Tick,
   html,
 } from "../core/ui.js";
-import { count, stateOf } from "../core/words.js";
-
-const UNITS = [[null, "As the stream says"], "V", "mV", ["uV", "µV"], "nV", "counts"];
+import { stateOf } from "../core/words.js";
+import { Channels } from "./channels.js";
 
 function Stream({ stream, streams, pipelines }) {
   const [typed, setTyped] = useState(null);
@@ -31,6 +27,7 @@ function Stream({ stream, streams, pipelines }) {
     freeName(
       stream.name,
       pipelines.map((each) => each.name),
+      "pipeline",
     );
   async function connect() {
     if (pipelines.some((each) => each.name === name))
@@ -48,13 +45,13 @@ function Stream({ stream, streams, pipelines }) {
     <tr>
       <th scope="row">${stream.name}</th><td>${stream.type}</td><td>${stream.channels}</td>
       <td>${isSignal ? `${stream.rate}\u00a0Hz` : "Events"}</td><td>${stream.host}</td>
-      <td>
+      <td class="actions">
         ${
           isSignal &&
           html`
           <${Form} class="row end new" work=${connect}>
             <${NameInput} aria-label="Name of the new pipeline" value=${name} onEdit=${setTyped} />
-            <button class=${isRead ? "" : "primary"}>Connect</button>
+            <${Submit} class=${isRead ? "" : "primary"}>Connect<//>
           <//>`
         }
       </td>
@@ -62,7 +59,7 @@ function Stream({ stream, streams, pipelines }) {
 }
 
 function Streams({ pipelines }) {
-  const poll = usePoll("/streams", 1000);
+  const poll = useStreams(1000);
   const streams = poll.value;
   return html`
     <${Panel} title="Streams">
@@ -71,7 +68,7 @@ function Streams({ pipelines }) {
           ? html`<${Pending} poll=${poll} what="Looking for LSL streams" />`
           : streams.length
             ? html`
-        <${Table} headings=${["Name", "Type", "Channels", "Rate", "Machine", html`<div class="row end">New pipeline</div>`]}>
+        <${Table} headings=${["Name", "Type", "Channels", "Rate", "Machine", ""]}>
           ${streams.map((stream) => html`<${Stream} key=${stream.uid} stream=${stream} streams=${streams} pipelines=${pipelines} />`)}
         <//>`
             : html`
@@ -82,6 +79,13 @@ function Streams({ pipelines }) {
       }
     <//>`;
 }
+
+/** What deleting a pipeline would break off. */
+const stakesOf = (pipeline) =>
+  [
+    canCommand(pipeline) && "It is armed, and its controller will get no more commands.",
+    pipeline.recording && `Its recording "${pipeline.recording}" will end.`,
+  ].filter(Boolean);
 
 function Pipelines({ pipelines, pipeline }) {
   async function remove(name) {
@@ -102,51 +106,12 @@ function Pipelines({ pipelines, pipeline }) {
               <td><${StateBadge} state=${stateOf(each, each.state)} /></td>
               <td>${each.source.name ?? each.source.type ?? each.source.source_id}</td>
               <td>${each.model ?? "None"}</td><td>${each.subscribers}</td>
-              <td><div class="row end"><${Delete} what="pipeline ${each.name}" work=${() => remove(each.name)} /></div></td>
+              <${Actions}><${Delete} what="pipeline ${each.name}" warnings=${stakesOf(each)} work=${() => remove(each.name)} /><//>
             </tr>`,
           )}
         <//>`
           : html`<${Empty} title="No pipeline yet"><p>A pipeline reads one stream. Connect one above.</p><//>`
       }
-    <//>`;
-}
-
-function Channels({ pipeline: { name, stream, source, model, problem, warnings } }) {
-  const [draft, setDraft] = useState({});
-  if (!stream) {
-    return html`
-      <${Notice} tone="bad">${problem}<//>
-      <div class="row">
-        ${(source.channels || source.unit) && html`<${Button} work=${() => edit(name, { source: { channels: null, unit: null } })}>Take the stream's own channels and unit<//>`}
-        ${model && html`<${Button} work=${() => edit(name, { model: null, markers: null, refit: null })}>Watch without the model<//>`}
-      </div>`;
-  }
-  const { chosen = stream.signal_labels, unit = source.unit } = draft;
-  const choose = (labels) => setDraft({ ...draft, chosen: labels });
-  async function apply() {
-    await edit(name, { source: { unit, ...(draft.chosen && { channels: chosen }) } });
-    setDraft({});
-  }
-  return html`
-    ${warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
-    <${Form} class="stack" work=${apply}>
-      <div class="row">
-        <${Badge} tone=${chosen.length ? "good" : "bad"}>${chosen.length} of ${count(stream.labels.length, "channel")}<//>
-        <button type="button" onClick=${() => choose(stream.labels)}>All</button>
-        <button type="button" onClick=${() => choose([])}>None</button>
-      </div>
-      <div class="choices" role="group" aria-label="Channels">
-        ${stream.labels.map(
-          (label) => html`
-          <${Tick} checked=${chosen.includes(label)}
-            onTick=${(on) => choose(stream.labels.filter((each) => (each === label ? on : chosen.includes(each))))}>${label}<//>`,
-        )}
-      </div>
-      <div class="row bottom">
-        <${Field} label="Unit"><${Select} options=${UNITS} value=${unit} onChoose=${(unit) => setDraft({ ...draft, unit })} /><//>
-        <button disabled=${!Object.keys(draft).length || !chosen.length}>Apply</button>
-        <a class="button primary push" href=${link("check", name)}>Check the signal</a>
-      </div>
     <//>`;
 }
 

@@ -1,8 +1,8 @@
 // What the wearer sees during a calibration, and the grid of its repetitions.
 
 import { useTicker } from "../core/hooks.js";
-import { Badge, Bar, Button, Table, html } from "../core/ui.js";
-import { count } from "../core/words.js";
+import { Badge, Bar, Button, Fitted, html } from "../core/ui.js";
+import { count, titled } from "../core/words.js";
 
 const isToCome = (cue) => cue.state === "planned" || cue.state === "showing";
 
@@ -28,7 +28,7 @@ export function Stage({ calibration: { cues, state, problem, rest, markers, lead
   const hint = state === "waiting" ? problem : isGesture ? "Hold it" : next ? html`Next: <b>${next.label}</b>` : "";
   return html`
     <section class="stage ${isGesture ? "acting" : ""}" aria-label="Cue">
-      <div class="giant" aria-live="assertive">${title}</div>
+      <${Fitted} class="giant" aria-live="assertive" text=${title} />
       <div class="hint">${hint}</div>
       ${
         ahead.length > 0 &&
@@ -39,44 +39,61 @@ export function Stage({ calibration: { cues, state, problem, rest, markers, lead
     </section>`;
 }
 
-function Cell({ cue, redo, canRepeat }) {
-  if (!cue) return html`<td />`;
-  const [tone, word] = {
-    planned: ["quiet", "To come"],
-    showing: ["quiet", "Now"],
-    kept: ["good", "Done"],
-    discarded: ["off", "Left out"],
-  }[cue.state];
-  const verb = canRepeat ? "Redo" : "Leave out";
+const MARKS = {
+  planned: ["quiet", "To come"],
+  showing: ["quiet", "Now"],
+  kept: ["good", "Done"],
+  discarded: ["off", "Left out"],
+};
+
+function Attempt({ cue, title, name, redo, verb }) {
+  const [tone, word] = cue.state === "kept" && cue.problem ? ["warn", "Faulty"] : MARKS[cue.state];
   return html`
-    <td aria-current=${cue.state === "showing"}>
+    <li aria-current=${cue.state === "showing"}>
+      <small>${title}</small>
       <div class="row">
-        <${Badge} tone=${cue.state === "kept" && cue.problem ? "warn" : tone}>${word}<//>
+        <${Badge} tone=${tone}>${word}<//>
         ${
           redo &&
           (cue.state === "kept" || cue.state === "showing") &&
           html`
-          <${Button} aria-label="${verb} ${cue.label}, repetition ${cue.repetition + 1}" work=${() => redo(cue.cue)}>${verb}<//>`
+          <${Button} aria-label="${verb} ${name}" work=${() => redo(cue.cue)}>${verb}<//>`
         }
       </div>
       ${cue.problem && html`<small>${cue.problem}</small>`}
-    </td>`;
+    </li>`;
 }
 
-export function Repetitions({ calibration: { cues, rest, markers }, redo }) {
-  const shown = cues.filter((cue) => cue.label !== rest);
-  if (!shown.length) return html`<p class="faint">No gesture has been cued yet.</p>`;
-  const gestures = [...new Set(shown.map((cue) => cue.label))];
-  const numbers = [...new Set(shown.map((cue) => cue.repetition))].sort((one, other) => one - other);
-  const latest = (label, number) => shown.findLast((cue) => cue.label === label && cue.repetition === number);
+const Attempts = ({ label, children }) =>
+  html`<div class="attempts" role="group" aria-label=${label}><h3>${label}</h3><ul>${children}</ul></div>`;
+
+/** Each gesture's repetitions, and those rests in which something went wrong. */
+export function Repetitions({ calibration: { cues, rest, markers, time }, redo }) {
+  const gestures = Map.groupBy(
+    cues.filter((cue) => cue.label !== rest),
+    (cue) => cue.label,
+  );
+  const spoilt = cues.filter((cue) => cue.label === rest && cue.problem && cue.start !== null && cue.start <= time);
+  const latest = (own) => [...new Map(own.map((cue) => [cue.repetition, cue])).values()];
+  function spoiltRest(cue) {
+    const next = cues[cue.cue + 1];
+    const where =
+      next && next.label !== rest
+        ? `before ${next.label}, repetition ${next.repetition + 1}`
+        : `number ${cue.repetition + 1}`;
+    return html`<${Attempt} key=${cue.cue} cue=${cue} title=${titled(where)} name="${rest} ${where}" redo=${redo} verb="Leave out" />`;
+  }
   return html`
-    <${Table} headings=${["Gesture", ...numbers.map((number) => `Repetition ${number + 1}`)]}>
-      ${gestures.map(
-        (label) => html`
-        <tr key=${label}>
-          <th scope="row">${label}</th>
-          ${numbers.map((number) => html`<${Cell} cue=${latest(label, number)} redo=${redo} canRepeat=${!markers} />`)}
-        </tr>`,
-      )}
-    <//>`;
+    ${!gestures.size && html`<p class="faint">No gesture has been cued yet.</p>`}
+    ${[...gestures].map(
+      ([label, own]) => html`
+      <${Attempts} key=${label} label=${label}>
+        ${latest(own).map(
+          (cue) => html`
+          <${Attempt} key=${cue.repetition} cue=${cue} title="Repetition ${cue.repetition + 1}" name="${label}, repetition ${cue.repetition + 1}"
+            redo=${redo} verb=${markers ? "Leave out" : "Redo"} />`,
+        )}
+      <//>`,
+    )}
+    ${spoilt.length > 0 && html`<${Attempts} label=${rest}>${spoilt.map(spoiltRest)}<//>`}`;
 }

@@ -1,51 +1,34 @@
 // Library: the stored models and recordings.
 
-import { at, call, download, upload } from "../core/api.js";
-import { useAction, usePoll, useRef, useState } from "../core/hooks.js";
-import { freeName } from "../core/pipelines.js";
-import { Badge, Button, Delete, Empty, Notice, Panel, Pending, Progress, Table, html } from "../core/ui.js";
+import { at, call, download } from "../core/api.js";
+import { usePoll } from "../core/hooks.js";
+import { modelNames } from "../core/names.js";
+import { Actions, Badge, Button, Delete, Empty, Notice, Panel, Pending, Table, html } from "../core/ui.js";
 import { size, unitText } from "../core/words.js";
 import { Jobs } from "./jobs.js";
+import { MODEL_SUFFIX, UploadButton, Uploads } from "./upload.js";
 
-const MODEL_SUFFIX = ".safetensors";
-const RECORDING_SUFFIXES = ".npz,.edf,.bdf,.gdf,.xdf,.mat,.csv,.tsv,.txt";
+const STATES = { stored: ["good", "Stored"], recording: ["warn", "Recording"], failed: ["bad", "Ended early"] };
 
-/** A file gets a name of its own, so that it never replaces another. */
-function Upload({ what, accept, keepsSuffix }) {
-  const input = useRef();
-  const [share, setShare] = useState(0);
-  const [run, isBusy] = useAction();
-  async function send(files) {
-    for (const file of files) {
-      const [, stem, suffix = ""] = file.name.match(/^(.*?)(\.[^.]*)?$/s);
-      const ending = keepsSuffix ? suffix : "";
-      const taken = (await call("GET", `/${what}s`)).map(({ name }) => name).filter((name) => name.endsWith(ending));
-      const name =
-        freeName(
-          stem,
-          taken.map((name) => name.slice(0, name.length - ending.length)),
-        ) + ending;
-      await upload(`/${what}s${at`/${name}`}`, file, setShare).finally(() => setShare(0));
-    }
-  }
-  function onChange({ target }) {
-    const files = [...target.files];
-    target.value = "";
-    run(() => send(files));
-  }
+function Model({ model, pipelines }) {
+  const { name, needed_by: needs } = model;
+  const path = at`/models/${name}`;
+  const users = pipelines.filter((pipeline) => pipeline.model === name).map((pipeline) => pipeline.name);
+  // It is forced only past warnings that the user has seen.
+  const remove = () => call("DELETE", needs.length ? `${path}?force=true` : path);
   return html`
-    ${isBusy && html`<${Progress} label="Uploading" share=${share} />`}
-    <input type="file" ref=${input} hidden multiple accept=${accept} aria-label="File of a ${what}" onChange=${onChange} />
-    <button type="button" disabled=${isBusy} onClick=${() => input.current.click()}>Upload a ${what}</button>`;
+    <tr>
+      <th scope="row">${name}</th>
+      <td>${(model.classes.length ? model.classes : Object.keys(model.controls)).join(", ")}</td>
+      <td>${model.channels.length} × ${model.rate} Hz, ${unitText(model.unit)}${model.warnings.map((text) => html`<small>${text}</small>`)}</td>
+      <td><code>${model.model_id.slice(0, 8)}</code></td><td>${users.join(", ") || "–"}</td>
+      <${Actions}>
+        <${Button} aria-label="Back up ${name}" work=${() => download(`${path}/file`, name + MODEL_SUFFIX)}>Back up<//>
+        <${Button} aria-label="Share ${name}" work=${() => download(`${path}/shareable`, `${name}-shared${MODEL_SUFFIX}`)}>Share<//>
+        ${!users.length && html`<${Delete} what=${name} warnings=${needs} work=${remove} />`}
+      <//>
+    </tr>`;
 }
-
-const Actions = ({ what, name, file, isInUse }) => html`
-  <td>
-    <div class="row end">
-      <${Button} aria-label="Download ${name}" work=${() => download(`/${what}s${at`/${name}`}/file`, file)}>Download<//>
-      ${!isInUse && html`<${Delete} what=${name} work=${() => call("DELETE", `/${what}s${at`/${name}`}`)} />`}
-    </div>
-  </td>`;
 
 function Models({ poll, pipelines }) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the models" />`;
@@ -53,53 +36,64 @@ function Models({ poll, pipelines }) {
     return html`<${Empty} title="No model yet"><p>Calibrate, train on a recording, or upload one.</p><//>`;
   return html`
     <${Table} headings=${["Name", "Classes or controls", "Input", "Id", "Used by", ""]}>
-      ${poll.value.map((model) => {
-        const users = pipelines.filter((pipeline) => pipeline.model === model.name).map((pipeline) => pipeline.name);
-        return html`
-          <tr key=${model.name}>
-            <th scope="row">${model.name}</th>
-            <td>${(model.classes.length ? model.classes : Object.keys(model.controls)).join(", ")}</td>
-            <td>${model.channels.length} × ${model.rate} Hz, ${unitText(model.unit)}</td>
-            <td><code>${model.model_id.slice(0, 8)}</code></td><td>${users.join(", ") || "–"}</td>
-            <${Actions} what="model" name=${model.name} file=${model.name + MODEL_SUFFIX} isInUse=${users.length > 0} />
-          </tr>`;
-      })}
-    <//>`;
+      ${poll.value.map((model) => html`<${Model} key=${model.name} model=${model} pipelines=${pipelines} />`)}
+    <//>
+    <small><b>Back up</b> saves the whole model, with snippets of the wearer's signal. <b>Share</b> saves it without them, for other people.</small>`;
+}
+
+function Recording({ recording: { name, bytes, state, problem, needed_by: needs } }) {
+  const path = at`/recordings/${name}`;
+  return html`
+    <tr>
+      <th scope="row">${name}</th><td>${size(bytes)}</td>
+      <td><${Badge} tone=${STATES[state][0]}>${STATES[state][1]}<//>${problem && html`<small>${problem}</small>`}</td>
+      <${Actions}>
+        ${
+          state === "recording"
+            ? html`<${Button} work=${() => call("POST", `${path}/stop`)}>Stop<//>`
+            : html`
+          <${Button} aria-label="Download ${name}" work=${() => download(`${path}/file`, name)}>Download<//>
+          <${Delete} what=${name} warnings=${needs} work=${needs.length ? null : () => call("DELETE", path)} />`
+        }
+      <//>
+    </tr>`;
 }
 
 function Recordings({ poll }) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the recordings" />`;
   if (!poll.value.length)
     return html`<${Empty} title="No recording yet"><p>Each calibration makes one. You can also upload your own.</p><//>`;
-  const states = { stored: ["good", "Stored"], recording: ["warn", "Recording"], failed: ["bad", "Failed"] };
   return html`
     <${Table} headings=${["Name", "Size", "State", ""]}>
-      ${poll.value.map(
-        ({ name, bytes, state, problem }) => html`
-        <tr key=${name}>
-          <th scope="row">${name}</th><td>${size(bytes)}</td>
-          <td><${Badge} tone=${states[state][0]}>${states[state][1]}<//>${problem && html`<small>${problem}</small>`}</td>
-          ${
-            state === "recording"
-              ? html`<td><div class="row end"><${Button} work=${() => call("POST", at`/recordings/${name}/stop`)}>Stop<//></div></td>`
-              : html`<${Actions} what="recording" name=${name} file=${name} />`
-          }
-        </tr>`,
-      )}
+      ${poll.value.map((recording) => html`<${Recording} key=${recording.name} recording=${recording} />`)}
     <//>`;
 }
 
-export function Library({ pipelines }) {
+/** `damaged` has the problems by name, under "models" and "pipelines". */
+const Damaged = ({ damaged }) =>
+  Object.entries(damaged).flatMap(([kind, problems]) =>
+    Object.entries(problems).map(
+      ([name, problem]) => html`
+      <${Notice} key="${kind}/${name}" tone="bad">
+        <p>The stored file of ${kind.slice(0, -1)} "${name}" didn't load. ${problem}</p>
+        <div class="row end"><${Delete} what=${name} work=${() => call("DELETE", at`/${kind}/${name}`)} /></div>
+      <//>`,
+    ),
+  );
+
+export function Library({ pipelines, pipeline }) {
   const models = usePoll("/models", 2000);
   const recordings = usePoll("/recordings", 2000);
-  const damaged = Object.values(usePoll("/status", 10_000).value?.damaged ?? {}).flatMap(Object.entries);
+  const jobs = usePoll("/jobs", 1000);
+  const status = usePoll("/status", 10_000).value;
   return html`
-    ${damaged.map(([name, problem]) => html`<${Notice} tone="bad">The stored file of "${name}" didn't load. ${problem}<//>`)}
-    <${Panel} title="Models" tools=${html`<${Upload} what="model" accept=${MODEL_SUFFIX} />`}>
-      <${Models} poll=${models} pipelines=${pipelines} />
+    <${Damaged} damaged=${status?.damaged ?? {}} />
+    <${Panel} title="Models" tools=${html`<${UploadButton} what="model" />`}>
+      <${Uploads} what="model" /><${Models} poll=${models} pipelines=${pipelines} />
     <//>
-    <${Panel} title="Recordings" tools=${html`<${Upload} what="recording" accept=${RECORDING_SUFFIXES} keepsSuffix />`}>
-      <${Recordings} poll=${recordings} />
+    <${Panel} title="Recordings" tools=${html`<${UploadButton} what="recording" />`}>
+      <${Uploads} what="recording" /><${Recordings} poll=${recordings} />
     <//>
-    <${Jobs} models=${models.value ?? []} recordings=${(recordings.value ?? []).filter(({ state }) => state !== "recording")} />`;
+    <${Jobs} poll=${jobs} pipeline=${pipeline} models=${models.value ?? []} recordings=${recordings.value ?? []}
+      taken=${modelNames(models.value, jobs.value, status)} />`;
 }

@@ -1,15 +1,17 @@
 // Practise: steer a cursor into targets with the live commands.
 
-import { useFrames, useRef, useState, useTicker } from "../core/hooks.js";
+import { useEffect, useFrames, useRef, useSettings, useState, useTicker } from "../core/hooks.js";
 import { link, prompt } from "../core/pipelines.js";
-import { Badge, Empty, Field, Figures, Notice, Panel, Select, Table, Tick, html } from "../core/ui.js";
-import { STATES, percent, stateOf } from "../core/words.js";
+import { Button, Empty, Field, Fitted, Notice, Panel, Select, Tick, html } from "../core/ui.js";
+import { STATES, stateOf } from "../core/words.js";
 import { shareOf } from "../plots/timeline.js";
 import { DWELL_S, LIMIT_S, RADIUS, Reach, TARGETS } from "./reach.js";
+import { Scores } from "./scores.js";
 
 const SPEED = 0.5;
 const HINT_S = 2;
-const LONGEST_STEP_S = 0.1;
+const LONGEST_MOVE_S = 0.5;
+const MOST_RUNS = 10;
 const RUNNING = ["active", "rejected", "idle", "warming_up"];
 const WAYS = {
   Left: { step: [-1, 0], usual: ["flexion", "left"] },
@@ -25,6 +27,12 @@ function usualMapping(names, classifies) {
   const named = Object.values(WAYS).map(({ usual }) => names.find((name) => usual.includes(name.toLowerCase())));
   const spare = names.filter((name) => !named.includes(name));
   return Object.fromEntries(Object.keys(WAYS).map((way, place) => [way, named[place] ?? spare.shift() ?? null]));
+}
+
+/** The mapping that the user chose, as long as it suits the model. */
+function mappingFor(chosen, names, classifies) {
+  const usual = usualMapping(names, classifies);
+  return Object.keys(usual).every((way) => [null, ...names].includes(chosen?.[way])) ? chosen : usual;
 }
 
 /** Where a message takes the cursor in `seconds`. */
@@ -78,49 +86,31 @@ function Arena({ task, mapping }) {
     </div>`;
 }
 
-function Results({ task }) {
-  const { completion, seconds, efficiency } = task?.score ?? {};
-  const shown = (value, text) => (value >= 0 ? text(value) : "–");
-  return html`
-    <${Figures} items=${[
-      ["Completion", shown(completion, percent)],
-      ["Mean time", shown(seconds, (value) => `${value.toFixed(1)} s`)],
-      ["Path efficiency", shown(efficiency, percent)],
-    ]} />
-    ${
-      task?.results.length > 0 &&
-      html`
-      <${Table} headings=${["Target", "Outcome", "Time", "Path", "Overshoots"]}>
-        ${task.results.map(
-          (result, number) => html`
-          <tr>
-            <th scope="row">${number + 1}</th>
-            <td><${Badge} tone=${result.isReached ? "good" : "bad"}>${result.isReached ? "Reached" : "Missed"}<//></td>
-            <td>${result.seconds.toFixed(1)} s</td><td>${result.isReached ? percent(result.efficiency) : "–"}</td><td>${result.overshoots}</td>
-          </tr>`,
-        )}
-      <//>`
-    }`;
-}
-
 function Practice({ pipeline, feed }) {
   const classifies = pipeline.classes.length > 0;
   const names = classifies ? pipeline.classes.filter((name) => name !== pipeline.rest) : Object.keys(pipeline.controls);
-  const [mapping, setMapping] = useState(() => usualMapping(names, classifies));
+  const [kept, keep] = useSettings(`practice-${pipeline.name}`, { hasHints: true, runs: [] });
+  const mapping = mappingFor(kept.mapping, names, classifies);
+  const hasHints = classifies && kept.hasHints;
   const [task, setTask] = useState(null);
-  const [isStopped, setStopped] = useState(false);
-  const [hasHints, setHints] = useState(classifies);
   const last = useRef({ time: 0, hint: null, hintedAt: -Infinity }).current;
-  const isOn = Boolean(task?.target) && !isStopped;
+  const isOn = Boolean(task?.target);
   const state = stateOf(pipeline, feed.current?.state);
   useTicker(isOn ? 30 : 250);
+  useEffect(() => {
+    const skip = () => (last.time = performance.now() / 1000); // A hidden page has no frames, and its time doesn't count.
+    document.addEventListener("visibilitychange", skip);
+    return () => document.removeEventListener("visibilitychange", skip);
+  }, []);
   useFrames(16, () => {
     const now = performance.now() / 1000,
-      seconds = Math.min(now - last.time, LONGEST_STEP_S),
+      seconds = now - last.time,
       message = feed.current;
     last.time = now;
-    if (!isOn || !task.target || !RUNNING.includes(message?.state)) return;
-    task.advance(seconds, moved(task.cursor, message, seconds, mapping, pipeline));
+    if (!task?.target || !RUNNING.includes(message?.state)) return;
+    task.advance(seconds, moved(task.cursor, message, Math.min(seconds, LONGEST_MOVE_S), mapping, pipeline));
+    const [run, ...earlier] = kept.runs;
+    if (task.results.length > run.results.length) keep({ runs: [{ ...run, results: [...task.results] }, ...earlier] });
     const hint = (task.target && hintFor(task, mapping, last.hint)) ?? pipeline.rest;
     if (hasHints && hint && (hint !== last.hint || now - last.hintedAt > HINT_S / 2)) {
       last.hintedAt = now;
@@ -134,7 +124,12 @@ function Practice({ pipeline, feed }) {
     .map(([, { step }]) => step);
   function start() {
     setTask(new Reach(directions));
-    setStopped(false);
+    const earlier = kept.runs.filter((run) => run.results.length);
+    keep({ runs: [{ startedAt: Date.now(), model: pipeline.model, results: [] }, ...earlier].slice(0, MOST_RUNS) });
+  }
+  function assign(way, name) {
+    const freed = Object.entries(mapping).map(([each, own]) => [each, own === name ? null : own]);
+    keep({ mapping: { ...Object.fromEntries(freed), [way]: name } });
   }
   const secondsLeft = Math.ceil(LIMIT_S - Math.max(task?.seconds, 0));
   const headline = !isOn
@@ -147,9 +142,9 @@ function Practice({ pipeline, feed }) {
   return html`
     <${Panel} title="Field" tools=${html`
       ${isOn && html`<span class="faint">Target ${task.results.length + 1} of ${TARGETS}, ${secondsLeft} s left</span>`}
-      <button type="button" class=${isOn ? "large" : "primary large"} disabled=${!directions.length}
-        onClick=${isOn ? () => setStopped(true) : start}>${isOn ? "Stop" : "Start"}</button>`}>
-      <div class="headline">${headline}</div>
+      <${Button} class=${isOn ? "large" : "primary large"} disabled=${!directions.length}
+        work=${isOn ? () => setTask(null) : start}>${isOn ? "Stop" : "Start"}<//>`}>
+      <${Fitted} class="headline" text=${headline} />
       <${Arena} task=${isOn ? task : null} mapping=${mapping} />
     <//>
     <div class="stack">
@@ -160,14 +155,14 @@ function Practice({ pipeline, feed }) {
             (way) => html`
             <${Field} label=${way}>
               <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]}
-                onChoose=${(name) => setMapping({ ...Object.fromEntries(Object.entries(mapping).map(([key, own]) => [key, own === name ? null : own])), [way]: name })} />
+                onChoose=${(name) => assign(way, name)} />
             <//>`,
           )}
         </div>
-        ${classifies && html`<${Tick} checked=${hasHints} onTick=${setHints}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
+        ${classifies && html`<${Tick} checked=${hasHints} onTick=${(hasHints) => keep({ hasHints })}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
         ${!pipeline.armed && html`<${Notice}>The task needs commands, so arm the pipeline. A connected device will move too.<//>`}
       <//>
-      <${Panel} title="Results"><${Results} task=${task} /><//>
+      <${Panel} title="Results"><${Scores} runs=${kept.runs} isOn=${isOn} /><//>
     </div>`;
 }
 

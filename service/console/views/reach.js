@@ -7,6 +7,13 @@ export const LIMIT_S = 15;
 const PAUSE_S = 1;
 const DISTANCES = [0.75, 0.45];
 
+/** The completion rate, and the means over the targets that were reached. Each is NaN without any. */
+export function scoreOf(results) {
+  const reached = results.filter((result) => result.isReached);
+  const mean = (key) => reached.reduce((sum, result) => sum + result[key], 0) / reached.length;
+  return { completion: reached.length / results.length, seconds: mean("seconds"), efficiency: mean("efficiency") };
+}
+
 export class Reach {
   /** For each target that is over: `isReached`, its `seconds` without the dwell, `efficiency` and `overshoots`. */
   results = [];
@@ -54,17 +61,6 @@ export class Reach {
       this.results.push({ isReached, seconds: this.seconds - this.dwelt, efficiency, overshoots: this.overshoots });
       this.#prepare();
     }
-  }
-
-  /** The completion rate, and the means over the targets that were reached. Each is NaN without any. */
-  get score() {
-    const reached = this.results.filter((result) => result.isReached);
-    const mean = (key) => reached.reduce((sum, result) => sum + result[key], 0) / reached.length;
-    return {
-      completion: reached.length / this.results.length,
-      seconds: mean("seconds"),
-      efficiency: mean("efficiency"),
-    };
   }
 
   #prepare() {

@@ -1,10 +1,31 @@
 // A job's report, in a sandbox, where nothing in it can act as the console.
 
 import { at, fetchFile } from "../core/api.js";
-import { useEffect, useState } from "../core/hooks.js";
-import { Button, html } from "../core/ui.js";
+import { stopOnEscape } from "../core/arming.js";
+import { useEffect, useShared, useState } from "../core/hooks.js";
+import { look } from "../core/theme.js";
+import { html } from "../core/ui.js";
 
 export const REPORT = "report.html";
+
+/** No script runs in the frame. It shares the console's origin so that Esc, the theme and its height get across. */
+function Frame({ src }) {
+  const [page, setPage] = useState(null);
+  const [height, setHeight] = useState();
+  const theme = useShared(look);
+  function adopt({ target: frame }) {
+    stopOnEscape(frame.contentWindow);
+    setPage(frame.contentDocument.documentElement);
+  }
+  useEffect(() => void (page && (page.dataset.theme = theme)), [page, theme]);
+  useEffect(() => {
+    if (!page) return;
+    const observer = new ResizeObserver(() => setHeight(`${page.offsetHeight + 1}px`));
+    observer.observe(page);
+    return () => observer.disconnect();
+  }, [page]);
+  return html`<iframe class="report" title="Report" sandbox="allow-same-origin" src=${src} inert=${!page} style=${{ height }} onLoad=${adopt} />`;
+}
 
 export function Report({ job }) {
   const [loaded, setLoaded] = useState({});
@@ -18,12 +39,12 @@ export function Report({ job }) {
   }, [job.id]);
   if (!loaded.src)
     return html`<p class=${loaded.error ? "" : "loading"} role="status">${loaded.error?.message ?? "Loading the report…"}</p>`;
-  return html`<iframe class="report" title="Report" sandbox="" src=${loaded.src} />`;
+  return html`<${Frame} src=${loaded.src} />`;
 }
 
 export function ReportButton({ job }) {
   const [isOpen, setOpen] = useState(false);
   return html`
-    <div><${Button} aria-expanded=${isOpen} work=${() => setOpen(!isOpen)}>${isOpen ? "Hide" : "Show"} the full report<//></div>
+    <div><button type="button" aria-expanded=${isOpen} onClick=${() => setOpen(!isOpen)}>${isOpen ? "Hide" : "Show"} the full report</button></div>
     ${isOpen && html`<${Report} job=${job} />`}`;
 }

@@ -2,11 +2,12 @@
 
 import { HISTORY_S } from "../core/feed.js";
 import { useTicker } from "../core/hooks.js";
-import { link, prompt } from "../core/pipelines.js";
-import { Badge, Bar, Button, Empty, Figures, Notice, Panel, Sign, html } from "../core/ui.js";
+import { link, prompt, useModel } from "../core/pipelines.js";
+import { Badge, Bar, Button, Empty, Figures, Fitted, Notice, Notices, Panel, Sign, html } from "../core/ui.js";
 import { FAULTS, STATES, percent, quantile, short, stateOf, titled } from "../core/words.js";
 import { Lines } from "../plots/lines.js";
 import { Timeline, shareOf } from "../plots/timeline.js";
+import { Recorder } from "./recorder.js";
 import { ModelChoice, Policy } from "./tuning.js";
 
 const PROMPT_S = 3;
@@ -29,7 +30,7 @@ function Command({ pipeline, feed }) {
   return html`
     <section class="stage command ${tone}" aria-label="Command" data-state=${state}>
       <div class="state"><${Sign} tone=${tone} />${word}${tone === "good" || state === "no_link" ? "" : ": safe"}</div>
-      <div class="giant ${pipeline.classes.length ? "" : "values"}">${state === "no_link" ? "–" : commandOf(feed.current, pipeline)}</div>
+      <${Fitted} class="giant ${pipeline.classes.length ? "" : "values"}" text=${state === "no_link" ? "–" : commandOf(feed.current, pipeline)} />
       <div class="meaning">
         ${meaning} ${fault && html`<a href=${link("check", pipeline.name)}>${fault.channel}: ${FAULTS[fault.problem]?.[0]}</a>`}
       </div>
@@ -47,7 +48,7 @@ function Outputs({ pipeline, feed }) {
           const share = Object.hasOwn(probabilities, name) ? probabilities[name] : null;
           const isSent = message?.state === "active" && message.label === name;
           return html`
-            <span class=${isSent ? "sent" : ""} title=${name}>${name}</span>
+            <span class=${isSent ? "sent" : ""}>${name}</span>
             <${Bar} to=${share ?? 0} mark=${pipeline.policy.threshold} strong=${isSent} />
             <b>${share === null ? "–" : percent(share)}</b>`;
         })}
@@ -108,15 +109,17 @@ function Drift({ pipeline: { name, drift } }) {
 }
 
 export function Run({ pipeline, feed }) {
+  const model = useModel(pipeline);
   if (!pipeline.model) {
     return html`
       <${Empty} title="This pipeline has no model"><p><a href=${link("calibrate", pipeline.name)}>Calibrate</a> to make one, or choose a stored one.</p><//>
-      <${Panel} title="Model" class="narrow"><${ModelChoice} pipeline=${pipeline} /><//>`;
+      <${Panel} title="Model" class="narrow"><${ModelChoice} pipeline=${pipeline} /><//>
+      <${Panel} title="Recording" class="narrow"><${Recorder} pipeline=${pipeline} /><//>`;
   }
   return html`
     <div class="columns"><${Command} pipeline=${pipeline} feed=${feed} /><${Outputs} pipeline=${pipeline} feed=${feed} /></div>
     ${pipeline.problem && html`<${Notice} tone="bad">${pipeline.problem}<//>`}
-    ${pipeline.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
+    <${Notices} texts=${[...(model?.warnings ?? []), ...pipeline.warnings]} />
     <${Panel} title="Timeline" tools=${
       pipeline.classes.length > 0 &&
       html`
@@ -129,7 +132,10 @@ export function Run({ pipeline, feed }) {
       <${Timeline} pipeline=${pipeline} feed=${feed} />
     <//>
     <div class="columns three">
-      <${Panel} title="Policy"><${Policy} pipeline=${pipeline} /><//>
+      <div class="stack">
+        <${Panel} title="Policy"><${Policy} pipeline=${pipeline} /><//>
+        <${Panel} title="Recording"><${Recorder} pipeline=${pipeline} /><//>
+      </div>
       <div class="stack">
         <${Panel} title="Model"><${ModelChoice} pipeline=${pipeline} /><//>
         ${pipeline.classes.length > 0 && html`<${Drift} pipeline=${pipeline} />`}

@@ -1,8 +1,11 @@
 // The end of a calibration: train or adapt, see how good it is on held-out data, and go live.
 
 import { at, call } from "../core/api.js";
+import { arm } from "../core/arming.js";
 import { usePoll, useState } from "../core/hooks.js";
-import { checkNewModel, freeName, goLive, link } from "../core/pipelines.js";
+import { checkOf, isUnfinished } from "../core/jobs.js";
+import { checkNewModel, freeName, modelNames } from "../core/names.js";
+import { edit, link } from "../core/pipelines.js";
 import {
   Button,
   Empty,
@@ -11,21 +14,23 @@ import {
   Form,
   NameInput,
   Notice,
+  Notices,
   Panel,
   Pending,
   Progress,
   Select,
+  Submit,
   html,
 } from "../core/ui.js";
-import { percent, short } from "../core/words.js";
+import { listed, percent, short } from "../core/words.js";
 import { Confusion } from "../plots/confusion.js";
 import { ReportButton } from "./report.js";
 
 const WEAK = 0.8;
-const isRunning = (job) => job?.state === "queued" || job?.state === "running";
+const REMEDY = "Check the electrodes, and calibrate again, with each gesture made on its cue and held.";
 
 function Work({ job, title }) {
-  if (isRunning(job))
+  if (isUnfinished(job))
     return html`<div class="field"><span>${title}</span><${Progress} label=${title} share=${job.progress} step=${job.step} /></div>`;
   if (job && job.state !== "done")
     return html`<${Notice} tone="bad">${title}: ${job.problem ?? "it was cancelled."}<//>`;
@@ -37,6 +42,7 @@ function HeldOut({ job }) {
   const weak = Object.keys(score.class_accuracy).filter((name) => score.class_accuracy[name] < WEAK);
   const falseRate = score.false_activations_per_minute;
   return html`
+    ${score.unfit && html`<${Notice} tone="bad"><b>${score.unfit}</b> ${REMEDY}<//>`}
     <${Figures} items=${[
       ["Right on held-out repetitions", percent(score.balanced_accuracy, 1)],
       ["Chance", percent(score.chance)],
@@ -44,8 +50,10 @@ function HeldOut({ job }) {
       ["False commands a minute", falseRate === null ? "–" : short(falseRate)],
     ]} />
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
+    <${Notices} texts=${score.notes} />
     ${
       weak.length > 0 &&
+      !score.unfit &&
       html`
       <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`
     }`;
@@ -57,23 +65,21 @@ function Compared({ result }) {
       ["Old model, held out", percent(result.old_accuracy, 1)],
       ["New model, held out", percent(result.new_accuracy, 1)],
     ]} />
-    <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>`;
+    <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>
+    ${result.mixed_up.length > 0 && html`<${Notice} tone="bad"><b>It doesn't go live, since ${listed(result.mixed_up)} seem mixed up.</b> ${REMEDY}<//>`}`;
 }
 
-function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe, isRetry }) {
+function Start({ pipeline, calibration, model, models, jobs, planned, recipe, recipes, onRecipe, isRetry }) {
   const kept = calibration.cues.filter((cue) => cue.state === "kept");
   const labels = [...new Set(kept.map((cue) => cue.label))];
   const fewest = Math.min(...labels.map((label) => kept.filter((cue) => cue.label === label).length));
   const canAdapt = model && !model.recipe.epochs && labels.every((label) => model.classes.includes(label));
+  const status = usePoll("/status", 10_000).value;
   const [typed, setTyped] = useState(null);
   const [method, setMethod] = useState(null);
-  const adapts = canAdapt && (method ?? (fewest < 2 ? "adapt" : "train")) === "adapt";
+  const adapts = canAdapt && (method ?? planned ?? (fewest < 2 ? "adapt" : "train")) === "adapt";
   const name =
-    typed ??
-    freeName(
-      `${pipeline.name}-${new Date().toLocaleDateString("sv")}`,
-      models.map((each) => each.name),
-    );
+    typed ?? freeName(`${pipeline.name}-${new Date().toLocaleDateString("sv")}`, modelNames(models, jobs, status));
   if (labels.length < 2)
     return html`<${Empty} title="Too little was recorded"><p>A model needs rest and at least one gesture.</p><//>`;
 
@@ -101,8 +107,26 @@ function Start({ pipeline, calibration, model, models, recipe, recipes, onRecipe
       }
       ${!adapts && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
       <${Field} label="Model's name"><${NameInput} value=${name} onEdit=${setTyped} /><//>
-      <button class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}</button>
+      <${Submit} class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}<//>
     <//>`;
+}
+
+function GoLive({ pipeline, result, onLive }) {
+  if (pipeline.model === result.name && pipeline.armed) return html`<${Notice} tone="good">This model is live.<//>`;
+  const isAdvised = result.is_better !== false;
+  const hasOtherClasses = pipeline.model && result.classes.join("\n") !== pipeline.classes.join("\n");
+  async function live(model) {
+    await arm(pipeline, () => edit(pipeline.name, { model }));
+    onLive();
+    location.hash = link("run", pipeline.name);
+  }
+  return html`
+    ${hasOtherClasses && html`<${Notice}>Its classes aren't those of ${pipeline.model}. Check that your controller knows them.<//>`}
+    <div class="row">
+      ${!isAdvised && pipeline.model && html`<${Button} class="primary large" work=${() => live(pipeline.model)}>Go on with ${pipeline.model}<//>`}
+      <${Button} class=${isAdvised ? "primary large" : "large"} work=${() => live(result.name)}>Go live<//>
+      <span class="faint">This arms the pipeline. A connected device will move.</span>
+    </div>`;
 }
 
 export function Training(props) {
@@ -111,47 +135,23 @@ export function Training(props) {
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the jobs" />`;
   const own = poll.value.filter(({ request }) => request.recordings?.join() === calibration.recording);
   const fit = own.findLast((job) => job.kind === "train" || job.kind === "adapt");
-  const check =
-    fit?.kind === "train" ? own.slice(own.indexOf(fit)).find((job) => job.kind === "cross_validate") : undefined;
-  const isBusy = isRunning(fit) || isRunning(check);
-  const made = fit?.state === "done" ? fit.request.model : null;
-  const isLive = made && pipeline.model === made && pipeline.armed;
-  const isPoor = check?.result && check.result.balanced_accuracy < (1 + check.result.chance) / 2;
-  const isAdvised = made && fit.result.is_better !== false && !isPoor;
-  const hasOtherClasses = made && pipeline.model && fit.result.classes.join("\n") !== pipeline.classes.join("\n");
-  async function live(model) {
-    await goLive(pipeline.name, model);
-    onLive();
-    location.hash = link("run", pipeline.name);
-  }
+  const check = checkOf(fit, own);
+  const isBusy = isUnfinished(fit) || isUnfinished(check);
+  const made = fit?.state === "done" ? fit.result : null;
+  // An adaptation checks itself, and fails if its model is unfit.
+  const isChecked = fit?.kind === "adapt" || check?.state === "done";
+  const isFit = made && isChecked && !check?.result.unfit && !made.mixed_up?.length;
+  const start = html`<${Start} ...${props} jobs=${poll.value} isRetry=${Boolean(made)} />`;
   return html`
-    <${Panel} title=${made ? `Model ${made}` : "Train"}>
+    <${Panel} title=${made ? `Model ${made.name}` : "Train"}>
       <${Work} job=${fit} title=${fit?.kind === "adapt" ? "Adapting" : "Training"} />
       <${Work} job=${check} title="Checking on held-out repetitions" />
       ${check?.state === "done" && html`<${HeldOut} job=${check} />`}
-      ${made && fit.kind === "adapt" && html`<${Compared} result=${fit.result} />`}
-      ${made && fit.kind === "train" && !check && html`<${Notice}>This model hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
-      ${made && fit.result.warnings.map((warning) => html`<${Notice}>${warning}<//>`)}
-      ${isPoor && html`<${Notice} tone="bad">That is too near to chance for safe control. Check the electrodes, and calibrate again.<//>`}
-      ${hasOtherClasses && html`<${Notice}>Its classes aren't those of ${pipeline.model}. Check that your controller knows them.<//>`}
-      ${
-        made &&
-        !isBusy &&
-        (isLive
-          ? html`<${Notice} tone="good">This model is live.<//>`
-          : html`
-        <div class="row">
-          ${!isAdvised && pipeline.model && html`<${Button} class="primary large" work=${() => live(pipeline.model)}>Go on with ${pipeline.model}<//>`}
-          <${Button} class=${isAdvised ? "primary large" : "large"} work=${() => live(made)}>Go live<//>
-          <span class="faint">This arms the pipeline. A connected device will move.</span>
-        </div>`)
-      }
+      ${made && fit.kind === "adapt" && html`<${Compared} result=${made} />`}
+      ${made && html`<${Notices} texts=${[...new Set([...fit.warnings, ...made.warnings])]} />`}
+      ${made && !isBusy && !isChecked && html`<${Notice}>This model is stored, but doesn't go live, since it hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
+      ${isFit && html`<${GoLive} pipeline=${pipeline} result=${made} onLive=${onLive} />`}
       ${check?.state === "done" && html`<${ReportButton} job=${check} />`}
-      ${
-        !isBusy &&
-        (made
-          ? html`<details><summary>Try another recipe</summary><${Start} ...${props} isRetry /></details>`
-          : html`<${Start} ...${props} />`)
-      }
+      ${!isBusy && (made ? html`<details><summary>Try another recipe</summary>${start}</details>` : start)}
     <//>`;
 }

@@ -1,28 +1,35 @@
-// What can be changed while a pipeline runs: its policy, its model, and whether it is recorded.
+// What can be changed while a pipeline runs: its policy and its model.
 
 import { at, call } from "../core/api.js";
-import { useAction, useEffect, usePoll, useRef, useState } from "../core/hooks.js";
-import { disarm, edit } from "../core/pipelines.js";
-import { Button, Field, Form, Select, html } from "../core/ui.js";
+import { disarm } from "../core/arming.js";
+import { attempt, usePoll, useRef, useState } from "../core/hooks.js";
+import { whyUnfit } from "../core/jobs.js";
+import { edit } from "../core/pipelines.js";
+import { Button, Field, Form, Select, Submit, html } from "../core/ui.js";
 import { count, percent } from "../core/words.js";
 
 /** It shows the user's value from the first touch until the service has taken or refused it. */
 function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
   const [draft, setDraft] = useState(null);
-  const [run, isBusy] = useAction();
-  const queue = useRef(Promise.resolve());
+  const own = useRef({ queue: Promise.resolve(), unsent: null }).current;
   const actual = pipeline.policy[setting];
-  useEffect(() => void (draft?.isSent && !isBusy && setDraft(null)), [pipeline]);
-  function send(event) {
-    const value = Number(event.target.value);
-    setDraft({ value, isSent: true });
-    queue.current = queue.current.then(() => run(() => edit(pipeline.name, { policy: { [setting]: value } })));
+  function move(event) {
+    setDraft((own.unsent = { value: Number(event.target.value) }));
+  }
+  // A drag that ends where it began makes no change event, so every end of a touch comes here.
+  function send() {
+    const sent = own.unsent;
+    if (!sent) return;
+    own.unsent = null;
+    own.queue = own.queue
+      .then(() => attempt(() => edit(pipeline.name, { policy: { [setting]: sent.value } })))
+      .then(() => setDraft((latest) => (latest === sent ? null : latest)));
   }
   const value = draft?.value ?? actual;
   return html`
     <${Field} label=${html`${label} <b>${text(value)}</b>`} hint=${hint}>
-      <input type="range" aria-label=${label} max=${Math.max(max, actual)} ...${rest} value=${value} onChange=${send}
-        onInput=${(event) => setDraft({ value: Number(event.target.value) })} />
+      <input type="range" aria-label=${label} max=${Math.max(max, actual)} ...${rest} value=${value}
+        onInput=${move} onChange=${send} onPointerUp=${send} onPointerCancel=${send} onBlur=${send} />
     <//>`;
 }
 
@@ -45,11 +52,17 @@ export function Policy({ pipeline }) {
     }`;
 }
 
-export function ModelChoice({ pipeline: { name, model, model_id: id, previous_model: previous, backend, recording } }) {
-  const others = (usePoll("/models", 2000).value ?? []).map((each) => each.name).filter((each) => each !== model);
+export function ModelChoice({ pipeline: { name, model, model_id: id, previous_model: previous, backend } }) {
+  const models = usePoll("/models", 2000).value ?? [];
+  const others = models.map((each) => each.name).filter((each) => each !== model);
   const [picked, setPicked] = useState(null);
   const chosen = others.includes(picked) ? picked : null;
   async function swap() {
+    const unfit = whyUnfit(
+      models.find((each) => each.name === chosen),
+      await call("GET", "/jobs"),
+    );
+    if (unfit) throw new Error(`"${chosen}" failed its check, and is not swapped in. ${unfit}`);
     // A pipeline that only watched is armed, and its first model must not start to command unasked.
     if (!model) await disarm(name);
     await edit(name, { model: chosen });
@@ -59,14 +72,7 @@ export function ModelChoice({ pipeline: { name, model, model_id: id, previous_mo
     <${Form} class="row" work=${swap}>
       <${Select} aria-label="Another model" value=${chosen} onChoose=${setPicked}
         options=${[[null, others.length ? "Choose a model" : "No other model"], ...others]} />
-      <button disabled=${!chosen}>Swap</button>
+      <${Submit} disabled=${!chosen}>Swap<//>
     <//>
-    <div class="row">
-      ${previous && html`<${Button} work=${() => call("POST", at`/pipelines/${name}/rollback`)}>Roll back to ${previous}<//>`}
-      ${
-        recording
-          ? html`<${Button} work=${() => call("POST", at`/recordings/${recording}/stop`)}>Stop recording<//>`
-          : html`<${Button} work=${() => call("POST", "/recordings", { pipeline: name })}>Record<//>`
-      }
-    </div>`;
+    ${previous && html`<div><${Button} work=${() => call("POST", at`/pipelines/${name}/rollback`)}>Roll back to ${previous}<//></div>`}`;
 }

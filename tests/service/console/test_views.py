@@ -71,6 +71,11 @@ def test_from_electrodes_to_control_with_markup_in_every_name(browser, service, 
             page.get_by_role("combobox", name="Up").select_option(label=gesture)
             console.button("Start").click()
             expect(console.region("Results")).to_contain_text("Reached")
+            console.button("Stop").click()
+            console.go("Check")
+            console.go("Practise")
+            expect(console.region("Results")).to_contain_text("Stopped after")
+            expect(console.region("Results").get_by_role("definition").first).to_contain_text("of 8")
             console.go("Run")
             service.call("POST", "/v1/pipelines/hand/cue", json={"label": "fist", "seconds": 60})
             expect(command).to_have_text("fist")
@@ -120,38 +125,62 @@ def test_a_components_switch_overrules_it(browser, service, stream):
     with cap, Console(browser, service, "artifacts/hand") as console:
         card = console.page.get_by_role("article", name=f"Component {blink}", exact=True)
         expect(card).to_contain_text("Eyes")
+        expect(console.region("Components")).to_contain_text("not checked for heart, muscle or mains hum")
+        expect(console.region("Components")).to_contain_text("No sign of eyes")
         expect(console.page.get_by_role("img", name="The signal after cleaning")).to_be_visible()
         card.get_by_role("switch").press("Space")
         expect(card).to_contain_text("Kept")
         assert service.status("hand")["cleaning"]["removed"] == []
         console.button("Back to automatic").click()
         expect(card).to_contain_text("Removed")
+
+        card.get_by_role("switch").click()
+        console.tap_twice(console.button("Reset to training"))
+        expect(console.region("Components")).to_contain_text("This drops the 1 choice that you made.")
+        assert service.status("hand")["cleaning"]["removed"] == []
+        console.button("Reset").click()
+        expect(card).to_contain_text("Removed")
         assert console.errors == []
 
 
 def test_the_token_the_library_and_a_frozen_service(browser, tmp_path, stream):
     headers, content = {"Authorization": "Bearer sesame"}, to_bytes(grip())
+    (tmp_path / "data/models").mkdir(parents=True)
+    (damaged := tmp_path / "data/models/torn.safetensors").write_bytes(content[:100])
     with (
         Service(tmp_path, "--token", "sesame", headers=headers) as service,
         Console(browser, service, "library") as console,
     ):
         page = console.page
-        for token, answer in (("guess", "That token was refused."), ("sesame", "No model yet")):
-            page.get_by_label("Token").fill(token)
-            page.keyboard.press("Enter")
-            expect(page.locator("main")).to_contain_text(answer)
+        page.get_by_label("Token").fill("guess")
+        page.keyboard.press("Enter")
+        expect(page.locator("main")).to_contain_text("That token was refused.")
+        slow = console.hold("**/v1/**", "GET")
+        page.get_by_label("Token").fill("sesame")
+        page.keyboard.press("Enter")
+        console.wait_for(lambda: slow)
+        assert "refused" not in page.locator("main").inner_text()
+        for request in slow:
+            request.continue_()
+        page.unroute_all()
+        expect(page.locator("main")).to_contain_text("No model yet")
+        assert console.keeps_focus()
+
+        console.button("Delete torn").click()
+        console.button("Delete for good").click()
+        expect(page.locator("main")).not_to_contain_text("torn")
+        assert not damaged.exists()
 
         for buffer, outcome in ((content, "my-grip"), (content, "my-grip-2"), (b"junk", "not a")):
-            file = {"name": "my grip.safetensors", "mimeType": "application/octet-stream", "buffer": buffer}
-            expect(console.button("Upload a model")).to_be_enabled()
-            page.get_by_label("File of a model").set_input_files(file)
+            console.upload("model", {"my grip.safetensors": buffer})
             expect(page.locator("body")).to_contain_text(outcome)
         with page.expect_download() as download:
-            console.button("Download my-grip-2").click()
+            console.button("Back up my-grip-2").click()
         assert download.value.path().read_bytes() == content
         console.button("Delete my-grip-2").click()
         console.button("Delete for good").click()
         expect(page.get_by_role("rowheader")).to_have_text(["my-grip"])
+        assert console.keeps_focus()
 
         service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "my-grip"})
         with Amplifier(stream):
@@ -166,19 +195,20 @@ def test_the_token_the_library_and_a_frozen_service(browser, tmp_path, stream):
                 expect(page.get_by_role("alert")).to_contain_text("Disconnected")
             finally:
                 service.process.send_signal(signal.SIGCONT)
-            expect(page.get_by_role("alert")).not_to_contain_text("Disconnected")
+            expect(page.get_by_role("alert")).to_be_empty()
+            assert not service.status("hand")["armed"]
 
 
 def test_the_reaching_task_scores_by_arithmetic(browser, service):
     """Straight to the first target, round a corner to the second, and not at all to the third."""
     script = """async () => {
-        const { Reach } = await import("./console/views/reach.js");
+        const { Reach, scoreOf } = await import("./console/views/reach.js");
         const task = new Reach([[1, 0], [0, 1]]);
         const visit = (...points) => [[9, 9], ...points].forEach((point) => task.advance(1, point));
         visit([0.75, 0], [0.75, 0]);
         visit([0.6, 0], [0, 0.45], [0, 1], [0, 0.45], [0, 0.45]);
         visit(...Array(15).fill([0, 0]));
-        return { results: task.results, score: task.score };
+        return { results: task.results, score: scoreOf(task.results) };
     }"""
     with Console(browser, service) as console:
         found = console.page.evaluate(script)

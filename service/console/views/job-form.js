@@ -1,0 +1,83 @@
+// The form that starts a job on a recording.
+
+import { call } from "../core/api.js";
+import { useDraft, useLayoutEffect, usePoll, useRef } from "../core/hooks.js";
+import { checkNewModel, freeName } from "../core/names.js";
+import { Field, Form, Input, NameInput, Select, Submit, html } from "../core/ui.js";
+import { ReadFields, inFormWords, readOf, textsOf } from "./reading.js";
+
+export const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate" };
+const BLANK = { kind: "train", recipe: "emg", read: {}, rest: "", classes: "", showsOptions: false };
+
+/** Returns a function that fills the form in from a job's request, and takes the user to it. */
+export function useFillIn() {
+  const [, setOwn] = useDraft("job", BLANK);
+  return ({ kind, recipe = BLANK.recipe, recordings, model, read, rest, classes }) =>
+    setOwn({
+      kind,
+      recipe,
+      model,
+      recording: recordings[0],
+      read: textsOf(read),
+      rest: rest ?? "",
+      classes: String(classes ?? ""),
+      showsOptions: true,
+      wantsFocus: true,
+    });
+}
+
+/** `taken` has the names that a new model can't have. */
+export function JobForm({ models, recordings, taken }) {
+  const presets = Object.keys(usePoll("/recipes", 600_000).value?.presets ?? {});
+  const [own, setOwn] = useDraft("job", BLANK);
+  const set = (key) => (value) => setOwn({ ...own, [key]: value });
+  const box = useRef();
+  useLayoutEffect(() => {
+    if (!own.wantsFocus) return;
+    box.current.querySelector("select").focus();
+    set("wantsFocus")(false);
+  }, [own.wantsFocus]);
+  const [files, names] = [recordings, models].map((all) => all.map(({ name }) => name));
+  const offered = recordings.map(({ name, state }) => [name, state === "failed" ? `${name} (ended early)` : name]);
+  const recording = files.includes(own.recording) ? own.recording : files[0];
+  const model = names.includes(own.model) ? own.model : names[0];
+  const name = own.name ?? freeName(recording.replace(/\.[^.]*$/, ""), taken);
+  const { kind, recipe } = own;
+  async function start() {
+    if (kind === "train") await checkNewModel(name);
+    const classes = own.classes.trim() ? own.classes.split(",").map((each) => each.trim()) : null;
+    const lesson = { recipe, rest: own.rest.trim() || null, classes };
+    const rest = { train: { ...lesson, model: name }, evaluate: { model }, cross_validate: lesson }[kind];
+    await call("POST", "/jobs", { kind, recordings: [recording], read: readOf(own.read), ...rest }).catch((error) => {
+      throw new Error(inFormWords(error.message));
+    });
+    if (own.name) set("name")(undefined);
+  }
+  const given = Object.keys(readOf(own.read)).length + [own.rest, own.classes].filter((text) => text.trim()).length;
+  return html`
+    <${Form} class="stack" work=${start}>
+      <div class="row bottom" ref=${box}>
+        <${Field} label="Job"><${Select} options=${Object.entries(KINDS)} value=${kind} onChoose=${set("kind")} /><//>
+        ${
+          kind === "evaluate"
+            ? html`<${Field} label="Model"><${Select} options=${names} value=${model} onChoose=${set("model")} /><//>`
+            : html`<${Field} label="Recipe"><${Select} options=${presets} value=${recipe} onChoose=${set("recipe")} /><//>`
+        }
+        <${Field} label="Recording"><${Select} options=${offered} value=${recording} onChoose=${set("recording")} /><//>
+        ${kind === "train" && html`<${Field} label="Model's name"><${NameInput} value=${name} onEdit=${set("name")} /><//>`}
+        <${Submit} disabled=${kind === "evaluate" && !model}>Start the job<//>
+      </div>
+      <details open=${own.showsOptions} onToggle=${(event) => set("showsOptions")(event.target.open)}>
+        <summary>Reading options${given > 0 && `: ${given} set`}</summary>
+        <div class="options">
+          <${ReadFields} texts=${own.read} onEdit=${set("read")} />
+          ${
+            kind !== "evaluate" &&
+            html`
+            <${Field} label="Rest" hint="The label that means rest"><${Input} aria-label="Rest" value=${own.rest} onEdit=${set("rest")} /><//>
+            <${Field} label="Classes" hint="The labels to learn, with commas"><${Input} aria-label="Classes" value=${own.classes} onEdit=${set("classes")} /><//>`
+          }
+        </div>
+      </details>
+    <//>`;
+}
