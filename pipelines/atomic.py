@@ -1,26 +1,39 @@
-"""Files that are either whole or absent, whenever the process or the machine stops."""
+"""Files that are either whole or absent, whenever the process or the machine stops.
 
+They may hold a wearer's signal, so only their owner can read them.
+"""
+
+import contextlib
 import os
 import secrets
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from nervelane.kernels.errors import NervelaneError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-PARTIAL_SUFFIX = ".partial"
+PARTIAL_NAMES = f".{'[0-9a-f]' * 16}.partial"
+"""The pattern of `partial_path`'s names."""
+PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 
 
 def partial_path(path: Path) -> Path:
     """A fresh name beside `path`, to write to before `commit`."""
-    return path.with_name(f".{secrets.token_hex(8)}{PARTIAL_SUFFIX}")
+    return path.with_name(f".{secrets.token_hex(8)}.partial")
+
+
+def create(path: Path) -> BinaryIO:
+    """Open a new file for its owner alone. Raises `FileExistsError`."""
+    return open(path, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE_FILE))
 
 
 def commit(partial: Path, path: Path) -> None:
     """Make a finished file durable, and give it its name."""
     with partial.open("r+b") as file:
         os.fsync(file.fileno())
+    with contextlib.suppress(PermissionError):  # Some file systems have no modes.
+        partial.chmod(PRIVATE_FILE)
     partial.replace(path)
     sync_folder(path.parent)
 
@@ -29,7 +42,8 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Replace `path` with `content`, or leave it as it was."""
     partial = partial_path(path)
     try:
-        partial.write_bytes(content)
+        with create(partial) as file:
+            file.write(content)
         commit(partial, path)
     finally:
         partial.unlink(missing_ok=True)

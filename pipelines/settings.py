@@ -6,8 +6,9 @@ import difflib
 import functools
 import inspect
 import itertools
+import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints, ValidationError
@@ -15,7 +16,10 @@ from pydantic_core import CoreSchema
 
 from nervelane.kernels.errors import NervelaneError
 
-_MOST_ERRORS = 5
+MOST_ERRORS = 5
+_LONGEST_WORD = 64
+_LONGEST_MESSAGE = 1000
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 Text = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"^[^\x00]*$")]
 """The name of a channel, a class or a stream."""
@@ -55,20 +59,20 @@ def _attribute_docstrings(module: str) -> dict[tuple[str, str], str]:
     return found
 
 
-def explain(errors: Iterable[Mapping[str, Any]]) -> str:
-    """pydantic's `errors()` as sentences that name each setting."""
-    sentences, errors = [], list(errors)
-    missing = [str(error["loc"][-1]) for error in errors if error["type"] == "missing" and error["loc"]]
-    for error in errors:
-        message = error["msg"].removeprefix("Value error, ").rstrip(".")
+def explain(errors: Sequence[Mapping[str, Any]], more: int = 0) -> str:
+    """The first few of pydantic's `errors()` as sentences that name each setting. `more` were left out."""
+    sentences, shown = [], errors[:MOST_ERRORS]
+    missing = [str(error["loc"][-1]) for error in shown if error["type"] == "missing" and error["loc"]]
+    for error in shown:
+        message = error["msg"].removeprefix("Value error, ").rstrip(".")[:_LONGEST_MESSAGE]
         if error["type"] == "extra_forbidden":
             name = str(error["loc"][-1])
             hint = did_you_mean(name, missing) or did_you_mean(name, _setting_names())
             message = f"there is no such setting{hint}"
-        place = ".".join(str(part) for part in error["loc"])
+        place = ".".join(str(part)[:_LONGEST_WORD] for part in error["loc"])
         sentences.append(f"{place}: {message}." if place else f"{message}.")
-    more = len(sentences) - _MOST_ERRORS
-    return " ".join(sentences[:_MOST_ERRORS]) + (f" There are {more} more errors." if more > 0 else "")
+    more += len(errors) - len(shown)
+    return " ".join(sentences) + (f" There are {more} more errors." if more else "")
 
 
 @contextlib.contextmanager
@@ -77,12 +81,14 @@ def validating(failure: type[Exception] = NervelaneError, lead: str = "") -> Ite
     try:
         yield
     except ValidationError as error:
-        raise failure(f"{lead} {explain(error.errors())}".lstrip()) from None
+        errors = error.errors(include_url=False, include_context=False, include_input=False)
+        raise failure(f"{lead} {explain(errors)}".lstrip()) from None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A hint to append to a message, or nothing."""
-    close = difflib.get_close_matches(word, [choice for choice in choices if choice != word], n=1)
+    others = [choice for choice in choices if choice != word]
+    close = difflib.get_close_matches(word[:_LONGEST_WORD], others, n=1)
     return f' (did you mean "{close[0]}"?)' if close else ""
 
 
@@ -90,6 +96,11 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     """Names for a message, cut short where there are many."""
     texts = [str(name) for name in names]
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")
+
+
+def printable(text: str, keep: str = "") -> str:
+    """With each control character but those in `keep` as an escape, so that none steers a terminal."""
+    return _CONTROLS.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
 
 
 def _setting_names(base: type[Settings] = Settings) -> set[str]:

@@ -9,6 +9,8 @@ import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+from nervelane.pipelines.settings import printable
+
 _FIELDS = ("pipeline", "device", "job")
 _MOST_WAITING = 10_000
 
@@ -26,6 +28,8 @@ class _Formatter(logging.Formatter):
             return json.dumps(
                 {"time": time, "level": level, "logger": record.name, "message": text, **fields}
             )
+        # Only an entry starts a line. A traceback's lines are indented, since its text may be a user's.
+        text = printable(text, "\n" if record.exc_info else "").replace("\n", "\n    ")
         return " ".join([time, level, *(f"{name}={value}" for name, value in fields.items()), text])
 
 

@@ -1,9 +1,10 @@
 """Prometheus metrics. docs/deployment.md lists them."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from nervelane.pipelines.decoding.decision import State
@@ -39,9 +40,13 @@ class PipelineMetrics:
 class Metrics:
     """One service's registry."""
 
-    def __init__(self) -> None:
+    def __init__(self, failed_recordings: Callable[[], int]) -> None:
+        self._rendering = asyncio.Lock()
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        text = "Stored recordings that ended early."
+        self._failed_recordings = Gauge("nervelane_failed_recordings", text, registry=registry)
+        self._count_failed = failed_recordings
         self._latency = Histogram(
             "nervelane_latency_seconds",
             "From a window's last sample to its message, by step.",
@@ -69,11 +74,15 @@ class Metrics:
         self._faults.remove(name)
         self._dropped.remove(name)
 
-    def render(self, pipelines: list[dict[str, Any]], engines: list[dict[str, Any]]) -> bytes:
-        """The exposition text, with these statuses."""
+    async def render(self, pipelines: list[dict[str, Any]], engines: list[dict[str, Any]]) -> bytes:
+        """The exposition text, with these statuses. For many pipelines, it is too long a step."""
+        self._failed_recordings.set(self._count_failed())
         snapshot = CollectorRegistry()
         snapshot.register(_Statuses(pipelines, engines))
-        return generate_latest(self._registry) + generate_latest(snapshot)
+        async with self._rendering:
+            return await asyncio.to_thread(
+                lambda: generate_latest(self._registry) + generate_latest(snapshot)
+            )
 
 
 class _Statuses:
@@ -93,7 +102,9 @@ class _Statuses:
         estimated = GaugeMetricFamily(
             "nervelane_estimated_channels", "Faulty channels that are estimated.", labels=["pipeline"]
         )
+        recording = GaugeMetricFamily("nervelane_recording", "1 while it is recorded.", labels=["pipeline"])
         for status in self._pipelines:
+            recording.add_metric([status["name"]], status["recording"] is not None)
             estimated.add_metric([status["name"]], len(status["cleaning"]["estimated"]))
             for outcome, count in status["cleaning"]["refit"]["counts"].items():
                 refits.add_metric([status["name"], outcome], count)
@@ -109,4 +120,4 @@ class _Statuses:
         for engine in self._engines:
             ready.add_metric([str(engine["device"])], engine["ready"])
             restarts.add_metric([str(engine["device"])], engine["restarts"])
-        yield from (state, subscribers, *counts.values(), refits, estimated, ready, restarts)
+        yield from (state, subscribers, *counts.values(), refits, estimated, recording, ready, restarts)

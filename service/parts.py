@@ -6,13 +6,17 @@ from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found, find_streams
 from nervelane.service.calibration.desk import Desk
 from nervelane.service.config import Config
-from nervelane.service.jobs.queue import Board
+from nervelane.service.jobs.kinds.base import Stores
+from nervelane.service.jobs.queue import JobQueue
 from nervelane.service.metrics import Metrics
 from nervelane.service.processes.child import Child
 from nervelane.service.processes.pool import Pool
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
+
+_HELPERS = 2
+"""Workers for refits, and for checking uploaded models."""
 
 
 class Service:
@@ -21,17 +25,20 @@ class Service:
     def __init__(self, config: Config, first_engine: Child | None) -> None:
         library.pylsl()
         self.config = config
-        self.metrics = Metrics()
-        self.models = Models(config.data_dir)
+        self._helpers = Pool(config, _HELPERS, "helper")
+        self.models = Models(config.data_dir, self._helpers)
         self.recordings = Recordings(config.data_dir)
-        self.manager = Manager(config, self.models, self.metrics, first_engine)
-        self.jobs = Board(Pool(config), self.models, self.recordings, self.manager)
-        self.desk = Desk(self.recordings)
+        self.metrics = Metrics(lambda: self.recordings.failed)
+        self.manager = Manager(config, self.models, self.metrics, self._helpers, first_engine)
+        self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
+        self.desk = Desk(self.manager, self.recordings)
         self._search: asyncio.Task[list[Found]] | None = None
 
     async def load(self) -> None:
         """Bring back what was stored."""
         await self.models.load()
+        await self.recordings.load()
+        await self.jobs.load()
         await self.manager.load()
 
     async def streams(self) -> list[Found]:
@@ -45,3 +52,4 @@ class Service:
         await self.desk.close()
         await self.manager.close()
         await self.jobs.close()
+        await self._helpers.close()

@@ -11,7 +11,7 @@ from typing import Any
 
 from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines import load_model
+from nervelane.pipelines import atomic, load_model
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.live.runner import Runner
 from nervelane.pipelines.live.settings import LiveSettings, Source
@@ -87,19 +87,21 @@ def record_pipeline(
         with contextlib.suppress(KeyboardInterrupt):
             _wait(seconds, lambda: any(file["state"] == "recording" for file in files()), every_s=1.0)
         service.call("POST", f"/recordings/{stem}.xdf/stop")
-        written = []
+        written, problems = [], []
         for file in files():
             written.append(output.with_stem(output.stem + Path(file["name"]).stem.removeprefix(stem)))
             _download(service, file["name"], written[-1])
             service.call("DELETE", f"/recordings/{file['name']}")
             if file["problem"]:
-                raise NervelaneError(f"{file['problem']} It is now in {written[-1]}.")
+                problems.append(f"{file['problem']} It is now in {written[-1]}.")
+        if problems:
+            raise NervelaneError(" ".join(problems))
         return written
 
 
 def _download(service: Remote, name: str, path: Path) -> None:
     try:
-        with service.http.stream("GET", f"/v1/recordings/{name}/file") as body, path.open("xb") as copy:
+        with service.http.stream("GET", f"/v1/recordings/{name}/file") as body, atomic.create(path) as copy:
             copy.writelines(body.raise_for_status().iter_bytes())
             copy.flush()
             os.fsync(copy.fileno())

@@ -7,14 +7,18 @@ import importlib
 import logging
 import socket
 import ssl
+import sys
 import threading
 from collections.abc import Iterator
+from typing import cast
 
 import uvicorn
 from starlette.concurrency import run_in_threadpool
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.api.app import create_app
+from nervelane.service.api.connections import Connections
+from nervelane.service.api.turns import InTurns, Turns
 from nervelane.service.api.websocket_protocol import PromptWebSocket
 from nervelane.service.config import Config, is_loopback
 from nervelane.service.errors import UnavailableError
@@ -36,6 +40,7 @@ async def serve(
         server = _Uvicorn(_uvicorn_config(service), service, stop)
         gc.freeze()  # A full collection of all that was imported would stall the heartbeat.
         gc.enable()
+        sys.setswitchinterval(0.0005)  # So long may a thread of this process keep the loop waiting.
         # From here on the loop runs, and may hear at once that the engine has failed.
         first_start = asyncio.create_task(_stop_unless_ready(service, stop))
         await service.load()
@@ -61,8 +66,10 @@ async def _stop_unless_ready(service: Service, stop: threading.Event) -> Unavail
 
 
 def _uvicorn_config(service: Service) -> uvicorn.Config:
+    turns = Turns()
     settings = uvicorn.Config(
-        create_app(service),
+        InTurns(create_app(service), turns),
+        http=cast("type[asyncio.Protocol]", Connections(turns, service.config.max_subscribers)),
         ws=PromptWebSocket,
         ws_per_message_deflate=False,
         ws_max_size=4096,

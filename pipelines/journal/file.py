@@ -33,6 +33,7 @@ class JournalFile:
         self._chunks: list[tuple[NDArray[Any], NDArray[np.float64]]] = []
         self._signal = 0
         self._model_ids: set[str] = set()
+        self._trials: set[int] = set()
 
     def stream(
         self, time_s: float, summary: dict[str, Any], channels: Sequence[tuple[str, str, str]], first: int
@@ -60,11 +61,12 @@ class JournalFile:
         self._texts["Markers"].append((time_s, text.encode()))
 
     def trial(self, time_s: float, trial: dict[str, Any]) -> None:
-        """A calibration's trial, or its withdrawal. Other programs get its cue as a plain marker."""
+        """A cued trial, or a change to one. Other programs get its cue as a plain marker."""
         if TRIALS not in self._numbers:
             self._add_texts(TRIALS, time_s)
         self._texts[TRIALS].append((time_s, to_json(trial)))
-        if trial["label"] is not None:
+        if trial["label"] is not None and trial["trial"] not in self._trials:
+            self._trials.add(trial["trial"])
             self.marker(time_s, trial["label"])
 
     def entry(self, time_s: float, entry: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Records a live pipeline. The live path only appends to a queue, and a thread does the rest."""
 
+import contextlib
 import os
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines import atomic
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.decoder import Decoder
@@ -45,7 +47,7 @@ class Recorder:
         self._problem: str | None = None
         self._markers = open_markers(self._stopped)
         self.opened: Future[None] = Future()
-        self._closed: Future[None] = Future()
+        self._closed: Future[str | None] = Future()
         self._add_entry(event="begin", format_version=FORMAT_VERSION, version=_VERSION, backend=backend_name)
         threading.Thread(target=self._run, name="recorder", daemon=True).start()
 
@@ -95,8 +97,8 @@ class Recorder:
         """See `JournalFile.trial`."""
         self._add(JournalFile.trial, time_s, trial)
 
-    def close(self) -> "Future[None]":
-        """The future is done when the file is as complete as it will get."""
+    def close(self) -> "Future[str | None]":
+        """The future is done when the file is as complete as it will get. It gives what went wrong."""
         self._stopped.set()
         return self._closed
 
@@ -127,8 +129,9 @@ class Recorder:
             self._on_failure(self._problem)
 
     def _run(self) -> None:
+        file = None
         try:
-            with self._path.open("xb") as file, ThreadPoolExecutor(1) as syncer:
+            with atomic.create(self._path) as file, ThreadPoolExecutor(1) as syncer:
                 self._write(file, syncer)
         except Exception as error:
             why = getattr(error, "strerror", None) or error
@@ -136,9 +139,12 @@ class Recorder:
                 self._fail(why)
             else:
                 self._stopped.set()
-                self.opened.set_exception(RecordingError(f"Can't record to {self._path}: {why}."))
+                if file is not None:
+                    with contextlib.suppress(OSError):
+                        self._path.unlink()
+                self.opened.set_exception(RecordingError(f"Can't record to {self._path.name}: {why}."))
         self._waiting.clear()
-        self._closed.set_result(None)
+        self._closed.set_result(self._problem)
 
     def _write(self, file: BinaryIO, syncer: ThreadPoolExecutor) -> None:
         journal = JournalFile(file, library.now())

@@ -21,7 +21,7 @@ from nervelane.pipelines.live.settings import LiveSettings
 from nervelane.pipelines.live.wire import ParentLink
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery, Selector
-from nervelane.pipelines.models.file import from_bytes
+from nervelane.pipelines.models.file import load_model
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +66,9 @@ class Engine:
         threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
         self._link.send({"event": "ready", "backend": self._backend.name})
         while True:
-            self._carry_out(*self._link.receive())
+            self._carry_out(self._link.receive()[0])
 
-    def _carry_out(self, command: dict[str, Any], blob: bytes) -> None:
+    def _carry_out(self, command: dict[str, Any]) -> None:
         def reply(**fields: Any) -> None:
             self._link.send({"event": "reply", "id": command["id"], **fields})
 
@@ -76,7 +76,7 @@ class Engine:
             reply(**({"failed": str(done.exception())} if done.exception() else {"result": done.result()}))
 
         try:
-            result = getattr(self, f"_do_{command['do']}")(command, blob)
+            result = getattr(self, f"_do_{command['do']}")(command)
         except NervelaneError as error:
             reply(refused=str(error))
         except Exception as error:
@@ -89,63 +89,63 @@ class Engine:
             else:
                 reply(result=result)
 
-    def _do_start(self, command: dict[str, Any], model_file: bytes) -> None:
+    def _do_start(self, command: dict[str, Any]) -> None:
         key, settings = command["key"], LiveSettings.model_validate(command["settings"])
 
         def emit(event: str, fields: dict[str, Any]) -> None:
             fields["event"], fields["key"] = event, key
             self._link.send(fields)
 
-        model = (command["model"], self._decoder(model_file)) if model_file else None
+        model = (command["model"], self._decoder(command["path"])) if command["path"] else None
         runner = Runner(settings, model, self._backend, self._discovery, emit, self._exit_if_poisoned)
         if cleaning := _cleaning(command):
             runner.clean(cleaning)
         self._runners[key] = runner
-        self._do_update(command, b"")
+        self._do_update(command)
         runner.start()
 
-    def _do_update(self, command: dict[str, Any], _: bytes) -> None:
+    def _do_update(self, command: dict[str, Any]) -> None:
         runner = self._runners[command["key"]]
         runner.update(LiveSettings.model_validate(command["settings"]), armed=command["armed"])
         runner.shown = command["shown"]
 
-    def _do_swap(self, command: dict[str, Any], model_file: bytes) -> "Future[None]":
+    def _do_swap(self, command: dict[str, Any]) -> "Future[None]":
         return self._runners[command["key"]].swap(
-            command["model"], self._decoder(model_file), _cleaning(command)
+            command["model"], self._decoder(command["path"]), _cleaning(command)
         )
 
-    def _do_recent(self, command: dict[str, Any], _: bytes) -> "Future[dict[str, Any]]":
+    def _do_recent(self, command: dict[str, Any]) -> "Future[dict[str, Any]]":
         return self._runners[command["key"]].save_recent(Path(command["path"]))
 
-    def _do_clean(self, command: dict[str, Any], _: bytes) -> None:
+    def _do_clean(self, command: dict[str, Any]) -> None:
         self._runners[command["key"]].clean(_cleaning(command) or {}, command["connection"])
 
-    def _do_stop(self, command: dict[str, Any], _: bytes) -> None:
-        if runner := self._runners.pop(command["key"], None):
-            runner.stop()
+    def _do_stop(self, command: dict[str, Any]) -> "Future[str | None] | None":
+        runner = self._runners.pop(command["key"], None)
+        return runner.stop() if runner else None
 
-    def _do_record(self, command: dict[str, Any], _: bytes) -> "Future[None]":
+    def _do_record(self, command: dict[str, Any]) -> "Future[None]":
         markers = command["markers"] and Selector.model_validate(command["markers"])
         return self._runners[command["key"]].record(
             Path(command["path"]), markers, is_cued=command["is_cued"]
         )
 
-    def _do_finish(self, command: dict[str, Any], _: bytes) -> "Future[None] | None":
+    def _do_finish(self, command: dict[str, Any]) -> "Future[str | None] | None":
         return self._runners[command["key"]].stop_recording()
 
-    def _do_note(self, command: dict[str, Any], _: bytes) -> None:
+    def _do_note(self, command: dict[str, Any]) -> None:
         if (recorder := self._runners[command["key"]].recorder) is not None:
             recorder.add_sent(command["message"])
 
-    def _do_label(self, command: dict[str, Any], _: bytes) -> None:
+    def _do_label(self, command: dict[str, Any]) -> None:
         if (recorder := self._runners[command["key"]].recorder) is not None:
             recorder.add_trial(command["time"], command["trial"])
 
-    def _do_status(self, command: dict[str, Any], _: bytes) -> dict[str, Any]:
+    def _do_status(self, command: dict[str, Any]) -> dict[str, Any]:
         return self._runners[command["key"]].status()
 
-    def _decoder(self, model_file: bytes) -> Decoder:
-        return Decoder(from_bytes(model_file), self._backend, live=True)
+    def _decoder(self, path: str) -> Decoder:
+        return Decoder(load_model(path), self._backend, live=True)
 
     def _exit_if_poisoned(self) -> None:
         if not self._backend.works():

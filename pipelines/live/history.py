@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines import atomic
 from nervelane.pipelines.errors import StreamError
 
 _MOST_VALUES = 1 << 25
@@ -52,7 +53,7 @@ class History:
 
         def write() -> None:
             try:
-                with path.open("xb") as file:
+                with atomic.create(path) as file:
                     for part in self._parts(start, stop):
                         file.write(part.data)  # Without the GIL.
             except OSError as error:

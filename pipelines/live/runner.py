@@ -76,10 +76,10 @@ class Runner:
             self._marker_feed = MarkerFeed(markers.source, self._discovery, self._stopped)
         threading.Thread(target=self._run, name="ingest", daemon=True).start()
 
-    def stop(self) -> None:
-        """Make the thread end soon."""
+    def stop(self) -> "Future[str | None] | None":
+        """Make the thread end soon. Returns what `stop_recording` does."""
         self._stopped.set()
-        self.stop_recording()
+        return self.stop_recording()
 
     def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> "Future[None]":
         """Start a recording. The future is done when its file is open.
@@ -104,8 +104,8 @@ class Runner:
                 recorder.follow(self._pipeline)
         return recorder.opened
 
-    def stop_recording(self) -> "Future[None] | None":
-        """The future is done when the file is complete."""
+    def stop_recording(self) -> "Future[str | None] | None":
+        """See `Recorder.close`."""
         with self._lock:
             recorder, self.recorder = self.recorder, None
             if self._pipeline is not None:

@@ -57,6 +57,11 @@ def user_config() -> Path | None:
     return next((place for place in places if os.access(place, os.R_OK)), None)
 
 
+def is_confined() -> bool:
+    """Whether LSL is to stay on this machine by our own configuration."""
+    return user_config() is None and os.environ.get(SCOPE_VARIABLE, "machine") == "machine"
+
+
 def reach() -> str:
     """Where streams are looked for, and how to look further. Every "not found" message ends with it."""
     if config := user_config():

@@ -13,6 +13,7 @@ from nervelane.kernels.feeder import as_floats
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.confinement import confine
 from nervelane.pipelines.recordings.recording import Recording
 
 CUES_SUFFIX, CUES_TYPE = "-cues", "Cues"
@@ -40,11 +41,14 @@ def open_outlet(
                 channel.append_child_value(field, value)
         # For a stream without a rate, the buffer counts hundreds of samples.
         buffer = min(max(int(_BUFFER_VALUES / channels / rate_hz), 2), 60) if rate_hz else 1
-        return lsl.StreamOutlet(info, max_buffered=buffer)
+        outlet = lsl.StreamOutlet(info, max_buffered=buffer)
     except RuntimeError as error:
         raise StreamError(
             f'Can\'t open the LSL outlet "{name}": {error} All ports may be taken: wait a minute.'
         ) from None
+    if library.is_confined():
+        confine(outlet)
+    return outlet
 
 
 def open_signal_outlet(

@@ -39,7 +39,7 @@ def export(recording: Recording, path: Path) -> None:
     # A folder, since a long FIF recording is several files that know each other's names.
     staging = atomic.partial_path(path)
     try:
-        staging.mkdir()
+        staging.mkdir(atomic.PRIVATE_FOLDER)
         writer.write(recording, sorted(events, key=lambda event: event[:3]), staging / path.name)
         for part in sorted(staging.iterdir(), key=lambda part: part.name == path.name):
             atomic.commit(part, path.with_name(part.name))

@@ -92,7 +92,7 @@ def _held(folder: Path) -> Iterator[Path]:
     except OSError as error:
         raise NervelaneError(f"Can't write to {folder}: {error.strerror}. Choose another output.") from None
     with lock:
-        for leftover in cache.glob(f".*{atomic.PARTIAL_SUFFIX}"):
+        for leftover in cache.glob(atomic.PARTIAL_NAMES):
             leftover.unlink()
         yield cache
 

@@ -1,5 +1,7 @@
 """What the routes share."""
 
+import asyncio
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Response
@@ -8,7 +10,7 @@ from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
 from nervelane.service.parts import Service
-from nervelane.service.store.folder import NAME_PATTERN
+from nervelane.service.store.folder import NAME_PATTERN, FileName
 
 
 async def _service(connection: HTTPConnection) -> Service:
@@ -21,8 +23,18 @@ def as_json(body: Any, status: int = 200) -> Response:
     return Response(to_json(body, inf_nan_mode="null"), status, media_type="application/json")
 
 
+async def as_json_list(items: Iterable[Any]) -> Response:
+    """The same for a list that may be long: each item is a step of its own."""
+    texts = []
+    for item in list(items):
+        texts.append(to_json(item, inf_nan_mode="null"))
+        await asyncio.sleep(0)
+    return Response(b"[%b]" % b",".join(texts), media_type="application/json")
+
+
 TheService = Annotated[Service, Depends(_service)]
 PathName = Annotated[str, Path(pattern=NAME_PATTERN)]
+PathFileName = Annotated[FileName, Path()]
 
 TOKEN = [Depends(HTTPBearer(auto_error=False, description="Needed where the service has a token."))]
 """Only puts the token into the OpenAPI document. The guard checks it."""

@@ -7,6 +7,8 @@ from pydantic import StrictBool
 
 from nervelane.pipelines.settings import Settings, Text
 from nervelane.service.api.common import PathName, TheService, as_json
+from nervelane.service.errors import NotFoundError, UnavailableError
+from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
 
 router = APIRouter(prefix="/{name}/components")
@@ -21,10 +23,18 @@ class Choice(Settings):
     """That of the list which the number came from. If a refit has come between, the request is refused."""
 
 
+def _components(pipeline: LivePipeline) -> ComponentSet:
+    if pipeline.model is None and pipeline.stored.settings.model is not None:
+        raise UnavailableError(pipeline.problem or "The pipeline is not running.")
+    if pipeline.components is None:
+        raise NotFoundError(
+            f'Pipeline "{pipeline.name}" has no components. They need a model with an ica stage.'
+        )
+    return pipeline.components
+
+
 def _listing(pipeline: LivePipeline) -> Any:
-    body = pipeline.its_components().describe(pipeline.stored.overrules) | {
-        "refit": pipeline.refits.describe()
-    }
+    body = _components(pipeline).describe(pipeline.stored.overrules) | {"refit": pipeline.refits.describe()}
     return as_json(body)
 
 
@@ -40,9 +50,11 @@ async def overrule_component(
 ) -> Any:
     """Keep or remove a component. That follows its scalp map through refits, and lasts across restarts."""
     async with service.manager.editing(name) as pipeline:
-        found = pipeline.its_components()
-        await pipeline.overrule(
-            found, found.overruled(pipeline.stored.overrules, component, choice.removed, choice.revision)
+        found = _components(pipeline)
+        await service.manager.overrule(
+            pipeline,
+            found,
+            found.overruled(pipeline.stored.overrules, component, choice.removed, choice.revision),
         )
         return _listing(pipeline)
 
@@ -51,7 +63,7 @@ async def overrule_component(
 async def refit_components(name: PathName, service: TheService) -> Any:
     """Refit now. It returns when the fit is over, and `refit.outcome` says how it ended."""
     pipeline = service.manager.get(name)
-    pipeline.its_components()
+    _components(pipeline)
     await pipeline.refits.run_now()
     return _listing(pipeline)
 
@@ -60,7 +72,7 @@ async def refit_components(name: PathName, service: TheService) -> Any:
 async def reset_components(name: PathName, service: TheService) -> Any:
     """Go back to the components of training, with no overrules."""
     async with service.manager.editing(name) as pipeline:
-        found = pipeline.its_components()
+        found = _components(pipeline)
         others = tuple(each for each in pipeline.stored.overrules if each.model_id != found.model_id)
-        await pipeline.overrule(found.as_trained(), others)
+        await service.manager.overrule(pipeline, found.as_trained(), others)
         return _listing(pipeline)

@@ -1,8 +1,10 @@
-"""Stands before every route: the Host, the Origin, the token and the size of the body."""
+"""Stands before every route: the Host, the Origin, the token and the body's size and pace."""
 
+import asyncio
 import ipaddress
 import secrets
 import socket
+import time
 from urllib.parse import urlsplit
 
 from fastapi import Response
@@ -18,6 +20,10 @@ from nervelane.service.config import Config, is_loopback
 DOCS_FILES = "/docs/files"
 BEARER_PROTOCOL = "bearer."
 MOST_JSON_BYTES = 1 << 20
+MOST_JSON_VALUES = 10_000
+"""Checking a body is one step of a route, which this keeps short. It has room for 4,096 channels twice."""
+STALLED_S = 15.0
+_LEAST_BYTES_PER_S = 1000
 
 _OPEN_FOLDERS = (f"{DOCS_FILES}/", f"{CONSOLE_FILES}/")
 _OPEN_PATHS = ("/", "/healthz", "/readyz", "/docs", "/openapi.json")
@@ -38,7 +44,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = Headers(scope=scope)
-        limit = self._body_limit(scope["path"])
+        limit_of_file = self._file_limit(scope)
+        limit = limit_of_file or MOST_JSON_BYTES
         too_large = f"The body is over the limit of {limit >> 20} MiB."
         length = headers.get("content-length", "")
         refusal = self._refusal(scope, headers)
@@ -48,17 +55,8 @@ class Guard:
             await refusal(scope, receive, send)
             return
 
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > limit:
-                raise HTTPException(413, too_large)
-            return message
-
-        await self._app(scope, receive_within_limit, send)
+        body = _Body(receive, limit, too_large, is_json=limit_of_file is None)
+        await self._app(scope, body.receive if scope["type"] == "http" else receive, send)
 
     def _refusal(self, scope: Scope, headers: Headers) -> Response | None:
         # A web page can point its own name at 127.0.0.1. Only the Host header gives that away.
@@ -108,7 +106,43 @@ class Guard:
         token = self._config.token.get_secret_value().encode()
         return any(secrets.compare_digest(offer.encode(errors="replace"), token) for offer in offered)
 
-    def _body_limit(self, path: str) -> int:
+    def _file_limit(self, scope: Scope) -> int | None:
+        """None unless the body is a file, which goes to the disk as it comes."""
+        method, path = scope.get("method"), scope["path"]
         if path.startswith("/v1/models/"):
             return MOST_MODEL_BYTES
-        return self._config.max_recording_mb << 20 if path.startswith("/v1/recordings/") else MOST_JSON_BYTES
+        is_recording = method == "PUT" and path.startswith("/v1/recordings/")
+        return self._config.max_recording_mb << 20 if is_recording else None
+
+
+class _Body:
+    """Refuses a body as it comes, before anything parses it."""
+
+    def __init__(self, receive: Receive, limit: int, too_large: str, *, is_json: bool) -> None:
+        self._receive, self._limit, self._too_large, self._is_json = receive, limit, too_large, is_json
+        self._bytes = self._values = 0
+        self._patience_s: float | None = STALLED_S
+
+    async def receive(self) -> Message:
+        started = time.monotonic()
+        try:
+            async with asyncio.timeout(self._patience_s):
+                message = await self._receive()
+        except TimeoutError:
+            detail = f"The body stopped coming for {STALLED_S:g} s, or came too slowly. Send it again."
+            raise HTTPException(408, detail, {"Connection": "close"}) from None
+        piece = message.get("body", b"")
+        if self._patience_s is not None and message.get("more_body"):
+            earned_s = len(piece) / _LEAST_BYTES_PER_S - (time.monotonic() - started)
+            self._patience_s = min(self._patience_s + earned_s, STALLED_S)
+        else:
+            self._patience_s = None  # What is received from now on is the end of the connection.
+        self._bytes += len(piece)
+        if self._bytes > self._limit:
+            raise HTTPException(413, self._too_large)
+        if self._is_json:
+            # Every value but the first comes after one of these, so this counts at least the values.
+            self._values += sum(map(piece.count, (b",", b"[", b"{")))
+            if self._values > MOST_JSON_VALUES:
+                raise HTTPException(413, f"The body is over the limit of {MOST_JSON_VALUES:,} values.")
+        return message

@@ -1,12 +1,13 @@
 """/v1/jobs"""
 
-from typing import Any
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
-from nervelane.service.api.common import TOKEN, PathName, TheService
+from nervelane.service.api.common import TOKEN, PathName, TheService, as_json_list
 from nervelane.service.jobs.kinds import AnyJob
+from nervelane.service.store.jobs import Job
 
 # A report holds names from the user's files. In a sandbox, nothing in it can act as the service's origin.
 _FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
@@ -14,24 +15,24 @@ _FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options":
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=TOKEN)
 
 
-@router.get("")
-async def list_jobs(service: TheService) -> list[dict[str, Any]]:
-    """The jobs since the service started, oldest first."""
-    return [job.describe() for job in service.jobs.jobs.values()]
+@router.get("", response_model=list[Job])
+async def list_jobs(service: TheService) -> Response:
+    """The latest jobs, oldest first."""
+    return await as_json_list(service.jobs.jobs.values())
 
 
 @router.post("", status_code=202)
-async def submit_job(request: AnyJob, response: Response, service: TheService) -> dict[str, Any]:
+async def submit_job(request: AnyJob, response: Response, service: TheService) -> Job:
     """Queue a job for a worker process."""
     job = await service.jobs.submit(request)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return job.describe()
+    return job
 
 
 @router.get("/{job_id}")
-async def get_job(job_id: PathName, service: TheService) -> dict[str, Any]:
+async def get_job(job_id: PathName, service: TheService) -> Job:
     """The job's state and progress, and its result or its problem."""
-    return service.jobs.get(job_id).describe()
+    return service.jobs.get(job_id)
 
 
 @router.get("/{job_id}/files/{name}", response_class=Response)
@@ -41,8 +42,14 @@ async def get_job_file(job_id: PathName, name: PathName, service: TheService) ->
 
 
 @router.delete("/{job_id}")
-async def cancel_job(job_id: PathName, service: TheService) -> dict[str, Any]:
+async def cancel_job(
+    job_id: PathName,
+    service: TheService,
+    forget: Annotated[bool, Query(description="Also remove it from the list, with its files.")] = False,
+) -> Job:
     """Cancel the job. One that is over stays as it ended."""
     job = service.jobs.get(job_id)
     await service.jobs.cancel(job)
-    return job.describe()
+    if forget:
+        await service.jobs.forget(job)
+    return job

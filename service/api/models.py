@@ -1,13 +1,18 @@
 """/v1/models"""
 
-import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse
 
-from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService
-from nervelane.service.errors import RefusalError
+from nervelane.pipelines.settings import listed
+from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService, as_json_list
+from nervelane.service.errors import ConflictError, RefusalError
 from nervelane.service.jobs.kinds.importing import ImportJob
+from nervelane.service.parts import Service
+from nervelane.service.store.models import StoredModel
 
 _FILE = {"type": "string", "format": "binary"}
 _FORM = {
@@ -20,10 +25,18 @@ _FORM_BODY = {"requestBody": {"required": True, "content": {"multipart/form-data
 router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=TOKEN)
 
 
-@router.get("")
-async def list_models(service: TheService) -> list[dict[str, Any]]:
+def _described(model: StoredModel, service: Service) -> dict[str, Any]:
+    rollbacks = service.manager.rollbacks_to(model.name)
+    running = [name for name, each in service.manager.pipelines.items() if each.model is model]
+    needed_by = [f'Pipeline "{name}" runs it.' for name in running]
+    needed_by += [f'A rollback of pipeline "{name}" returns to it.' for name in rollbacks]
+    return model.description | {"needed_by": needed_by}
+
+
+@router.get("", response_model=list[dict[str, Any]])
+async def list_models(service: TheService) -> Response:
     """Every model's description."""
-    return [model.description for model in service.models.all()]
+    return await as_json_list(_described(model, service) for model in service.models.all())
 
 
 @router.put("/{name}", responses=CREATED, openapi_extra=FILE_BODY)
@@ -31,10 +44,10 @@ async def put_model(
     name: PathName, request: Request, response: Response, service: TheService
 ) -> dict[str, Any]:
     """Check and store the model file in the body. A model in use can't be replaced."""
-    model, created = await service.models.put(name, await request.body())
+    model, created = await service.models.put(name, request.stream())
     service.manager.revive_all()  # A pipeline may have been waiting for it.
     response.status_code = 201 if created else 200
-    return model.description
+    return _described(model, service)
 
 
 @router.post("/{name}/import", responses=CREATED, openapi_extra=_FORM_BODY)
@@ -57,10 +70,9 @@ async def import_model(
         raise HTTPException(415, "Send a form, as with `curl -F trees=@model.json -F features=@train.npz`.")
     names = None if classes is None else [item.strip() for item in classes.split(",")]
     order = ImportJob(kind="import", model=name, content_type=content_type, classes=names, check=check)
-    created = all(model.name != name for model in service.models.all())
-    job = await service.jobs.submit(order, upload=await request.body())
-    assert job.whole is not None
-    await asyncio.wait([job.whole])
+    created = service.models.find(name) is None
+    job = await service.jobs.submit(order, upload=request.stream())
+    await service.jobs.wait(job)
     if job.result is None:
         raise RefusalError(job.problem or "The import was cancelled.")
     response.status_code = 201 if created else 200
@@ -70,17 +82,40 @@ async def import_model(
 @router.get("/{name}")
 async def get_model(name: PathName, service: TheService) -> dict[str, Any]:
     """The model's classes, the input that it expects, and its recipe."""
-    return service.models.get(name).description
+    return _described(service.models.get(name), service)
 
 
-@router.get("/{name}/file", response_class=Response)
-async def download_model(name: PathName, service: TheService) -> Response:
-    """The model file."""
-    content = await service.models.folder.read(service.models.get(name).name)
-    return Response(content, media_type="application/octet-stream")
+@router.get("/{name}/file", response_class=FileResponse)
+async def download_model(name: PathName, service: TheService) -> FileResponse:
+    """The model file, as a backup. It holds some seconds of its wearer's signal."""
+    return _file(service.models.path(name), name)
+
+
+async def _shareable(name: PathName, service: TheService) -> AsyncIterator[Path]:
+    async with service.models.shareable(name) as copy:
+        yield copy
+
+
+@router.get("/{name}/shareable", response_class=FileResponse)
+async def share_model(name: PathName, copy: Annotated[Path, Depends(_shareable)]) -> FileResponse:
+    """A file to pass on. It gives the same decisions, and holds none of the wearer's signal."""
+    return _file(copy, f"{name}-shared")
+
+
+def _file(path: Path, name: str) -> FileResponse:
+    return FileResponse(path, media_type="application/octet-stream", filename=f"{name}.safetensors")
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_model(name: PathName, service: TheService) -> None:
+async def delete_model(
+    name: PathName,
+    service: TheService,
+    force: Annotated[bool, Query(description="Even if a rollback returns to it.")] = False,
+) -> None:
     """A model in use can't be deleted."""
+    if not force and (pipelines := service.manager.rollbacks_to(name)):
+        raise ConflictError(
+            f'A rollback of the pipeline {listed(pipelines)} returns to model "{name}". '
+            "To delete it even so, add ?force=true."
+        )
     await service.models.delete(name)

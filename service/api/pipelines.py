@@ -1,25 +1,31 @@
 """/v1/pipelines"""
 
-import asyncio
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from nervelane.service.api import calibration, components
-from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService
+from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService, as_json_list
+from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.status import statuses
 from nervelane.service.store.settings import PipelineSettings
+
+_DISARMS_PATIENCE_S = 0.01
+"""Its answer doesn't wait for an engine that is busy with a swap."""
 
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
 router.include_router(components.router)
 router.include_router(calibration.router)
 
 
-@router.get("")
-async def list_pipelines(service: TheService) -> list[dict[str, Any]]:
+async def _status(pipeline: LivePipeline, patience_s: float | None = None) -> dict[str, Any]:
+    return (await statuses([pipeline], patience_s))[0]
+
+
+@router.get("", response_model=list[dict[str, Any]])
+async def list_pipelines(service: TheService) -> Response:
     """Every pipeline's settings and status."""
-    return await asyncio.gather(
-        *(pipeline.status() for _, pipeline in sorted(service.manager.pipelines.items()))
-    )
+    return await as_json_list(await statuses([each for _, each in sorted(service.manager.pipelines.items())]))
 
 
 @router.put("/{name}", responses=CREATED)
@@ -29,19 +35,19 @@ async def put_pipeline(
     """Create a pipeline, which starts armed, or replace its settings. The source may appear later."""
     pipeline, created = await service.manager.put(name, settings)
     response.status_code = 201 if created else 200
-    return await pipeline.status()
+    return await _status(pipeline)
 
 
 @router.patch("/{name}")
 async def patch_pipeline(name: PathName, patch: dict[str, Any], service: TheService) -> dict[str, Any]:
     """A JSON merge patch. After a change of `model`, it returns when the new one answers."""
-    return await (await service.manager.patch(name, patch)).status()
+    return await _status(await service.manager.patch(name, patch))
 
 
 @router.get("/{name}")
 async def get_pipeline(name: PathName, service: TheService) -> dict[str, Any]:
     """The settings, with the state, any problem, warnings, faulty channels and counts."""
-    return await service.manager.get(name).status()
+    return await _status(service.manager.get(name))
 
 
 @router.delete("/{name}", status_code=204)
@@ -51,20 +57,26 @@ async def delete_pipeline(name: PathName, service: TheService) -> None:
 
 
 @router.post("/{name}/arm")
-async def arm(name: PathName, service: TheService) -> dict[str, Any]:
+async def arm(
+    name: PathName,
+    service: TheService,
+    ticket: Annotated[
+        str | None, Query(description="The status's `arm_ticket`. If a disarm has come since, that wins.")
+    ] = None,
+) -> dict[str, Any]:
     """Allow commands."""
-    return await (await service.manager.arm(name)).status()
+    return await _status(await service.manager.arm(name, ticket))
 
 
 @router.post("/{name}/disarm")
 async def disarm(name: PathName, service: TheService) -> dict[str, Any]:
     """Once this returns, no `active` message can be sent. It lasts across restarts, swaps and edits."""
     pipeline = service.manager.get(name)
-    await pipeline.disarm()
-    return await pipeline.status()
+    await service.manager.disarm([pipeline])
+    return await _status(pipeline, _DISARMS_PATIENCE_S)
 
 
 @router.post("/{name}/rollback")
 async def rollback(name: PathName, service: TheService) -> dict[str, Any]:
     """Swap back to the model before the last swap."""
-    return await (await service.manager.rollback(name)).status()
+    return await _status(await service.manager.rollback(name))

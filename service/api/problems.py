@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.settings import explain
+from nervelane.pipelines.settings import MOST_ERRORS, explain
 from nervelane.service.errors import RefusalError
 
 MEDIA_TYPE = "application/problem+json"
@@ -51,7 +51,8 @@ async def _answer(connection: HTTPConnection, error: Exception) -> Response:
         case RequestValidationError(body=bytes()):
             return problem(415, "The body must be JSON, sent with Content-Type: application/json.")
         case RequestValidationError():
-            return problem(422, explain(map(_readable, error.errors())))
+            first = [_readable(each) for each in error.errors()[:MOST_ERRORS]]
+            return problem(422, explain(first, len(error.errors()) - len(first)))
         case HTTPException():
             return problem(error.status_code, error.detail, error.headers)
         case ClientDisconnect():

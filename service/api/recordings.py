@@ -1,55 +1,55 @@
 """/v1/recordings"""
 
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
-from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService
+from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathFileName, TheService, as_json_list
 from nervelane.service.runtime.take import Take, TakeSettings
+from nervelane.service.store.recordings import RecordingStatus
 
 router = APIRouter(prefix="/v1/recordings", tags=["recordings"], dependencies=TOKEN)
 
 
-@router.get("")
-async def list_recordings(service: TheService) -> list[dict[str, Any]]:
+@router.get("", response_model=list[RecordingStatus])
+async def list_recordings(service: TheService) -> Response:
     """Every recording's name, size and state."""
-    return await service.recordings.all()
+    return await as_json_list(await service.recordings.all())
 
 
 @router.post("", status_code=201)
-async def start_recording(request: TakeSettings, service: TheService) -> dict[str, Any]:
+async def start_recording(request: TakeSettings, service: TheService) -> RecordingStatus:
     """Record a pipeline's signal, markers and decisions to XDF, with all that a replay needs."""
-    take = Take(request, service.manager.get(request.pipeline), service.recordings)
-    await take.start()
+    take = Take(request, service.recordings)
+    await service.manager.get(request.pipeline).record(take)
     return await service.recordings.describe(take.name)
 
 
 @router.post("/{name}/stop")
-async def stop_recording(name: PathName, service: TheService) -> dict[str, Any]:
+async def stop_recording(name: PathFileName, service: TheService) -> RecordingStatus:
     """Returns when the file is complete. A recording that has ended stays as it is."""
-    if (take := service.recordings.takes.get(name)) is not None:
-        await take.stop()
+    for take in [pipeline.take for pipeline in service.manager.pipelines.values()]:
+        if take is not None and name in take.names:
+            await take.stop()
     return await service.recordings.describe(name)
 
 
 @router.put("/{name}", responses=CREATED, openapi_extra=FILE_BODY)
 async def put_recording(
-    name: PathName, request: Request, response: Response, service: TheService
-) -> dict[str, Any]:
+    name: PathFileName, request: Request, response: Response, service: TheService
+) -> RecordingStatus:
     """Store the file in the body, for jobs to read. The name ends in the format's suffix."""
     response.status_code = 201 if await service.recordings.put(name, request.stream()) else 200
     return await service.recordings.describe(name)
 
 
 @router.get("/{name}")
-async def get_recording(name: PathName, service: TheService) -> dict[str, Any]:
+async def get_recording(name: PathFileName, service: TheService) -> RecordingStatus:
     """The recording's name, size and state."""
     return await service.recordings.describe(name)
 
 
 @router.get("/{name}/file", response_class=FileResponse)
-async def download_recording(name: PathName, service: TheService) -> FileResponse:
+async def download_recording(name: PathFileName, service: TheService) -> FileResponse:
     """The file."""
     return FileResponse(
         await service.recordings.find(name), media_type="application/octet-stream", filename=name
@@ -57,6 +57,6 @@ async def download_recording(name: PathName, service: TheService) -> FileRespons
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_recording(name: PathName, service: TheService) -> None:
-    """Remove the file."""
+async def delete_recording(name: PathFileName, service: TheService) -> None:
+    """Remove the file, unless a job has yet to read it."""
     await service.recordings.delete(name)

@@ -5,12 +5,12 @@ import contextlib
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
+from nervelane.pipelines.live.settings import VIEWS
+from nervelane.pipelines.settings import listed
 from nervelane.service.api.common import TheService
 from nervelane.service.api.guard import BEARER_PROTOCOL
 from nervelane.service.api.websocket_protocol import EXTENSION, PromptWebSocket
-from nervelane.service.errors import TooManyError
-from nervelane.service.parts import Service
-from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.errors import NotFoundError, TooManyError
 from nervelane.service.runtime.subscribers import Mailbox
 
 router = APIRouter(prefix="/v1/pipelines")
@@ -20,41 +20,20 @@ _CHECK_CLOSED_S = 0.2
 _GOING_AWAY = 1001
 
 
-@router.websocket("/{name}/decisions")
-async def decisions(name: str, socket: WebSocket, service: TheService) -> None:
-    pipeline = service.manager.get(name)
-    await _subscribe(socket, service, pipeline, pipeline.listeners)
-
-
-@router.websocket("/{name}/signal")
-async def signal(name: str, socket: WebSocket, service: TheService) -> None:
-    pipeline = service.manager.get(name)
-    await _subscribe(socket, service, pipeline, pipeline.viewers["signal"])
-
-
-@router.websocket("/{name}/spectrum")
-async def spectrum(name: str, socket: WebSocket, service: TheService) -> None:
-    pipeline = service.manager.get(name)
-    await _subscribe(socket, service, pipeline, pipeline.viewers["spectrum"])
-
-
-@router.websocket("/{name}/cleaned")
-async def cleaned(name: str, socket: WebSocket, service: TheService) -> None:
-    pipeline = service.manager.get(name)
-    await _subscribe(socket, service, pipeline, pipeline.viewers["cleaned"])
-
-
-async def _subscribe(
-    socket: WebSocket, service: Service, pipeline: LivePipeline, group: set[Mailbox]
-) -> None:
-    limit = service.config.max_subscribers
-    if sum(len(each.mailboxes) for each in service.manager.pipelines.values()) >= limit:
+@router.websocket("/{name}/{topic}")
+async def subscribe(name: str, topic: str, socket: WebSocket, service: TheService) -> None:
+    """The `topic` is `decisions`, or a view of the signal."""
+    if topic not in ("decisions", *VIEWS):
+        raise NotFoundError(f"There is no such websocket. There are decisions, {listed(VIEWS)}.")
+    pipeline, limit = service.manager.get(name), service.config.max_subscribers
+    if sum(len(each.audience.mailboxes) for each in service.manager.pipelines.values()) >= limit:
         raise TooManyError(
             f"The limit is {limit} subscribers. Close some, or raise NERVELANE_MAX_SUBSCRIBERS."
         )
     protocol: PromptWebSocket = socket.scope["extensions"][EXTENSION]
     mailbox = Mailbox(protocol.write_frame, pipeline.metrics.dropped.inc)
-    with pipeline.subscribed(group, mailbox), contextlib.suppress(WebSocketDisconnect):
+    view = None if topic == "decisions" else topic
+    with pipeline.audience.subscribed(mailbox, view), contextlib.suppress(WebSocketDisconnect):
         # A browser drops the connection unless one of the subprotocols that it offered comes back.
         offered = socket.scope["subprotocols"]
         await socket.accept(next((name for name in offered if name.startswith(BEARER_PROTOCOL)), None))
@@ -82,6 +61,5 @@ async def _wait_for_room(writable: asyncio.Event, mailbox: Mailbox) -> None:
 
 
 async def _read_until_closed(socket: WebSocket, mailbox: Mailbox) -> None:
-    while (await socket.receive())["type"] != "websocket.disconnect":
-        pass
+    await socket.receive()  # All else that comes is dropped before it gets here.
     mailbox.close()

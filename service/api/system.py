@@ -1,6 +1,5 @@
 """Health, metrics, the clock, and what is there to be used."""
 
-import asyncio
 from importlib.metadata import version
 from typing import Any
 
@@ -12,6 +11,7 @@ from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.service.api.common import TOKEN, TheService
 from nervelane.service.errors import UnavailableError
+from nervelane.service.runtime.status import statuses
 
 router = APIRouter(tags=["service"])
 
@@ -42,9 +42,9 @@ async def ready(service: TheService) -> dict[str, str]:
 async def metrics(service: TheService) -> Response:
     """Prometheus metrics."""
     manager = service.manager
-    statuses = await asyncio.gather(*(pipeline.status() for pipeline in manager.pipelines.values()))
+    pipelines = await statuses(list(manager.pipelines.values()))
     engines = [engine.describe() for engine in manager.engines.by_device.values()]
-    return Response(service.metrics.render(statuses, engines), media_type=CONTENT_TYPE_LATEST)
+    return Response(await service.metrics.render(pipelines, engines), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/status", dependencies=TOKEN)
@@ -58,6 +58,14 @@ async def status(service: TheService) -> dict[str, Any]:
             "pipelines": service.manager.store.folder.damaged,
         },
     }
+
+
+@router.post("/v1/disarm", dependencies=TOKEN)
+async def disarm_all(service: TheService) -> dict[str, list[str]]:
+    """Disarm every pipeline, even one that is being created. The answer names them all."""
+    pipelines = service.manager.everyone()
+    await service.manager.disarm(pipelines)
+    return {"disarmed": sorted(pipeline.name for pipeline in pipelines)}
 
 
 @router.get("/v1/time", dependencies=TOKEN)

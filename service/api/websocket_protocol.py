@@ -36,6 +36,10 @@ class PromptWebSocket(WebSocketsSansIOProtocol):
         self.transport.write(frame)
         return True
 
+    def send_receive_event_to_app(self) -> None:
+        """No route reads what a subscriber sends."""
+        self.frames = []
+
     def handle_connect(self, event: Any) -> None:
         super().handle_connect(event)
         if hasattr(self, "scope"):  # A malformed handshake gets none.

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import threading
+from typing import Any
 
 from nervelane.pipelines.live.markers import MarkerFeed
 from nervelane.pipelines.lsl import library
@@ -11,7 +12,9 @@ from nervelane.service.calibration.cues import CueOutlet
 from nervelane.service.calibration.plan import Plan
 from nervelane.service.calibration.session import Calibration
 from nervelane.service.errors import ConflictError, NotFoundError
+from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.status import statuses
 from nervelane.service.runtime.take import Take, TakeSettings
 from nervelane.service.store.recordings import Recordings
 
@@ -22,8 +25,8 @@ _MOST_OUTLETS = 16
 class Desk:
     """A pipeline keeps its latest calibration until the next, or until the service stops."""
 
-    def __init__(self, recordings: Recordings) -> None:
-        self._recordings = recordings
+    def __init__(self, manager: Manager, recordings: Recordings) -> None:
+        self._manager, self._recordings = manager, recordings
         self._outlets: dict[str, CueOutlet] = {}
         """By the signal's stream, with the one used last at the end."""
         self._running: list[Calibration] = []
@@ -38,19 +41,22 @@ class Desk:
     async def start(self, pipeline: LivePipeline, plan: Plan) -> Calibration:
         """Returns when the recording is open."""
         async with self._starting:
-            outlet = await self._free_outlet(pipeline)
-            settings = TakeSettings(pipeline=pipeline.name, name=plan.recording)
-            take = Take(settings, pipeline, self._recordings, is_cued=True)
-            await take.start()
+            stream = await _stream_of(pipeline)
+            outlet = await self._free_outlet(pipeline, stream["name"])
+            take = Take(
+                TakeSettings(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True
+            )
+            await pipeline.record(take)
             try:
-                if plan.disarm:
-                    await pipeline.disarm()
+                release = await self._manager.disarm_for_cues(stream) if plan.disarm else None
             except BaseException:
                 await take.stop()
                 raise
             ended = threading.Event()
             feed = MarkerFeed(plan.markers, self._discovery, ended) if plan.markers else None
             pipeline.calibration = Calibration(plan, pipeline, take, outlet, feed, ended)
+            if release is not None:
+                pipeline.calibration._task.add_done_callback(lambda _: release())
             self._running.append(pipeline.calibration)
             return pipeline.calibration
 
@@ -62,10 +68,14 @@ class Desk:
             pipeline.calibration = None
 
     async def prompt(self, pipeline: LivePipeline, label: str, seconds: float) -> None:
-        """Send one cue, outside any calibration."""
+        """Send one cue, outside any calibration. It labels the stream's recordings that have no markers."""
         async with self._starting:
-            outlet, now = await self._free_outlet(pipeline), library.now()
+            stream = await _stream_of(pipeline)
+            outlet, now = await self._free_outlet(pipeline, stream["name"]), library.now()
             outlet.show(label, now, now + seconds)
+            for each in self._manager.everyone(stream):
+                if each.take is not None and each.stored.settings.markers is None:
+                    each.take.cue(label, now, now + seconds)
 
     async def close(self) -> None:
         """Complete every recording."""
@@ -77,10 +87,7 @@ class Desk:
     def _discovery(self) -> Discovery:
         return Discovery()
 
-    async def _free_outlet(self, pipeline: LivePipeline) -> CueOutlet:
-        if (stream := (await pipeline.status())["stream"]) is None:
-            raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
-        name = stream["name"]
+    async def _free_outlet(self, pipeline: LivePipeline, name: str) -> CueOutlet:
         self._running = [each for each in self._running if not each.is_over]
         for other in self._running:
             if other.outlet is self._outlets.get(name) or other.pipeline is pipeline:
@@ -94,3 +101,9 @@ class Desk:
             self._outlets[old].cancel()
             await asyncio.to_thread(self._outlets.__delitem__, old)  # Closing it waits for its threads.
         return self._outlets[name]
+
+
+async def _stream_of(pipeline: LivePipeline) -> dict[str, Any]:
+    if (stream := (await statuses([pipeline]))[0]["stream"]) is None:
+        raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
+    return dict(stream)

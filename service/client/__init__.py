@@ -4,7 +4,8 @@
         hand.do(decision.label)
 
 The client reconnects by itself. While the link is down or late, it yields the safe label every 100 ms, so
-the loop never blocks on an old command. A loop that falls behind gets only the newest decision.
+the loop never blocks on an old command. A loop that falls behind gets only the newest decision, and
+every event.
 """
 
 from nervelane.service.client.follow import async_decisions, decisions

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any
 
-NO_LINK = "no_link"
+NO_LINK, LATE = "no_link", "late"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,7 +12,8 @@ class Message:
     """The fields of a message on `/decisions`. In the client's own safe messages, most are None."""
 
     state: str
-    """One of the service's states, or `no_link` when nothing current has come from it."""
+    """One of the service's states, `no_link` when nothing current has come from it, or `late` for an event
+    that is read too late to be a command."""
     label: str
     """What to act on. Unless the message is active, it is the safe label."""
     controls: dict[str, float | None] = field(default_factory=dict)
@@ -34,6 +35,15 @@ class Message:
     """Faulty channels that were estimated from the others for this decision."""
     event: dict[str, Any] | None = None
     """For a model of epochs, the `marker` that this decision is about, and its `sample`."""
+    events: int = 0
+    """How many events the pipeline has sent."""
+    lost_events: int = 0
+    """How many of them this client has missed since the message before, as while its link was down."""
+
+    @property
+    def is_event(self) -> bool:
+        """Whether it is an event's decision, and no repeat of one."""
+        return self.fresh and self.event is not None
 
     @property
     def active(self) -> bool:

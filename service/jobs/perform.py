@@ -1,71 +1,35 @@
-"""A worker process: does one job or errand after another, below the priority of the live path."""
+"""A job, in its worker."""
 
-import importlib
-import logging
-from collections.abc import Callable
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import safetensors.numpy
 from pydantic import TypeAdapter
 
-from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.live.wire import Frame, ParentLink
-from nervelane.pipelines.workers.guarded import guarded
+from nervelane.pipelines import atomic
+from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.models.file import from_bytes
 from nervelane.service.jobs import remote
 from nervelane.service.jobs.kinds import AnyWork
 from nervelane.service.jobs.kinds.base import Inputs, Work
-
-log = logging.getLogger(__name__)
-
-
-def run(link: ParentLink, backend: str) -> None:
-    """Be a worker until the service closes the link."""
-
-    def progress(share: float, step: str) -> None:
-        link.send({"event": "progress", "progress": share, "step": step})
-
-    while True:
-        order, blob = link.receive()
-        try:
-            result, blob = (
-                _errand(order, blob, backend) if "errand" in order else _job(order, blob, backend, progress)
-            )
-            link.send({"event": "done", "result": result}, blob)
-        except Exception as error:
-            link.send({"event": "failed", "problem": _problem(error)})
+from nervelane.service.processes.worker import Call
 
 
-def _job(order: dict[str, Any], blob: bytes, backend: str, progress: Callable[[float, str], None]) -> Frame:
+def perform(call: Call) -> Frame:
+    """Do the job that `JobQueue` ordered, here or on a cluster, and write any model to the path `model`."""
+    order = call.arguments
     job: AnyWork = TypeAdapter(AnyWork).validate_python(order["job"])
-    edges = pairwise(accumulate(order["blobs"].values(), initial=0))
-    blobs = {name: blob[start:stop] for name, (start, stop) in zip(order["blobs"], edges, strict=True)}
-    work = Work(
-        Inputs([Path(path) for path in order["paths"]], blobs), Path(order["folder"]), backend, progress
+    blobs = {name: Path(path).read_bytes() for name, path in order["blobs"].items()}
+    inputs = Inputs([Path(path) for path in order["paths"]], blobs)
+    work = Work(inputs, Path(order["folder"]), call.backend, call.progress)
+    before = {path.name for path in work.folder.iterdir()}
+    outcome = (
+        job.attempt(work) if order["scheduler"] is None else remote.run_on(order["scheduler"], job, work)
     )
-    if order["scheduler"] is None:
-        with guarded(backend):
-            outcome = job.run(work)
-    else:
-        outcome = remote.run_on(order["scheduler"], job, work)
-    files = sorted(path.name for path in work.folder.glob("*"))
-    return {"values": outcome.result, "files": files}, outcome.model
-
-
-def _errand(order: dict[str, Any], blob: bytes, backend: str) -> Frame:
-    errand = getattr(importlib.import_module(order["module"]), order["errand"])
-    with guarded(backend):
-        result, arrays = errand(order["settings"], safetensors.numpy.load(blob), backend)
-    # safetensors would write a transposed or sliced array's memory as it lies.
-    return result, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
-
-
-def _problem(error: Exception) -> str:
-    match error:
-        case NervelaneError():
-            return str(error)
-        case OSError(strerror=str(reason)):
-            return f"The job could not read or write a file: {reason}. Check the data folder's free space."
-    log.error("A job failed", exc_info=error)
-    return f"The job failed: {type(error).__name__}: {error}"
+    model: dict[str, Any] | None = None
+    if outcome.model:
+        model = from_bytes(outcome.model).describe()
+        with atomic.create(Path(order["model"])) as file:
+            file.write(outcome.model)
+    files = sorted({path.name for path in work.folder.iterdir()} - before)
+    told = {"warnings": outcome.warnings, "problem": outcome.problem}
+    return {"result": outcome.result, "model": model, "files": files, **told}, b""

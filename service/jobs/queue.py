@@ -1,109 +1,104 @@
-"""The jobs that were asked for, and how each stands."""
+"""The jobs that were asked for: queueing them, and storing what they make."""
 
 import asyncio
+import contextlib
 import logging
-import secrets
 import shutil
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.workers.cluster import require_dask
+from nervelane.service.config import Config
 from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
+from nervelane.service.jobs.perform import perform
 from nervelane.service.processes.pool import Pool
-from nervelane.service.runtime.manager import Manager
-from nervelane.service.store.models import Models
-from nervelane.service.store.recordings import Recordings
+from nervelane.service.store.folder import writing
+from nervelane.service.store.jobs import Job, JobStore, now
+from nervelane.service.store.models import StoredModel
 
 log = logging.getLogger(__name__)
 
 MOST_UNFINISHED = 64
 _MOST_KEPT = 256
+_INTERRUPTED = "The service stopped before the job was done. Submit it again."
 
 
-@dataclass
-class Job:
-    """One job."""
+class JobQueue:
+    """Files reach a worker and come back by their paths, so none passes through the service."""
 
-    request: Kind
-    id: str = field(default_factory=lambda: secrets.token_hex(6))
-    state: Literal["queued", "running", "done", "failed", "cancelled"] = "queued"
-    progress: float = 0.0
-    step: str | None = None
-    result: dict[str, Any] | None = None
-    files: list[str] = field(default_factory=list)
-    problem: str | None = None
-    work: "asyncio.Task[Any] | None" = None
-    """The part that can be cancelled. Storing the result can't."""
-    whole: "asyncio.Task[None] | None" = None
-
-    @property
-    def is_over(self) -> bool:
-        """Whether nothing more will happen."""
-        return self.state not in ("queued", "running")
-
-    def describe(self) -> dict[str, Any]:
-        """The body of the job's GET."""
-        shown = ("id", "state", "progress", "step", "result", "files", "problem")
-        request = self.request.model_dump(mode="json")
-        return {
-            **{name: getattr(self, name) for name in shown},
-            "kind": self.request.kind,
-            "request": request,
-        }
-
-
-class Board:
-    """Jobs are kept in memory, and their files for as long. The models that they make are stored."""
-
-    def __init__(self, pool: Pool, models: Models, recordings: Recordings, pipelines: Manager) -> None:
-        self._pool, self._stores = pool, Stores(models, recordings, pipelines)
-        self._folder = (pool.config.data_dir / "jobs").absolute()
-        shutil.rmtree(self._folder, ignore_errors=True)
-        if pool.config.scheduler is not None:
+    def __init__(self, config: Config, stores: Stores) -> None:
+        if config.scheduler is not None:
             require_dask()
+        self._config, self._stores = config, stores
+        self._pool, self._store = Pool(config, config.job_workers, "worker"), JobStore(config.data_dir)
         self.jobs: dict[str, Job] = {}
+        self._work: dict[str, asyncio.Task[Frame]] = {}
+        """The part of each unfinished job that can be cancelled. Storing the result can't."""
+        self._whole: dict[str, asyncio.Task[None]] = {}
+        self._is_closing = False
 
-    async def submit(self, request: Kind, upload: bytes | None = None) -> Job:
+    async def load(self) -> None:
+        """Bring back the stored jobs."""
+        for job in await self._store.load():
+            self.jobs[job.id] = job
+            if not job.is_over:
+                await self._end(job, state="failed", problem=_INTERRUPTED)
+
+    async def submit(self, request: Kind, upload: AsyncIterator[bytes] | None = None) -> Job:
         """Check what can be checked at once, and queue the job."""
-        try:
-            inputs = await request.prepare(self._stores)
-        except NotFoundError as error:
-            raise RefusalError(str(error)) from None
-        if upload is not None:
-            inputs = inputs.and_blobs(upload=upload)
-        if request.stores_model is not None:
-            self._stores.models.check_unused(request.stores_model)
-        for old in [job for job in self.jobs.values() if job.is_over][:-_MOST_KEPT]:
-            self.jobs.pop(old.id, None)
-            await self._remove_files(old)
-        if sum(not job.is_over for job in self.jobs.values()) >= MOST_UNFINISHED:
-            raise TooManyError(f"{MOST_UNFINISHED} jobs are waiting or running. Wait, or cancel some.")
+        models, name = self._stores.models, request.stores_model
+        job = Job(kind=request.kind, request=request.model_dump(mode="json"))
+        replaces = models.find(name) if name else None
+        async with contextlib.AsyncExitStack() as held, contextlib.AsyncExitStack() as undo:
+            try:
+                needs = await request.prepare(self._stores)
+                model = models.path(needs.model) if needs.model else None
+            except NotFoundError as error:
+                raise RefusalError(str(error)) from None
+            if name is not None:
+                models.check_unused(name)
+            paths = [*needs.paths, *await asyncio.to_thread(list, filter(None, map(beside, needs.paths)))]
+            reason = f"The job {job.kind.replace('_', ' ')} ({job.id}) has yet to read it."
+            held.callback(self._stores.recordings.claim((path.name for path in paths), reason))
+            blobs = {}
+            if upload is not None:
+                blobs["upload"] = await held.enter_async_context(models.folder.staged(upload))
+            undo.push_async_callback(self._store.delete, job)
+            await self._store.save(job)
+            if model is not None:  # As it is now, whatever is stored under its name later.
+                with writing(folder := self._store.folder(job)):
+                    blobs["model"] = await asyncio.to_thread(shutil.copyfile, model, folder / ".model")
+            staged = await held.enter_async_context(models.folder.staged())
+            await self._make_room()
+            undo.pop_all()
 
-        job = Job(request)
+            def on_progress(share: float, step: str) -> None:
+                job.state, job.progress, job.step = "running", share, step
 
-        def on_progress(share: float, step: str) -> None:
-            job.state, job.progress, job.step = "running", share, step
-
-        order = {
-            "job": request.model_dump(mode="json"),
-            "paths": [str(path) for path in inputs.paths],
-            "blobs": {name: len(blob) for name, blob in inputs.blobs.items()},
-            "folder": str(self._folder / job.id),
-            "scheduler": self._pool.config.scheduler,
-        }
-        job.work = asyncio.create_task(self._pool.run(order, b"".join(inputs.blobs.values()), on_progress))
-        job.whole = asyncio.create_task(self._finish(job, job.work))
-        self.jobs[job.id] = job
+            order = {
+                "job": job.request,
+                "paths": needs.paths,
+                "blobs": blobs,
+                "folder": self._store.folder(job),
+                "model": staged,
+                "scheduler": self._config.scheduler,
+            }
+            self.jobs[job.id] = job
+            self._work[job.id] = asyncio.create_task(self._pool.run(perform, order, on_progress=on_progress))
+            finishing = self._finish(job, request, staged, replaces, held.pop_all())
+            self._whole[job.id] = asyncio.create_task(finishing)
         return job
 
     def get(self, job_id: str) -> Job:
         """Raises `NotFoundError`."""
         if job_id not in self.jobs:
-            raise NotFoundError(f'There is no job "{job_id}". Jobs are forgotten when the service restarts.')
+            raise NotFoundError(f'There is no job "{job_id}". The latest {_MOST_KEPT} are kept.')
         return self.jobs[job_id]
 
     def file(self, job: Job, name: str) -> Path:
@@ -111,39 +106,76 @@ class Board:
         if name not in job.files:
             has = f"It has {listed(job.files)}." if job.files else f"It is {job.state}, and has none."
             raise NotFoundError(f'The job has no file "{name}". {has}')
-        return self._folder / job.id / name
+        return self._store.folder(job) / name
+
+    async def wait(self, job: Job) -> None:
+        """Return when the job is over."""
+        if job.id in self._whole:
+            await asyncio.wait([self._whole[job.id]])
 
     async def cancel(self, job: Job) -> None:
         """Stop a job. One that is over stays as it ended."""
-        assert job.whole is not None
-        if job.work is not None and not job.work.cancelling():
-            job.work.cancel()
-        await asyncio.wait([job.whole])
+        if (work := self._work.get(job.id)) is not None and not work.cancelling():
+            work.cancel()
+        await self.wait(job)
+
+    async def forget(self, job: Job) -> None:
+        """Remove a job that is over, with its files."""
+        self.jobs.pop(job.id, None)
+        await self._store.delete(job)
 
     async def close(self) -> None:
-        """Cancel every job, and end the workers."""
+        """Stop every job, and end the workers."""
+        self._is_closing = True
         await asyncio.gather(*map(self.cancel, self.jobs.values()))
         await self._pool.close()
 
-    async def _finish(self, job: Job, work: "asyncio.Task[Any]") -> None:
-        try:
-            answer, model_file = await work
-            result = answer["values"]
-            if model_file and job.request.stores_model is not None:
-                stored, _ = await self._stores.models.put(job.request.stores_model, model_file)
-                result = stored.description | result
-                self._stores.pipelines.revive_all()
-            result = await job.request.conclude(self._stores, result)
-            job.state, job.progress, job.result, job.files = "done", 1.0, result, answer["files"]
-        except asyncio.CancelledError:
-            job.state = "cancelled"
-        except (NervelaneError, OSError) as error:
-            job.state, job.problem = "failed", str(error)
-        # A finished task would keep the model file, or the traceback with the job's inputs.
-        job.step, job.work = None, None
-        log.info("The job is %s. %s", job.state, job.problem or "", extra={"job": job.id})
-        if job.state != "done":
-            await self._remove_files(job)
+    async def _make_room(self) -> None:
+        for old in [job for job in self.jobs.values() if job.is_over][:-_MOST_KEPT]:
+            await self.forget(old)
+        if len(self._whole) >= MOST_UNFINISHED:
+            raise TooManyError(f"{MOST_UNFINISHED} jobs are waiting or running. Wait, or cancel some.")
 
-    async def _remove_files(self, job: Job) -> None:
-        await asyncio.to_thread(shutil.rmtree, self._folder / job.id, ignore_errors=True)
+    async def _finish(
+        self,
+        job: Job,
+        request: Kind,
+        staged: Path,
+        replaces: StoredModel | None,
+        held: contextlib.AsyncExitStack,
+    ) -> None:
+        ending: dict[str, Any]
+        try:
+            async with held:
+                answer, _ = await self._work[job.id]
+                job.warnings, result = answer["warnings"], answer["result"]
+                if answer["problem"]:
+                    raise RefusalError(answer["problem"])
+                if answer["model"] and (name := request.stores_model):
+                    stored = await self._stores.models.add(name, staged, answer["model"], replaces)
+                    result = stored.description | result
+                    if stored.name != name:
+                        job.warnings.append(f'"{name}" was taken meanwhile, so the model is "{stored.name}".')
+                    self._stores.pipelines.revive_all()
+                result = await request.conclude(self._stores, result)
+            ending = {"state": "done", "progress": 1.0, "result": result, "files": answer["files"]}
+        except asyncio.CancelledError:
+            ending = (
+                {"state": "failed", "problem": _INTERRUPTED} if self._is_closing else {"state": "cancelled"}
+            )
+        except (NervelaneError, OSError) as error:
+            ending = {"state": "failed", "problem": str(error)}
+        await self._end(job, **ending)
+        del self._work[job.id], self._whole[job.id]
+
+    async def _end(self, job: Job, **ending: Any) -> None:
+        """It shows as over only once that is stored."""
+        ended = job.model_copy(update=ending | {"step": None, "ended_at": now()})
+        await self._store.tidy(ended)
+        try:
+            await self._store.save(ended)
+        except NervelaneError as error:
+            ended.warnings.append(f"A restart will forget how this job ended. {error}")
+        for name, value in ended:
+            setattr(job, name, value)
+        log.info("The job is %s. %s", job.state, job.problem or "", extra={"job": job.id})

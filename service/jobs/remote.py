@@ -5,16 +5,16 @@ import functools
 import tempfile
 from pathlib import Path
 
+from nervelane.pipelines import atomic
 from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.workers.cluster import Cluster, tell
-from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, Work
 
 Files = dict[str, bytes]
 
 
 def run_on(scheduler: str, job: Kind, work: Work) -> Outcome:
-    """`job.run(work)`, on one of the cluster's workers."""
+    """`job.attempt(work)`, on one of the cluster's workers."""
     paths = work.inputs.paths
     sent = {path.name: path.read_bytes() for path in (*paths, *map(beside, paths)) if path}
     with contextlib.closing(Cluster(scheduler)) as cluster:
@@ -22,7 +22,7 @@ def run_on(scheduler: str, job: Kind, work: Work) -> Outcome:
         arguments = (sent, [path.name for path in paths], work.inputs.blobs, work.backend)
         outcome, made = cluster.submit(run_job, job, *arguments, cluster.listen(work.progress)).result()
     for name, content in made.items():
-        work.file(Path(name).name).write_bytes(content)
+        atomic.write_atomically(work.file(Path(name).name), content)
     return outcome
 
 
@@ -30,9 +30,9 @@ def run_job(
     job: Kind, files: Files, recordings: list[str], blobs: Files, backend: str, listener: str
 ) -> tuple[Outcome, Files]:
     """On the cluster."""
-    with tempfile.TemporaryDirectory() as given, tempfile.TemporaryDirectory() as made, guarded(backend):
+    with tempfile.TemporaryDirectory() as given, tempfile.TemporaryDirectory() as made:
         for name, content in files.items():
             Path(given, name).write_bytes(content)
         inputs = Inputs([Path(given, name) for name in recordings], blobs)
-        outcome = job.run(Work(inputs, Path(made), backend, functools.partial(tell, listener)))
+        outcome = job.attempt(Work(inputs, Path(made), backend, functools.partial(tell, listener)))
         return outcome, {path.name: path.read_bytes() for path in Path(made).iterdir()}

@@ -1,5 +1,6 @@
 """UDP outputs: JSON, and Open Sound Control."""
 
+import math
 import socket
 from collections.abc import Callable
 from ipaddress import IPv4Address
@@ -32,7 +33,10 @@ class UdpSettings(_Destination):
 
 
 class OscSettings(_Destination):
-    """Each message as state, label, confidence, seq, valid_for_ms, and then each control."""
+    """Each message as state, label, confidence, seq, valid_for_ms, and then each control.
+
+    Every message has the same types, all from OSC 1.0, so a position to hold is NaN.
+    """
 
     kind: Literal["osc"]
     address: str | None = Field(None, pattern=r"^(/[A-Za-z0-9._-]+)+$", max_length=256)
@@ -49,7 +53,7 @@ class OscSettings(_Destination):
             builder.add_arg(message["seq"] % 2**31, "i")
             builder.add_arg(message["valid_for_ms"], "i")
             for value in message["controls"].values():
-                builder.add_arg(value, "N" if value is None else "f")
+                builder.add_arg(math.nan if value is None else value, "f")
             return builder.build().dgram
 
         return DatagramOutput(self, encode)

@@ -11,11 +11,11 @@ from nervelane.service.processes import priority
 
 _ROLES = {
     "engine": "nervelane.pipelines.live.engine",
-    "worker": "nervelane.service.jobs.perform",
-    "errands": "nervelane.service.jobs.perform",
+    "worker": "nervelane.service.processes.worker",
+    "helper": "nervelane.service.processes.worker",
     "bench": "nervelane.service.bench.host",
 }
-_NICENESS = {"worker": 15, "errands": 5}
+_NICENESS = {"worker": 15, "helper": 5}
 
 
 def main(role: str, backend: str, log_format: str, log_level: str) -> None:

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.progress import Progress, silent
 from nervelane.service.background import in_background
 from nervelane.service.config import Config
 from nervelane.service.errors import RefusalError, UnavailableError
 from nervelane.service.processes.child import Child
+from nervelane.service.processes.worker import Call
 
 _IDLE_S = 120.0
-
-OnProgress = Callable[[float, str], None]
 
 
 class _Worker:
@@ -20,7 +20,7 @@ class _Worker:
         self.child = Child(self._on_frame)
         self.retirement: asyncio.TimerHandle | None = None
 
-    async def do(self, order: dict[str, Any], blob: bytes, on_progress: OnProgress) -> Frame:
+    async def do(self, order: dict[str, Any], blob: bytes, on_progress: Progress) -> Frame:
         self._on_progress = on_progress
         self._answer: asyncio.Future[Frame] = asyncio.get_running_loop().create_future()
         self.child.send(order, blob)
@@ -31,10 +31,7 @@ class _Worker:
                 f"The job's process ended with status {self.child.ended.result()}. "
                 "It may have run out of memory. Other jobs and the pipelines go on."
             )
-        answer, blob = self._answer.result()
-        if answer["event"] == "failed":
-            raise RefusalError(answer["problem"])
-        return answer["result"], blob
+        return self._answer.result()
 
     def _on_frame(self, event: dict[str, Any], blob: bytes) -> None:
         if event["event"] == "progress":
@@ -44,27 +41,41 @@ class _Worker:
 
 
 class Pool:
-    """At most `workers` orders run at once, by default `job_workers`. The others wait their turn."""
+    """At most `workers` calls run at once. The others wait.
 
-    def __init__(self, config: Config, workers: int | None = None, role: str = "worker") -> None:
+    Jobs have a pool of their own, so that the `helper` pool's short work waits for none of them.
+    """
+
+    def __init__(self, config: Config, workers: int, role: Literal["worker", "helper"]) -> None:
         self.config, self._role = config, role
-        self._turns = asyncio.Semaphore(workers or config.job_workers)
+        self._turns = asyncio.Semaphore(workers)
         self._idle: list[_Worker] = []
 
-    async def run(self, order: dict[str, Any], blob: bytes, on_progress: OnProgress) -> Frame:
-        """Have a worker carry out an order. Cancelling the call ends the worker."""
+    async def run(
+        self,
+        function: Callable[[Call], Frame],
+        arguments: dict[str, Any],
+        blob: bytes = b"",
+        on_progress: Progress = silent,
+    ) -> Frame:
+        """Have a worker call a module's function. Cancelling this ends the worker.
+
+        Raises `RefusalError` if the function raises, and `UnavailableError` if the worker ends.
+        """
+        order = {"function": f"{function.__module__}:{function.__name__}", "arguments": arguments}
         async with self._turns:
             on_progress(0.0, "starting")
             worker = await self._take()
             try:
-                result = await worker.do(order, blob, on_progress)
+                answer, blob = await worker.do(order, blob, on_progress)
             except BaseException:
-                # After a failure too, since a CUDA fault leaves a process unusable.
                 await worker.child.kill()
                 raise
             worker.retirement = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
             self._idle.append(worker)
-            return result
+        if answer["event"] == "failed":
+            raise RefusalError(answer["problem"])
+        return answer["result"], blob
 
     async def close(self) -> None:
         """End the idle workers."""

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import logging
 import time
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from nervelane.pipelines.workers.local import only_gpu
@@ -31,9 +32,6 @@ class Listener(Protocol):
     def engine_lost(self, device: int, problem: str) -> None:
         """The process has ended, and its pipelines with it."""
 
-    def engine_event(self, event: dict[str, Any]) -> None:
-        """A pipeline's news."""
-
 
 async def start_engine(device: int, backend: str, config: Config) -> Child:
     """A new engine process, which nobody hears yet."""
@@ -60,6 +58,8 @@ class Supervisor:
         self._silent_checks = 0
         self._ids = itertools.count()
         self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
+        self.listeners: dict[int, Callable[[dict[str, Any]], None]] = {}
+        """Who gets each runner's events, by its key. A new process starts with none."""
         self._attempt_ended = asyncio.Event()
         self._task = asyncio.create_task(self._supervise())
 
@@ -70,9 +70,9 @@ class Supervisor:
         if not self.is_ready:
             raise UnavailableError(self.problem)
 
-    async def request(self, command: dict[str, Any], blob: bytes = b"", timeout_s: float = _REPLY_S) -> Any:
+    async def request(self, command: dict[str, Any], timeout_s: float = _REPLY_S) -> Any:
         """Send a command, and return its result."""
-        reply = self._replies[number := self.tell(command, blob)] = asyncio.get_running_loop().create_future()
+        reply = self._replies[number := self.tell(command)] = asyncio.get_running_loop().create_future()
         try:
             if not self.is_ready:
                 raise UnavailableError(self.problem)
@@ -87,11 +87,11 @@ class Supervisor:
             raise UnavailableError(answer["failed"])
         return answer["result"]
 
-    def tell(self, command: dict[str, Any], blob: bytes = b"") -> int:
+    def tell(self, command: dict[str, Any]) -> int:
         """Send a command without waiting. Commands are carried out in order."""
         number = next(self._ids)
         if self.is_ready and self._child is not None:
-            self._child.send({**command, "id": number}, blob)
+            self._child.send({**command, "id": number})
         return number
 
     def describe(self) -> dict[str, Any]:
@@ -164,10 +164,12 @@ class Supervisor:
             case "failed":
                 self._failure = event["problem"]
             case _:
-                self._listener.engine_event(event)
+                if (listener := self.listeners.get(event["key"])) is not None:
+                    listener(event)
 
     def _end_attempt(self, *, ready: bool) -> None:
         self.is_ready = ready
+        self.listeners.clear()
         self._attempt_ended.set()
         self._attempt_ended = asyncio.Event()
         for reply in self._replies.values():

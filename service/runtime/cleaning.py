@@ -14,7 +14,9 @@ from nervelane.pipelines.artifacts import overrules as overruling
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.scores import KINDS
+from nervelane.pipelines.live.settings import FADE_MS
 from nervelane.service.errors import ConflictError, NotFoundError, RefusalError, StorageError
+from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.store.models import StoredModel
 
 _MOST_OVERRULES = 256
@@ -67,6 +69,14 @@ class ComponentSet:
         fade = round(fade_ms * self.rate_hz / 1000)
         return {"model_id": self.model_id, "maps": maps.tolist(), "rows": rows.tolist(), "fade": fade}
 
+    async def fade_in(
+        self, runner: RemoteRunner, overrules: Sequence[Overrule], connection: int | None = None
+    ) -> None:
+        """Have the runner fade to these components, if `connection` is still its stream's."""
+        await runner.ask(
+            {"do": "clean", "cleaning": self.order(overrules, FADE_MS), "connection": connection}
+        )
+
     def overruled(
         self, overrules: Sequence[Overrule], index: int, removed: bool | None, revision: str | None
     ) -> tuple[Overrule, ...]:
@@ -99,6 +109,7 @@ class ComponentSet:
             "revision": self.revision,
             "origin": "training" if current is self.trained else "refit",
             "converged": bool(current.converged[0]),
+            "checked": current.checked,
             "channels": self.channels,
             "places": [
                 place if is_known else None

@@ -2,56 +2,66 @@
 
 import asyncio
 import contextlib
-import itertools
 import logging
 import weakref
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Collection
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.settings import did_you_mean
 from nervelane.service.background import in_background
 from nervelane.service.config import Config
-from nervelane.service.errors import ConflictError, NoAnswerError, NotFoundError, RefusalError, TooManyError
-from nervelane.service.jobs.errands import Errands
+from nervelane.service.errors import (
+    ConflictError,
+    NoAnswerError,
+    NotFoundError,
+    RefusalError,
+    StorageError,
+    TooManyError,
+    UnavailableError,
+)
 from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
 from nervelane.service.processes.child import Child
 from nervelane.service.processes.engines import Engines
+from nervelane.service.processes.pool import Pool
+from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
-from nervelane.service.runtime.refits import Workshop
+from nervelane.service.runtime.refits import RefitTools
 from nervelane.service.store.folder import Folder
 from nervelane.service.store.models import Models, StoredModel
-from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline
+from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline, Terms
 from nervelane.service.store.settings import PipelineSettings
 
 log = logging.getLogger(__name__)
+
+_CLOSING_S = 1.0
 
 
 class Manager:
     """An edit takes effect in full, or leaves the pipeline and its file as they were."""
 
-    def __init__(self, config: Config, models: Models, metrics: Metrics, first_engine: Child | None) -> None:
+    def __init__(
+        self, config: Config, models: Models, metrics: Metrics, helpers: Pool, first_engine: Child | None
+    ) -> None:
         self._config, self._models, self._metrics = config, models, metrics
         self.store = PipelineStore(config.data_dir)
         self.engines = Engines(config, self, first_engine)
-        self._workshop = Workshop(Errands(config), models.folder, Folder(config.data_dir / "refits"))
+        self._refit_tools = RefitTools(helpers, models.folder, Folder(config.data_dir / "refits"))
         self.pipelines: dict[str, LivePipeline] = {}
-        self._by_key: dict[int, LivePipeline] = {}
-        self._keys = itertools.count()
+        self._being_created: set[LivePipeline] = set()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._being_created = 0
+        self._cued_streams: list[dict[str, Any]] = []
 
     async def load(self) -> None:
         """Bring back the stored pipelines. One whose model or output fails says so, and stays safe."""
-        for name, stored, armed in await self.store.load():
+        for name, stored, terms in await self.store.load():
             pipeline = self.pipelines[name] = self._new(name, stored)
-            pipeline.watchdog.armed = armed and stored.settings.rearm == "auto"
+            pipeline.arming.restore(terms)
+            pipeline.disarm_if_manual()
             pipeline.watchdog.start()
-            if armed and not pipeline.watchdog.armed:
-                with contextlib.suppress(NervelaneError):
-                    await pipeline.disarm()
             in_background(self._revive(pipeline))
 
     def get(self, name: str) -> LivePipeline:
@@ -96,10 +106,26 @@ class Manager:
         async with self.editing(name) as pipeline:
             if (previous := pipeline.stored.previous) is None:
                 raise ConflictError(f'Pipeline "{name}" has had no other model.')
-            if not any((m.name, m.id) == (previous.name, previous.model_id) for m in self._models.all()):
+            if name not in self.rollbacks_to(previous.name):
                 raise ConflictError(f'Model "{previous.name}" has been replaced or deleted since the swap.')
             await self._change(pipeline, pipeline.stored.settings.patched({"model": previous.name}))
             return pipeline
+
+    def rollbacks_to(self, model: str) -> list[str]:
+        """The pipelines whose rollback returns to this model, as it is stored now."""
+        stored = self._models.find(model)
+        wanted = stored and ModelRef(name=stored.name, model_id=stored.id)
+        return [name for name, each in self.pipelines.items() if wanted and each.stored.previous == wanted]
+
+    async def overrule(
+        self, pipeline: LivePipeline, components: ComponentSet, overrules: tuple[Overrule, ...]
+    ) -> None:
+        """While `editing`: store the overrules, and put them and these components in force."""
+        stored = pipeline.stored.model_copy(update={"overrules": overrules})
+        await self.store.save(pipeline.name, stored)
+        pipeline.stored, pipeline.components = stored, components
+        with contextlib.suppress(UnavailableError):  # The next runner starts with them.
+            await components.fade_in(pipeline.running(), overrules)
 
     @contextlib.asynccontextmanager
     async def editing(self, name: str) -> AsyncIterator[LivePipeline]:
@@ -107,11 +133,45 @@ class Manager:
         async with self._lock(name):
             yield self.get(name)
 
-    async def arm(self, name: str) -> LivePipeline:
-        """Allow commands."""
+    async def arm(self, name: str, ticket: str | None = None) -> LivePipeline:
+        """Allow commands once any edit is over, unless a disarm has come by then, or came after `ticket`."""
         pipeline = self.get(name)
-        await pipeline.arm(self._lock(name))
+        ticket = ticket or pipeline.arming.ticket
+        async with self._lock(name):
+            if pipeline.is_closed:
+                raise ConflictError(f'Pipeline "{name}" has been deleted.')
+            if self._is_cued(pipeline.stored.settings):
+                raise ConflictError(
+                    f'The wearer of pipeline "{name}" is following the cues of a calibration, '
+                    "which would move the hand. Finish the calibration first."
+                )
+            await pipeline.arming.arm(ticket)
         return pipeline
+
+    async def disarm(self, pipelines: Collection[LivePipeline]) -> None:
+        """Stop their commands at once, whatever else is under way, and then make that last."""
+        for pipeline in pipelines:
+            pipeline.arming.disarm()
+        self.revive_all()  # One may have been armed for another model than it now has.
+        stored = (pipeline for pipeline in pipelines if pipeline not in self._being_created)
+        for failure in await asyncio.gather(*(each.arming.save() for each in stored), return_exceptions=True):
+            if failure is not None:
+                raise failure
+
+    def everyone(self, stream: dict[str, Any] | None = None) -> list[LivePipeline]:
+        """With those that are being created. With a `stream`'s summary, only those that may read it."""
+        every = [*self.pipelines.values(), *self._being_created]
+        return [each for each in every if stream is None or _reads(each.stored.settings, stream)]
+
+    async def disarm_for_cues(self, stream: dict[str, Any]) -> Callable[[], None]:
+        """Disarm every pipeline on a stream, and let none be armed until what this returns is called."""
+        self._cued_streams.append(stream)
+        try:
+            await self.disarm(self.everyone(stream))
+        except BaseException:
+            self._cued_streams.remove(stream)
+            raise
+        return lambda: self._cued_streams.remove(stream)
 
     async def delete(self, name: str) -> None:
         """Remove a pipeline, or a damaged file."""
@@ -125,62 +185,65 @@ class Manager:
     def go_safe(self) -> None:
         """Send every pipeline's last message, before the service closes its connections."""
         for pipeline in self.pipelines.values():
-            pipeline.close()
+            pipeline.go_safe()
 
     async def close(self) -> None:
-        """End the outputs and the engines."""
-        self.go_safe()
-        await close_outputs([output for pipeline in self.pipelines.values() for output in pipeline.outputs])
+        """Complete the recordings, and end the outputs and the engines."""
+        pipelines = list(self.pipelines.values())
+        with contextlib.suppress(TimeoutError):  # The engine may be frozen, or the disk may hang.
+            async with asyncio.timeout(_CLOSING_S):
+                await asyncio.gather(*(pipeline.close("the service was stopped") for pipeline in pipelines))
+        await close_outputs([output for pipeline in pipelines for output in pipeline.audience.outputs])
         await self.engines.close()
-        await self._workshop.errands.close()
 
     def revive_all(self) -> None:
         """Try again to start the pipelines that have no runner."""
         for pipeline in self.pipelines.values():
-            if pipeline.key is None:
+            if pipeline.runner is None:
                 in_background(self._revive(pipeline))
 
     def engine_ready(self, device: int) -> None:
         self.revive_all()
 
     def engine_lost(self, device: int, problem: str) -> None:
-        # One that is being created has a runner before it has a name here.
-        for pipeline in {*self.pipelines.values(), *self._by_key.values()}:
+        for pipeline in self.everyone():
             if pipeline.stored.settings.device == device:
-                was_running = pipeline.key is not None
-                self._detach(pipeline, problem)
+                was_running = pipeline.runner is not None
+                pipeline.detach(problem)
                 if was_running:
                     pipeline.disarm_if_manual()
 
-    def engine_event(self, event: dict[str, Any]) -> None:
-        if (pipeline := self._by_key.get(event["key"])) is not None:
-            pipeline.handle(event)
+    def _is_cued(self, settings: PipelineSettings) -> bool:
+        return any(_reads(settings, stream) for stream in self._cued_streams)
 
     def _lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())
 
     def _new(self, name: str, stored: StoredPipeline) -> LivePipeline:
         metrics = self._metrics.add_pipeline(name)
-        return LivePipeline(name, stored, self.store, metrics, self._workshop, self._lock(name))
+        return LivePipeline(name, stored, self.store, metrics, self._refit_tools, self._lock(name))
 
     async def _create(self, name: str, settings: PipelineSettings) -> LivePipeline:
-        if len(self.pipelines) + self._being_created >= self._config.max_pipelines:
+        if len(self.pipelines) + len(self._being_created) >= self._config.max_pipelines:
             raise TooManyError(
                 f"The limit is {self._config.max_pipelines} pipelines. Delete one, "
                 "or raise NERVELANE_MAX_PIPELINES."
             )
         pipeline = self._new(name, StoredPipeline(settings=settings))
-        pipeline.watchdog.armed = True
-        self._being_created += 1
+        pipeline.arming.restore(Terms())
+        self._being_created.add(pipeline)
         try:
             await self._apply(pipeline, pipeline.stored)
-            await self.store.set_armed(name, True)
+            was_armed = pipeline.arming.is_armed
+            await pipeline.arming.save()
             await self.store.save(name, pipeline.stored)
         except BaseException:
             await self._discard(pipeline)
             raise
         finally:
-            self._being_created -= 1
+            self._being_created.remove(pipeline)
+        if was_armed and not pipeline.arming.is_armed:
+            pipeline.arming.save_later()
         self.pipelines[name] = pipeline
         pipeline.watchdog.start()
         self.revive_all()
@@ -200,7 +263,7 @@ class Manager:
     async def _revive(self, pipeline: LivePipeline) -> None:
         async with self._lock(pipeline.name):
             if (
-                pipeline.key is None
+                pipeline.runner is None
                 and self.pipelines.get(pipeline.name) is pipeline
                 and not pipeline.is_closed
             ):
@@ -216,19 +279,24 @@ class Manager:
         async with contextlib.AsyncExitStack() as undo:
             model = await self._hold_model(stored.settings, name)
             undo.callback(self._models.release, model, name)
-            self._check(pipeline, stored.settings, model)
+            if model is not None:
+                pipeline.arming.check(stored.settings, model)
+                stored.settings.check_model(model)
             components = await self._components(pipeline, stored.settings, model)
-            outputs = await open_outputs(stored.settings.outputs, pipeline.outputs, name)
-            undo.push_async_callback(close_outputs, [out for out in outputs if out not in pipeline.outputs])
+            outputs = await open_outputs(stored.settings.outputs, current := pipeline.audience.outputs, name)
+            undo.push_async_callback(close_outputs, [out for out in outputs if out not in current])
             if save:
                 await self.store.save(name, stored)
                 undo.push_async_callback(self.store.save, name, before)
-            await self._run(pipeline, stored, model, components)
+            runner = await self._run(pipeline, stored, model, components)
             undo.pop_all()
 
         self._models.release(pipeline.model, name)
-        pipeline.adopt(stored, model, components)
-        await close_outputs(pipeline.replace_outputs(outputs))
+        if self._is_cued(stored.settings) and pipeline.arming.is_armed:
+            pipeline.arming.disarm("Disarmed for a calibration")
+            pipeline.arming.save_later()
+        pipeline.adopt(stored, model, components, runner)
+        await close_outputs(pipeline.audience.replace_outputs(outputs, pipeline.watchdog.farewell()))
 
     async def _hold_model(self, settings: PipelineSettings, holder: str) -> StoredModel | None:
         try:
@@ -247,57 +315,45 @@ class Manager:
         found = pipeline.components
         return found if settings.source == pipeline.stored.settings.source else found and found.as_trained()
 
-    def _check(self, pipeline: LivePipeline, settings: PipelineSettings, model: StoredModel | None) -> None:
-        if model is None:
-            return
-        old = pipeline.model
-        if old and pipeline.watchdog.armed and old.meaning != model.meaning:
-            raise ConflictError(
-                f'Model "{model.name}" has other classes or controls than "{old.name}", '
-                "and the controller may not expect them. Disarm the pipeline, swap, and arm it again."
-            )
-        settings.check_model(model)
-
     async def _run(
         self,
         pipeline: LivePipeline,
         stored: StoredPipeline,
         model: StoredModel | None,
         components: ComponentSet | None,
-    ) -> None:
-        engine = await self.engines.ready(stored.settings.device)
-        restart = pipeline.key is None or stored.settings.needs_restart(pipeline.stored.settings)
-        if not restart and (model is None or model is pipeline.model):
-            return
-        model_file = await self._models.folder.read(model.name) if model else b""
-        cleaning = {"cleaning": components and components.order(stored.overrules, fade_ms=0)}
-        if restart:
-            key = next(self._keys)
-            await engine.request({**pipeline.command("start", stored), **cleaning, "key": key}, model_file)
-            self._detach(pipeline, "Looking for the stream.")
-            pipeline.engine, pipeline.key, self._by_key[key] = engine, key, pipeline
-            if pipeline.take is not None:
-                in_background(pipeline.take.resume())
-        elif model is not None:
+    ) -> RemoteRunner:
+        """A runner with this model: the pipeline's own, or a new one that nobody hears yet."""
+        engine, runner = await self.engines.ready(stored.settings.device), pipeline.runner
+        loading = {
+            "path": model and str(self._models.path(model.name)),
+            "cleaning": components and components.order(stored.overrules, fade_ms=0),
+        }
+        if runner is None or stored.settings.needs_restart(pipeline.stored.settings):
+            runner = await RemoteRunner.start(engine, pipeline.command("start", stored) | loading)
+        elif model is not None and model is not pipeline.model:
             pipeline.watchdog.model_names.setdefault(model.id, model.name)
             try:
-                await engine.request({**pipeline.command("swap", stored), **cleaning}, model_file)
+                await runner.ask(pipeline.command("swap", stored) | loading)
             except NoAnswerError:
                 # The engine might still swap, after the caller was told that it didn't.
-                self._detach(pipeline, "A swap got no answer, so the pipeline starts again.")
+                pipeline.detach("A swap got no answer, so the pipeline starts again.")
                 self.revive_all()
                 raise
             log.info('Swapped to model "%s"', model.name, extra={"pipeline": pipeline.name})
-
-    def _detach(self, pipeline: LivePipeline, problem: str) -> None:
-        if pipeline.key is not None:
-            del self._by_key[pipeline.key]
-        pipeline.detach(problem)
+        if not runner.is_alive:
+            raise UnavailableError(engine.problem)
+        return runner
 
     async def _discard(self, pipeline: LivePipeline) -> None:
-        if pipeline.key is not None:
-            del self._by_key[pipeline.key]
-        pipeline.close()
+        pipeline.go_safe()
+        pipeline.arming.disarm("Disarmed for good")
+        with contextlib.suppress(StorageError):
+            await pipeline.arming.save()
+        await pipeline.close("its pipeline was deleted")
         self._models.release(pipeline.model, pipeline.name)
         self._metrics.remove_pipeline(pipeline.name)
-        await close_outputs(pipeline.outputs)
+        await close_outputs(pipeline.audience.outputs)
+
+
+def _reads(settings: PipelineSettings, stream: dict[str, Any]) -> bool:
+    return settings.source.properties.items() <= stream.items()

@@ -4,7 +4,6 @@ The engine writes its recent signal to a file, and a worker reads it. The servic
 """
 
 import asyncio
-import contextlib
 import dataclasses
 import logging
 import time
@@ -16,15 +15,16 @@ import safetensors.numpy
 
 from nervelane.kernels.backend import get_backend
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines import atomic
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.refit import refit
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.live.wire import Frame
 from nervelane.pipelines.models.file import load_model
+from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.errors import ConflictError
-from nervelane.service.jobs.errands import Arrays, Errands
+from nervelane.service.processes.pool import Pool
+from nervelane.service.processes.worker import Call
 from nervelane.service.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -38,10 +38,10 @@ LEAST_PATIENCE_S = 60.0
 
 
 @dataclasses.dataclass(frozen=True)
-class Workshop:
+class RefitTools:
     """What the refits of all pipelines share."""
 
-    errands: Errands
+    helpers: Pool
     models: Folder
     scratch: Folder
 
@@ -49,8 +49,8 @@ class Workshop:
 class Refits:
     """One at a time. Whatever goes wrong leaves the components as they were, and is told in the status."""
 
-    def __init__(self, pipeline: "LivePipeline", workshop: Workshop, lock: asyncio.Lock) -> None:
-        self._pipeline, self._workshop, self._lock = pipeline, workshop, lock
+    def __init__(self, pipeline: "LivePipeline", tools: RefitTools, lock: asyncio.Lock) -> None:
+        self._pipeline, self._tools, self._lock = pipeline, tools, lock
         self._timer: asyncio.TimerHandle | None = None
         self._every_s: float | None = None
         self._task: asyncio.Task[None] | None = None
@@ -108,14 +108,13 @@ class Refits:
         return self._task
 
     async def _run(self) -> None:
-        path, problem = atomic.partial_path(self._workshop.scratch.path("signal")), None
+        problem = None
         try:
-            outcome = "changed" if await self._refit(path) else "unchanged"
+            async with self._tools.scratch.staged() as path:
+                outcome = "changed" if await self._refit(path) else "unchanged"
         except NervelaneError as error:
             outcome, problem = "failed", str(error)
         finally:
-            with contextlib.suppress(OSError):
-                await asyncio.to_thread(path.unlink, missing_ok=True)
             self._task = None
             self._schedule()
         if outcome != "unchanged" and (problem is None or problem != self.problem):
@@ -126,55 +125,52 @@ class Refits:
     async def _refit(self, path: Path) -> bool:
         pipeline = self._pipeline
         async with self._lock:
-            before, key, model = pipeline.components, pipeline.key, pipeline.model
+            before, runner, model = pipeline.components, pipeline.running(), pipeline.model
             if before is None or model is None or (settings := pipeline.stored.settings.refit) is None:
                 raise ConflictError("The model or the settings changed as the refit began.")
-        recent = await pipeline.ask_engine({"do": "recent", "path": str(path)})
+        recent = await runner.ask({"do": "recent", "path": str(path)})
         if recent["model_id"] != model.id:  # Its route would be for other channels.
             raise ConflictError(_SWAPPED)
         patience_s = max(settings.window_s, LEAST_PATIENCE_S)
-        order = {**recent, "signal": str(path), "model": str(self._workshop.models.path(model.name))}
+        order = {**recent, "signal": str(path), "model": str(self._tools.models.path(model.name))}
         order["overrules"] = [each.model_dump() for each in pipeline.stored.overrules]
         try:
             async with asyncio.timeout(patience_s):
-                verdict, found = await self._workshop.errands.run(
-                    errand, order, safetensors.numpy.save(before.current.arrays)
+                _, found = await self._tools.helpers.run(
+                    fit, order, safetensors.numpy.save(before.current.arrays)
                 )
         except TimeoutError:
             raise ConflictError(
                 f"The fit took over {patience_s:g} s, and would have been out of date."
             ) from None
-        if "problem" in verdict:
-            raise ConflictError(verdict["problem"])
         async with self._lock:
             if pipeline.model is not model:
                 raise ConflictError(_SWAPPED)
-            if pipeline.key != key:
+            if pipeline.runner is not runner:
                 raise ConflictError("The pipeline was started again during the fit.")
             if pipeline.components is not before or pipeline.stored.settings.refit is None:
                 raise ConflictError("The components were reset, or refits turned off, during the fit.")
             if arrays := safetensors.numpy.load(found):
                 after = dataclasses.replace(before, current=Components.of(arrays))
-                await pipeline.clean(after, connection=recent["connection"])
+                await after.fade_in(runner, pipeline.stored.overrules, recent["connection"])
+                pipeline.components = after
         return bool(arrays)
 
 
-def errand(order: dict[str, Any], current: Arrays, backend: str) -> tuple[dict[str, Any], Arrays]:
+def fit(call: Call) -> Frame:
     """The worker's part. No arrays come back if the current components still do the job."""
-    route = Route.revived(order["route"])
+    order, route = call.arguments, Route.revived(call.arguments["route"])
     raw = np.fromfile(order["signal"], order["dtype"]).reshape(-1, route.source_channels)
-    model, least_s = load_model(order["model"]), order["seconds"] / 2
-    overrules = [Overrule.model_validate(each) for each in order["overrules"]]
-    try:
+    with guarded(call.backend):
         new = refit(
-            model,
-            Components.of(current),
+            load_model(order["model"]),
+            Components.of(safetensors.numpy.load(call.blob)),
             raw,
             route,
-            get_backend(backend),
-            least_s=least_s,
-            overrules=overrules,
+            get_backend(call.backend),
+            least_s=order["seconds"] / 2,
+            overrules=[Overrule.model_validate(each) for each in order["overrules"]],
         )
-    except TrainingError as error:  # Were it raised, the worker would be replaced, which takes seconds.
-        return {"problem": str(error)}, {}
-    return {}, {} if new is None else new.arrays
+    arrays = {} if new is None else new.arrays
+    # safetensors would write a transposed or sliced array's memory as it lies.
+    return {}, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})

@@ -21,24 +21,27 @@ def text_frame(text: bytes) -> bytes:
 
 
 class Mailbox:
-    """Frames for one subscriber. While its connection takes none, only the newest is kept.
+    """Frames for one subscriber. While its connection takes none, only the newest and the events are kept.
 
     `write` hands a frame to the connection, or returns False if that would have to queue it.
     """
 
     def __init__(self, write: Callable[[bytes], bool], on_drop: Callable[[int], None]) -> None:
         self._write, self._on_drop = write, on_drop
-        self._waiting: deque[bytes] = deque()
+        self._waiting: deque[tuple[bytes, bool]] = deque()
+        """Each with whether it is an event."""
         self._filled = asyncio.Event()
         self._is_stalled = self.is_closed = False
 
-    def put(self, frame: bytes, *, overtake: bool = False) -> None:
+    def put(self, frame: bytes, *, overtake: bool = False, is_event: bool = False) -> None:
         """Write the frame now if it can be. With `overtake`, those that still wait are never sent."""
-        if self._waiting and (overtake or self._is_stalled or len(self._waiting) >= _MOST_WAITING):
-            self._on_drop(len(self._waiting))
-            self._waiting.clear()
+        if (waiting := self._waiting) and (overtake or self._is_stalled or len(waiting) >= _MOST_WAITING):
+            events = () if overtake else (each for each in waiting if each[1])
+            self._waiting = deque(list(events)[1 - _MOST_WAITING :])
+            if dropped := len(waiting) - len(self._waiting):
+                self._on_drop(dropped)
         if self._waiting or not self._write(frame):
-            self._waiting.append(frame)
+            self._waiting.append((frame, is_event))
             self._filled.set()
 
     def close(self) -> None:
@@ -55,7 +58,7 @@ class Mailbox:
 
     def flush(self) -> bool:
         """Write what waits, as far as the connection takes it. Returns whether that was all."""
-        while self._waiting and self._write(self._waiting[0]):
+        while self._waiting and self._write(self._waiting[0][0]):
             self._waiting.popleft()
         self._is_stalled = bool(self._waiting)
         return not self._is_stalled

@@ -1,25 +1,28 @@
 """A live recording, as the service sees it. The engine writes the file."""
 
-import contextlib
+import asyncio
+import itertools
 import logging
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from collections import Counter
+from typing import Annotated, Any
 
 from pydantic import StringConstraints
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.pipelines.settings import Settings
+from nervelane.service.background import in_background
 from nervelane.service.errors import ConflictError, StorageError, UnavailableError
+from nervelane.service.processes.remote_runner import RemoteRunner
+from nervelane.service.store.folder import Name
 from nervelane.service.store.recordings import Recordings
-from nervelane.service.store.settings import Name
-
-if TYPE_CHECKING:
-    from nervelane.service.runtime.pipeline import LivePipeline
 
 log = logging.getLogger(__name__)
 
 TakeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
+
+_REACTION_S = 0.7
 
 
 class TakeSettings(Settings):
@@ -29,68 +32,77 @@ class TakeSettings(Settings):
     name: TakeName | None = None
     """By default the pipeline's, with the time. `.xdf` is added if it is missing."""
     markers: Selector | None = None
-    """The stream of labels. By default the pipeline's markers, or else the one stream of type Markers."""
+    """The stream of labels. By default the pipeline's markers, or else the cues or the amplifier's own."""
 
 
 class Take:
     """When the pipeline gets a new runner, as after an engine's restart, it goes on in a numbered file."""
 
-    def __init__(
-        self, settings: TakeSettings, pipeline: "LivePipeline", store: Recordings, *, is_cued: bool = False
-    ) -> None:
+    def __init__(self, settings: TakeSettings, store: Recordings, *, is_cued: bool = False) -> None:
         """One that `is_cued` gets its labels from `label`, and has only one file."""
-        self._markers, self._pipeline, self._store = settings.markers, pipeline, store
-        self._is_cued = is_cued
-        default = f"{pipeline.name[:30]}-{time.strftime('%Y%m%d-%H%M%S')}"
+        self._settings, self._store, self._is_cued = settings, store, is_cued
+        default = f"{settings.pipeline[:30]}-{time.strftime('%Y%m%d-%H%M%S')}"
         self._stem = (settings.name or default).removesuffix(".xdf")
         self.name = f"{self._stem}.xdf"
-        """Of the file that is being written."""
-        self._files = 1
+        """Of the latest file."""
+        self.names: set[str] = set()
+        """Of all its files."""
+        self.is_over = False
         self.problem: str | None = None
+        """Why it ended early."""
+        self._runner: RemoteRunner | None = None
+        """The one that writes the open file."""
+        self._changing = asyncio.Lock()
+        self._numbers, self._trials = itertools.count(2), itertools.count()
+        self._cue: dict[str, Any] | None = None
+        self._repetitions: Counter[str] = Counter()
         self._engine_states: dict[int, str] = {}
         self._last_state: str | None = None
 
-    async def start(self) -> None:
-        """Returns when the file is open."""
-        pipeline = self._pipeline
-        if pipeline.take is not None:
-            raise ConflictError(f'Pipeline "{pipeline.name}" is being recorded to "{pipeline.take.name}".')
-        if pipeline.key is None:
-            raise ConflictError(f'Pipeline "{pipeline.name}" is not running. {pipeline.problem}')
-        pipeline.take = self
-        try:
-            await self._open()
-        except BaseException:
-            pipeline.take = None
-            raise
+    async def start(self, runner: RemoteRunner) -> None:
+        """Returns when the file is open. If it raises, there is no file."""
+        async with self._changing:
+            try:
+                await self._open(self.name, runner)
+            except BaseException:
+                self.is_over = True
+                raise
 
-    async def resume(self) -> None:
-        """Go on in the next file."""
-        if self._is_cued:
-            self.end()
-            return
-        self._files += 1
-        self.name = f"{self._stem}-{self._files}.xdf"
-        try:
-            await self._open()
-        except UnavailableError:
-            pass  # The engine is gone again, and its successor will resume.
-        except NervelaneError as error:
-            self.end(str(error))
+    async def resume(self, runner: RemoteRunner) -> None:
+        """Go on in the next file whose name is free."""
+        async with self._changing:
+            while not self.is_over and self._runner is None:
+                try:
+                    await self._open(f"{self._stem}-{next(self._numbers)}.xdf", runner)
+                except ConflictError:
+                    continue
+                except UnavailableError:
+                    return  # The engine is gone again, and its successor will resume.
+                except NervelaneError as error:
+                    self.is_over = True
+                    await self._close_file(f"The recording ended early, since it could not go on. {error}")
 
-    async def stop(self) -> None:
-        """Returns when the file is complete."""
-        if self._pipeline.take is self:
-            with contextlib.suppress(UnavailableError):
-                await self._request({"do": "finish"})
-            self.end()
+    async def runner_stopped(self, stopping: "asyncio.Task[str | None]") -> None:
+        """Its runner has ended, and so has the file. See `RemoteRunner.stop`."""
+        async with self._changing:
+            self.is_over |= self._is_cued
+            if self._runner is not None and not self._runner.is_alive:
+                await self._close_file(await stopping)
 
-    def end(self, problem: str | None = None) -> None:
+    async def stop(self, problem: str | None = None) -> None:
+        """Returns when the file is complete. With a `problem`, it was not the user who ended it."""
+        async with self._changing:
+            if self._runner is not None:
+                try:
+                    problem = await self._runner.ask({"do": "finish"}) or problem
+                except NervelaneError as error:
+                    problem = problem or f"The recording ended early. {error} What was written is kept."
+                await self._close_file(problem)
+            self.is_over = True
+
+    def fail(self, problem: str) -> None:
         """The engine writes no more."""
-        if self._pipeline.take is self:
-            self._pipeline.take, self.problem = None, problem
-            if problem:
-                log.error("%s", problem, extra={"pipeline": self._pipeline.name})
+        in_background(self.stop(problem))
 
     def expect(self, hops: list[Any]) -> None:
         """Take the hops that the engine has just reported."""
@@ -100,37 +112,44 @@ class Take:
         """Have a message recorded if it is the watchdog's own word, and not the engine's."""
         expected = self._engine_states.get(message["sample"]) if message["fresh"] else self._last_state
         self._last_state = message["state"]
-        if message["state"] != expected:
-            self._tell({"do": "note", "message": message})
+        if message["state"] != expected and self._runner is not None:
+            self._runner.tell({"do": "note", "message": message})
 
     def label(self, time_s: float, trial: dict[str, Any]) -> None:
-        """Have a calibration's trial recorded."""
-        self._tell({"do": "label", "time": time_s, "trial": trial})
+        """Have a trial recorded, or changed."""
+        if self._runner is not None:
+            self._runner.tell({"do": "label", "time": time_s, "trial": trial})
 
-    def describe(self, name: str) -> dict[str, Any]:
-        """The state of one of the files."""
-        problem = self.problem if name == self.name else None
-        is_open = name == self.name and self._pipeline.take is self
-        state = "recording" if is_open else "failed" if problem else "stored"
-        return {"state": state, "pipeline": self._pipeline.name, "problem": problem}
+    def cue(self, label: str, start: float, stop: float) -> None:
+        """The wearer got a cue outside a calibration. It is a label, unless the user named other ones."""
+        if self._settings.markers is not None:
+            return
+        last = self._cue
+        if last is not None and last["stop"] > start:
+            self.label(start, last | {"stop": start})
+        repetition = self._repetitions[label]
+        self._repetitions[label] += 1
+        reaction_s = min(_REACTION_S, (stop - start) / 2)
+        self._cue = {"trial": next(self._trials), "label": label, "repetition": repetition}
+        self._cue |= {"start": start + reaction_s, "stop": stop}
+        self.label(start, self._cue)
 
-    async def _open(self) -> None:
-        name = self.name
-        path = await self._store.reserve(name, self)
+    async def _open(self, name: str, runner: RemoteRunner) -> None:
+        path = await self._store.begin(name, self._settings.pipeline)
         try:
-            order = {"path": str(path), "markers": self._markers, "is_cued": self._is_cued}
-            await self._request({"do": "record", **order})
-        except NervelaneError as error:
-            del self._store.takes[name]
-            raise error if self._pipeline.key is None else StorageError(str(error)) from None
+            order = {"path": str(path), "markers": self._settings.markers, "is_cued": self._is_cued}
+            await runner.ask({"do": "record", **order})
+        except BaseException as error:
+            runner.tell({"do": "finish"})
+            await self._store.abandon(name)
+            if isinstance(error, NervelaneError) and runner.is_alive:
+                raise StorageError(str(error)) from None
+            raise
+        self.name, self._runner, self._cue = name, runner, None
+        self.names.add(name)
 
-    def _tell(self, command: dict[str, Any]) -> None:
-        engine, key = self._pipeline.engine, self._pipeline.key
-        if self._pipeline.take is self and engine is not None and key is not None:
-            engine.tell({**command, "key": key})
-
-    async def _request(self, command: dict[str, Any]) -> None:
-        engine, key = self._pipeline.engine, self._pipeline.key
-        if engine is None or key is None:
-            raise UnavailableError("The engine is restarting.")
-        await engine.request({**command, "key": key})
+    async def _close_file(self, problem: str | None) -> None:
+        self._runner, self.problem = None, problem
+        if problem:
+            log.error("%s: %s", self.name, problem, extra={"pipeline": self._settings.pipeline})
+        await self._store.end(self.name, problem)

@@ -35,7 +35,7 @@ class Watchdog:
         self._decision = Decision("no_signal", "")
         self._timestamp: float | None = None
         self._alive_until = self._decision_until = self._sent_at = 0.0
-        self._run, self._seq = secrets.token_hex(4), 0
+        self._run, self._seq, self._events = secrets.token_hex(4), 0, 0
         self._timer: asyncio.TimerHandle | None = None
         self._timer_at = 0.0
         self.latest: dict[str, Any] = {}
@@ -147,6 +147,9 @@ class Watchdog:
             model=self.model_names.get(model_id),
         )
         sent["model_id"] = model_id
+        self._events += fresh and decision.event is not None
+        if self._events:
+            sent["events"] = self._events
         if not self._armed:
             sent["state"] = "disarmed"
         elif decision.state == "disarmed":  # The engine made it before it heard of the arming.

@@ -1,14 +1,24 @@
-"""The stored models. Only a model that has passed every check gets in."""
+"""The stored models. Only a model that has passed every check gets in.
+
+Checking a file of any size is a worker's job, and the service passes on only its path.
+"""
 
 import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.models.file import from_bytes
+from nervelane.pipelines import atomic
+from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.pipelines.settings import did_you_mean, listed
 from nervelane.service.errors import ConflictError, NotFoundError
+from nervelane.service.processes.pool import Pool
+from nervelane.service.processes.worker import Call
 from nervelane.service.store.folder import Folder
 
 
@@ -22,38 +32,60 @@ class StoredModel:
     rest: str | None
     description: dict[str, Any]
 
+    @classmethod
+    def of(cls, name: str, about: dict[str, Any]) -> "StoredModel":
+        """From what `Model.describe` gives."""
+        return cls(name, about["model_id"], tuple(about["classes"]), about["rest"], {"name": name, **about})
+
     @property
     def controls(self) -> dict[str, dict[str, Any]]:
         """The kind and the range of each."""
         return dict(self.description["controls"])
 
     @property
-    def meaning(self) -> tuple[Any, ...]:
-        """All that a controller relies on. OSC sends the controls by their order."""
-        return set(self.classes), self.rest, list(self.controls.items()), self.description["recipe"]["epochs"]
+    def meaning(self) -> list[Any]:
+        """All that a controller relies on, as JSON values. OSC sends the controls by their order."""
+        return [
+            sorted(self.classes),
+            self.rest,
+            [*self.controls.items()],
+            self.description["recipe"]["epochs"],
+        ]
 
 
-def _inspect(name: str, content: bytes) -> StoredModel:
-    model = from_bytes(content)
-    return StoredModel(name, model.id, model.classes, model.rest, {"name": name, **model.describe()})
+def inspect(call: Call) -> Frame:
+    """In a worker: the description of the model file at `path`."""
+    return from_bytes(Path(call.arguments["path"]).read_bytes()).describe(), b""
+
+
+def strip_signal(call: Call) -> Frame:
+    """In a worker: write the model at `path` to `copy`, without its wearer's signal."""
+    with atomic.create(Path(call.arguments["copy"])) as file:
+        file.write(to_bytes(load_model(call.arguments["path"]).shareable()))
+    return {}, b""
 
 
 class Models:
     """A model can't be replaced or deleted while a pipeline holds it."""
 
-    def __init__(self, data_dir: Path) -> None:
-        self.folder = Folder(data_dir / "models", ".safetensors")
+    def __init__(self, data_dir: Path, helpers: Pool) -> None:
+        self.folder, self._helpers = Folder(data_dir / "models", ".safetensors"), helpers
         self._models: dict[str, StoredModel] = {}
         self._holders: list[tuple[str, str]] = []
         self._changing = asyncio.Lock()
 
     async def load(self) -> None:
-        """Read the folder. A damaged file is noted and passed over."""
+        """Read the folder, before any pipeline runs. A damaged file is noted and passed over."""
         for name in await asyncio.to_thread(self.folder.names):
             try:
-                self._models[name] = await asyncio.to_thread(_inspect, name, await self.folder.read(name))
+                model = await asyncio.to_thread(from_bytes, await self.folder.read(name))
+                self._models[name] = StoredModel.of(name, model.describe())
             except NervelaneError as error:
                 self.folder.note_damage(name, error)
+
+    def find(self, name: str) -> StoredModel | None:
+        """The model of that name, if there is one."""
+        return self._models.get(name)
 
     def all(self) -> list[StoredModel]:
         """In order of their names."""
@@ -70,15 +102,36 @@ class Models:
             )
         return self._models[name]
 
-    async def put(self, name: str, content: bytes) -> tuple[StoredModel, bool]:
+    async def put(self, name: str, pieces: AsyncIterator[bytes]) -> tuple[StoredModel, bool]:
         """Check and store a model file. Also returns whether the name is new."""
-        model = await asyncio.to_thread(_inspect, name, content)
+        async with self.folder.staged(pieces) as staged:
+            about, _ = await self._helpers.run(inspect, {"path": str(staged)})
+            async with self._changing:
+                self.check_unused(name)
+                created = name not in self._models
+                return await self._commit(name, staged, about), created
+
+    async def add(
+        self, name: str, staged: Path, about: dict[str, Any], replaces: StoredModel | None
+    ) -> StoredModel:
+        """Store a job's model. If `name` has come to hold another than `replaces`, it gets a free name."""
         async with self._changing:
-            self.check_unused(name)
-            await self.folder.write(name, content)
-            created = name not in self._models
-            self._models[name] = model
-        return model, created
+            if self.find(name) not in (None, replaces) or self._users(name):
+                taken = {*self._models, *self.folder.damaged}
+                numbered = (f"{name[:58]}-{number}" for number in itertools.count(2))
+                name = next(each for each in numbered if each not in taken)
+            return await self._commit(name, staged, about)
+
+    @contextlib.asynccontextmanager
+    async def shareable(self, name: str) -> AsyncIterator[Path]:
+        """A copy of the model's file without its wearer's signal, for as long as the context lasts."""
+        async with self.folder.staged() as copy:
+            await self._helpers.run(strip_signal, {"path": str(self.path(name)), "copy": str(copy)})
+            yield copy
+
+    def path(self, name: str) -> Path:
+        """Of the model's file. Raises `NotFoundError`."""
+        return self.folder.path(self.get(name).name)
 
     async def delete(self, name: str) -> None:
         """Remove a model, or a damaged file."""
@@ -103,8 +156,16 @@ class Models:
 
     def check_unused(self, name: str) -> None:
         """Raises `ConflictError`."""
-        if users := sorted({holder for held, holder in self._holders if held == name}):
+        if users := self._users(name):
             raise ConflictError(
                 f'Model "{name}" is in use by the pipeline {listed(users)}. '
                 "Store the new model under another name and swap to it, or delete the pipeline first."
             )
+
+    def _users(self, name: str) -> list[str]:
+        return sorted({holder for held, holder in self._holders if held == name})
+
+    async def _commit(self, name: str, staged: Path, about: dict[str, Any]) -> StoredModel:
+        await self.folder.commit(name, staged)
+        self._models[name] = StoredModel.of(name, about)
+        return self._models[name]

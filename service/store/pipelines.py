@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
-from nervelane.pipelines.settings import Settings, explain
-from nervelane.service.store.folder import Folder
-from nervelane.service.store.settings import Name, PipelineSettings
+from nervelane.pipelines.settings import Settings, validating
+from nervelane.service.store.folder import Folder, Name
+from nervelane.service.store.settings import PipelineSettings
 
 
 class ModelRef(Settings):
@@ -32,8 +32,17 @@ class StoredPipeline(Settings):
     """On the components of the present model, and of that one."""
 
 
+class Terms(Settings):
+    """What a pipeline was armed for, each as a digest. Each is None until it is known."""
+
+    commands: str | None = None
+    """The classes and controls that the controller gets."""
+    wiring: str | None = None
+    """The corrections to the source, under which a model has had the signal."""
+
+
 class PipelineStore:
-    """A pipeline is armed while an empty file stands beside its own.
+    """A pipeline is armed while a file with its `Terms` stands beside its own.
 
     Disarming then needs no free space, and whatever is lost or damaged leaves the pipeline disarmed.
     """
@@ -42,17 +51,14 @@ class PipelineStore:
         self.folder = Folder(data_dir / "pipelines", ".json")
         self._armed = Folder(data_dir / "pipelines", ".armed")
 
-    async def load(self) -> list[tuple[str, StoredPipeline, bool]]:
+    async def load(self) -> list[tuple[str, StoredPipeline, Terms | None]]:
         """Each pipeline's name, file and arming. A damaged file is noted and passed over."""
-        armed = await asyncio.to_thread(self._armed.names)
         found = []
         for name in await asyncio.to_thread(self.folder.names):
             try:
-                found.append(
-                    (name, StoredPipeline.model_validate_json(await self.folder.read(name)), name in armed)
-                )
-            except ValidationError as error:
-                self.folder.note_damage(name, explain(error.errors()))
+                with validating():
+                    stored = StoredPipeline.model_validate_json(await self.folder.read(name))
+                found.append((name, stored, await self._terms(name)))
             except NervelaneError as error:
                 self.folder.note_damage(name, error)
         return found
@@ -61,11 +67,20 @@ class PipelineStore:
         """Write every setting, so that a later change of a default doesn't change the pipeline."""
         await self.folder.write(name, json.dumps(stored.model_dump(mode="json"), indent=2).encode())
 
-    async def set_armed(self, name: str, armed: bool) -> None:
-        """Keep the arming across restarts."""
-        await (self._armed.write(name, b"") if armed else self._armed.delete(name))
+    async def set_armed(self, name: str, terms: Terms | None) -> None:
+        """Keep the arming across restarts. None disarms."""
+        if terms is None:
+            await self._armed.delete_at_once(name)
+        else:
+            await self._armed.write(name, terms.model_dump_json().encode())
 
     async def delete(self, name: str) -> None:
         """Remove the pipeline's files."""
         await self.folder.delete(name)
         await self._armed.delete(name)
+
+    async def _terms(self, name: str) -> Terms | None:
+        try:
+            return Terms.model_validate_json(await self._armed.read(name) or b"{}")
+        except (NervelaneError, ValidationError):
+            return None

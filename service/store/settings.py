@@ -1,17 +1,15 @@
 """A pipeline's settings: the body of its PUT."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
 from nervelane.pipelines.live.settings import LiveSettings
 from nervelane.pipelines.settings import validating
 from nervelane.service.errors import RefusalError
 from nervelane.service.outputs import AnyOutput
-from nervelane.service.store.folder import NAME_PATTERN
+from nervelane.service.store.folder import Name
 from nervelane.service.store.models import StoredModel
-
-Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 
 
 class PipelineSettings(LiveSettings):

@@ -173,14 +173,13 @@ def test_a_late_refit_is_given_up(tmp_path, monkeypatch):
         settings = SimpleNamespace(refit=SimpleNamespace(window_s=0.01))
         pipeline = SimpleNamespace(
             name="hand",
-            key=1,
             model=SimpleNamespace(name="imagery", id="1"),
             components=SimpleNamespace(current=SimpleNamespace(arrays={})),
             stored=SimpleNamespace(settings=settings, overrules=()),
-            ask_engine=recent,
+            running=lambda: SimpleNamespace(ask=recent),
         )
-        workshop = refits.Workshop(SimpleNamespace(run=never), Folder(tmp_path), Folder(tmp_path))
-        late = refits.Refits(pipeline, workshop, asyncio.Lock())
+        tools = refits.RefitTools(SimpleNamespace(run=never), Folder(tmp_path), Folder(tmp_path))
+        late = refits.Refits(pipeline, tools, asyncio.Lock())
         await late.run_now()
         return late.describe()
 

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import dataclasses
 import signal
 
 import pytest
@@ -47,6 +48,54 @@ def test_a_failure_is_raised_only_after_a_safe_message():
     assert inbox.take(0.0).label == "rest"
     with pytest.raises(RuntimeError):
         inbox.take(0.0)
+
+
+def flash(number):
+    event = {"marker": f"row {number}", "sample": number}
+    return Message(
+        state="active", label="target", prediction="target", fresh=True, event=event, events=number
+    )
+
+
+def everything(inbox, now):
+    taken = []
+    while isinstance(message := inbox.take(now), Message) and message.state != "no_link":
+        taken.append(message)
+    return taken
+
+
+def test_a_slow_loop_gets_each_event_once_and_none_as_a_stale_command():
+    inbox = begun()
+    for number in (1, 2, 3):
+        inbox.put(flash(number), expires_at=number)
+        inbox.put(dataclasses.replace(flash(number), fresh=False), expires_at=number)
+        inbox.put(Message(state="idle", label="rest", events=number), expires_at=number)
+    taken = everything(inbox, 2.5)
+    assert [(m.state, m.label, m.prediction, m.event and m.event["sample"]) for m in taken] == [
+        ("late", "rest", "target", 1),
+        ("late", "rest", "target", 2),
+        ("active", "target", "target", 3),
+        ("idle", "rest", None, None),
+    ]
+    assert {message.lost_events for message in taken} == {0}
+
+
+def test_an_event_that_waits_is_no_command_after_a_disarm():
+    inbox = begun()
+    inbox.put(flash(1), expires_at=9.0)
+    inbox.put(Message(state="disarmed", label="rest", events=1), expires_at=9.0)
+    assert [message.state for message in everything(inbox, 0.0)] == ["late", "disarmed"]
+
+
+def test_events_that_never_came_are_reported_once():
+    inbox, lost = Inbox("rest"), []
+    inbox.take(0.0)
+    idle = Message(state="idle", label="rest", events=50)
+    for message in (flash(41), flash(44), idle, idle, flash(3)):  # The last is from a restarted service.
+        inbox.put(message, expires_at=9.0)
+        lost += [each.lost_events for each in everything(inbox, 0.0)]
+        inbox.lose()
+    assert lost == [0, 2, 6, 0, 2]
 
 
 def test_unknown_fields_are_ignored_and_an_unknown_state_is_not_active():

@@ -1,10 +1,13 @@
 import json
+import math
 import socket
+import struct
 
 import pylsl
 import pytest
 from pythonosc.osc_message import OscMessage
 
+from nervelane.service.outputs.datagram import OscSettings
 from tests.support.outlet import Amplifier
 from tests.support.processes import PATIENCE_S, wait_for
 
@@ -45,6 +48,18 @@ def test_osc(follow, stream, receiver, address):
         outputs=[{"kind": "osc", "host": "localhost", "port": receiver.getsockname()[1], "address": address}]
     )
     carries_commands_and_the_safe_state(receive, subscriber, stream)
+
+
+def test_an_osc_stop_has_the_types_of_a_command_and_only_those_of_osc_1_0(receiver):
+    output = OscSettings(kind="osc", port=receiver.getsockname()[1], address="/a").open("hand")
+    fields = {"label": "rest", "seq": 1, "valid_for_ms": 250}
+    output.send(fields | {"state": "active", "confidence": 1, "controls": {"v": 0.5, "angle": 9.0}}, b"")
+    output.send(fields | {"state": "idle", "confidence": None, "controls": {"v": 0.0, "angle": None}}, b"")
+    output.close()
+    command, stop = receiver.recv(999), receiver.recv(999)
+    assert command[:16] == stop[:16] == b"/a\0\0,ssfiiff\0\0\0\0"
+    velocity, position = struct.unpack(">ff", stop[-8:])
+    assert velocity == 0 and math.isnan(position)
 
 
 def test_lsl(service, follow, stream):

@@ -144,6 +144,9 @@ def test_rollback(service, follow, stream):
         subscriber.wait(label="fist", model="trial")
         assert service.call("POST", f"{HAND}/rollback")["model"] == "grip"
         subscriber.wait(label="fist", model="grip")
+    assert "rollback" in service.call("GET", "/v1/models/trial")["needed_by"][0]
+    assert "force=true" in service.refused(409, "DELETE", "/v1/models/trial")
+    service.call("DELETE", "/v1/models/trial", params={"force": True})
     service.upload("trial", grip(seed=3))
     assert "replaced or deleted" in service.refused(409, "POST", f"{HAND}/rollback")
 

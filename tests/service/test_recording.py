@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import psutil
+import pytest
 import pyxdf
 
 from nervelane.pipelines import read_recording, save_model
@@ -87,6 +88,7 @@ def test_kill_9_loses_at_most_a_second_and_a_full_disk_only_the_recording(stream
         service.upload("grip", grip())
         service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip"})
         folder = service.data_dir / "recordings"
+        service.call("PUT", "/v1/recordings/take-2.xdf", content=b"another day")
         with service.subscribe("hand") as subscriber:
             service.call("POST", "/v1/recordings", json={"pipeline": "hand", "name": "take.xdf"})
             wait_for(lambda: len(subscriber.hops()) > 40)
@@ -98,18 +100,57 @@ def test_kill_9_loses_at_most_a_second_and_a_full_disk_only_the_recording(stream
                 subscriber.hops(0, lost)[-1]["sample"] - replayed(folder / "take.xdf")[-1]["sample"] <= 1000
             )
 
-            service.wait_for_status("hand", "take-2.xdf", "recording")
+            service.wait_for_status("hand", "take-3.xdf", "recording")
             subscriber.wait(label="fist")
-            wait_for(lambda: (folder / "take-2.xdf").stat().st_size > 100_000)
-            room = (folder / "take-2.xdf").stat().st_size + 20_001
+            wait_for(lambda: (folder / "take-3.xdf").stat().st_size > 100_000)
+            room = (folder / "take-3.xdf").stat().st_size + 20_001
             service.engine().rlimit(psutil.RLIMIT_FSIZE, (room, room))
             status = wait_for(
-                lambda: (s := service.call("GET", "/v1/recordings/take-2.xdf"))["state"] == "failed" and s
+                lambda: (s := service.call("GET", "/v1/recordings/take-3.xdf"))["state"] == "failed" and s
             )
             assert "has stopped: File too large" in status["problem"]
             subscriber.wait(label="fist", fresh=True)
             assert service.status("hand")["recording"] is None
-        assert replayed(folder / "take-2.xdf")[-1]["label"] == "fist"
+        assert replayed(folder / "take-3.xdf")[-1]["label"] == "fist"
+        assert "has stopped" in service.status("hand")["warnings"][-1]
+
+        service.engine().rlimit(psutil.RLIMIT_FSIZE, (0, room))
+        service.refused(507, "POST", "/v1/recordings", json={"pipeline": "hand", "name": "refused"})
+        service.engine().kill()
+        wait_for(
+            lambda: service.http.post("/v1/recordings", json={"pipeline": "hand", "name": "cut"}).is_success
+        )
+        service.process.kill()
+        service.process.wait()
+
+        service.start()
+        found = {each["name"]: each["problem"] for each in service.call("GET", "/v1/recordings")}
+        assert found.pop("take-2.xdf") is None
+        causes = {"cut.xdf": "was killed", "take.xdf": "engine stopped", "take-3.xdf": "File too large"}
+        assert found.keys() == causes.keys()
+        assert all(causes[name] in problem for name, problem in found.items()), found
+        assert "nervelane_failed_recordings 3.0" in service.http.get("/metrics").text
+        service.call("DELETE", "/v1/recordings/cut.xdf")
+        assert "nervelane_failed_recordings 2.0" in service.http.get("/metrics").text
+
+
+def test_cues_are_a_recordings_labels_and_an_edit_loses_no_file(service, follow, stream):
+    subscriber = follow(model=None)
+    with Amplifier(stream):
+        subscriber.wait(state="idle")
+        service.call("POST", "/v1/recordings", json={"pipeline": "hand", "name": "cued"})
+        for label, seconds in (("fist", 60), ("open", 0.4)):
+            service.call("POST", f"{HAND}/cue", json={"label": label, "seconds": seconds})
+            cued_at = service.call("GET", "/v1/time")["time"]
+            subscriber.wait(lambda message, end=cued_at + 1.2: message["sent_at"] > end)
+        service.call("PATCH", HAND, json={"deadline_ms": 200})
+        service.wait_for_status("hand", "cued-2.xdf", "recording")
+        service.call("POST", "/v1/recordings/cued.xdf/stop")
+    states = [service.call("GET", f"/v1/recordings/{name}.xdf")["state"] for name in ("cued", "cued-2")]
+    assert states == ["stored", "stored"]
+    fist, opening = read_recording(service.data_dir / "recordings/cued.xdf").trials
+    assert (fist.label, opening.label) == ("fist", "open")
+    assert (opening.start - fist.stop, opening.stop - opening.start) == pytest.approx((200, 200), abs=2)
 
 
 def test_the_record_command_makes_a_file_to_train_on_and_to_replay(stream, tmp_path, monkeypatch):

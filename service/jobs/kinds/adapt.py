@@ -6,8 +6,8 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.adaptation.adapt import adapt
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.service.errors import ConflictError
-from nervelane.service.jobs.kinds.base import Inputs, OnRecordings, Outcome, SettleSeconds, Stores, Work
-from nervelane.service.store.settings import Name
+from nervelane.service.jobs.kinds.base import Needs, OnRecordings, Outcome, SettleSeconds, Stores, Work
+from nervelane.service.store.folder import Name
 
 
 class AdaptJob(OnRecordings):
@@ -27,20 +27,16 @@ class AdaptJob(OnRecordings):
     def stores_model(self) -> str:
         return self.model
 
-    async def prepare(self, stores: Stores) -> Inputs:
+    async def prepare(self, stores: Stores) -> Needs:
         pipeline = stores.pipelines.get(self.pipeline)
         if (running := pipeline.model) is None:
             raise ConflictError(f'Pipeline "{self.pipeline}" runs no model, so there is none to adapt.')
-        previous = pipeline.stored.previous
-        if previous and any(
-            (self.model, each.id) == (previous.name, previous.model_id) and each.name == self.model
-            for each in stores.models.all()
-        ):
+        if self.pipeline in stores.pipelines.rollbacks_to(self.model):
             raise ConflictError(
                 f'A rollback of pipeline "{self.pipeline}" returns to model "{self.model}". '
                 "Store the new model under another name, or delete that one first."
             )
-        return (await super().prepare(stores)).and_blobs(model=await stores.model_file(running.name))
+        return (await super().prepare(stores))._replace(model=running.name)
 
     def run(self, work: Work) -> Outcome:
         result = adapt(
@@ -62,7 +58,7 @@ class AdaptJob(OnRecordings):
         else:
             try:
                 await stores.pipelines.succeed(
-                    self.pipeline, result["old_model_id"], self.model, result["model_id"]
+                    self.pipeline, result["old_model_id"], result["name"], result["model_id"]
                 )
             except NervelaneError as error:
                 reason = str(error)

@@ -11,7 +11,7 @@ from nervelane.pipelines.analysis.rules import analyze_rules
 from nervelane.pipelines.analysis.states import analyze_states
 from nervelane.pipelines.analysis.synergies import analyze_synergies
 from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Work
-from nervelane.service.store.settings import Name
+from nervelane.service.store.folder import FileName
 
 
 class _Analysis(OnRecordings):
@@ -43,7 +43,7 @@ class StatesJob(_Analysis, settings.StateSettings):
     """Finds states of activity in one recording."""
 
     kind: Literal["analyze_states"]
-    recordings: tuple[Name, ...] = Field(min_length=1, max_length=1)
+    recordings: tuple[FileName, ...] = Field(min_length=1, max_length=1)
 
     def run(self, work: Work) -> Outcome:
         found = analyze_states(*self.open(work), **self._arguments(work))
@@ -55,7 +55,7 @@ class SynergiesJob(_Analysis, settings.SynergySettings):
     """Finds groups of channels that are active together in one recording."""
 
     kind: Literal["analyze_synergies"]
-    recordings: tuple[Name, ...] = Field(min_length=1, max_length=1)
+    recordings: tuple[FileName, ...] = Field(min_length=1, max_length=1)
 
     def run(self, work: Work) -> Outcome:
         return self._outcome(analyze_synergies(*self.open(work), **self._arguments(work)), work)

@@ -1,26 +1,29 @@
 """What a kind of job is. `prepare` runs in the service, and `run` in a worker, perhaps on another machine."""
 
 import dataclasses
+import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.notices import collected
 from nervelane.pipelines.recipes.loading import PRESETS
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.settings import Settings, listed
+from nervelane.pipelines.workers.guarded import guarded
+from nervelane.service.processes.worker import problem_of
+from nervelane.service.runtime.manager import Manager
+from nervelane.service.store.folder import FileName, Name
 from nervelane.service.store.models import Models
 from nervelane.service.store.recordings import Recordings
-from nervelane.service.store.settings import Name
-
-if TYPE_CHECKING:
-    from nervelane.service.runtime.manager import Manager
 
 
 def _is_preset(name: str) -> str:
@@ -41,18 +44,23 @@ SettleSeconds = Annotated[
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
+class Needs(NamedTuple):
+    """What a job reads from the store."""
+
+    paths: Sequence[Path] = ()
+    """Of recordings."""
+    model: str | None = None
+    """A model's name."""
+
+
 @dataclass(frozen=True)
 class Inputs:
     """What a worker gets beside the job's settings."""
 
-    paths: list[Path] = field(default_factory=list)
+    paths: list[Path]
     """Stored recordings."""
-    blobs: dict[str, bytes] = field(default_factory=dict)
-    """Such as a model file. What a route gives to `Board.submit` is under `upload`."""
-
-    def and_blobs(self, **blobs: bytes) -> "Inputs":
-        """The same with more blobs."""
-        return dataclasses.replace(self, blobs=self.blobs | blobs)
+    blobs: dict[str, bytes]
+    """The file of the `model` that the job needs, and a route's `upload`."""
 
 
 class Stores(NamedTuple):
@@ -60,11 +68,7 @@ class Stores(NamedTuple):
 
     models: Models
     recordings: Recordings
-    pipelines: "Manager"
-
-    async def model_file(self, name: str) -> bytes:
-        """A stored model as it is now. Raises `NotFoundError`."""
-        return await self.models.folder.read(self.models.get(name).name)
+    pipelines: Manager
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,6 @@ class Work:
 
     def file(self, name: str) -> Path:
         """Where to write what `/v1/jobs/{id}/files/{name}` will give."""
-        self.folder.mkdir(parents=True, exist_ok=True)
         return self.folder / name
 
 
@@ -90,6 +93,8 @@ class Outcome:
     """JSON values."""
     model: bytes = b""
     """A model file to store as `Kind.stores_model`. Its description joins the result."""
+    warnings: Sequence[str] = ()
+    problem: str | None = None
 
 
 class Kind(Settings):
@@ -102,13 +107,39 @@ class Kind(Settings):
         """The name under which the outcome's model is stored."""
         return None
 
-    async def prepare(self, stores: Stores) -> Inputs:
-        """Check what can be checked at once, and gather the inputs. Nothing here may be CPU-bound."""
-        return Inputs()
+    async def prepare(self, stores: Stores) -> Needs:
+        """Check what can be checked at once, and name the inputs. Nothing here may be CPU-bound."""
+        return Needs()
 
     @abstractmethod
     def run(self, work: Work) -> Outcome:
         """Do the job. A `NervelaneError` becomes its `problem`."""
+
+    def attempt(self, work: Work) -> Outcome:
+        """`run`, with its warnings and any problem in the terms of a request."""
+        with collected() as warnings:
+            try:
+                with guarded(work.backend):
+                    outcome = self.run(work)
+            except Exception as error:
+                outcome = Outcome(problem=self._reworded(problem_of(error), work))
+        return dataclasses.replace(outcome, warnings=[self._reworded(text, work) for text in warnings])
+
+    def _reworded(self, text: str, work: Work) -> str:
+        """Messages name the command line's flags and whole paths. A request has fields, and stored names."""
+        for folder in {work.folder, *(path.parent for path in work.inputs.paths)}:
+            text = text.replace(str(folder / "_")[:-1], "")
+        return re.sub(r"(?<![\w\"-])--(no-)?([a-z][a-z-]*)", self._field_for, text)
+
+    def _field_for(self, flag: re.Match[str]) -> str:
+        name, own = flag[2].replace("-", "_"), type(self).model_fields
+        if flag[1] and name in own:
+            return f"{name}: false"
+        for prefix, fields in (("read.", ReadOptions.model_fields if "read" in own else {}), ("", own)):
+            for found in (name, f"{name}_s", f"{name}_hz"):
+                if found in fields:
+                    return prefix + found
+        return f"policy.{name}" if name in Policy.model_fields else flag[0]
 
     async def conclude(self, stores: Stores, result: dict[str, Any]) -> dict[str, Any]:
         """Act on the result in the service, once any model is stored. Returns the result to show."""
@@ -118,12 +149,12 @@ class Kind(Settings):
 class OnRecordings(Kind):
     """A job that reads stored recordings."""
 
-    recordings: tuple[Name, ...] = Field(min_length=1, max_length=256)
+    recordings: tuple[FileName, ...] = Field(min_length=1, max_length=256)
     """Names under /v1/recordings."""
     read: ReadOptions = Field(default_factory=ReadOptions)
 
-    async def prepare(self, stores: Stores) -> Inputs:
-        return Inputs([await stores.recordings.find(name) for name in self.recordings])
+    async def prepare(self, stores: Stores) -> Needs:
+        return Needs([await stores.recordings.find(name) for name in self.recordings])
 
     def open(self, work: Work) -> list[Recording]:
         """The recordings, in the worker."""

@@ -9,7 +9,7 @@ from nervelane.pipelines import Policy, cross_validate, evaluate
 from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
 from nervelane.service.jobs.kinds.base import (
-    Inputs,
+    Needs,
     OnRecordings,
     Outcome,
     PresetOrRecipe,
@@ -18,7 +18,7 @@ from nervelane.service.jobs.kinds.base import (
     Work,
 )
 from nervelane.service.jobs.kinds.train import Learning
-from nervelane.service.store.settings import Name
+from nervelane.service.store.folder import Name
 
 
 class EvaluateJob(OnRecordings):
@@ -30,8 +30,8 @@ class EvaluateJob(OnRecordings):
     policy: Policy = Field(default_factory=Policy)
     """For the figures about commands."""
 
-    async def prepare(self, stores: Stores) -> Inputs:
-        return (await super().prepare(stores)).and_blobs(model=await stores.model_file(self.model))
+    async def prepare(self, stores: Stores) -> Needs:
+        return (await super().prepare(stores))._replace(model=self.model)
 
     def run(self, work: Work) -> Outcome:
         score = evaluate(

@@ -10,9 +10,9 @@ from nervelane.pipelines import export_features, import_model
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.settings import listed
 from nervelane.service.errors import RefusalError
-from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, PresetOrRecipe, Stores, Work
+from nervelane.service.jobs.kinds.base import Kind, Needs, Outcome, PresetOrRecipe, Stores, Work
 from nervelane.service.jobs.kinds.train import Learning
-from nervelane.service.store.settings import Name
+from nervelane.service.store.folder import Name
 
 
 class ExportFeaturesJob(Learning):
@@ -30,9 +30,8 @@ class ExportFeaturesJob(Learning):
             raise ValueError("give either recipe or model")
         return self
 
-    async def prepare(self, stores: Stores) -> Inputs:
-        inputs = await super().prepare(stores)
-        return inputs.and_blobs(model=await stores.model_file(self.model)) if self.model else inputs
+    async def prepare(self, stores: Stores) -> Needs:
+        return (await super().prepare(stores))._replace(model=self.model)
 
     def run(self, work: Work) -> Outcome:
         source = self.recipe or from_bytes(work.inputs.blobs["model"])

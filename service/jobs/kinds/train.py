@@ -1,15 +1,18 @@
 """The job `train`, and what it shares with the other jobs that fit a recipe."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nervelane.pipelines import train
+from nervelane.pipelines import Model, Recording, atomic, train
 from nervelane.pipelines.limits import MOST_CLASSES
 from nervelane.pipelines.models.file import to_bytes
-from nervelane.pipelines.settings import Text
+from nervelane.pipelines.reports import page
+from nervelane.pipelines.settings import Text, listed
 from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Seed, SettleSeconds, Work
-from nervelane.service.store.settings import Name
+from nervelane.service.store.folder import Name
 
 
 class Learning(OnRecordings):
@@ -27,7 +30,7 @@ class Learning(OnRecordings):
 
 
 class TrainJob(Learning):
-    """Trains a model, and stores it."""
+    """Trains a model, stores it, and writes `report.html`."""
 
     kind: Literal["train"]
     recipe: PresetOrRecipe
@@ -40,4 +43,34 @@ class TrainJob(Learning):
         return self.model
 
     def run(self, work: Work) -> Outcome:
-        return Outcome(model=to_bytes(train(self.recipe, self.open(work), **self.options(work))))
+        recordings = self.open(work)
+        model = train(self.recipe, recordings, **self.options(work))
+        atomic.save(_report(model, recordings), work.file("report.html"))
+        return Outcome(model=to_bytes(model))
+
+
+def _report(model: Model, recordings: Sequence[Recording]) -> bytes:
+    about = model.describe()
+    trials = Counter(trial.label for recording in recordings for trial in recording.trials)
+    facts = [
+        ("Id", model.id),
+        ("Gives", model.purpose),
+        ("Channels", f"{listed(model.channels)}, at {model.rate_hz:g} Hz"),
+        ("Window", f"{about['window_ms']:g} ms, every {about['hop_ms']:g} ms"),
+    ]
+    taught = [(name, trials[name]) for name in model.classes]
+    return page.render(
+        "A trained model",
+        page.note(listed(recording.name for recording in recordings)),
+        *map(page.warning, about["warnings"]),
+        page.table(("", ""), facts),
+        page.section("What it was shown", page.table(("Class", "Trials"), taught)) if taught else None,
+        page.section(
+            "Next",
+            page.paragraph(
+                "Training gives no score. Evaluate the model on repetitions that it has not seen, or "
+                "cross-validate its recipe. Then give it to a pipeline, and watch its predictions "
+                "before you arm it."
+            ),
+        ),
+    )

@@ -1,12 +1,17 @@
 """Which configuration liblsl gets. A stand-in takes pylsl's place, so that no test can reach a network."""
 
+import socket
 import sys
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import find_streams
+from nervelane.pipelines.lsl.player import open_outlet
+from tests.support.outlet import unique_name
 
 load = library._load.__wrapped__
 
@@ -72,3 +77,24 @@ def test_without_a_bundled_liblsl(monkeypatch, tmp_path, has_mne_lsl):
     else:
         with pytest.raises(StreamError, match="pip install --no-deps mne-lsl"):
             load()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can tie a socket to an interface")
+@pytest.mark.parametrize(("is_confined", "interface"), [(True, b"lo\0"), (False, b"")])
+def test_an_outlet_takes_only_this_machines_connections_where_lsl_is_confined(
+    monkeypatch, is_confined, interface
+):
+    monkeypatch.setattr(library, "is_confined", lambda: is_confined)
+    before = set(psutil.Process().net_connections("inet4"))
+    outlet = open_outlet(unique_name(), "Test", 1, 0, "string")
+    opened = [each for each in psutil.Process().net_connections("inet4") if each not in before]
+    everywhere = [each for each in opened if each.laddr.ip == "0.0.0.0" and each.laddr.port > 16571]
+    assert {each.type for each in everywhere} == {socket.SOCK_STREAM, socket.SOCK_DGRAM}
+    for each in everywhere:
+        with socket.fromfd(each.fd, each.family, each.type) as found:
+            assert found.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16) == interface
+    (stream,) = (each for each in find_streams() if each.summary["name"] == outlet.get_info().name())
+    inlet = library.pylsl().StreamInlet(stream.info, recover=False)
+    inlet.open_stream(30)
+    outlet.push_sample(["heard"])
+    assert inlet.pull_sample(30)[0] == ["heard"]

@@ -57,3 +57,15 @@ def test_a_command_that_waits_is_never_sent_after_a_disarm():
     connection.mailbox.put("disarmed", overtake=True)
     assert connection.taken == ["disarmed"]
     assert connection.mailbox.flush() and connection.taken == ["disarmed"]
+
+
+def test_a_stalled_subscriber_still_gets_its_events_up_to_a_limit():
+    connection = Connection(room=0)
+    for number in range(300):
+        connection.mailbox.put(number, is_event=True)
+        connection.put("heartbeat")
+        connection.mailbox.flush()
+    connection.room = 999
+    assert connection.mailbox.flush()
+    assert connection.taken == [*range(45, 300), "heartbeat"]
+    assert sum(connection.drops) == 600 - 256

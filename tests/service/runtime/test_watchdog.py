@@ -101,3 +101,13 @@ def test_a_command_from_before_a_disarm_is_not_repeated_after_arming():
     bench.watchdog.armed = True
     bench.run_until(1)
     assert {m["label"] for m in bench.sent[count:]} == {"stop"}
+
+
+def test_every_message_counts_the_events_so_far():
+    bench = Bench()
+    event = dataclasses.asdict(Decision("active", "target", 7, event={"marker": "row", "sample": 0}))
+    times = {"alive_until": 0.2, "decision_until": 0.1, "waiting": "idle", "ended": False}
+    bench.watchdog.report({"hops": [(event, 0.0)] * 2, **times})
+    bench.run_until(0.3)
+    assert [message.get("events") for message in bench.sent[:3]] == [None, 1, 2]
+    assert {message["events"] for message in bench.sent[3:]} == {2} and bench.sent[-1]["state"] == "no_signal"
