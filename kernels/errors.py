@@ -5,6 +5,10 @@ class NervelaneError(Exception):
     """A problem with the user's input or machine. The message says what was found and the remedy."""
 
 
+class MultilineError(NervelaneError):
+    """The line breaks in its message are meant, as in a compiler's output. In any other, a name has them."""
+
+
 class BackendError(NervelaneError):
     """The requested back end can't be used."""
 

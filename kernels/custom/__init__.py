@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backend import Array, Backend, Step, twin
-from nervelane.kernels.errors import NervelaneError
+from nervelane.kernels.errors import MultilineError
 from nervelane.kernels.workspace import Workspace
 
 
-class PluginError(NervelaneError):
+class PluginError(MultilineError):
     """A plug-in's code has failed."""
 
 

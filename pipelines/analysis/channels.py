@@ -22,7 +22,7 @@ from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Examples, Layout
 from nervelane.pipelines.training.folds import refuse_copies
@@ -50,6 +50,7 @@ class ChannelChoice(Findings):
     by: str
     held_out: str
     warnings: list[str]
+    read_warnings: list[str]
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -178,6 +179,7 @@ def analyze_channels(
         by=nested.by,
         held_out=nested.held_out,
         warnings=warnings,
+        read_warnings=reading_warnings(recordings),
     )
 
 

@@ -29,7 +29,7 @@ def channels(choice: "ChannelChoice") -> bytes:
     kept = [[name in row["chosen"] for name in ever] for row in curve]
     return page.render(
         f"The best {last['count']} of {total} {what}",
-        *map(page.warning, choice.warnings),
+        *map(page.warning, (*choice.read_warnings, *choice.warnings)),
         page.figures(
             {
                 f"With {last['count']}": f"{last['holdout_accuracy']:.1%}",
@@ -55,7 +55,7 @@ def states(found: "States") -> bytes:
     tried = Series("", list(found.silhouettes), list(found.silhouettes.values()), points=True)
     return page.render(
         f"{len(names)} states in {recording.name}",
-        *map(page.warning, found.warnings),
+        *map(page.warning, (*recording.warnings, *found.warnings)),
         charts.timeline("When", names, [Track("Event", spans)], stop=recording.samples / recording.rate_hz),
         _table(found.table()),
         charts.heat_map(f"Mean amplitude ({recording.unit})", names, found.columns, amplitudes, form=".3g"),
@@ -84,7 +84,7 @@ def synergies(found: "Synergies") -> bytes:
     )
     return page.render(
         f"Synergies in {recording.name}",
-        *map(page.warning, found.warnings),
+        *map(page.warning, (*recording.warnings, *found.warnings)),
         page.figures({"Synergies": str(len(groups)), "Activity explained": f"{explained:.0%}"}),
         page.note(f"Chosen from {found.biclusters:,} biclusters in {found.windows:,} windows."),
         *(pictures if groups else ()),
@@ -99,7 +99,7 @@ def rules(found: "Rules") -> bytes:
     names = [f"{' + '.join(rule['channels'])} → {rule['class']}" for rule in best]
     return page.render(
         f"{len(found.rules)} rules from active channels to classes",
-        *map(page.warning, found.warnings),
+        *map(page.warning, (*found.read_warnings, *found.warnings)),
         charts.bars(
             "Each class's surest rule", names, [rule["confidence"] for rule in best], form=".0%", most=1
         )

@@ -16,7 +16,7 @@ from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import RuleSettings, checked
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.training.material import gather
 
 _MOST_SETS = 1_000_000
@@ -37,6 +37,7 @@ class Rules(Findings):
     """(classes, channels)"""
     windows: int
     warnings: list[str]
+    read_warnings: list[str]
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -123,6 +124,7 @@ def analyze_rules(
         active_shares=np.array(shares),
         windows=windows,
         warnings=[] if rules else [nothing],
+        read_warnings=reading_warnings(recordings),
     )
 
 

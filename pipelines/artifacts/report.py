@@ -42,7 +42,7 @@ def render(cleaning: "Cleaning") -> bytes:
         f"Artifacts in {original.name}",
         page.figures(headline),
         page.paragraph(found.coverage()),
-        *map(page.warning, cleaning.warnings),
+        *map(page.warning, (*original.warnings, *cleaning.warnings)),
         page.section(
             "Signal",
             page.note(

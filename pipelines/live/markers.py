@@ -1,5 +1,6 @@
 """Gives each marker the index of its sample, whichever of the two arrives first."""
 
+import functools
 import threading
 from collections import deque
 from typing import Any
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.channels.triggers import Onsets
 from nervelane.pipelines.errors import StreamError
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import ROUND_S, Discovery, Selector, pick
+from nervelane.pipelines.lsl.discovery import ROUND_S, Discovery, Selector, pick, pick_markers_of
 from nervelane.pipelines.lsl.inlet import MarkerInlet, marker_text
 
 _HISTORY_S = 10.0
@@ -86,7 +87,11 @@ class Trigger:
 class MarkerFeed:
     """Keeps a marker stream connected on a thread of its own, since connecting would hold up the signal."""
 
-    def __init__(self, selector: Selector, discovery: Discovery, stopped: threading.Event) -> None:
+    def __init__(
+        self, selector: Selector, discovery: Discovery, stopped: threading.Event, *, of_signal: bool = False
+    ) -> None:
+        """With `of_signal`, `selector` is a signal's, and the markers are those that go with it."""
+        self._pick = pick_markers_of if of_signal else functools.partial(pick, signal=False)
         self._selector, self._discovery, self._stopped = selector, discovery, stopped
         self._received: deque[tuple[float, str]] = deque(maxlen=_MOST_WAITING)
         self.problem: str | None = "Looking for the marker stream."
@@ -102,7 +107,7 @@ class MarkerFeed:
             if (streams := self._discovery.since(asked_at)) is None:
                 continue
             try:
-                self._read(MarkerInlet(pick(streams, self._selector, signal=False)))
+                self._read(MarkerInlet(self._pick(streams, self._selector)))
             except StreamError as error:
                 self.problem = f"Markers: {error}"
             # A search that the signal has only just asked for will do, so that both connect together.

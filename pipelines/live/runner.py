@@ -1,6 +1,7 @@
 """A pipeline's ingest thread: find the stream, read it until it fails, and start again."""
 
 import contextlib
+import functools
 import logging
 import threading
 from collections import Counter
@@ -84,16 +85,19 @@ class Runner:
     def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> "Future[None]":
         """Start a recording. The future is done when its file is open.
 
-        The markers default to the pipeline's own, or else to the one stream of type Markers. One that
+        The markers default to the pipeline's own, or else to those that go with its signal. One that
         `is_cued` takes none, since a calibration gives its labels.
         """
         self.stop_recording()
         own = self._settings.markers and self._settings.markers.source
-        selector = markers or own or Selector(type="Markers")
+        named = markers or own
+        feed = functools.partial(
+            MarkerFeed, named or self._settings.source, self._discovery, of_signal=not named
+        )
         recorder = Recorder(
             path,
             self._backend.name,
-            lambda stopped: None if is_cued else MarkerFeed(selector, self._discovery, stopped),
+            lambda stopped: None if is_cued else feed(stopped),
             lambda problem: self._emit("recording_failed", {"problem": problem}),
         )
         with self._lock:

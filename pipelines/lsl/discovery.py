@@ -1,5 +1,6 @@
 """Finds streams, and picks the one that a pipeline names."""
 
+import re
 import threading
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +15,7 @@ from nervelane.pipelines.settings import Settings, Text, listed
 ROUND_S = 1.0
 """The newest outlet on a machine answers at once, and the others after half a second."""
 _HEAD_START_S = 5.0
+_MARKERS_SUFFIX = r"([\W_]*(marker|trigger|event|annotation)s?(stream)?)?"
 
 
 class Selector(Settings):
@@ -91,6 +93,38 @@ def pick(streams: list[Found], selector: Selector, *, signal: bool) -> Found:
         raise StreamError(f"Stream {named[0]} doesn't carry {kind}.")
     visible = f"Visible are {listed(streams, 6)}." if streams else "No stream is visible."
     raise StreamError(f"No stream has {what}. {visible} {library.reach()}")
+
+
+def pick_markers_of(streams: list[Found], source: Selector) -> Found:
+    """The stream of type Markers that goes with a signal, and can't be another amplifier's."""
+    signal, usual = pick(streams, source, signal=True), Selector(type="Markers")
+    others = [s for s in streams if s.is_signal and s is not signal and not _share_a_source(s, signal)]
+    markers = [s for s in streams if not s.is_signal and s.summary["type"] == usual.type]
+    own = [
+        each
+        for each in markers
+        if _kinship(each, signal) > max((_kinship(each, other) for other in others), default=0)
+    ]
+    if markers and others and not own:
+        raise StreamError(
+            f"{listed(markers)} may belong to another amplifier: {listed(others, 6)}. "
+            "To record a marker stream all the same, name it."
+        )
+    return pick(own or streams, usual, signal=False)
+
+
+def _share_a_source(first: Found, second: Found) -> bool:
+    return bool(first.summary["source_id"]) and first.summary["source_id"] == second.summary["source_id"]
+
+
+def _kinship(markers: Found, signal: Found) -> int:
+    """2 for the signal's source id, 1 for its name, as in `amp-markers`, and else 0."""
+    for kinship, key in ((2, "source_id"), (1, "name")):
+        if (stem := signal.summary[key]) and re.fullmatch(
+            re.escape(stem) + _MARKERS_SUFFIX, markers.summary[key], re.IGNORECASE
+        ):
+            return kinship
+    return 0
 
 
 class Discovery:

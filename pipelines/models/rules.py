@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.trees import Trees
+from nervelane.pipelines.settings import printable
 
 
 def as_rules(trees: Trees, names: Sequence[str], leaf_text: Callable[[NDArray[np.float32]], str]) -> str:
@@ -26,7 +27,7 @@ def as_rules(trees: Trees, names: Sequence[str], leaf_text: Callable[[NDArray[np
             (right, depth + 1, f"if {name} > {threshold}"),
             (left, depth + 1, f"if {name} <= {threshold}"),
         ]
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))
 
 
 def class_leaf(classes: Sequence[Any] | NDArray[Any], shares: NDArray[np.float32]) -> str:

@@ -8,6 +8,7 @@ from typing import Literal
 
 from nervelane.pipelines.atomic import FilePath
 from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.notices import collected
 from nervelane.pipelines.recordings import events_file
 from nervelane.pipelines.recordings.assemble import assemble, explained
 from nervelane.pipelines.recordings.labels import runs
@@ -70,6 +71,12 @@ def read_recording(
 
 def open_recording(path: Path, options: ReadOptions, events: Path | None = None) -> Recording:
     """Open a file or a folder with options that are already checked. `events` is a table of its labels."""
+    with collected() as warnings:
+        recording = _open(path, options, events)
+    return dataclasses.replace(recording, warnings=tuple(warnings))
+
+
+def _open(path: Path, options: ReadOptions, events: Path | None) -> Recording:
     with explained(path.name):
         path = _main_file(path)
         source = open_source(path, options)

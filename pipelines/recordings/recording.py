@@ -59,6 +59,8 @@ class Recording:
     """What the file holds beside `channels` and `targets`."""
     positions: Mapping[str, Point] = field(default_factory=dict)
     """Of the channels whose electrodes the file places."""
+    warnings: tuple[str, ...] = ()
+    """What the reader logged, such as that the file is cut off."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.rate_hz <= MOST_RATE_HZ:
@@ -212,3 +214,8 @@ def number_repetitions(spans: Sequence[tuple[int, int, str]]) -> tuple[Trial, ..
 def changes(column: NDArray[Any]) -> tuple[int, ...]:
     """The samples that differ from the one before."""
     return tuple((np.flatnonzero(column[1:] != column[:-1]) + 1).tolist())
+
+
+def reading_warnings(recordings: Sequence[Recording]) -> list[str]:
+    """Those of all the recordings, each once."""
+    return list(dict.fromkeys(text for recording in recordings for text in recording.warnings))

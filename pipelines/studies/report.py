@@ -44,7 +44,7 @@ def render(study: "Study") -> bytes:
     rivals = sum(row["behind_low"] <= 0 for row in table[1:])
     return page.render(
         f"Study {study.plan.name}",
-        *map(page.warning, description["warnings"]),
+        *map(page.warning, (*study.read_warnings, *description["warnings"])),
         page.figures(
             {
                 "Best": format(values[0], measure.form),

@@ -35,6 +35,7 @@ class Study(Findings):
     scores: dict[tuple[int, str], list[dict[str, Any]]]
     computed: dict[str, int]
     """How many tasks this run did. It found the others' results in the cache."""
+    read_warnings: Sequence[str] = ()
 
     def describe(self) -> dict[str, Any]:
         alone = "With one person, the intervals are over folds, which share data. They are too narrow."

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 
 import safetensors
 
-from nervelane.kernels.errors import NervelaneError
+from nervelane.kernels.errors import MultilineError, NervelaneError
 from nervelane.pipelines import atomic
 from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.reader import open_recording
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.reports.tables import as_csv
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.settings import listed, printable
 from nervelane.pipelines.studies import tasks
 from nervelane.pipelines.studies.plan import Plan, load_plan
 from nervelane.pipelines.studies.results import Study
@@ -57,12 +57,12 @@ def run_study(
             runner = _Runner(plan, cache, backend, progress or silent)
             runner.run(crew)
         if runner.problems:
-            raise NervelaneError(
+            raise MultilineError(
                 f"{size - len(runner.scores)} of the study's {size} results are missing. The others are "
                 "kept, so mend or remove these and run it again.\n"
-                + "\n".join(sorted(runner.problems)[:_MOST_PROBLEMS])
+                + "\n".join(map(printable, sorted(runner.problems)[:_MOST_PROBLEMS]))
             )
-        study = Study(plan, runner.scores, runner.computed)
+        study = Study(plan, runner.scores, runner.computed, runner.read_warnings)
         study.save_table(folder / "table.csv")
         for name, rows in (("people.csv", study.people()), ("folds.csv", study.folds())):
             save(as_csv(list(rows[0]), rows), folder / name)
@@ -115,6 +115,7 @@ class _Runner:
     """By the candidate's number and the person."""
     computed: dict[str, int] = field(default_factory=lambda: {"features": 0, "scores": 0})
     problems: list[str] = field(default_factory=list)
+    read_warnings: list[str] = field(default_factory=list)
     _ready: deque[_Task] = field(default_factory=deque)
 
     def run(self, crew: Workers) -> None:
@@ -155,6 +156,7 @@ class _Runner:
         except NervelaneError as error:
             self.problems.append(f"{person}: {error}")
             return
+        self.read_warnings += [f"{person}: {text}" for text in reading_warnings(recordings)]
         shared = study.model_dump(mode="json", include={"classes", "settle_s", "by", "folds", "seed"})
         source = _digest(version("nervelane"), self.backend, shared, *map(_fingerprint, recordings))
         lacking: dict[Recipe, list[tuple[int, Path]]] = {}

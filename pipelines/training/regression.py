@@ -13,7 +13,7 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.errors import TrainingError
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.settings import listed
 from nervelane.pipelines.training.targets import as_values, read_values
@@ -135,7 +135,8 @@ def render(
             lines = [charts.Series("Target", times, truth[own]), charts.Series("Estimate", times, found[own])]
             curves.append(charts.lines(f"{name} in {recording.name}", lines, x_label="Time (s)"))
     table = page.table(*fold_table(folds)) if folds else None
-    return page.render(title, *map(page.paragraph, estimates.score().summary()), table, *curves)
+    warnings = map(page.warning, reading_warnings(recordings))
+    return page.render(title, *warnings, *map(page.paragraph, estimates.score().summary()), table, *curves)
 
 
 def _shown(r2: float | None) -> str:

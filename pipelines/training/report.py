@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nervelane.pipelines.recordings.recording import changes
+from nervelane.pipelines.recordings.recording import changes, reading_warnings
 from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Track
 from nervelane.pipelines.reports.page import Part
@@ -88,6 +88,7 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
     return page.render(
         title,
         page.note(listed(recording.name for recording in tally.recordings)),
+        *map(page.warning, reading_warnings(tally.recordings)),
         page.figures(figures),
         page.warning("These trials don't show that the model is better than chance.")
         if result.p_value >= SIGNIFICANCE

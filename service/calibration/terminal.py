@@ -74,12 +74,13 @@ def _follow(service: Remote, path: str, note: Note) -> dict[str, Any]:
             text = f"{showing['cue']:3}  {showing['label'].upper():<24}repetition {showing['repetition'] + 1}"
             text += f", and then {following}" if following and showing["label"] == calibration["rest"] else ""
         if text and text != said:
-            note(_clear() + _printable(text))
+            _clear()
+            note(text)
             said = text
         if showing and sys.stderr.isatty():
             print(f"\r     {max(showing['stop'] - now, 0):4.1f} s", end="", file=sys.stderr, flush=True)
         time.sleep(_POLL_S)
-    print(_clear(), end="", file=sys.stderr)
+    _clear()
     return dict(calibration)
 
 
@@ -88,7 +89,7 @@ def _review(calibration: dict[str, Any], note: Note) -> list[int]:
     kept = {str(cue["cue"]): cue for cue in calibration["cues"] if cue["state"] == "kept"}
     for number, cue in kept.items():
         if cue["problem"]:
-            note(_printable(f"Cue {number}, {cue['label']}: {cue['problem']}"))
+            note(f"Cue {number}, {cue['label']}: {cue['problem']}")
     while calibration["state"] == "review":
         numbers = set(_ask("To do cues again, type their numbers. Enter goes on: ").replace(",", " ").split())
         if numbers <= kept.keys():
@@ -104,10 +105,6 @@ def _ask(prompt: str) -> str:
     return sys.stdin.readline().strip()
 
 
-def _clear() -> str:
-    return "\r\x1b[K" if sys.stderr.isatty() else ""
-
-
-def _printable(text: str) -> str:
-    """A marker from the network must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+def _clear() -> None:
+    if sys.stderr.isatty():
+        print("\r\x1b[K", end="", file=sys.stderr, flush=True)

@@ -40,8 +40,8 @@ def adapt(
         common.print_json(result.model.describe() | result.describe())
         return
     if result.flipped:
-        print("The armband is the other way up.")
+        common.say("The armband is the other way up.")
     elif abs(result.rotation) >= 0.5:
-        print(f"The armband has turned by {result.rotation:g} of its {len(old.channels)} places.")
-    print(result.comparison)
-    print(f"Wrote {output}: model {result.model.id}.")
+        common.say(f"The armband has turned by {result.rotation:g} of its {len(old.channels)} places.")
+    common.say(result.comparison)
+    common.say(f"Wrote {output}: model {result.model.id}.")

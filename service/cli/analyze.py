@@ -98,9 +98,11 @@ def channels(
         choice.save_recipe(output)
     present(choice, report, csv, as_json)
     if not as_json:
-        print(f"All {len(choice.candidates)} give {choice.all_accuracy:.1%}. Held out: {choice.held_out}.")
+        common.say(
+            f"All {len(choice.candidates)} give {choice.all_accuracy:.1%}. Held out: {choice.held_out}."
+        )
         if output:
-            print(f"Wrote {output}. Train it on the same files.")
+            common.say(f"Wrote {output}. Train it on the same files.")
 
 
 @app.command()
@@ -142,7 +144,7 @@ def states(
         found.save_events(output)
     present(found, report, csv, as_json)
     if output and not as_json:
-        print(f"Wrote {len(found.events)} events. Train with `--events {output} --rest STATE`.")
+        common.say(f"Wrote {len(found.events)} events. Train with `--events {output} --rest STATE`.")
 
 
 @app.command()

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from nervelane.kernels.errors import NervelaneError
+from nervelane.kernels.errors import MultilineError, NervelaneError
 from nervelane.service.cli import (
     adapt,
     analyze,
     bench,
     calibrate,
     clean,
+    common,
     demo,
     doctor,
     explain,
@@ -65,7 +66,7 @@ def _show_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(version("nervelane"))
+        common.say(version("nervelane"))
         raise typer.Exit
 
 
@@ -80,12 +81,16 @@ def _options(
 
 def main() -> None:
     """Run a command. A user's mistake gets one message, and no traceback."""
-    logging.basicConfig(level=logging.WARNING, format="%(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(common.NoteFormatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("nervelane.kernels.backend").setLevel(logging.INFO)
     try:
         app()
     except NervelaneError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        text = f"Error: {error}"
+        for line in text.split("\n") if isinstance(error, MultilineError) else [text]:
+            common.note(line)
         sys.exit(1)
     except BrokenPipeError:  # As after `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -39,10 +39,11 @@ def bench(
 def _print(found: dict[str, Any], most: int) -> None:
     from nervelane.service.bench.hops import POINTS
 
-    print(
-        "{channels} channels of simulated noise at {rate:g} Hz, with a hop every {hop_ms:.4g} ms.\n".format(
+    common.say(
+        "{channels} channels of simulated noise at {rate:g} Hz, with a hop every {hop_ms:.4g} ms.".format(
             **found
-        )
+        ),
+        "",
     )
     common.print_table(
         ("A hop, µs", "", *POINTS),
@@ -52,7 +53,7 @@ def _print(found: dict[str, Any], most: int) -> None:
             for how, times in (("paced", paced), ("back to back", paced["back_to_back"]))
         ),
     )
-    print(f"\nFrom LSL to websocket on {found['backend']}, ms")
+    common.say("", f"From LSL to websocket on {found['backend']}, ms")
     common.print_table(
         ("Pipelines", *POINTS, "Hops", "Missed"),
         (
@@ -61,7 +62,9 @@ def _print(found: dict[str, Any], most: int) -> None:
         ),
     )
     if found["pipelines"] == 0:
-        print("\nNot even one pipeline keeps up. Use a longer hop_ms, fewer channels, or a GPU.")
+        common.say("", "Not even one pipeline keeps up. Use a longer hop_ms, fewer channels, or a GPU.")
     else:
         beyond = " More may: see --most." if found["pipelines"] == most else ""
-        print(f"\nPipelines that fit, with no hop missed and p99 within a hop: {found['pipelines']}.{beyond}")
+        common.say(
+            "", f"Pipelines that fit, with no hop missed and p99 within a hop: {found['pipelines']}.{beyond}"
+        )

@@ -127,9 +127,9 @@ def calibrate(
     if as_json:
         common.print_json({"recording": recording, "model": model, "live": is_live, **results})
     elif is_live:
-        print(f'Pipeline "{pipeline}" is armed, with model "{model}".')
+        common.say(f'Pipeline "{pipeline}" is armed, with model "{model}".')
     else:
-        print(f'Model "{model}" is stored. {stays}')
+        common.say(f'Model "{model}" is stored. {stays}')
 
 
 def _run(service: "Remote", job: dict[str, Any]) -> dict[str, Any]:

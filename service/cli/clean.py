@@ -62,13 +62,13 @@ def clean(
     if as_json:
         common.print_json(facts)
         return
-    print(f"Wrote {output}, with {len(facts['removed'])} of {facts['components']} components removed.")
-    print(cleaning.components.coverage())
+    common.say(f"Wrote {output}, with {len(facts['removed'])} of {facts['components']} components removed.")
+    common.say(cleaning.components.coverage())
     if facts["removed"]:
         headings = ("component", "reason", "score")
         common.print_table(headings, ([each[name] for name in headings] for each in facts["removed"]))
     if report is not None:
-        print(f"Wrote {report}.")
+        common.say(f"Wrote {report}.")
 
 
 def _numbers(text: str | None, flag: str) -> list[int]:

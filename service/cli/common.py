@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
@@ -52,9 +53,34 @@ def print_json(value: Any) -> None:
     print(json.dumps(value))
 
 
+def print_json_line(value: Any) -> None:
+    """One of many. It is ASCII, since JSON by itself leaves some control characters as they are."""
+    from pydantic_core import to_json
+
+    sys.stdout.buffer.write(to_json(value, ensure_ascii=True) + b"\n")
+
+
+def say(*lines: str) -> None:
+    """The command's output. Commands print only through this module, so that no name steers the terminal."""
+    print(*map(_plain, lines), sep="\n", flush=True)
+
+
 def note(text: str) -> None:
     """Tell the user something, without mixing it into the command's output."""
-    print(text, file=sys.stderr, flush=True)
+    print(_plain(text), file=sys.stderr, flush=True)
+
+
+class NoteFormatter(logging.Formatter):
+    """Logs a message as `note` prints it."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        return _plain(record.message)
+
+
+def _plain(value: object) -> str:
+    from nervelane.pipelines.settings import printable
+
+    return printable(str(value))
 
 
 def check_output(output: Path, inputs: Sequence[Path]) -> None:
@@ -71,10 +97,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, as
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = (Column(Text(heading), overflow="fold") for heading in headings)
+    columns = (Column(Text(_plain(heading)), overflow="fold") for heading in headings)
     table = Table(*columns, box=None, pad_edge=False, show_header=any(headings))
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(_plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 240, stderr=as_note).print(table)
 
 
@@ -103,4 +129,4 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
         *columns, console=Console(stderr=True), transient=True, disable=hidden, redirect_stdout=False
     ) as bar:
         task = bar.add_task("", total=1)
-        yield lambda share, step: bar.update(task, completed=share, description=step)
+        yield lambda share, step: bar.update(task, completed=share, description=_plain(step))

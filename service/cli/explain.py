@@ -23,10 +23,10 @@ def explain(
         common.print_json({"classifiers": members})
         return
     for member in members:
-        print(f"{member['key']} ({member['stage']})")
+        common.say(f"{member['key']} ({member['stage']})")
         if member["importance"] is None:
-            print("It has no trees that were grown here, so there is nothing to show.\n")
+            common.say("It has no trees that were grown here, so there is nothing to show.", "")
             continue
         shares = [(name, f"{share:.1%}") for name, share in member["importance"].items()]
         common.print_table(("Feature", "Importance"), shares[:top])
-        print(f"\n{member['rules']}\n" if member["rules"] else "")
+        common.say(*(["", *member["rules"].split("\n"), ""] if member["rules"] else []))

@@ -64,7 +64,7 @@ def export_features(
         common.print_json(table.describe())
         return
     names = ", ".join(f"{n}: {name}" for n, name in enumerate(table.class_names or table.target_names))
-    print(
+    common.say(
         f"Wrote {output}: {len(table.features)} windows of {table.features.shape[1]} features. "
         f"The {'labels' if table.class_names else 'targets'} are {names}."
     )

@@ -118,16 +118,22 @@ def save(model: "Model", output: Path, as_json: bool) -> None:
     if as_json:
         common.print_json(description)
         return
-    print(f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, for {model.purpose}.")
+    common.say(
+        f"Wrote {output}: {len(model.channels)} channels at {model.rate_hz:g} Hz, for {model.purpose}."
+    )
     for fit in description["fits"]:
         if fit["stage"] == "ica":
-            print(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
+            common.say(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
         elif fit["stage"] == "fbcca":
-            print(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
+            common.say(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
         elif (accuracy := fit.get("checked_accuracy")) is not None:
-            print(f"{fit['library']}'s {fit['trees']} trees get {accuracy:.1%} of the exported rows right.")
+            common.say(
+                f"{fit['library']}'s {fit['trees']} trees get {accuracy:.1%} of the exported rows right."
+            )
         elif (r2 := fit.get("checked_r2")) is not None:
-            print(f"{fit['library']}'s {fit['trees']} trees reach an R² of {r2:.3f} on the exported rows.")
+            common.say(
+                f"{fit['library']}'s {fit['trees']} trees reach an R² of {r2:.3f} on the exported rows."
+            )
 
 
 @reads_recordings
@@ -140,7 +146,6 @@ def predict(
     backend: Backend = BackendName.auto,
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
-    from pydantic_core import to_json
 
     from nervelane import pipelines
     from nervelane.pipelines.decoding.decision import message
@@ -166,7 +171,7 @@ def predict(
                 latency_ms=0.0,
                 model=model.stem,
             )
-            sys.stdout.buffer.write(to_json(fields) + b"\n")
+            common.print_json_line(fields)
             if progress and seq % 256 == 0:
                 progress(sample / recording.samples, "")
     sys.stdout.flush()
@@ -186,4 +191,4 @@ def export(
     recording = open_file(file)
     common.check_output(output, inputs=[file])
     write(recording, output)
-    print(f"Wrote {output}.")
+    common.say(f"Wrote {output}.")

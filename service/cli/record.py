@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import signal
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +24,7 @@ def record(
     pipeline: Annotated[str | None, typer.Option(help="Or a pipeline of a running service.")] = None,
     url: Url = DEFAULT_URL,
     markers: Annotated[
-        str | None, typer.Option(help="The stream of labels.", show_default="the one of type Markers")
+        str | None, typer.Option(help="The stream of labels.", show_default="the signal's own")
     ] = None,
     seconds: Annotated[
         float | None, typer.Option(min=0, help="How long.", show_default="until Ctrl-C")
@@ -50,7 +49,7 @@ def record(
         written = [output]
     else:
         written = recording.record_pipeline(output, pipeline or "", url, markers, seconds, common.note)
-    print(f"Wrote {', '.join(map(str, written))}.")
+    common.say(f"Wrote {', '.join(map(str, written))}.")
 
 
 def replay(
@@ -60,7 +59,6 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Compute a recording's decisions again, and report differences."""
-    from pydantic_core import to_json
 
     from nervelane.pipelines import Decision
     from nervelane.pipelines.journal.replay import replay as run
@@ -69,11 +67,11 @@ def replay(
         raise NervelaneError("Give either --decisions or --json.")
 
     def show(decision: Decision, time_s: float) -> None:
-        sys.stdout.buffer.write(to_json({"timestamp": time_s, **dataclasses.asdict(decision)}) + b"\n")
+        common.print_json_line({"timestamp": time_s, **dataclasses.asdict(decision)})
 
     with contextlib.nullcontext(None) if decisions else common.progress_bar("Replaying") as progress:
         found = run(file, backend.value, show if decisions else None, progress)
-    tell = common.note if decisions else print
+    tell = common.note if decisions else common.say
     if as_json:
         common.print_json(dataclasses.asdict(found))
     else:

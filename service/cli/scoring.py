@@ -110,7 +110,7 @@ def cross_validate(
         )
     if not as_json:
         common.print_table(*(regression.fold_table if loaded.regressors else fold_table)(result.folds))
-        print()
+        common.say()
     _show(result, report, as_json)
 
 
@@ -122,9 +122,9 @@ def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: 
         common.print_json(dataclasses.asdict(result))
         return
     if isinstance(result, RegressionScore):
-        print(*result.summary(), sep="\n")
+        common.say(*result.summary())
     else:
-        print(*summary(result), "", sep="\n")
+        common.say(*summary(result), "")
         common.print_confusion(result.classes, result.confusion)
     if report:
-        print(f"Wrote {report}.")
+        common.say(f"Wrote {report}.")

@@ -15,4 +15,4 @@ def share(model: ModelFile, output: ModelOutput, as_json: AsJson = False) -> Non
     if as_json:
         common.print_json(copy.describe())
     else:
-        print(f"Wrote {output}, without the wearer's signal. It can't be adapted, so keep {model} too.")
+        common.say(f"Wrote {output}, without the wearer's signal. It can't be adapted, so keep {model} too.")

@@ -48,4 +48,4 @@ def study(
         common.print_json(description)
         return
     common.print_table(*report.ranking(found))
-    print(f"Wrote table.csv, people.csv, folds.csv and report.html to {output}.")
+    common.say(f"Wrote table.csv, people.csv, folds.csv and report.html to {output}.")

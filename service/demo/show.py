@@ -24,6 +24,7 @@ from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.simulation.wearer import Wearer
 from nervelane.pipelines.training.targets import read_values
+from nervelane.service.cli import common
 from nervelane.service.cli.common import progress_bar
 from nervelane.service.config import load_config
 from nervelane.service.demo.material import Material
@@ -45,15 +46,15 @@ def run(
 ) -> None:
     """Run until `seconds` of decisions have been shown, or Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    print(material.introduction, flush=True)
+    common.say(material.introduction)
     backend = get_backend(backend).name
     with progress_bar("Training") as progress:
         model = train(
             material.recipe, material.training, classes=classes, rest=rest, backend=backend, progress=progress
         )
-    print(f"Trained on the back end {backend}, for {model.purpose}.", flush=True)
+    common.say(f"Trained on the back end {backend}, for {model.purpose}.")
     if model.classes and model.rest is None and not model.recipe.epochs:
-        print("The model has no rest class, so it commands motion at rest too. See --rest.")
+        common.say("The model has no rest class, so it commands motion at rest too. See --rest.")
 
     stream = f"nervelane-demo-{os.getpid()}"
     played = material.played
@@ -66,8 +67,10 @@ def run(
             with contextlib.suppress(KeyboardInterrupt):
                 _set_up(server.url, model, stream)
                 socket_url = f"ws{server.url[4:]}/v1/pipelines/{_NAME}/decisions"
-                print(f"The console is at {server.url}/ . What you store there lasts until the demo ends.")
-                print(f"The API is at {server.url}/docs, and the decisions are at {socket_url}", flush=True)
+                common.say(
+                    f"The console is at {server.url}/ . What you store there lasts until the demo ends."
+                )
+                common.say(f"The API is at {server.url}/docs, and the decisions are at {socket_url}")
                 messages = _messages(socket_url, seconds)
                 if model.classes:
                     _print_decisions(messages, model, player)
@@ -143,7 +146,7 @@ def _print_controls(
     messages: Iterator[dict[str, Any]], model: Model, played: Recording, player: Player
 ) -> None:
     names = [control.name for control in model.controls]
-    print(f"{'time':>8}  {'state':<12}", *(f"{f'{name} (truth)':>20}" for name in names))
+    common.say(f"{'time':>8}  {'state':<12} " + " ".join(f"{f'{name} (truth)':>20}" for name in names))
     with contextlib.suppress(KeyboardInterrupt):
         for message in itertools.islice(
             messages, 0, None, max(round(model.rate_hz / model.layout.hop / 4), 1)
@@ -153,11 +156,13 @@ def _print_controls(
                 "hold" if value is None else f"{value:.2f}" for value in map(message["controls"].get, names)
             )
             cells = (f"{f'{value} ({truth:.2f})':>20}" for value, truth in zip(values, truths, strict=True))
-            print(f"{message['sample'] / played.rate_hz:6.2f} s  {message['state']:<12}", *cells, flush=True)
+            common.say(
+                f"{message['sample'] / played.rate_hz:6.2f} s  {message['state']:<12} {' '.join(cells)}"
+            )
 
 
 def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, player: Player | Wearer) -> None:
-    print(
+    common.say(
         f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'speed':>7}{'latency':>11}"
     )
     shown, right, scored = None, 0, 0
@@ -172,14 +177,13 @@ def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, player: P
             row, speed = (truth, message["label"], message["state"]), message["controls"].get("speed")
             if row != shown or event:
                 shown = row
-                print(
+                common.say(
                     f"{message['sample'] / model.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
                     f"{message['confidence'] or 0:10.2f}{'' if speed is None else f'{speed:.2f}':>7}"
                     f"{message['latency_ms']:8.1f} ms",
-                    flush=True,
                 )
     if scored:
-        print(
+        common.say(
             f"{right} of {scored} windows ({right / scored:.0%}) that lay within one trial were "
             "predicted right."
         )

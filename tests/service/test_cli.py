@@ -3,13 +3,14 @@ import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pylsl
 import pytest
 
 from nervelane.pipelines import save_model
-from tests.support.models import CHANNELS, altered, emg, grip, save_npz, signal_of
+from tests.support.models import CHANNELS, altered, emg, grip, labels_of, save_npz, signal_of
 from tests.support.processes import PATIENCE_S, run, running
 
 
@@ -153,3 +154,16 @@ def test_export():
     run("export", "arm.npz", "--reps", "0", "-o", "arm.edf")
     facts = json.loads(run("inspect", "arm.edf", "--json").stdout)
     assert (facts["channels"], facts["samples"], facts["labels"]["fist"]) == (list(CHANNELS), 10_000, 1)
+
+
+def test_no_name_steers_the_terminal():
+    evil = "\x1b[2J\x9b\nforged"
+    labels = [label + evil if label == "fist" else label for label in labels_of(emg())]
+    save_npz(Path("evil.npz"), altered(emg(), labels=labels, channels=[*CHANNELS[:-1], f"EMG8{evil}"]))
+    for done in (
+        run("inspect", "evil.npz"),
+        run("train", "emg-classic", "evil.npz", "-o", "evil.safetensors"),
+        run("evaluate", "evil.safetensors", "arm.npz", check=False),
+    ):
+        said = done.stdout + done.stderr
+        assert r"\x1b[2J\x9b\nforged" in said and not re.search("[\x1b\x9b]|\nforged", said)

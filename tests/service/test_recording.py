@@ -185,3 +185,14 @@ def test_the_record_command_through_a_service(service, follow, stream, tmp_path)
     assert read_recording(tmp_path / "take.xdf").samples > 500
     assert not [file for file in service.call("GET", "/v1/recordings") if file["name"].startswith("record-")]
     assert "no decisions to replay" in run("replay", tmp_path / "take.xdf", check=False).stderr
+
+
+def test_another_amplifiers_markers_are_not_recorded(service, stream):
+    other = make_outlet(f"{stream}-2-markers", 1, 0, "string", "Markers")
+    with Amplifier(stream), Amplifier(f"{stream}-2"):
+        service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}})
+        wait_for(lambda: service.status("hand")["has_signal"])
+        service.call("POST", "/v1/recordings", json={"pipeline": "hand", "name": "beside"})
+        wait_for(lambda: "another amplifier" in str(service.status("hand")) or other.have_consumers())
+        assert not other.have_consumers()
+        service.call("POST", "/v1/recordings/beside.xdf/stop")
