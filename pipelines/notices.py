@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 
 _MOST = 50
+_logger = logging.getLogger("nervelane.pipelines")
 
 
 class _Collector(logging.Handler):
@@ -18,16 +19,20 @@ class _Collector(logging.Handler):
         is_own = record.thread == self._thread and record.levelno == logging.WARNING
         if is_own and len(self.texts) < _MOST and (text := record.getMessage()) not in self.texts:
             self.texts.append(text)
-        if not logging.root.handlers and logging.lastResort:  # This handler would otherwise silence it.
+        # Any handler silences the last resort, so the outermost collector stands in for it.
+        if not logging.root.handlers and logging.lastResort and self is self._outermost():
             logging.lastResort.handle(record)
+
+    def _outermost(self) -> logging.Handler | None:
+        return next((each for each in _logger.handlers if isinstance(each, _Collector)), None)
 
 
 @contextlib.contextmanager
 def collected() -> Iterator[list[str]]:
     """A list that gets each warning of this thread once. They are logged as ever."""
-    collector, logger = _Collector(), logging.getLogger("nervelane.pipelines")
-    logger.addHandler(collector)
+    collector = _Collector()
+    _logger.addHandler(collector)
     try:
         yield collector.texts
     finally:
-        logger.removeHandler(collector)
+        _logger.removeHandler(collector)
