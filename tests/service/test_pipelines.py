@@ -192,7 +192,7 @@ def test_bad_requests_get_clear_errors_and_disturb_nothing(service, follow, stre
     requests = [
         (422, "PUT", "/v1/models/bad", {"content": b"junk"}, "not a model file"),
         (422, "PUT", "/v1/models/grip2", {"content": file[:-1]}, "cut short"),
-        (422, "PUT", "/v1/models/grip2", {"content": file[:-1] + b"\1"}, "damaged"),
+        (422, "PUT", "/v1/models/grip2", {"content": file[:-1] + bytes([file[-1] ^ 1])}, "damaged"),
         (409, "PUT", "/v1/models/grip", {"content": file}, "in use by the pipeline hand"),
         (409, "DELETE", "/v1/models/grip", {}, "in use"),
         (404, "GET", "/v1/models/grips", {}, 'did you mean "grip'),
