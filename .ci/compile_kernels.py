@@ -5,7 +5,7 @@ import sys
 from importlib.metadata import files
 from pathlib import Path
 
-from nervelane.kernels.cuda_source import OPTIONS, source_text
+from nervelane.kernels.backends.cuda_source import OPTIONS, source_text
 
 ARCHITECTURES = ("sm_75", "sm_87", "sm_90")
 

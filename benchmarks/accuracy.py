@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.electrodes import read_hd
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import evaluate, predict, read_recording, train
 
 

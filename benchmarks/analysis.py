@@ -17,12 +17,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import analysis_peers as peers
-from nervelane.kernels import apriori, bibit, kmeans
-from nervelane.kernels.backend import get_backend
-from nervelane.kernels.cpu_parallel import THREADS
-from nervelane.kernels.lda_subsets import SubsetScorer
-from nervelane.kernels.lda_subsets.genetic import evolve
-from nervelane.kernels.rough_entropy import Table
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.backends.cpu_parallel import THREADS
+from nervelane.kernels.ops import apriori, bibit, kmeans
+from nervelane.kernels.ops.lda_subsets import SubsetScorer
+from nervelane.kernels.ops.lda_subsets.genetic import evolve
+from nervelane.kernels.ops.rough_entropy import Table
 
 
 def timed(work):

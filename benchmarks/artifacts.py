@@ -10,7 +10,7 @@ from scipy.signal import sosfilt
 
 from benchmarks import mixtures
 from benchmarks.mixtures import passed, rrmse
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import (
     Pipeline,
     Policy,
@@ -24,7 +24,7 @@ from nervelane.pipelines import (
     train,
 )
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
-from nervelane.pipelines.artifacts.refit import refit
+from nervelane.pipelines.cleaning.refit import refit
 
 SUBJECTS = ("S001", "S007", "S012")
 

@@ -18,8 +18,8 @@ import numpy as np
 from websockets.sync.client import connect
 
 from benchmarks import reference, timing
-from nervelane.service.bench.rig import PATIENCE_S, decoding, measured, rig
-from nervelane.service.bench.traffic import Tally
+from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
+from nervelane.service.cli.bench.traffic import Tally
 from tests.support.browser import FLAGS, find_chromium
 from tests.support.processes import wait_for
 

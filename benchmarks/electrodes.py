@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import scipy.io
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import Recording, analyze_channels, evaluate, load_recipe, train
 
 _GESTURES = ("rest", "fist", "raise", "lower", "open")

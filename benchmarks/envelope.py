@@ -6,10 +6,10 @@ Run it with `python -m benchmarks.envelope`.
 import numpy as np
 from scipy.signal import butter, sosfilt
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.envelope import BayesianEnvelope
-from nervelane.pipelines.training.signal import TrainingSignal
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 RATE_HZ = 1000
 _HELD = 2000

@@ -12,7 +12,7 @@ from sklearn import decomposition
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import seconds
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import estimators, read_recording
 
 SAMPLES, ITERATIONS = 40_960, 100

@@ -6,13 +6,13 @@ Run it with `python -m benchmarks.feature_hops`.
 import numpy as np
 
 from benchmarks import timing
-from nervelane.kernels.emg_features.plan import NAMES
+from nervelane.kernels.ops.emg_features.plan import NAMES
 from nervelane.pipelines import load_recipe, train
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.stages.emg_features import GROUPS, EmgFeatures
 from nervelane.pipelines.stages.envelope import BayesianEnvelope
-from nervelane.service.bench.hops import hop_times_us, warmed
+from nervelane.service.cli.bench.hops import hop_times_us, warmed
 
 
 def cases():

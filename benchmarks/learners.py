@@ -12,7 +12,7 @@ from sklearn import ensemble, neighbors, tree
 from sklearn.datasets import make_classification
 
 from benchmarks.timing import seconds
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import estimators
 
 THREADS = min(os.cpu_count(), 16)

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import mixtures
 from benchmarks.serving import serving, spread
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import Pipeline, Recording, load_recipe, train
 from tests.support.outlet import Amplifier
 

@@ -20,8 +20,8 @@ from websockets.sync.client import connect
 from benchmarks import reference, timing
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.emg import SimulatedEmg
-from nervelane.service.bench.rig import PATIENCE_S, decoding, measured, rig
-from nervelane.service.remote import Remote
+from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
+from nervelane.service.cli.remote import Remote
 
 _REFIT = {"every_s": None, "window_s": 5}
 _HISTORY_S = 3.0

@@ -5,8 +5,8 @@ at a random phase, and further ones share those. Run it with `python -m benchmar
 """
 
 from benchmarks import reference, timing
-from nervelane.service.bench.capacity import trial
-from nervelane.service.bench.rig import rig
+from nervelane.service.cli.bench.capacity import trial
+from nervelane.service.cli.bench.rig import rig
 
 _LIMIT_MS = 10
 

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.learners import report
 from benchmarks.timing import seconds
-from nervelane.kernels import elm
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.learners import elm
 from nervelane.pipelines import estimators
 
 WIDTH, CLASSES, HELD_OUT, UNITS = 256, 8, 1000, 1024

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import evaluate, load_recipe, predict, read_recording, train
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.emg import SimulatedEmg

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import peers, timing
 from benchmarks.electrodes import read_hd
 from nervelane.pipelines import Pipeline, read_recording, train
-from nervelane.service.bench.hops import hop_times_us, warmed
+from nervelane.service.cli.bench.hops import hop_times_us, warmed
 
 _PLAYED_HOPS = 300
 _MOST_DIFFERENCE = 0.03

@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import Pipeline, Recording, TrainingError, adapt, evaluate, read_recording, train
-from nervelane.pipelines.adaptation.drift import DUE_ABOVE, Drift
+from nervelane.pipelines.decoding.drift import DUE_ABOVE, Drift
 
 TUNED_ON = ("p10000", "p12378", "p22222", "p45744", "p60186", "p78549")
 SETTLE_S = 1.0

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.signal import butter, iirnotch
 
 from benchmarks.peers import Scipy
-from nervelane.kernels import quality
-from nervelane.kernels.growth.cpu import from_scikit_learn
+from nervelane.kernels.ops import quality
+from nervelane.kernels.ops.growth.cpu import from_scikit_learn
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.decoding.quality import default_limits
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model

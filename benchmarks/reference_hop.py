@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks import peers, reference, timing
 from nervelane.pipelines import Pipeline
-from nervelane.service.bench.hops import PAUSE_S, hop_times_us, warmed
+from nervelane.service.cli.bench.hops import PAUSE_S, hop_times_us, warmed
 
 _COMPARED_HOPS = 10
 _FIRST_TRIES = 3

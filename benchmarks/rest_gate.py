@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import Model, evaluate, load_recipe, predict, read_recording, train
 
 SETTLE_S = 1.0

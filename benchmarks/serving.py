@@ -13,7 +13,7 @@ os.environ["LSLAPICFG"] = str(Path(__file__).parent.parent / "tests/support/lsl_
 @contextlib.contextmanager
 def serving(model, backend="auto", **settings):
     """A service with the pipeline `hand`. Gives it and the name of its stream."""
-    from nervelane.kernels.backend import get_backend
+    from nervelane.kernels.backends import get_backend
     from tests.support.outlet import unique_name
     from tests.support.processes import Service
 

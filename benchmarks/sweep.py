@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks import peers, reference, timing
 from benchmarks.reference_hop import contenders
-from nervelane.kernels.backend import get_backend
-from nervelane.service.bench.hops import hop_times_us
+from nervelane.kernels.backends import get_backend
+from nervelane.service.cli.bench.hops import hop_times_us
 
 NUMBERS = Path(__file__).parent.parent / "docs/hop-times.json"
 _TRIED = 4

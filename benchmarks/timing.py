@@ -4,8 +4,8 @@ import argparse
 import statistics
 import time
 
-from nervelane.kernels.backend import get_backend
-from nervelane.service.bench.hops import POINTS
+from nervelane.kernels.backends import get_backend
+from nervelane.service.cli.bench.hops import POINTS
 
 
 def seconds(call, repeats, warm=True):

@@ -6,12 +6,22 @@ from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channel
 from nervelane.pipelines.analysis.rules import Rules, analyze_rules
 from nervelane.pipelines.analysis.states import States, analyze_states
 from nervelane.pipelines.analysis.synergies import Synergies, analyze_synergies
-from nervelane.pipelines.artifacts.clean import Cleaning, clean
+from nervelane.pipelines.cleaning.clean import Cleaning, clean
+from nervelane.pipelines.common.errors import (
+    MismatchError,
+    ModelError,
+    RecipeError,
+    RecordingError,
+    TrainingError,
+)
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.predict import predict
-from nervelane.pipelines.errors import MismatchError, ModelError, RecipeError, RecordingError, TrainingError
+from nervelane.pipelines.evaluation.cross_validate import CrossValidation, cross_validate
+from nervelane.pipelines.evaluation.evaluate import evaluate
+from nervelane.pipelines.evaluation.regression import RegressionScore
+from nervelane.pipelines.evaluation.tally import Evaluation
 from nervelane.pipelines.importing.features import Features, export_features
 from nervelane.pipelines.importing.foreign import ImportedTrees
 from nervelane.pipelines.importing.joining import import_model
@@ -24,10 +34,6 @@ from nervelane.pipelines.recordings.reader import read_recording
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.studies.results import Study
 from nervelane.pipelines.studies.run import run_study
-from nervelane.pipelines.training.cross_validate import CrossValidation, cross_validate
-from nervelane.pipelines.training.evaluate import evaluate
-from nervelane.pipelines.training.regression import RegressionScore
-from nervelane.pipelines.training.tally import Evaluation
 from nervelane.pipelines.training.train import train
 
 __all__ = [

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import BackendError
 
 ROOT = Path(__file__).parent.parent

@@ -8,25 +8,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import quality
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops import quality
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.labelling import label
-from nervelane.pipelines.adaptation.levels import class_means, levels_of
-from nervelane.pipelines.adaptation.memory import MEMORY_KEY, Snippets
-from nervelane.pipelines.adaptation.refit import Refit, Refitter, only
+from nervelane.pipelines.adaptation.retraining import Refit, Refitter, only
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.progress import Progress, silent
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding.quality import fit_limits
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.evaluation.fitness import REMEDY, judge
 from nervelane.pipelines.models import provenance
+from nervelane.pipelines.models.memory import MEMORY_KEY, Snippets
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
-from nervelane.pipelines.progress import Progress, silent
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
-from nervelane.pipelines.training.fitness import REMEDY, judge
-from nervelane.pipelines.training.material import Material, gather_for
+from nervelane.pipelines.training.levels import class_means, levels_of
+from nervelane.pipelines.training.training_set import Material, gather_for
 
 _WORRYING_GAIN = 8.0
 _NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.

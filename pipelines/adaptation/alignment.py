@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.adaptation.levels import class_means
+from nervelane.pipelines.training.levels import class_means
 
 Floats: TypeAlias = NDArray[np.float64]
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.adaptation.refit import Refitter, trials_of
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.adaptation.retraining import Refitter, trials_of
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.evaluation.scores import balanced_accuracy, confusion_of
 from nervelane.pipelines.stages.base import Learned
-from nervelane.pipelines.training.material import Mask, Material
-from nervelane.pipelines.training.scores import balanced_accuracy, confusion_of
+from nervelane.pipelines.training.training_set import Mask, Material
 
 _HELD_OUT_PARTS = 3
 

@@ -7,13 +7,13 @@ discriminant on the model's features, fitted to the moved snippets, then adds wh
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import discriminant
+from nervelane.kernels.learners import discriminant
 from nervelane.pipelines.adaptation.alignment import Alignment, Floats, evened
-from nervelane.pipelines.adaptation.refit import Refitter
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.adaptation.retraining import Refitter
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.scaling import spread_of
-from nervelane.pipelines.training.material import Material
 from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.training_set import Material
 
 _STRETCH_S = 1.5
 _STRETCH_STEPS = 6

@@ -8,16 +8,16 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import hudgins
+from nervelane.kernels.ops import hudgins
 from nervelane.pipelines.analysis import front_end
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
 from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.training.blueprint import make_blueprint
-from nervelane.pipelines.training.material import Material, gather_for
 from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.training_set import Material, gather_for
 
 _QUIET_PERCENTILE, _PEAK_PERCENTILE = 10, 98
 _LEAST_RISE = 2.0

@@ -15,21 +15,21 @@ from nervelane.pipelines.analysis import front_end, searches
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.holdout import nest
 from nervelane.pipelines.analysis.settings import ChannelSettings, checked
-from nervelane.pipelines.atomic import FilePath, save
 from nervelane.pipelines.channels.montage import looks_like_eeg
-from nervelane.pipelines.errors import RecipeError, TrainingError
-from nervelane.pipelines.progress import Progress, silent
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.errors import RecipeError, TrainingError
+from nervelane.pipelines.common.progress import Progress, silent
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.evaluation.folds import refuse_copies
+from nervelane.pipelines.evaluation.scores import score
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Examples, Layout
-from nervelane.pipelines.training.folds import refuse_copies
-from nervelane.pipelines.training.material import Material, gather
 from nervelane.pipelines.training.members import answer, fit_classifiers
-from nervelane.pipelines.training.scores import score
 from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.training_set import Material, gather
 
 _MOST_FEATURES = 5000
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from nervelane.pipelines.atomic import FilePath, save
+from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.reports.tables import as_csv
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from nervelane.pipelines.channels.montage import looks_like_eeg
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.branch import Branch
 from nervelane.pipelines.recipes.loading import load_recipe

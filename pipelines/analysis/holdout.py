@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.lda_subsets import Split
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.settings import listed
-from nervelane.pipelines.training import folds
-from nervelane.pipelines.training.material import Mask, Material
+from nervelane.kernels.ops.lda_subsets import Split
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.evaluation import folds
+from nervelane.pipelines.training.training_set import Mask, Material
 
 _STRETCHES = 5
 _LEAST_FOLDS = 3

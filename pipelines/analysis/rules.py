@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.apriori import Level, frequent_sets
 from nervelane.kernels.errors import DataError
+from nervelane.kernels.ops.apriori import Level, frequent_sets
 from nervelane.pipelines.analysis import front_end
 from nervelane.pipelines.analysis.activity import measure
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import RuleSettings, checked
-from nervelane.pipelines.progress import Progress, silent
+from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
-from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.training.training_set import gather
 
 _MOST_SETS = 1_000_000
 _LEAST_LIFT = 1.2

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Backend
-from nervelane.kernels.lda_subsets import Split, SubsetScorer
-from nervelane.kernels.lda_subsets.genetic import Masks, evolve
-from nervelane.kernels.rough_entropy import Table
+from nervelane.kernels.backends import Backend
+from nervelane.kernels.ops.lda_subsets import Split, SubsetScorer
+from nervelane.kernels.ops.lda_subsets.genetic import Masks, evolve
+from nervelane.kernels.ops.rough_entropy import Table
 from nervelane.pipelines.analysis.holdout import Nested
 from nervelane.pipelines.analysis.settings import ChannelSettings
 

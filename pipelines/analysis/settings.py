@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
-from nervelane.kernels.rough_entropy import MOST_VALUES
-from nervelane.pipelines.limits import MOST_CHANNELS, MOST_CLASSES
-from nervelane.pipelines.settings import Settings, Text, validating
+from nervelane.kernels.ops.rough_entropy import MOST_VALUES
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_CLASSES
+from nervelane.pipelines.common.settings import Settings, Text, validating
 
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Share = Annotated[float, Field(gt=0, le=1)]

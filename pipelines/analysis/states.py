@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import kmeans
-from nervelane.kernels.backend import Backend, get_backend
+from nervelane.kernels.backends import Backend, get_backend
+from nervelane.kernels.ops import kmeans
 from nervelane.pipelines.analysis.activity import Timeline, label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import StateSettings, checked
-from nervelane.pipelines.atomic import FilePath, save
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.progress import Progress, silent
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, number_repetitions
 

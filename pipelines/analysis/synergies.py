@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import bibit
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import DataError
+from nervelane.kernels.ops import bibit
 from nervelane.pipelines.analysis.activity import label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import SynergySettings, checked
-from nervelane.pipelines.progress import Progress, silent
+from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nervelane.kernels.repair import Patch
+from nervelane.kernels.ops.repair import Patch
 from nervelane.pipelines.artifacts.excerpt import Floats
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.intake import LARGEST_VALUE
+from nervelane.kernels.ops.intake import LARGEST_VALUE
 
 if TYPE_CHECKING:
     from nervelane.pipelines.recordings.recording import Recording

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import fastica
-from nervelane.kernels.backend import Backend
+from nervelane.kernels.backends import Backend
+from nervelane.kernels.ops import fastica
 from nervelane.pipelines.artifacts import events
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Floats, band
@@ -15,7 +15,7 @@ from nervelane.pipelines.artifacts.scores import KINDS, MUSCLE_BAND_HZ, Evidence
 from nervelane.pipelines.artifacts.sensors import Mask, Sensors
 from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.channels.names import columns_of
-from nervelane.pipelines.settings import Settings, Text
+from nervelane.pipelines.common.settings import Settings, Text
 
 MOST_COMPONENTS = 64
 LEAST_RATE_HZ = 30.0

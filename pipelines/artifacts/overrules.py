@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from nervelane.pipelines.artifacts.components import Components, likeness
-from nervelane.pipelines.limits import MOST_CHANNELS
-from nervelane.pipelines.settings import Settings
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import Settings
 
 _LEAST_LIKENESS = 0.9
 

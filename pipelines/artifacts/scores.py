@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.quality import MAINS_HZ
+from nervelane.kernels.ops.quality import MAINS_HZ
 from nervelane.pipelines.artifacts import events
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Floats, band, spread
 from nervelane.pipelines.artifacts.sensors import Sensors

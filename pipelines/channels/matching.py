@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from nervelane.pipelines.channels import names, units
-from nervelane.pipelines.errors import MismatchError
-from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
-from nervelane.pipelines.settings import Settings, Text, listed
+from nervelane.pipelines.common.errors import MismatchError
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.common.settings import Settings, Text, listed
 
 RATE_TOLERANCE = 1e-3
 

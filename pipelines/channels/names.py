@@ -6,8 +6,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from nervelane.pipelines.limits import MOST_CHANNELS
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import listed
 
 _NUMBERED = re.compile(r"ch\d+")
 _SIGNAL_TYPES = re.compile(r"eeg|emg|eog|[hv]eog|ecg|ekg|exg|ecog|seeg|ieeg|lfp|dbs")

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from nervelane.kernels import resample
-from nervelane.kernels.quality import MAINS_HZ
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import resample
+from nervelane.kernels.ops.quality import MAINS_HZ
 from nervelane.pipelines.decoding.quality import QualityCheck
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes

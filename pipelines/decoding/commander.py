@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nervelane.pipelines.controls import Values
-from nervelane.pipelines.decoding import shaping
+from nervelane.pipelines.common.controls import Values
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.policy import Policy, Vote
+from nervelane.pipelines.decoding.rules import shaping
 
 
 class Commander:

@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nervelane.kernels import linear, vote
-from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.feeder import Feeder, as_floats
-from nervelane.kernels.project import Fader
-from nervelane.kernels.workspace import Workspace, batch_hops
+from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace, batch_hops
+from nervelane.kernels.ops import linear, vote
+from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
+from nervelane.kernels.ops.project import Fader
 from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
-from nervelane.pipelines.errors import MismatchError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes

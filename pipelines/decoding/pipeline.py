@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.artifacts.estimates import Estimator
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding.commander import Commander
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
 from nervelane.pipelines.decoding.decoder import Decoder, PlainHop
-from nervelane.pipelines.decoding.gate import Gate
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
-from nervelane.pipelines.errors import MismatchError
+from nervelane.pipelines.decoding.rules.cued import Gate
 from nervelane.pipelines.models.model import Model
 
 _PLAIN_STATE = (

@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nervelane.kernels import repair
-from nervelane.pipelines.limits import MOST_CHANNELS
-from nervelane.pipelines.settings import Settings
+from nervelane.kernels.ops import repair
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import Settings
 
 
 class Policy(Settings):

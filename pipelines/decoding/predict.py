@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.channels.matching import match
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording
 

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import quality
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.feeder import Feeder
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import quality
+from nervelane.kernels.ops.intake.feeder import Feeder
 from nervelane.pipelines.stages.base import Layout, Learned
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 Problem: TypeAlias = Literal["invalid", "flat", "too_small", "clipped", "mains", "too_large"]
 

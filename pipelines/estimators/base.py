@@ -12,9 +12,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nervelane.kernels.backend import Array, Backend, get_backend, on_device
+from nervelane.kernels.backends import Array, Backend, get_backend, on_device
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.growth import Lesson
+from nervelane.kernels.ops.growth import Lesson
 
 _adapter = functools.cache(TypeAdapter)
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 from sklearn.model_selection import train_test_split
 
-from nervelane.kernels import adaboost, boosting
-from nervelane.kernels.backend import Array
+from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.growth import Lesson
+from nervelane.kernels.learners import adaboost, boosting
+from nervelane.kernels.ops.growth import Lesson
 from nervelane.pipelines.estimators.base import Classifier, Regressor
 from nervelane.pipelines.estimators.trees import Count, TreeEstimator
 

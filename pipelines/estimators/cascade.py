@@ -8,9 +8,10 @@ from pydantic import Field
 from sklearn.base import ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 
-from nervelane.kernels import cascade, trees
-from nervelane.kernels.backend import Array, checked_rows
+from nervelane.kernels.backends import Array, checked_rows
 from nervelane.kernels.errors import DataError
+from nervelane.kernels.learners import cascade
+from nervelane.kernels.ops import trees
 from nervelane.pipelines.estimators.base import Estimator, checked_labels, on_host
 from nervelane.pipelines.estimators.trees import Count
 

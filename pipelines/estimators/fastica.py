@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
-from nervelane.kernels.backend import Array, get_backend, on_device
+from nervelane.kernels.backends import Array, get_backend, on_device
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.fastica import Algorithm, Contrast, decompose
+from nervelane.kernels.ops.fastica import Algorithm, Contrast, decompose
 from nervelane.pipelines.estimators.base import Estimator
 from nervelane.pipelines.estimators.trees import Count
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
-from nervelane.kernels.backend import Array
+from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.growth import Growth, grow_forest
+from nervelane.kernels.ops.growth import Growth, grow_forest
 from nervelane.pipelines.estimators.base import Classifier, Regressor
 from nervelane.pipelines.estimators.trees import Count, TreeEstimator
 from nervelane.pipelines.models.rules import as_rules, class_leaf

@@ -5,9 +5,9 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import neighbors
-from nervelane.kernels.backend import Array, checked_rows, on_device
+from nervelane.kernels.backends import Array, checked_rows, on_device
 from nervelane.kernels.errors import DataError
+from nervelane.kernels.ops import neighbors
 from nervelane.pipelines.estimators.base import Classifier, Estimator, checked_labels
 from nervelane.pipelines.estimators.trees import Count
 

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sklearn.exceptions import ConvergenceWarning
 
-from nervelane.kernels import elm, mlp, network, smo, svm
-from nervelane.kernels.backend import Array
+from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.growth import Lesson
+from nervelane.kernels.learners import elm
+from nervelane.kernels.ops import mlp, network, smo, svm
+from nervelane.kernels.ops.growth import Lesson
 from nervelane.pipelines.estimators.base import Classifier, Estimator, Regressor
 from nervelane.pipelines.estimators.trees import Count
 

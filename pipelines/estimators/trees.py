@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
-from nervelane.kernels import trees
-from nervelane.kernels.backend import Array, checked_rows
-from nervelane.kernels.growth import Grown
+from nervelane.kernels.backends import Array, checked_rows
+from nervelane.kernels.ops import trees
+from nervelane.kernels.ops.growth import Grown
 from nervelane.pipelines.estimators.base import Estimator
 
 Count = Annotated[int, Field(ge=1, lt=2**31)]

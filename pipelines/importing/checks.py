@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nervelane.kernels import trees as kernel
-from nervelane.kernels.backend import get_backend
-from nervelane.kernels.trees import Trees
-from nervelane.pipelines.errors import MismatchError
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops import trees as kernel
+from nervelane.kernels.ops.trees import Trees
+from nervelane.pipelines.common.errors import MismatchError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.evaluation.scores import score
 from nervelane.pipelines.importing.features import Features
-from nervelane.pipelines.settings import listed
-from nervelane.pipelines.training.scores import score
 
 _MOST_STRAY_SPLITS, _WORRYING_STRAY_SPLITS = 0.1, 0.01
 _TELLING_GAIN = 0.25

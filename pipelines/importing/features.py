@@ -15,27 +15,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.trees import Trees
-from nervelane.pipelines.adaptation.memory import MEMORY_KEY
-from nervelane.pipelines.atomic import FilePath, save
-from nervelane.pipelines.errors import ModelError, RecordingError, TrainingError
+from nervelane.kernels.ops.trees import Trees
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.errors import ModelError, RecordingError, TrainingError
+from nervelane.pipelines.common.progress import Progress
+from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
+from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
-from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.expansion import read_npz
 from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.reports.tables import defused
-from nervelane.pipelines.settings import listed, validating
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.trees import to_learned
-from nervelane.pipelines.training.material import gather, gather_for
 from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.training_set import gather, gather_for
 
 FORMAT_VERSION = 1
 

@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nervelane.kernels import trees as kernel
-from nervelane.kernels.backend import get_backend
-from nervelane.kernels.trees import Nodes, Transform, Trees
-from nervelane.pipelines.errors import MismatchError, ModelError
-from nervelane.pipelines.limits import MOST_CLASSES, MOST_FEATURES
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops import trees as kernel
+from nervelane.kernels.ops.trees import Nodes, Transform, Trees
+from nervelane.pipelines.common.errors import MismatchError, ModelError
+from nervelane.pipelines.common.limits import MOST_CLASSES, MOST_FEATURES
 
 _LESS = 2
 """Treelite's number for the comparison `<`. All else that gets here is `<=`."""

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from nervelane.pipelines.atomic import FilePath
-from nervelane.pipelines.errors import MismatchError
+from nervelane.pipelines.common.atomic import FilePath
+from nervelane.pipelines.common.errors import MismatchError
+from nervelane.pipelines.common.lists import as_list
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.importing import checks, targets
 from nervelane.pipelines.importing.features import Features, load_features, with_trees
 from nervelane.pipelines.importing.foreign import ImportedTrees
 from nervelane.pipelines.importing.sources import load_trees
-from nervelane.pipelines.lists import as_list
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 
 _POSITIONAL = re.compile(r"(Column_|feature_?|[fxXV])?\d+")

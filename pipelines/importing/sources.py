@@ -7,11 +7,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from nervelane.pipelines.errors import ModelError
+from nervelane.pipelines.common.errors import ModelError
+from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.importing import foreign, from_lightgbm, from_xgboost
 from nervelane.pipelines.importing.foreign import ImportedTrees
 from nervelane.pipelines.importing.targets import side_by_side
-from nervelane.pipelines.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.models import sniffing
 
 _ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting")

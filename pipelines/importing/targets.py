@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nervelane.kernels.trees import Trees
-from nervelane.pipelines.errors import MismatchError, ModelError
+from nervelane.kernels.ops.trees import Trees
+from nervelane.pipelines.common.errors import MismatchError, ModelError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.importing.foreign import ImportedTrees
-from nervelane.pipelines.settings import listed
 
 
 def side_by_side(models: Sequence[ImportedTrees]) -> ImportedTrees:

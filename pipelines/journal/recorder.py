@@ -13,15 +13,15 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines import atomic
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.engine.markers import MarkerFeed, marker_time
 from nervelane.pipelines.journal import FORMAT_VERSION
 from nervelane.pipelines.journal.file import JournalFile
-from nervelane.pipelines.live.markers import MarkerFeed, marker_time
 from nervelane.pipelines.lsl import library
 
 _VERSION = version("nervelane")

@@ -12,17 +12,17 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Backend, get_backend
+from nervelane.kernels.backends import Backend, get_backend
 from nervelane.kernels.errors import BackendError, NervelaneError
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.errors import RecordingError
 from nervelane.pipelines.journal import BLOBS, DECISIONS, FORMAT_VERSION, JOURNAL
 from nervelane.pipelines.models.file import from_bytes
-from nervelane.pipelines.progress import Progress
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 
 _CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap", "clean")

@@ -8,9 +8,9 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from nervelane.pipelines.channels.triggers import is_marker_stream
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
+from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.settings import Settings, Text, listed
 
 ROUND_S = 1.0
 """The newest outlet on a machine answers at once, and the others after half a second."""

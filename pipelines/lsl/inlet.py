@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels.triggers import Onsets, value_column
-from nervelane.pipelines.errors import StreamError
-from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.common.errors import StreamError
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found
 

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from nervelane.kernels.feeder import as_floats
+from nervelane.kernels.ops.intake.feeder import as_floats
 from nervelane.pipelines.channels.montage import looks_like_eeg
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.confinement import confine
 from nervelane.pipelines.recordings.recording import Recording

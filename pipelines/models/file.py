@@ -9,12 +9,12 @@ from typing import Any
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from nervelane.pipelines.atomic import FilePath, save
-from nervelane.pipelines.errors import ModelError
-from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.errors import ModelError
+from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
+from nervelane.pipelines.common.settings import validating
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.model import Blueprint, Model, checksum
-from nervelane.pipelines.settings import validating
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "nervelane"

@@ -9,18 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from nervelane.kernels import quality
-from nervelane.pipelines.adaptation.memory import MEMORY_KEY, check_memory, memory_shapes
+from nervelane.kernels.ops import quality
 from nervelane.pipelines.channels.matching import Input
-from nervelane.pipelines.controls import SPEED, Control, safe_value
+from nervelane.pipelines.common.controls import SPEED, Control, safe_value
+from nervelane.pipelines.common.errors import ModelError, RecipeError
+from nervelane.pipelines.common.limits import MOST_CLASSES
+from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.decoding.quality import limits_in_force
-from nervelane.pipelines.errors import ModelError, RecipeError
-from nervelane.pipelines.limits import MOST_CLASSES
 from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.budget import delay_budget_ms
+from nervelane.pipelines.models.memory import MEMORY_KEY, check_memory, memory_shapes
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.recipes.recipe import SPEED_KEY, Recipe, feature_width, laid_out, lay_out, stages
-from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages.base import ChannelStage, Learned, Member, Shapes
 
 QUALITY_KEY = "quality"

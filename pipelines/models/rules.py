@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.trees import Trees
-from nervelane.pipelines.settings import printable
+from nervelane.kernels.ops.trees import Trees
+from nervelane.pipelines.common.settings import printable
 
 
 def as_rules(trees: Trees, names: Sequence[str], leaf_text: Callable[[NDArray[np.float32]], str]) -> str:

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nervelane.pipelines.settings import Settings
+from nervelane.pipelines.common.settings import Settings
 
 Numbers = NDArray[np.float64]
 

@@ -7,11 +7,11 @@ from typing import Any
 from pydantic import GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
-from nervelane.kernels.custom import PluginError
+from nervelane.kernels.ops.custom import PluginError
+from nervelane.pipelines.common.settings import did_you_mean
 from nervelane.pipelines.plugins import registry
 from nervelane.pipelines.plugins.base import Plugin
 from nervelane.pipelines.plugins.stages import PluggedClassifier, PluggedFeatures, PluggedSignal
-from nervelane.pipelines.settings import did_you_mean
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import inspect
 import logging
 from importlib.metadata import EntryPoint, entry_points
 
-from nervelane.kernels.custom import PluginError
+from nervelane.kernels.ops.custom import PluginError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.plugins.base import ClassifierPlugin, FeaturePlugin, Plugin, SignalPlugin
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import Stage
 
 GROUP = "nervelane.stages"

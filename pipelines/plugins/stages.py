@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import custom, linear
-from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.custom import PluginError
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import custom, linear
+from nervelane.kernels.ops.custom import PluginError
 from nervelane.pipelines.plugins import base
 from nervelane.pipelines.stages.base import (
     ChannelStage,
@@ -26,7 +26,7 @@ from nervelane.pipelines.stages.base import (
 )
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _SHAPES: Shapes = {"parameters": (np.float64, ("parameters",)), "revision": (np.int64, (1,))}
 

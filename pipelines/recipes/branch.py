@@ -6,14 +6,14 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from nervelane.kernels import resample
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines import limits
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import resample
 from nervelane.pipelines.channels.names import key
+from nervelane.pipelines.common import limits
+from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
-from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages import AnyFeatureStage, AnySignalStage
 from nervelane.pipelines.stages.base import Layout
 

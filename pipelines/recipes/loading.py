@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from nervelane.pipelines.atomic import FilePath
-from nervelane.pipelines.errors import RecipeError
-from nervelane.pipelines.limits import MOST_YAML_VALUES
+from nervelane.pipelines.common.atomic import FilePath
+from nervelane.pipelines.common.errors import RecipeError
+from nervelane.pipelines.common.limits import MOST_YAML_VALUES
+from nervelane.pipelines.common.settings import did_you_mean, listed, validating
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.settings import did_you_mean, listed, validating
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 

@@ -6,13 +6,13 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from nervelane.pipelines import limits
 from nervelane.pipelines.channels.names import key as channel_key
-from nervelane.pipelines.errors import RecipeError
+from nervelane.pipelines.common import limits
+from nervelane.pipelines.common.errors import RecipeError
+from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedClassifier
 from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, Tap
-from nervelane.pipelines.settings import Settings, Text, listed
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, Member, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.channels import units
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.limits import MOST_RATE_HZ
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.limits import MOST_RATE_HZ
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings import events_file, labels
 from nervelane.pipelines.recordings.columns import Choice, choose
+from nervelane.pipelines.recordings.contents import Event, Source
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.recordings.source import Event, Source
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

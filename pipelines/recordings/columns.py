@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nervelane.pipelines.channels import names, units
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Column
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import bare
 from nervelane.pipelines.recordings.selection import parse_range
-from nervelane.pipelines.recordings.source import Column
-from nervelane.pipelines.settings import listed
 
 
 class Choice(NamedTuple):

@@ -5,12 +5,12 @@ import math
 import re
 from pathlib import Path
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.roles import bare
-from nervelane.pipelines.recordings.source import Event
 from nervelane.pipelines.recordings.text.table import NoRowsError, read_table
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

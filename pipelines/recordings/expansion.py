@@ -9,8 +9,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.limits import FREE_EXPANSION_BYTES, MOST_EXPANSION
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.limits import FREE_EXPANSION_BYTES, MOST_EXPANSION
 
 
 def most_expanded_bytes(file_bytes: int) -> int:

@@ -5,12 +5,12 @@ import logging
 import shutil
 from pathlib import Path
 
-from nervelane.pipelines import atomic
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.labels import BREAK_TEXT
 from nervelane.pipelines.recordings.recording import Recording, number_repetitions
-from nervelane.pipelines.recordings.source import Event
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

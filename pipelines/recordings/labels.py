@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels.triggers import Codes
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.columns import Choice
+from nervelane.pipelines.recordings.contents import Event, Source
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Trial, changes
-from nervelane.pipelines.recordings.source import Event, Source
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

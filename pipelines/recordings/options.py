@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from nervelane.pipelines.channels.units import check_unit
-from nervelane.pipelines.limits import MOST_RATE_HZ
-from nervelane.pipelines.lists import as_list
-from nervelane.pipelines.settings import Settings, Text
+from nervelane.pipelines.common.limits import MOST_RATE_HZ
+from nervelane.pipelines.common.lists import as_list
+from nervelane.pipelines.common.settings import Settings, Text
 
 _List = Annotated[tuple[Text, ...], Field(min_length=1)]
 _Names = Annotated[_List, BeforeValidator(as_list, json_schema_input_type=_List | str)]

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from nervelane.pipelines.atomic import FilePath
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.notices import collected
+from nervelane.pipelines.common.atomic import FilePath
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.notices import collected
+from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.recordings import events_file
 from nervelane.pipelines.recordings.assemble import assemble, explained
+from nervelane.pipelines.recordings.contents import Source
 from nervelane.pipelines.recordings.labels import runs
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.recordings.selection import pick_repetitions
-from nervelane.pipelines.recordings.source import Source
-from nervelane.pipelines.settings import listed, validating
 
 FORMATS = {
     ".xdf": "xdf",

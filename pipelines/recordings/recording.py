@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Offer
 from nervelane.pipelines.channels.montage import Point
-from nervelane.pipelines.errors import RecordingError, TrainingError
-from nervelane.pipelines.limits import MOST_CHANNELS, MOST_RATE_HZ
-from nervelane.pipelines.lists import as_list
+from nervelane.pipelines.common.errors import RecordingError, TrainingError
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.common.lists import as_list
 
 BLOCK_VALUES = 1 << 21
 

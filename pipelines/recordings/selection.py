@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import listed
 
 _RANGE = re.compile(r"\s*(\d{1,9})\s*(-\s*(\d{1,9})?\s*)?", re.ASCII)
 

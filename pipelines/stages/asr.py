@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import bursts, iir
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.artifacts import calibration
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import bursts, iir
+from nervelane.pipelines.artifacts import baseline
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
 from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 from nervelane.pipelines.stages.filter import check_after_highpass, check_sections
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _UPDATES_PER_WINDOW = 10
 _ADVISED_S = 30.0
@@ -70,9 +70,9 @@ class Asr(SignalStage):
 
     def fit(self, signal: "TrainingSignal") -> Learned:
         rate_hz, window = signal.layout.rate_hz, self.timing(signal.layout).window
-        sos = calibration.weighting(rate_hz)
+        sos = baseline.weighting(rate_hz)
         weighted = signal.through(lambda space, source, target: iir.bind(space, sos, source, target))
-        limits, precision, quiet = calibration.calibrate(weighted.segments, window, self.cutoff)
+        limits, precision, quiet = baseline.calibrate(weighted.segments, window, self.cutoff)
         return {"sos": sos, "limits": limits, "precision": precision, "quiet_s": np.array([quiet / rate_hz])}
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat
 
-from nervelane.kernels import band_power
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import band_power
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
 
 _MOST_PRODUCTS = 1 << 32

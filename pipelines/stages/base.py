@@ -13,13 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.settings import Settings
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.pipelines.common.settings import Settings
 
 if TYPE_CHECKING:
-    from nervelane.kernels.growth import Lesson
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.kernels.ops.growth import Lesson
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 Learned: TypeAlias = Mapping[str, NDArray[Any]]
 

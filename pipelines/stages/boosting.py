@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from nervelane.kernels import adaboost, boosting
-from nervelane.kernels.growth import Grown, Lesson, balanced_weights
+from nervelane.kernels.learners import adaboost, boosting
+from nervelane.kernels.ops.growth import Grown, Lesson, balanced_weights
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 

@@ -6,16 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
-from nervelane.kernels import csp, gather
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.limits import MOST_WINDOW_VALUES
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.learners import csp
+from nervelane.kernels.ops import gather
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.limits import MOST_WINDOW_VALUES
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
 from nervelane.pipelines.stages.filter import Filter
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_CLASS_WINDOWS = 1000  # Neighbouring windows overlap, so a sample of them gives the same mean.
 

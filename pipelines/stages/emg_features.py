@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nervelane.kernels import emg_features
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.emg_features.plan import NAMES, Options, Plan
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.settings import did_you_mean, listed
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import emg_features
+from nervelane.kernels.ops.emg_features.plan import NAMES, Options, Plan
+from nervelane.pipelines.common.settings import did_you_mean, listed
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
 
 _HTD = ("MAV", "ZC", "SSC", "WL")

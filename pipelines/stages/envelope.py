@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import envelope
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import envelope
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_FIT_WINDOWS = 2000
 _TOP_QUANTILE = 0.99

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, model_validator
 
-from nervelane.kernels import iir
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import iir
 from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _HIGHEST_SHARE_OF_RATE = 0.45
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nervelane.kernels.growth import Grown, Growth, Lesson, balanced_weights, grow_forest
+from nervelane.kernels.ops.growth import Grown, Growth, Lesson, balanced_weights, grow_forest
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 

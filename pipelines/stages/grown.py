@@ -6,8 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels.growth import Grown
-from nervelane.kernels.trees import Transform
+from nervelane.kernels.ops.growth import Grown
+from nervelane.kernels.ops.trees import Transform
 from nervelane.pipelines.stages.base import Examples, Learned, Shapes
 from nervelane.pipelines.stages.trees import TreeClassifier, to_learned
 

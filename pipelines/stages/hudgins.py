@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from nervelane.kernels import hudgins
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import hudgins
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
 
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.project import Fader
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops.project import Fader
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
@@ -13,7 +13,7 @@ from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 
 if TYPE_CHECKING:
     from nervelane.pipelines.recipes.recipe import Recipe
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 
 class Ica(Rules, SignalStage):

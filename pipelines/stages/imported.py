@@ -5,11 +5,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import linear, trees
-from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.growth import Lesson
-from nervelane.pipelines.errors import RecipeError
-from nervelane.pipelines.settings import Text
+from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.ops import linear, trees
+from nervelane.kernels.ops.growth import Lesson
+from nervelane.pipelines.common.errors import RecipeError
+from nervelane.pipelines.common.settings import Text
 from nervelane.pipelines.stages.base import Examples, Layout, Learned, Regressor, Shapes, Stage, check_sizes
 from nervelane.pipelines.stages.trees import TreeClassifier, checked, from_learned, tree_shapes
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from nervelane.kernels import discriminant, linear
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.learners import discriminant
+from nervelane.kernels.ops import linear
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
 from nervelane.pipelines.stages.scaling import spread_of
 

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import covariance, entries, linear, mdm, network, tangent
-from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.calibration import sharpness
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.learners.probabilities import sharpness
+from nervelane.kernels.ops import covariance, entries, linear, mdm, network, tangent
 from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage, Layout, Learned, Shapes
 from nervelane.pipelines.stages.tangent_space import TangentSpace
 

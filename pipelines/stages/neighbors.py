@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import neighbors as kernel
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.ops import neighbors as kernel
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
 from nervelane.pipelines.stages.scaling import spread_of
 

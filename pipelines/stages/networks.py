@@ -6,11 +6,12 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import elm, mlp, network, smo, svm
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.kernels.growth import Lesson
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.learners import elm
+from nervelane.kernels.ops import mlp, network, smo, svm
+from nervelane.kernels.ops.growth import Lesson
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.stages.base import Classifier, Examples, Layout, Learned, Member, Regressor, Shapes
 from nervelane.pipelines.stages.scaling import spread_of
 

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nervelane.kernels import gather
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import gather
 from nervelane.pipelines.channels.names import key
-from nervelane.pipelines.limits import MOST_FEATURES
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.common.limits import MOST_FEATURES
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
 from nervelane.pipelines.stages.emg_features import EmgFeatures

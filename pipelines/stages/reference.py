@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import project
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import project
 from nervelane.pipelines.channels.names import columns_of
-from nervelane.pipelines.settings import Text
+from nervelane.pipelines.common.settings import Text
 from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
 
 

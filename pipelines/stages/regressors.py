@@ -6,9 +6,10 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import boosting, linear, trees
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.kernels.growth import Grown, Growth, Lesson, grow_forest
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.learners import boosting
+from nervelane.kernels.ops import linear, trees
+from nervelane.kernels.ops.growth import Grown, Growth, Lesson, grow_forest
 from nervelane.pipelines.stages.base import Learned, Regressor, Shapes
 from nervelane.pipelines.stages.grown import Count, Depth
 from nervelane.pipelines.stages.scaling import spread_of

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from nervelane.kernels import contrast, hudgins
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import contrast, hudgins
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
 
 _KINDS = ("MAV", "WL")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Array, Step
-from nervelane.kernels.repair import Patch
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.artifacts import calibration
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops.repair import Patch
+from nervelane.pipelines.artifacts import baseline
 from nervelane.pipelines.artifacts.estimates import Estimator, explained_shares
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
@@ -17,7 +17,7 @@ from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
 from nervelane.pipelines.stages.filter import check_after_highpass
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_CHANNELS = 1024
 _MOST_SAMPLES = 1 << 15
@@ -55,10 +55,10 @@ class Repair(SignalStage):
         # Blinks belong in the fit, since the stages that follow expect them with their whole map.
         excerpt = Excerpt.of_segments(signal.segments, signal.layout.rate_hz).without_bursts()
         rows = excerpt.samples[excerpt.rows(_MOST_SAMPLES)].astype(np.float64)
-        quiet, starts = calibration.quiet_windows(signal.segments, signal.layout.window)
+        quiet, starts = baseline.quiet_windows(signal.segments, signal.layout.window)
         segment, start = starts[len(starts) // 2]
         return {
-            "precision": calibration.inverse(calibration.covariance_of(rows[None])),
+            "precision": baseline.inverse(baseline.covariance_of(rows[None])),
             "variances": np.mean(quiet**2, axis=(0, 1)),
             "window": signal.segments[segment][start : start + signal.layout.window],
         }

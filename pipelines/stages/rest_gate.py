@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from nervelane.kernels import boxes, latch, trees
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.limits import MOST_WINDOW_VALUES
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import boxes, latch, trees
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.limits import MOST_WINDOW_VALUES
 from nervelane.pipelines.stages.base import ChannelStage, Layout, Learned, Shapes
 from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_SLICES = 4
 _MOST_STAGES = 16
@@ -64,7 +64,7 @@ class RestGate(ChannelStage):
         trials: NDArray[np.int64],
     ) -> Learned:
         """From the wanted windows that are `among` these. `kinds` is 0 for rest, and more for a gesture."""
-        from nervelane.kernels import cascade
+        from nervelane.kernels.learners import cascade
 
         kinds, trials = kinds[among], trials[among]
         if min(len(np.unique(trials[(kinds > 0) == side])) for side in (False, True)) < 2:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nervelane.kernels.backend import Array
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Array
+from nervelane.pipelines.common.errors import TrainingError
 
 
 def spread_of(features: Array) -> tuple[Array, Array, Array]:

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import hudgins, linear
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import hudgins, linear
 from nervelane.pipelines.stages.base import ChannelStage, Layout, Learned, Shapes
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _WEAK_QUANTILE, _RELEASE_SHARE = 0.1, 0.3
 

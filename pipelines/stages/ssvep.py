@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import cca, iir, linear, project
-from nervelane.kernels.backend import Array, Backend, Step, in_order
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import cca, iir, linear, project
 from nervelane.pipelines.channels.names import key
-from nervelane.pipelines.errors import TrainingError
-from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage, Layout, Learned, Shapes
 from nervelane.pipelines.stages.filter import check_sections
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _AT_THE_BACK = re.compile(r"(eeg-?)?(p?o[z1-8]|pz|iz)(?!\d).*")
 _MOST_UNCHOSEN = 9

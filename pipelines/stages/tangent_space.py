@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import covariance, tangent
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import covariance, tangent
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 # Neighbouring windows overlap, so a sample of them gives the same mean.
 _MOST_FIT_WINDOWS = 1000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nervelane.kernels import trees as kernel
-from nervelane.kernels.backend import Array, Backend, Step
-from nervelane.kernels.trees import Transform, Trees
+from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.ops import trees as kernel
+from nervelane.kernels.ops.trees import Transform, Trees
 from nervelane.pipelines.stages.base import Classifier, Learned, Shapes
 
 _LARGEST = np.finfo(np.float32).max

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels import covariance, project, tangent
-from nervelane.kernels.backend import Array, Step, in_order
-from nervelane.kernels.workspace import Workspace
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops import covariance, project, tangent
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.training.signal import TrainingSignal
+    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _RANK_TOLERANCE = 1e-7
 _MOST_FIT_WINDOWS = 1000

@@ -12,13 +12,13 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from nervelane.pipelines.errors import RecipeError
-from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.common.errors import RecipeError
+from nervelane.pipelines.common.limits import MOST_CLASSES
+from nervelane.pipelines.common.settings import Settings, Text, did_you_mean, listed, validating
+from nervelane.pipelines.evaluation.folds import MOST_FOLDS, Grouping
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe, read_mapping
 from nervelane.pipelines.recipes.recipe import Recipe, members
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.settings import Settings, Text, did_you_mean, listed, validating
-from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
 
 _MOST_CANDIDATES = 1000
 _PERSON = "{person}"

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nervelane.pipelines.analysis.findings import Findings
+from nervelane.pipelines.evaluation.scores import balanced_accuracy
 from nervelane.pipelines.studies.plan import Plan
-from nervelane.pipelines.training.scores import balanced_accuracy
 
 _CONFIDENCE = 0.95
 

@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 import safetensors
 
 from nervelane.kernels.errors import MultilineError, NervelaneError
-from nervelane.pipelines import atomic
-from nervelane.pipelines.atomic import FilePath, save
-from nervelane.pipelines.progress import Progress, silent
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.progress import Progress, silent
+from nervelane.pipelines.common.settings import listed, printable
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.reports.tables import as_csv
-from nervelane.pipelines.settings import listed, printable
 from nervelane.pipelines.studies import tasks
 from nervelane.pipelines.studies.plan import Plan, load_plan
 from nervelane.pipelines.studies.results import Study

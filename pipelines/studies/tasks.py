@@ -11,9 +11,12 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Backend, get_backend
-from nervelane.pipelines.controls import Control
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Backend, get_backend
+from nervelane.pipelines.common.controls import Control
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.evaluation import folds
+from nervelane.pipelines.evaluation.regression import Estimates
+from nervelane.pipelines.evaluation.scores import score
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
@@ -22,13 +25,10 @@ from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.linear import Lda
 from nervelane.pipelines.stages.regressors import Ridge
 from nervelane.pipelines.studies.plan import StudyFile
-from nervelane.pipelines.training import folds
-from nervelane.pipelines.training.material import Mask, gather
 from nervelane.pipelines.training.members import answer, fit_classifiers, fit_regressors
-from nervelane.pipelines.training.regression import Estimates
-from nervelane.pipelines.training.scores import score
 from nervelane.pipelines.training.targets import as_shares, as_values
 from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.training_set import Mask, gather
 from nervelane.pipelines.workers.guarded import guarded
 
 _Arrays = dict[str, NDArray[Any]]

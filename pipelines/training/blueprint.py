@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import Input
-from nervelane.pipelines.errors import RecipeError, TrainingError
-from nervelane.pipelines.lists import as_list
+from nervelane.pipelines.common.errors import RecipeError, TrainingError
+from nervelane.pipelines.common.lists import as_list
+from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import listed, validating
 from nervelane.pipelines.training import stimuli
 from nervelane.pipelines.training.targets import controls_of
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backend import Backend
-from nervelane.kernels.growth import Lesson
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.backends import Backend
+from nervelane.kernels.ops.growth import Lesson
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.stages.base import Examples, Learned, Regressor
@@ -22,7 +22,7 @@ def fit_classifiers(
 ) -> dict[str, Learned]:
     """Each classifier's arrays, under its key. SMOTE is applied here, so never to what is tested."""
     if recipe.smote:
-        from nervelane.kernels.neighbors import smote
+        from nervelane.kernels.ops.neighbors import smote
 
         features, labels = smote(
             examples.backend, examples.features, examples.labels, recipe.smote.neighbors, examples.seed

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels import quality
+from nervelane.kernels.ops import quality
 from nervelane.pipelines.decoding.quality import LEAST_CLIPPED_SHARE, SILENT_RATIO, measures_of, span_of
 from nervelane.pipelines.recordings.recording import changes
-from nervelane.pipelines.training.signal import TrainingSignal
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _QUIET_SHARE = 0.1
 _AT_EASE_RATIO = 2.0

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.quality import MAINS_HZ
-from nervelane.pipelines.errors import TrainingError
+from nervelane.kernels.ops.quality import MAINS_HZ
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.stages.base import FeatureStage
 from nervelane.pipelines.stages.ssvep import Fbcca, columns_to_watch
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.controls import Control
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.common.controls import Control
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import listed
 
 _NEAR_ZERO, _RESTING_SHARE = 0.05, 0.1
 

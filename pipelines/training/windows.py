@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import TrainingError
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.stages.base import Layout
 

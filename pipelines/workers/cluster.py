@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.progress import Progress
+from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.workers import Result
 
 log = logging.getLogger(__name__)

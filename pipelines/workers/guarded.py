@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Iterator
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import Field
 
-from nervelane.pipelines.settings import Settings
+from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.calibration.plan import Label, Plan
 

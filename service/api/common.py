@@ -9,7 +9,7 @@ from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
-from nervelane.service.parts import Service
+from nervelane.service.api.service import Service
 from nervelane.service.store.folder import NAME_PATTERN, FileName
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Path
 from pydantic import StrictBool
 
-from nervelane.pipelines.settings import Settings, Text
+from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.service.api.common import PathName, TheService, as_json
-from nervelane.service.errors import NotFoundError, UnavailableError
+from nervelane.service.common.errors import NotFoundError, UnavailableError
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from nervelane.service.errors import NotFoundError
+from nervelane.service.common.errors import NotFoundError
 
 CONSOLE_FILES = "/console"
 

@@ -12,10 +12,10 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from nervelane.pipelines.limits import MOST_MODEL_BYTES
+from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
 from nervelane.service.api.console import CONSOLE_FILES
 from nervelane.service.api.problems import problem
-from nervelane.service.config import Config, is_loopback
+from nervelane.service.common.config import Config, is_loopback
 
 DOCS_FILES = "/docs/files"
 BEARER_PROTOCOL = "bearer."

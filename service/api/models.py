@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.common.settings import listed
 from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService, as_json_list
-from nervelane.service.errors import ConflictError, RefusalError
+from nervelane.service.api.service import Service
+from nervelane.service.common.errors import ConflictError, RefusalError
 from nervelane.service.jobs.kinds.importing import ImportJob
-from nervelane.service.parts import Service
 from nervelane.service.store.models import StoredModel
 
 _FILE = {"type": "string", "format": "binary"}

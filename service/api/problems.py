@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.settings import MOST_ERRORS, explain
-from nervelane.service.errors import RefusalError
+from nervelane.pipelines.common.settings import MOST_ERRORS, explain
+from nervelane.service.common.errors import RefusalError
 
 MEDIA_TYPE = "application/problem+json"
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
 from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathFileName, TheService, as_json_list
-from nervelane.service.runtime.take import Take, TakeSettings
+from nervelane.service.runtime.recording import Take, TakeSettings
 from nervelane.service.store.recordings import RecordingStatus
 
 router = APIRouter(prefix="/v1/recordings", tags=["recordings"], dependencies=TOKEN)

@@ -5,12 +5,12 @@ import contextlib
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from nervelane.pipelines.live.settings import VIEWS
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.engine.settings import VIEWS
 from nervelane.service.api.common import TheService
 from nervelane.service.api.guard import BEARER_PROTOCOL
 from nervelane.service.api.websocket_protocol import EXTENSION, PromptWebSocket
-from nervelane.service.errors import NotFoundError, TooManyError
+from nervelane.service.common.errors import NotFoundError, TooManyError
 from nervelane.service.runtime.subscribers import Mailbox
 
 router = APIRouter(prefix="/v1/pipelines")

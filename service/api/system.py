@@ -10,7 +10,7 @@ from nervelane.pipelines.lsl import library
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.service.api.common import TOKEN, TheService
-from nervelane.service.errors import UnavailableError
+from nervelane.service.common.errors import UnavailableError
 from nervelane.service.runtime.status import statuses
 
 router = APIRouter(tags=["service"])

@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.pipelines.recordings.labels import label_text
-from nervelane.pipelines.settings import Settings, Text
-from nervelane.service.runtime.take import TakeName
+from nervelane.service.runtime.recording import TakeName
 
 MOST_GESTURES = 32
 LEAST_TRIAL_S = 0.25

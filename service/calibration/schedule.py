@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from nervelane.service.calibration.plan import LEAST_TRIAL_S, Plan
-from nervelane.service.errors import ConflictError, NotFoundError, TooManyError
+from nervelane.service.common.errors import ConflictError, NotFoundError, TooManyError
 
 MOST_CUES = 2048
 SILENCE_S = 1.0

@@ -11,11 +11,9 @@ from nervelane.kernels.errors import MultilineError, NervelaneError
 from nervelane.service.cli import (
     adapt,
     analyze,
-    bench,
     calibrate,
     clean,
     common,
-    demo,
     doctor,
     explain,
     importing,
@@ -27,6 +25,8 @@ from nervelane.service.cli import (
     streams,
     study,
 )
+from nervelane.service.cli.bench import command as bench
+from nervelane.service.cli.demo import command as demo
 
 # Help is plain text, since importing rich to draw it would double its time.
 app = typer.Typer(
@@ -84,7 +84,7 @@ def main() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(common.NoteFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("nervelane.kernels.backend").setLevel(logging.INFO)
+    logging.getLogger("nervelane.kernels.backends").setLevel(logging.INFO)
     try:
         app()
     except NervelaneError as error:

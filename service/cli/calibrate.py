@@ -14,7 +14,7 @@ from nervelane.service.cli.common import DEFAULT_URL, AsJson, Url
 from nervelane.service.cli.reading import split
 
 if TYPE_CHECKING:
-    from nervelane.service.remote import Remote
+    from nervelane.service.cli.remote import Remote
 
 
 def calibrate(
@@ -49,12 +49,12 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Cue the wearer, record, train and go live, through a running service."""
-    from nervelane.pipelines.atomic import save
+    from nervelane.pipelines.common.atomic import save
+    from nervelane.pipelines.common.settings import listed
+    from nervelane.pipelines.evaluation.fitness import REMEDY
     from nervelane.pipelines.recipes.loading import load_recipe
-    from nervelane.pipelines.settings import listed
-    from nervelane.pipelines.training.fitness import REMEDY
-    from nervelane.service.calibration import terminal
-    from nervelane.service.remote import remote
+    from nervelane.service.cli import terminal
+    from nervelane.service.cli.remote import remote
     from nervelane.service.store.folder import NAME_PATTERN
 
     if recalibrate and (gestures or recipe or rest):

@@ -78,7 +78,7 @@ class NoteFormatter(logging.Formatter):
 
 
 def _plain(value: object) -> str:
-    from nervelane.pipelines.settings import printable
+    from nervelane.pipelines.common.settings import printable
 
     return printable(str(value))
 

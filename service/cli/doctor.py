@@ -9,7 +9,7 @@ from nervelane.service.cli.common import AsJson, LslScope
 def doctor(lsl_scope: LslScope = None, as_json: AsJson = False) -> None:
     """Check what works on this machine, and say how to mend the rest."""
     from nervelane.pipelines.lsl import library
-    from nervelane.service.checkup import check_all
+    from nervelane.service.cli.checkup import check_all
 
     library.set_scope(lsl_scope)
     findings = check_all()

@@ -43,7 +43,7 @@ def recipe_of(name: str, rest_gate: bool) -> "Recipe":
 def policy_of(threshold: float | None, vote: int | None) -> "Policy":
     """The default policy, with what was given."""
     from nervelane.pipelines import Policy
-    from nervelane.pipelines.settings import validating
+    from nervelane.pipelines.common.settings import validating
 
     given = {"threshold": threshold, "vote": vote}
     with validating():

@@ -34,7 +34,7 @@ def record(
 ) -> None:
     """Record signal, markers and decisions to XDF."""
     from nervelane.pipelines.lsl import library
-    from nervelane.service import recording
+    from nervelane.service.cli import recorders
 
     if (name is None) == (pipeline is None) or (model and pipeline):
         raise NervelaneError("Give either --name, with --model if you like, or --pipeline.")
@@ -45,10 +45,10 @@ def record(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     seconds = float("inf") if seconds is None else seconds
     if name is not None:
-        recording.record_stream(output, name, model, markers, seconds, backend.value, common.note)
+        recorders.record_stream(output, name, model, markers, seconds, backend.value, common.note)
         written = [output]
     else:
-        written = recording.record_pipeline(output, pipeline or "", url, markers, seconds, common.note)
+        written = recorders.record_pipeline(output, pipeline or "", url, markers, seconds, common.note)
     common.say(f"Wrote {', '.join(map(str, written))}.")
 
 

@@ -86,8 +86,8 @@ def cross_validate(
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
     from nervelane import pipelines
-    from nervelane.pipelines.training import regression
-    from nervelane.pipelines.training.report import fold_table
+    from nervelane.pipelines.evaluation import regression
+    from nervelane.pipelines.evaluation.report import fold_table
 
     policy = offline.policy_of(threshold, vote)
     loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
@@ -116,7 +116,7 @@ def cross_validate(
 
 def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: bool) -> None:
     from nervelane.pipelines import RegressionScore
-    from nervelane.pipelines.training.report import summary
+    from nervelane.pipelines.evaluation.report import summary
 
     if as_json:
         common.print_json(dataclasses.asdict(result))

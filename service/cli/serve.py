@@ -40,9 +40,9 @@ def serve(
 ) -> None:
     """Run the service. Each flag can also be set in the environment: see docs/deployment.md."""
     from nervelane.pipelines.lsl import library
-    from nervelane.service import logs
-    from nervelane.service.config import load_config
-    from nervelane.service.server import Server
+    from nervelane.service.app.server import Server
+    from nervelane.service.common import logs
+    from nervelane.service.common.config import load_config
 
     library.set_scope(lsl_scope)
     config = load_config(

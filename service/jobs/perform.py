@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from nervelane.pipelines import atomic
-from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.models.file import from_bytes
 from nervelane.service.jobs import remote
 from nervelane.service.jobs.kinds import AnyWork

@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.recordings.events_file import beside
-from nervelane.pipelines.settings import listed
 from nervelane.pipelines.workers.cluster import require_dask
-from nervelane.service.config import Config
-from nervelane.service.errors import NotFoundError, RefusalError, TooManyError
+from nervelane.service.common.config import Config
+from nervelane.service.common.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
 from nervelane.service.jobs.perform import perform
-from nervelane.service.processes.pool import Pool
+from nervelane.service.processes.workers import Pool
 from nervelane.service.store.folder import writing
 from nervelane.service.store.jobs import Job, JobStore, now
 from nervelane.service.store.models import StoredModel

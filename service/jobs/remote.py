@@ -5,7 +5,7 @@ import functools
 import tempfile
 from pathlib import Path
 
-from nervelane.pipelines import atomic
+from nervelane.pipelines.common import atomic
 from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.workers.cluster import Cluster, tell
 from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, Work

@@ -2,7 +2,7 @@
 
 from typing import Any, Protocol
 
-from nervelane.pipelines.settings import Settings
+from nervelane.pipelines.common.settings import Settings
 
 
 class Output(Protocol):

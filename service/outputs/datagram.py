@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, IPvAnyAddress
 from pythonosc.osc_message_builder import OscMessageBuilder
 
-from nervelane.pipelines.settings import Settings
-from nervelane.service.errors import RefusalError
+from nervelane.pipelines.common.settings import Settings
+from nervelane.service.common.errors import RefusalError
 
 _Encoder = Callable[[dict[str, Any], bytes], bytes]
 

@@ -3,8 +3,8 @@
 import time
 from typing import Any, Literal
 
+from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.pipelines.lsl.player import open_outlet
-from nervelane.pipelines.settings import Settings, Text
 
 _LINGER_S = 0.3
 

@@ -5,15 +5,15 @@ import importlib
 import os
 import sys
 
-from nervelane.pipelines.live.wire import ParentLink
-from nervelane.service import logs
+from nervelane.pipelines.engine.protocol import ParentLink
+from nervelane.service.common import logs
 from nervelane.service.processes import priority
 
 _ROLES = {
-    "engine": "nervelane.pipelines.live.engine",
+    "engine": "nervelane.pipelines.engine.engine",
     "worker": "nervelane.service.processes.worker",
     "helper": "nervelane.service.processes.worker",
-    "bench": "nervelane.service.bench.host",
+    "bench": "nervelane.service.cli.bench.host",
 }
 _NICENESS = {"worker": 15, "helper": 5}
 

@@ -1,8 +1,8 @@
 """The engines: one for each GPU in use."""
 
-from nervelane.service.config import Config
-from nervelane.service.errors import RefusalError, UnavailableError
-from nervelane.service.processes.child import Child
+from nervelane.service.common.config import Config
+from nervelane.service.common.errors import RefusalError, UnavailableError
+from nervelane.service.processes.engine_process import Child
 from nervelane.service.processes.supervisor import Listener, Supervisor
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.errors import UnavailableError
+from nervelane.service.common.errors import UnavailableError
 from nervelane.service.processes.supervisor import Supervisor
 
 _STATUS_S = 0.5

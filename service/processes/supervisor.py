@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from nervelane.pipelines.workers.local import only_gpu
-from nervelane.service.config import Config
-from nervelane.service.errors import ConflictError, NoAnswerError, UnavailableError
-from nervelane.service.processes.child import Child
+from nervelane.service.common.config import Config
+from nervelane.service.common.errors import ConflictError, NoAnswerError, UnavailableError
+from nervelane.service.processes.engine_process import Child
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.live.wire import ParentLink
-from nervelane.pipelines.progress import Progress
+from nervelane.pipelines.common.progress import Progress
+from nervelane.pipelines.engine.protocol import ParentLink
 
 log = logging.getLogger(__name__)
 

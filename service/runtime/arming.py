@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from nervelane.service.background import in_background
-from nervelane.service.errors import ConflictError, StorageError
+from nervelane.service.common.background import in_background
+from nervelane.service.common.errors import ConflictError, StorageError
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, Terms
 from nervelane.service.store.settings import PipelineSettings

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from nervelane.pipelines.live.settings import VIEWS
+from nervelane.pipelines.engine.settings import VIEWS
 from nervelane.service.outputs.base import Output
 from nervelane.service.runtime.subscribers import Mailbox, text_frame
 

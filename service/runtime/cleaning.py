@@ -14,8 +14,8 @@ from nervelane.pipelines.artifacts import overrules as overruling
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.scores import KINDS
-from nervelane.pipelines.live.settings import FADE_MS
-from nervelane.service.errors import ConflictError, NotFoundError, RefusalError, StorageError
+from nervelane.pipelines.engine.settings import FADE_MS
+from nervelane.service.common.errors import ConflictError, NotFoundError, RefusalError, StorageError
 from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.store.models import StoredModel
 

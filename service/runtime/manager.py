@@ -9,10 +9,10 @@ from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
-from nervelane.pipelines.settings import did_you_mean
-from nervelane.service.background import in_background
-from nervelane.service.config import Config
-from nervelane.service.errors import (
+from nervelane.pipelines.common.settings import did_you_mean
+from nervelane.service.common.background import in_background
+from nervelane.service.common.config import Config
+from nervelane.service.common.errors import (
     ConflictError,
     NoAnswerError,
     NotFoundError,
@@ -21,13 +21,13 @@ from nervelane.service.errors import (
     TooManyError,
     UnavailableError,
 )
-from nervelane.service.metrics import Metrics
 from nervelane.service.outputs import close_outputs, open_outputs
-from nervelane.service.processes.child import Child
+from nervelane.service.processes.engine_process import Child
 from nervelane.service.processes.engines import Engines
-from nervelane.service.processes.pool import Pool
 from nervelane.service.processes.remote_runner import RemoteRunner
+from nervelane.service.processes.workers import Pool
 from nervelane.service.runtime.cleaning import ComponentSet
+from nervelane.service.runtime.metrics import Metrics
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.refits import RefitTools
 from nervelane.service.store.folder import Folder

@@ -6,17 +6,17 @@ import statistics
 from collections import deque
 from typing import Any
 
-from nervelane.pipelines.controls import safe_value
+from nervelane.pipelines.common.controls import safe_value
 from nervelane.pipelines.lsl import library
-from nervelane.service.background import in_background
-from nervelane.service.errors import ConflictError, UnavailableError
-from nervelane.service.metrics import PipelineMetrics
+from nervelane.service.common.background import in_background
+from nervelane.service.common.errors import ConflictError, UnavailableError
 from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.runtime.arming import Arming
 from nervelane.service.runtime.audience import Audience
 from nervelane.service.runtime.cleaning import ComponentSet
+from nervelane.service.runtime.metrics import PipelineMetrics
+from nervelane.service.runtime.recording import Take
 from nervelane.service.runtime.refits import Refits, RefitTools
-from nervelane.service.runtime.take import Take
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, StoredPipeline

@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import safetensors.numpy
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
-from nervelane.pipelines.artifacts.refit import refit
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.cleaning.refit import refit
+from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.models.file import load_model
 from nervelane.pipelines.workers.guarded import guarded
-from nervelane.service.errors import ConflictError
-from nervelane.service.processes.pool import Pool
+from nervelane.service.common.errors import ConflictError
 from nervelane.service.processes.worker import Call
+from nervelane.service.processes.workers import Pool
 from nervelane.service.store.folder import Folder
 
 if TYPE_CHECKING:

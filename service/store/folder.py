@@ -12,8 +12,8 @@ import filelock
 from pydantic import StringConstraints, TypeAdapter, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines import atomic
-from nervelane.service.errors import RefusalError, StorageError
+from nervelane.pipelines.common import atomic
+from nervelane.service.common.errors import RefusalError, StorageError
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from nervelane.pipelines import atomic
+from nervelane.pipelines.common import atomic
 from nervelane.service.store.folder import Name, writing
 
 log = logging.getLogger(__name__)

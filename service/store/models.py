@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines import atomic
-from nervelane.pipelines.live.wire import Frame
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.settings import did_you_mean, listed
+from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
-from nervelane.pipelines.settings import did_you_mean, listed
-from nervelane.service.errors import ConflictError, NotFoundError
-from nervelane.service.processes.pool import Pool
+from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.processes.worker import Call
+from nervelane.service.processes.workers import Pool
 from nervelane.service.store.folder import Folder
 
 

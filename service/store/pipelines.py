@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
-from nervelane.pipelines.settings import Settings, validating
+from nervelane.pipelines.common.settings import Settings, validating
 from nervelane.service.store.folder import Folder, Name
 from nervelane.service.store.settings import PipelineSettings
 

@@ -10,8 +10,8 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.settings import Settings, listed
-from nervelane.service.errors import ConflictError, NotFoundError, RefusalError
+from nervelane.pipelines.common.settings import Settings, listed
+from nervelane.service.common.errors import ConflictError, NotFoundError, RefusalError
 from nervelane.service.store.folder import Folder
 
 log = logging.getLogger(__name__)

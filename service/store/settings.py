@@ -4,9 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from nervelane.pipelines.live.settings import LiveSettings
-from nervelane.pipelines.settings import validating
-from nervelane.service.errors import RefusalError
+from nervelane.pipelines.common.settings import validating
+from nervelane.pipelines.engine.settings import LiveSettings
+from nervelane.service.common.errors import RefusalError
 from nervelane.service.outputs import AnyOutput
 from nervelane.service.store.folder import Name
 from nervelane.service.store.models import StoredModel

@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 from hypothesis import strategies as st
 
-from nervelane.kernels.feeder import Feeder, as_floats
-from nervelane.kernels.workspace import Workspace
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
 
 CHANNEL_COUNTS = (1, 7, 33, 256)
 

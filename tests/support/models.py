@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from nervelane.kernels.feeder import as_floats
+from nervelane.kernels.ops.intake.feeder import as_floats
 from nervelane.pipelines import Recording, load_recipe, train
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.limits import MOST_CHANNELS
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings import timing
+from nervelane.pipelines.recordings.contents import Column, Source, is_narrow, reader_of
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import RATE_NAMES, bare, role_of
-from nervelane.pipelines.recordings.source import Column, Source, is_narrow, reader_of
-from nervelane.pipelines.settings import listed
 
 Arrays = Mapping[str, NDArray[Any]]
 

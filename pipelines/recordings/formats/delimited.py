@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.recordings import roles, timing
+from nervelane.pipelines.recordings.contents import Column, Source, reader_of
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.source import Column, Source, reader_of
 from nervelane.pipelines.recordings.text import devices
 from nervelane.pipelines.recordings.text.table import Field, Table, read_table
 

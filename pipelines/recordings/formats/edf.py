@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
+from nervelane.pipelines.recordings.contents import Column, Event, Source
 from nervelane.pipelines.recordings.formats import edf_header
 from nervelane.pipelines.recordings.labels import SKIP_TEXT, split_annotations
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import role_of
-from nervelane.pipelines.recordings.source import Column, Event, Source
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
-from nervelane.pipelines.limits import MOST_CHANNELS
+from nervelane.pipelines.common.limits import MOST_CHANNELS
 
 BLOCK_BYTES = 256
 BDF_MARK = "\xffBIOSEMI"

@@ -10,12 +10,12 @@ import numpy as np
 
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import RATE_TOLERANCE
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Column, Event, Source, joined
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import FORMATS, open_source
-from nervelane.pipelines.recordings.source import Column, Event, Source, joined
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.io
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.recordings.contents import Source
 from nervelane.pipelines.recordings.formats import arrays, matlab_check
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.source import Source
 
 logger = logging.getLogger(__name__)
 

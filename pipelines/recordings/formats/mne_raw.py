@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.montage import Point
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
+from nervelane.pipelines.recordings.contents import Column, Event, Source
 from nervelane.pipelines.recordings.formats import matlab_check
 from nervelane.pipelines.recordings.labels import split_annotations
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import Role, role_of
-from nervelane.pipelines.recordings.source import Column, Event, Source
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from nervelane.pipelines.recordings.contents import Source
 from nervelane.pipelines.recordings.expansion import read_npz
 from nervelane.pipelines.recordings.formats import arrays
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.source import Source
 
 
 def read(path: Path, options: ReadOptions) -> Source:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
+from nervelane.pipelines.recordings.contents import Column, Event, Source
 from nervelane.pipelines.recordings.expansion import check_expansion
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import role_of
-from nervelane.pipelines.recordings.source import Column, Event, Source
 
 _NARROW_FORMATS = {"8", "16", "61", "80", "160", "212", "310", "311", "508", "516"}
 _FLAC_FORMATS = {"508", "516", "524"}

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.triggers import is_marker_stream
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Column, Source, is_narrow, joined
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 from nervelane.pipelines.recordings.formats.xdf_markers import read_markers
 from nervelane.pipelines.recordings.formats.xdf_timeline import Timeline
 from nervelane.pipelines.recordings.formats.xdf_trials import TRIALS, read_trials
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import Role, role_of
-from nervelane.pipelines.recordings.source import Column, Source, is_narrow, joined
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.formats import xdf_samples
 from nervelane.pipelines.recordings.formats.xdf_samples import read_length
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels.triggers import Onsets, value_column
+from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream
 from nervelane.pipelines.recordings.formats.xdf_clock import Clock
 from nervelane.pipelines.recordings.formats.xdf_timeline import Timeline, samples_at, times_at
 from nervelane.pipelines.recordings.labels import label_text
-from nervelane.pipelines.recordings.source import Event
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat
 
+from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream
 from nervelane.pipelines.recordings.formats.xdf_timeline import Timeline, samples_at
 from nervelane.pipelines.recordings.labels import label_text
-from nervelane.pipelines.recordings.source import Event
 
 TRIALS = "nervelane.trials"
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings import timing
+from nervelane.pipelines.recordings.contents import Column
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import bare
-from nervelane.pipelines.recordings.source import Column
 from nervelane.pipelines.recordings.text.table import Table
 
 BRAINFLOW_BOARDS = {

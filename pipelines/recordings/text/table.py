@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
-from nervelane.pipelines.limits import MOST_CHANNELS
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.text import numbers
-from nervelane.pipelines.recordings.text.layout import COMMENT_MARKS, Layout, find_layout, split
-from nervelane.pipelines.settings import listed
+from nervelane.pipelines.recordings.text.dialect import COMMENT_MARKS, Layout, find_layout, split
 
 logger = logging.getLogger(__name__)
 

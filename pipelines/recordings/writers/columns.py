@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels import names
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

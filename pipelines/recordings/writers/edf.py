@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.errors import RecordingError
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.formats import edf_header
 from nervelane.pipelines.recordings.labels import SKIP_TEXT
 from nervelane.pipelines.recordings.recording import BLOCK_VALUES, Recording
-from nervelane.pipelines.recordings.source import Event
 from nervelane.pipelines.recordings.writers.columns import column_names, read_columns
-from nervelane.pipelines.settings import listed
 
 logger = logging.getLogger(__name__)
 

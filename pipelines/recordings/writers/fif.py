@@ -10,8 +10,8 @@ import numpy as np
 from mne.io.constants import FIFF
 from numpy.typing import NDArray
 
+from nervelane.pipelines.recordings.contents import Event, is_narrow
 from nervelane.pipelines.recordings.recording import BLOCK_VALUES, Recording
-from nervelane.pipelines.recordings.source import Event, is_narrow
 from nervelane.pipelines.recordings.writers.columns import column_names, read_columns
 
 logger = logging.getLogger(__name__)

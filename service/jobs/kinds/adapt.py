@@ -5,7 +5,7 @@ from typing import Any, Literal
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.adaptation.adapt import adapt
 from nervelane.pipelines.models.file import from_bytes, to_bytes
-from nervelane.service.errors import ConflictError
+from nervelane.service.common.errors import ConflictError
 from nervelane.service.jobs.kinds.base import Needs, OnRecordings, Outcome, SettleSeconds, Stores, Work
 from nervelane.service.store.folder import Name
 

@@ -10,14 +10,14 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
+from nervelane.pipelines.common.notices import collected
+from nervelane.pipelines.common.settings import Settings, listed
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.notices import collected
 from nervelane.pipelines.recipes.loading import PRESETS
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.settings import Settings, listed
 from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.processes.worker import problem_of
 from nervelane.service.runtime.manager import Manager

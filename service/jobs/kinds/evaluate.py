@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from nervelane.pipelines import Policy, cross_validate, evaluate
+from nervelane.pipelines.evaluation.folds import MOST_FOLDS, Grouping
 from nervelane.pipelines.models.file import from_bytes
-from nervelane.pipelines.training.folds import MOST_FOLDS, Grouping
 from nervelane.service.jobs.kinds.base import (
     Needs,
     OnRecordings,

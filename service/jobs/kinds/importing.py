@@ -7,9 +7,9 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from nervelane.pipelines import export_features, import_model
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.file import from_bytes, to_bytes
-from nervelane.pipelines.settings import listed
-from nervelane.service.errors import RefusalError
+from nervelane.service.common.errors import RefusalError
 from nervelane.service.jobs.kinds.base import Kind, Needs, Outcome, PresetOrRecipe, Stores, Work
 from nervelane.service.jobs.kinds.train import Learning
 from nervelane.service.store.folder import Name

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from nervelane.pipelines import Model, Recording, atomic, train
-from nervelane.pipelines.limits import MOST_CLASSES
+from nervelane.pipelines import Model, Recording, train
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.limits import MOST_CLASSES
+from nervelane.pipelines.common.settings import Text, listed
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.reports import page
-from nervelane.pipelines.settings import Text, listed
 from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Seed, SettleSeconds, Work
 from nervelane.service.store.folder import Name
 

@@ -17,12 +17,13 @@ from nervelane.pipelines import (
     read_recording,
     train,
 )
-from nervelane.pipelines.adaptation import comparison, memory
+from nervelane.pipelines.adaptation import comparison
 from nervelane.pipelines.adaptation.alignment import Turn, _best_turn
-from nervelane.pipelines.adaptation.drift import Drift
-from nervelane.pipelines.adaptation.refit import Refitter
+from nervelane.pipelines.adaptation.retraining import Refitter
+from nervelane.pipelines.decoding.drift import Drift
+from nervelane.pipelines.models import memory
 from nervelane.pipelines.models.file import from_bytes, to_bytes
-from nervelane.pipelines.training.material import gather_for
+from nervelane.pipelines.training.training_set import gather_for
 from tests.support.models import (
     CHANNELS,
     altered,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.mixtures import KINDS, artifacts, mixed, rrmse, simulated_background
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import read_recording
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.paradigms import reaction_ms
-from nervelane.kernels.growth import Lesson
+from nervelane.kernels.ops.growth import Lesson
 from nervelane.pipelines import (
     NervelaneError,
     Pipeline,
@@ -17,11 +17,11 @@ from nervelane.pipelines import (
     predict,
     train,
 )
-from nervelane.pipelines.controls import Control
-from nervelane.pipelines.decoding import shaping
+from nervelane.pipelines.common.controls import Control
 from nervelane.pipelines.decoding.delay import pipeline_budget
-from nervelane.pipelines.decoding.fuzzy import fuzzy_speed
 from nervelane.pipelines.decoding.policy import Vote
+from nervelane.pipelines.decoding.rules import shaping
+from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.stages import regressors

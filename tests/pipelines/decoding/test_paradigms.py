@@ -15,12 +15,12 @@ from nervelane.pipelines import (
     predict,
     train,
 )
-from nervelane.pipelines.decoding.gate import Gate
+from nervelane.pipelines.decoding.rules.cued import Gate
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg, SimulatedFlicker, record_flashes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
-from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.training.training_set import gather
 from tests.support.kernels import chunks
 from tests.support.models import altered, eeg, emg, labels_of, recipe, signal_of
 

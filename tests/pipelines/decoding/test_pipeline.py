@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import MismatchError, Pipeline, Policy, predict, train
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.policy import Vote

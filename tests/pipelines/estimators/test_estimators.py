@@ -7,7 +7,7 @@ from sklearn import neighbors
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import BackendError, NervelaneError, estimators
 from tests.support.tables import curves, table
 

@@ -15,7 +15,7 @@ from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 from sklearn.multioutput import MultiOutputRegressor
 
-from nervelane.pipelines.errors import MismatchError, ModelError
+from nervelane.pipelines.common.errors import MismatchError, ModelError
 from nervelane.pipelines.importing.sources import load_trees
 
 RANDOM = np.random.default_rng(0)

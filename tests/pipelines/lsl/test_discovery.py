@@ -2,7 +2,7 @@
 
 import pytest
 
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl.discovery import Found, Selector, pick_markers_of
 
 

@@ -5,7 +5,7 @@ import weakref
 
 import pytest
 
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl.discovery import Selector, find_streams, pick
 from nervelane.pipelines.lsl.inlet import MarkerInlet, SignalInlet
 from tests.support.outlet import make_outlet, unique_name

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from nervelane.pipelines.errors import StreamError
+from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import find_streams
 from nervelane.pipelines.lsl.player import open_outlet

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nervelane.kernels import workspace
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend, workspace
 from nervelane.pipelines import stages, train
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.file import from_bytes, to_bytes

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from nervelane.kernels.emg_features.plan import NAMES
+from nervelane.kernels.ops.emg_features.plan import NAMES
 from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.emg_features import GROUPS, EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from nervelane.kernels.backend import get_backend
-from nervelane.kernels.growth import Lesson
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops.growth import Lesson
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.networks import Elm, ElmRegressor, Mlp, MlpRegressor, Svm
 from tests.support.kernels import scores

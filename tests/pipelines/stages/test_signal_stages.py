@@ -9,7 +9,7 @@ from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.reference import Reference
-from nervelane.pipelines.training.signal import TrainingSignal
+from nervelane.pipelines.stages.signal import TrainingSignal
 from tests.support.models import altered, eeg, recipe, signal_of
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import butter, sosfilt
 
-from nervelane.kernels import csp
+from nervelane.kernels.learners import csp
 from nervelane.pipelines import RecipeError, Recording, evaluate, train
 from nervelane.pipelines.decoding.decoder import Decoder
 from tests.support.kernels import windows

@@ -5,12 +5,12 @@ import logging
 import numpy as np
 import pytest
 
-from nervelane.kernels import quality
-from nervelane.kernels.backend import get_backend
+from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops import quality
 from nervelane.pipelines import Model, Pipeline, adapt, evaluate, read_recording, train
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.live.display import Watcher
-from nervelane.pipelines.training.material import gather
+from nervelane.pipelines.engine.display import Watcher
+from nervelane.pipelines.training.training_set import gather
 from tests.support.models import CHANNELS, altered, emg, grip, held, labels_of, recipe, signal_of
 
 

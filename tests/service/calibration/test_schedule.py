@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from nervelane.service.calibration.plan import Plan
 from nervelane.service.calibration.schedule import Schedule
-from nervelane.service.errors import ConflictError, NotFoundError
+from nervelane.service.common.errors import ConflictError, NotFoundError
 
 
 class Run:

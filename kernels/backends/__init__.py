@@ -1,0 +1,173 @@
+"""What a back end offers, and the one place where it is chosen."""
+
+import functools
+import importlib
+import logging
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.errors import BackendError, DataError
+
+log = logging.getLogger(__name__)
+
+_runs_pipelines = threading.Event()
+
+Array: TypeAlias = Any
+"""An array in the back end's memory: CuPy on `cuda`, NumPy on `cpu`."""
+
+Step: TypeAlias = Callable[[int], None]
+"""A kernel bound to its buffers. Its argument is the number of hops to process."""
+
+LIVE_OPERATIONS = (
+    "intake",
+    "quality",
+    "iir",
+    "repair",
+    "project",
+    "hudgins",
+    "contrast",
+    "covariance",
+    "tangent",
+    "linear",
+    "trees",
+    "vote",
+)
+"""Those of the usual presets."""
+
+
+class Program(NamedTuple):
+    """Between `launch` and `wait`, the host is free to do what doesn't depend on the results."""
+
+    launch: Step
+    wait: Callable[[], object]
+
+
+class Backend(Protocol):
+    """Memory and scheduling for one kind of processor."""
+
+    name: str
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """A new array in the back end's memory."""
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        """A C-contiguous copy of a host array."""
+
+    def adopt(self, array: Array) -> Array:
+        """A host or device array in the back end's memory, for reading. It is copied only if elsewhere."""
+
+    def download(self, array: Array) -> NDArray[Any]:
+        """A host copy."""
+
+    def batch(self) -> AbstractContextManager[None]:
+        """Around work that allocates much, such as training. It raises `DeviceMemoryError` if it must."""
+
+    def release(self) -> None:
+        """Give the memory that earlier work has left in the pool back, for other processes."""
+
+    def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
+        """One zeroed buffer, as the host sees it and as kernels see it. On CUDA it is pinned."""
+
+    def together(self, steps: Sequence[Step]) -> Step:
+        """A step that runs independent steps, at the same time where the hardware can."""
+
+    def program(self, step: Step, *, live: bool) -> Program:
+        """A way to run `step`. A live program has been run once, so its first real hop is as fast as any."""
+
+    def hardware(self) -> str:
+        """The processor's name."""
+
+    def devices(self) -> int:
+        """How many processors of this kind there are."""
+
+    def works(self) -> bool:
+        """False once a fault has made the back end unusable for this process."""
+
+
+def on_device(array: object) -> bool:
+    """Whether this is an array in a GPU's memory."""
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def checked_rows(backend: Backend, rows: Array) -> Array:
+    """A host or device array of (rows, features) as finite, C-contiguous float32 in the back end's memory."""
+    with np.errstate(over="ignore"):
+        rows = backend.adopt(rows).astype(np.float32, order="C", copy=False)
+    if not np.isfinite(rows).all():
+        raise DataError(
+            "The features hold NaN, inf or values too large for float32. Drop or fill those rows."
+        )
+    return rows
+
+
+def in_order(steps: Sequence[Step]) -> Step:
+    """A step that runs `steps` one after another."""
+
+    def run(hops: int) -> None:
+        for step in steps:
+            step(hops)
+
+    return run
+
+
+def twin(backend: Backend, operation: str) -> ModuleType:
+    """The module that implements the operation package `operation` on `backend`."""
+    module = f"{operation}.{backend.name}"
+    if _runs_pipelines.is_set() and backend.name == "cpu" and module not in sys.modules:
+        # Numba would hold the GIL for seconds, unlike NVRTC. Another process fills its cache first.
+        quiet = subprocess.DEVNULL
+        script = f"import os; getattr(os, 'nice', int)(5); import {module}"
+        subprocess.run([sys.executable, "-P", "-c", script], stdin=quiet, stdout=quiet)
+    return importlib.import_module(module)
+
+
+def load_live_kernels(backend: Backend) -> None:
+    """Compile the usual operations now. From here on, any other is compiled without holding up hops."""
+    for on_host in ("intake.host", "trees.layout"):
+        importlib.import_module(f"nervelane.kernels.ops.{on_host}")
+    for operation in LIVE_OPERATIONS:
+        twin(backend, f"nervelane.kernels.ops.{operation}")
+    _runs_pipelines.set()
+
+
+@functools.cache
+def get_backend(name: str = "auto") -> Backend:
+    """The back end called `cuda` or `cpu`. `auto` takes CUDA when it works, and logs why when it doesn't."""
+    if name == "cpu":
+        from nervelane.kernels.backends.cpu import CpuBackend
+
+        return CpuBackend()
+    if name == "cuda":
+        return _open_cuda()
+    if name != "auto":
+        raise BackendError(f'There is no back end "{name}". Choose auto, cuda or cpu.')
+    try:
+        return get_backend("cuda")
+    except BackendError as error:
+        log.info("Using the CPU back end. %s", error)
+        return get_backend("cpu")
+
+
+def _open_cuda() -> Backend:
+    try:
+        from nervelane.kernels.backends.cuda import CudaBackend
+
+        return CudaBackend()
+    except ModuleNotFoundError as error:
+        raise BackendError(
+            "CUDA is not available: CuPy is not installed. With an NVIDIA GPU, install Nervelane with the "
+            "extra cuda12 or cuda13. Without one, use the back end cpu."
+        ) from error
+    except Exception as error:  # CuPy has no common base for driver, library and compiler failures.
+        remedy = "End other programs on the GPU" if "out of memory" in str(error) else "Check the driver"
+        raise BackendError(
+            f"CUDA is not available: {str(error).strip()}. {remedy} (nvidia-smi), or use the back end cpu."
+        ) from error

@@ -1,0 +1,77 @@
+"""The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
+
+import contextlib
+import math
+import os
+import platform
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from nervelane.kernels.backends import Array, Program, Step, in_order, on_device
+
+
+def compiled(*signatures: str, **options: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a kernel at import, for these signatures only, so that no hop ever compiles.
+
+    There is no `fastmath`: reordered sums would make results depend on how the signal was chunked.
+    """
+    decorator = numba.njit(list(signatures), cache=True, error_model="numpy", **{"nogil": True, **options})
+    return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel, which is compiled into each kernel that calls it."""
+    return cast("Callable[..., Any]", numba.njit(inline="always")(function))
+
+
+class CpuBackend:
+    """See `Backend`."""
+
+    name = "cpu"
+
+    def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return np.zeros(shape, dtype)
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return np.array(array, order="C")
+
+    def adopt(self, array: Array) -> Array:
+        # Compiled kernels take no read-only arrays.
+        return array.get() if on_device(array) else np.require(array, requirements="W")
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.array(array)
+
+    def batch(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def release(self) -> None:
+        pass
+
+    def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
+        # It begins a cache line, as pinned memory does.
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        memory = np.zeros(size + 64, np.uint8)
+        array = memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+        return array, array
+
+    def together(self, steps: Sequence[Step]) -> Step:
+        return in_order(steps)
+
+    def program(self, step: Step, *, live: bool) -> Program:
+        if live:
+            step(1)
+        return Program(step, lambda: None)
+
+    def hardware(self) -> str:
+        return f"{platform.machine()} with {os.cpu_count()} cores"
+
+    def devices(self) -> int:
+        return 1
+
+    def works(self) -> bool:
+        return True

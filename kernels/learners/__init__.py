@@ -1,0 +1,1 @@
+"""Fitting, made of operations."""

@@ -1,0 +1,56 @@
+import functools
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+
+from nervelane.kernels.backends import Array, Step
+from nervelane.kernels.backends.cuda import blocks, ints
+from nervelane.kernels.backends.cuda_source import OPTIONS, source_text
+from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops.custom import Code, PluginError
+
+_THREADS = 64
+
+
+@functools.cache
+def _compile(name: str, source: str | None, kind: str) -> Any:
+    if source is None:
+        raise PluginError(f'The plug-in "{name}" has no CUDA code. Give it some, or use the back end cpu.')
+    frame = source_text(Path(__file__).with_name(f"{kind}.cu"))
+    # In a namespace, the plug-in's names can't collide with ours, now or later.
+    text = f'{frame}namespace plugin {{\n#line 1 "plug-in"\n{source}\n}}\n'
+    kernel = cupy.RawKernel(text, f"run_{kind}", options=(*OPTIONS, "-DPLUGGED"))
+    try:
+        kernel.compile()
+    except Exception as error:  # CuPy has no common base for compiler and driver failures.
+        raise PluginError(f'The CUDA code of the plug-in "{name}" doesn\'t compile: {error}') from None
+    return kernel
+
+
+def _parameters(code: Code) -> tuple[Array, np.int32]:
+    return cupy.asarray(np.append(code.parameters, 0)), np.int32(len(code.parameters))  # Never empty.
+
+
+def bind_signal(space: Workspace, code: Code, state: Array, source: Array, target: Array) -> Step:
+    kernel, channels = _compile(code.name, code.cuda, "filter"), source.shape[1]
+    arguments = (*_parameters(code), source, target, state, space.cursor, *ints(*state.shape, space.mask))
+    return lambda hops: kernel(
+        (blocks(channels, _THREADS),), (_THREADS,), (*arguments, *ints(hops * space.hop))
+    )
+
+
+def bind_features(
+    space: Workspace, code: Code, count: int, source: Array, features: Array, column: int
+) -> Step:
+    kernel = _compile(code.name, code.cuda, "feature")
+    sizes = ints(count, source.shape[1], space.mask, space.hop, space.window, features.shape[1], column)
+    arguments = (*_parameters(code), source, features, space.cursor, *sizes)
+    return lambda hops: kernel((hops, blocks(count, _THREADS)), (_THREADS,), arguments)
+
+
+def bind_margins(code: Code, features: Array, margins: Array) -> Step:
+    kernel, classes = _compile(code.name, code.cuda, "margin"), margins.shape[1]
+    arguments = (*_parameters(code), features, margins, *ints(features.shape[1], classes))
+    return lambda hops: kernel((hops, blocks(classes, _THREADS)), (_THREADS,), arguments)

@@ -1,0 +1,1 @@
+"""Artifact removal at work: on a whole recording, and refitted beside a live pipeline."""

@@ -1,0 +1,47 @@
+"""From a model's raw efforts and estimates to the controls that are sent."""
+
+from collections.abc import Sequence
+
+from nervelane.pipelines.common.controls import SPEED, Control, Values
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
+
+
+def speed(policy: Policy, effort: float, confidence: float, before: Values, hop_ms: float) -> Values:
+    """A command's speed. `before` has the controls of the hop before, if it had the same command."""
+    effort = effort if effort < 1 else 1.0
+    if policy.speed_map == "fuzzy":
+        doubt = (1 - confidence) / (1 - policy.threshold) if policy.threshold < 1 else 0.0
+        effort = fuzzy_speed(min(max(1 - doubt, 0), 1), effort)
+    return {SPEED.name: _velocity(policy, effort, SPEED.range, before.get(SPEED.name), hop_ms)}
+
+
+def estimates(
+    policy: Policy, controls: Sequence[Control], shares: Sequence[float], before: Values, hop_ms: float
+) -> Values:
+    """`shares` are a regression's outputs, with 0 and 1 at the ends of each control's range."""
+    values: Values = {}
+    for control, share in zip(controls, shares, strict=True):
+        (low, high), last = control.range, before.get(control.name)
+        value = low + share * (high - low)
+        if control.kind == "velocity":
+            value = _velocity(policy, value, control.range, last, hop_ms)
+        elif last is not None and 0 < share < 1:
+            # As with play in a gear, the position moves only once the estimate pushes it.
+            play = policy.dead_band * (high - low) / 2
+            value = min(max(last, value - play), value + play)
+        values[control.name] = min(max(value, low), high)
+    return values
+
+
+def _velocity(
+    policy: Policy, value: float, limits: tuple[float, float], last: float | None, hop_ms: float
+) -> float:
+    """The ramp holds back only a rise in speed. Slowing down and stopping are never delayed."""
+    full = limits[value > 0]
+    share = (value / full - policy.dead_band) / (1 - policy.dead_band) if full else 0.0
+    if share <= 0:
+        return 0.0
+    if policy.ramp_ms:
+        share = min(share, max((last or 0) / full, 0) + hop_ms / policy.ramp_ms)
+    return share * full if share < 1 else full

@@ -1,0 +1,236 @@
+"""One pipeline on one open stream: each chunk's way from the inlet to the events that the service gets."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_json
+
+from nervelane.kernels.backends import Backend
+from nervelane.pipelines.channels import names, units
+from nervelane.pipelines.channels.matching import Offer, Route
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.decoding.drift import Drift
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watcher
+from nervelane.pipelines.engine.history import History
+from nervelane.pipelines.engine.markers import Aligner, MarkerFeed, Trigger
+from nervelane.pipelines.engine.settings import LiveSettings, Refit
+from nervelane.pipelines.engine.source import column_of
+from nervelane.pipelines.engine.timing import StreamTiming
+from nervelane.pipelines.journal.recorder import Recorder
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.inlet import SignalInlet
+
+_EVENT_S = 0.1
+"""How long an event's decision stands, so that a subscriber who takes only the newest message gets it."""
+
+Emit = Callable[[str, dict[str, Any]], None]
+"""Sends an event's name and fields to the service."""
+
+_FIRST_BURST_S = 1.0
+_LEVEL_EVERY_S = 0.25
+_LEVELS_KEPT = 80
+_LEAST_LEVELS = 8
+_LOUD_FACTOR = 5.0
+
+
+class Connection:
+    """Made when a stream is opened, and dropped when it is lost. The runner's lock guards it."""
+
+    def __init__(
+        self,
+        inlet: SignalInlet,
+        offer: Offer,
+        settings: LiveSettings,
+        pipeline: Pipeline | None,
+        backend: Backend,
+        marker_feed: MarkerFeed | None,
+        counts: Counter[str],
+        emit: Emit,
+    ) -> None:
+        self.inlet, self.offer = inlet, offer
+        self._pipeline, self._marker_feed, self._counts, self._emit = pipeline, marker_feed, counts, emit
+        self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000)
+        self._tick_s = settings.deadline_ms / 10_000
+        self._reported_at = self._level_at = float("-inf")
+        self.received = 0
+        self.recorder: Recorder | None = None
+        self._levels: deque[float] = deque(maxlen=_LEVELS_KEPT)
+        self.drift = Drift()
+        self._aligner = Aligner()
+        trigger = settings.markers and settings.markers.channel
+        self._trigger = (
+            Trigger(column_of(trigger, tuple(offer.channels), offer.what), trigger) if trigger else None
+        )
+
+        factors = [units.microvolts_per(offer.units[column]) for column in offer.signal]
+        scales = np.array([factor or 1.0 for factor in factors])
+        shown = Route(np.array(offer.signal, np.int64), scales, inlet.channels)
+        self.shown = tuple(offer.channels[column] for column in offer.signal)
+        self._unit = "uV" if all(factors) else "counts"
+        self._thinner = Thinner(shown, inlet.rate_hz)
+        self._analyser = Analyser(shown, self.shown, inlet.rate_hz)
+        self._watcher = Watcher(backend, self.shown, inlet.rate_hz, shown)
+        self._unchecked: tuple[Route | None, set[int]] = (None, set(offer.signal))
+        self._comparer: Comparer | None = None
+        self._event_at = 0.0
+        self.keep_history(settings.refit)
+
+    def keep_history(self, refit: Refit | None) -> None:
+        """Start to keep as much of the signal as these refits need, from the next chunk on."""
+        self.history = History(refit.window_s, self.inlet.rate_hz, self.inlet.channels) if refit else None
+
+    def take(
+        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: Collection[str]
+    ) -> None:
+        """Decode a chunk, and report. `shown` has the views that someone is looking at."""
+        timing, pipeline, first = self.timing, self._pipeline, self.received
+        self.received += len(stamps)
+        correction = self.inlet.correction(arrived)
+        verdict = timing.observe(stamps, correction, arrived)
+        shift = correction + timing.offset_s
+
+        hops = []
+        if pipeline is not None:
+            if self._trigger is not None or self._marker_feed is not None:
+                for sample, text in self._markers(first, samples, stamps + shift):
+                    pipeline.mark(sample, text)
+            if verdict.stale:
+                self._counts["skipped_samples"] += verdict.stale
+                pipeline.expire(first + verdict.stale)
+            if verdict.restart:
+                pipeline.skip(verdict.dropped)
+            elif verdict.after_silence:
+                pipeline.clear_vote()
+            feeder = pipeline.decoder.feeder
+            invalid_before = feeder.invalid_count
+            decisions = pipeline.push(samples[verdict.dropped :] if verdict.dropped else samples)
+            hops = [(d, float(stamps[d.sample - first]) + shift) for d in decisions if d.sample is not None]
+            self._counts["hops"] += len(hops)
+            self._counts["invalid_values"] += feeder.invalid_count - invalid_before
+        if hops or verdict.restart or arrived - self._reported_at >= self._tick_s:
+            self._report(hops, arrived, late=verdict.stale == len(stamps), restarted=verdict.restart)
+
+        # All that follows is for people, and waits until the decisions are on their way.
+        if self.recorder is not None:
+            self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
+        if self.history is not None:
+            if verdict.restart:
+                self.history.clear()
+            self.history.add(samples[verdict.dropped :])
+        if self._unchecked_columns():
+            self._watcher.push(samples)
+        if pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
+            self._level_at = arrived
+            self._levels.append(pipeline.decoder.quality.level_over_quiet())
+            self.drift.look(pipeline, hops[-1][0])
+        if shown:
+            self._show(shown, first, samples, len(hops))
+
+    def _show(self, shown: Collection[str], first: int, samples: NDArray[Any], hops: int) -> None:
+        decoder = self._pipeline.decoder if self._pipeline else None
+        if "cleaned" in shown and hops and decoder and decoder.before_and_after is not None:
+            if self._comparer is None or self._comparer.decoder is not decoder:
+                self._comparer = Comparer(decoder)
+            if (frame := self._comparer.add(self.received - decoder.feeder.pending, hops)) is not None:
+                self._send_frame("cleaned", frame)
+        if "signal" in shown and (frame := self._thinner.add(first, samples)) is not None:
+            about = {"channels": self.shown, "unit": self._unit, "rate": self.inlet.rate_hz}
+            self._send_frame("signal", {**about, **frame, "faults": self.faults()})
+        if "spectrum" in shown and (frame := self._analyser.add(first, samples)) is not None:
+            self._send_frame("spectrum", {"unit": self._unit, **frame})
+
+    def _send_frame(self, view: str, frame: dict[str, Any]) -> None:
+        # As text, so that the service, which also sends the decisions, needn't parse and encode its numbers.
+        self._emit("frame", {"view": view, "text": to_json(frame, inf_nan_mode="null").decode()})
+
+    def record_to(self, recorder: Recorder) -> None:
+        """Record from the next chunk on, with the channels as the pipeline understands them."""
+        offer, summary, signal = self.offer, self.inlet.found.summary, set(self.offer.signal)
+        kinds = [
+            (kind if names.is_signal_type(kind) else "ExG") if column in signal else "Misc"
+            for column, kind in enumerate(self.inlet.metadata("type"))
+        ]
+        recorder.add_stream(
+            summary, list(zip(offer.channels, kinds, offer.units, strict=True)), self.received
+        )
+        self.recorder = recorder
+
+    def faults(self) -> list[dict[str, Any]]:
+        """The channels that are faulty now, whether the model uses them or not."""
+        pipeline, signal, unchecked = self._pipeline, self.offer.signal, self._unchecked_columns()
+        found = [
+            (signal[fault.channel], fault.problem, pipeline is None)
+            for fault in self._watcher.faults
+            if signal[fault.channel] in unchecked
+        ]
+        if pipeline is not None:
+            columns = pipeline.decoder.routing.columns.tolist()
+            found += [(columns[fault.channel], fault.problem, fault.matters) for fault in pipeline.faults]
+        return [
+            {"channel": self.offer.channels[column], "problem": problem, "matters": matters}
+            for column, problem, matters in sorted(found)
+        ]
+
+    def _unchecked_columns(self) -> set[int]:
+        """Those of the signal that the model doesn't use, and so doesn't check."""
+        if self._pipeline is not None and (route := self._pipeline.decoder.routing) is not self._unchecked[0]:
+            used = route.columns[self._pipeline.decoder.model.used].tolist()
+            self._unchecked = (route, set(self.offer.signal).difference(used))
+        return self._unchecked[1]
+
+    def estimated(self) -> list[str]:
+        """The channels that are estimated from the others now."""
+        decoder = self._pipeline.decoder if self._pipeline else None
+        if decoder is None or decoder.estimator is None:
+            return []
+        return [self.offer.channels[decoder.routing.columns[column]] for column in decoder.estimator.columns]
+
+    def warnings(self) -> list[str]:
+        """What deserves a look, though decisions go on."""
+        found = self.timing.warnings()
+        if estimated := self.estimated():
+            found.append(f"Estimated from the other channels: {listed(estimated)}. Mend the electrodes.")
+        # Rest at ten times its size looks like a gesture, so no single window gives it away.
+        if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
+            found.append(
+                "Amplitude mismatch: even at its quietest, "
+                f"the signal is {min(self._levels):.0f} times as large "
+                "as rest was in training. Check the scale, the unit and the amplifier's gain."
+            )
+        return found
+
+    def _markers(
+        self, first: int, samples: NDArray[Any], times: NDArray[np.float64]
+    ) -> list[tuple[int, str]]:
+        if self._trigger is not None:
+            markers = self._trigger.read(first, samples)
+        else:
+            assert self._marker_feed is not None
+            markers = self._aligner.align(first, times, self.timing.offset_s, self._marker_feed.take())
+        self._counts["markers"] += len(markers)
+        return markers
+
+    def _report(self, hops: list[Any], arrived: float, *, late: bool, restarted: bool) -> None:
+        timing, pipeline = self.timing, self._pipeline
+        self._reported_at = arrived
+        # Reports are thinned, so the signal counts as alive until a report after the next one is due.
+        patience_s = timing.allowance_s + self._tick_s
+        hop_s, waiting = (0.0, "idle") if pipeline is None else (pipeline.decoder.hop_ms / 1000, "warming_up")
+        if pipeline is not None and pipeline.decoder.model.layout.is_locked:
+            hop_s, waiting = _EVENT_S, pipeline.between
+            self._event_at = arrived if hops else self._event_at
+            restarted |= waiting != "idle" or arrived - self._event_at >= _EVENT_S
+        report = {
+            "hops": hops,
+            "arrived": arrived,
+            "decided": library.now(),
+            "alive_until": arrived + (patience_s if timing.knows_period else _FIRST_BURST_S),
+            "decision_until": arrived + hop_s + patience_s,
+            "ended": restarted,
+            "waiting": "no_signal" if late else waiting,
+        }
+        self._emit("report", report)

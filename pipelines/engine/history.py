@@ -1,0 +1,74 @@
+"""A stream's latest samples, for refits and spectra. A chunk costs one copy, after its decisions are out."""
+
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.errors import StreamError
+
+_MOST_VALUES = 1 << 25
+_SPARE_SHARE = 0.25
+
+
+class History:
+    """A ring in the stream's own format. With its spare room, a thread can save it as it is written to."""
+
+    def __init__(self, seconds: float, rate_hz: float, channels: int) -> None:
+        self._kept = max(min(round(seconds * rate_hz), _MOST_VALUES // channels), 1)
+        self.seconds = self._kept / rate_hz
+        self._ring: NDArray[Any] = np.empty((0, channels))
+        self._start = self._stop = 0
+
+    def add(self, samples: NDArray[Any]) -> None:
+        """Take a chunk."""
+        if len(self._ring) == 0:
+            capacity = self._kept + round(_SPARE_SHARE * self._kept)
+            self._ring = np.empty((capacity, samples.shape[1]), samples.dtype)
+        self._stop += len(samples)
+        samples = samples[-len(self._ring) :]
+        first, second = self._parts(self._stop - len(samples), self._stop)
+        first[:], second[:] = samples[: len(first)], samples[len(first) :]
+
+    def whole(self, columns: NDArray[np.int64]) -> NDArray[Any] | None:
+        """A copy of these columns, or None until there are `seconds` of them."""
+        if self._stop - self._start < self._kept:
+            return None
+        return np.concatenate([part[:, columns] for part in self._parts(self._stop - self._kept, self._stop)])
+
+    def clear(self) -> None:
+        """The next chunk doesn't follow on from the last."""
+        self._start = self._stop
+
+    def save(self, path: Path, facts: dict[str, Any]) -> "Future[dict[str, Any]]":
+        """Write the samples so far to a new file, as plain rows. The result is `facts` with their type."""
+        start, stop = max(self._start, self._stop - self._kept), self._stop
+        if start == stop:
+            raise StreamError("There is no recent signal.")
+        saved: Future[dict[str, Any]] = Future()
+
+        def write() -> None:
+            try:
+                with atomic.create(path) as file:
+                    for part in self._parts(start, stop):
+                        file.write(part.data)  # Without the GIL.
+            except OSError as error:
+                saved.set_exception(
+                    StreamError(f"Can't write the recent signal to {path}: {error.strerror}.")
+                )
+                return
+            if self._stop - start > len(self._ring):
+                saved.set_exception(StreamError("The disk was too slow to take the recent signal."))
+            else:
+                saved.set_result({**facts, "dtype": self._ring.dtype.str, "seconds": self.seconds})
+
+        threading.Thread(target=write, name="history", daemon=True).start()
+        return saved
+
+    def _parts(self, start: int, stop: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        first = self._ring[start % len(self._ring) :][: stop - start]
+        return first, self._ring[: stop - start - len(first)]

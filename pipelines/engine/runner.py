@@ -1,0 +1,318 @@
+"""A pipeline's ingest thread: find the stream, read it until it fails, and start again."""
+
+import contextlib
+import functools
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from nervelane.kernels.backends import Backend
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.channels.matching import Offer, Route, match
+from nervelane.pipelines.common.errors import StreamError
+from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.engine import source
+from nervelane.pipelines.engine.connection import Connection, Emit
+from nervelane.pipelines.engine.markers import MarkerFeed
+from nervelane.pipelines.engine.settings import LiveSettings
+from nervelane.pipelines.journal.recorder import Recorder
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery, Found, Selector, pick
+from nervelane.pipelines.lsl.inlet import SignalInlet
+
+log = logging.getLogger(__name__)
+
+_PULL_S = 0.05
+_POLL_S = 0.01
+_SEARCH_AFTER_S = 1.0
+_REOPEN_AFTER_S = 10.0
+
+COUNTS = ("hops", "skipped_samples", "invalid_values", "gaps", "markers", "reconnects")
+
+
+class Runner:
+    """The thread that pulls a chunk also launches its hop, since each hand-off would cost a wake-up.
+
+    The other methods are for the engine's control thread. They take effect between two chunks.
+    """
+
+    def __init__(
+        self,
+        settings: LiveSettings,
+        model: tuple[str, Decoder] | None,
+        backend: Backend,
+        discovery: Discovery,
+        emit: Emit,
+        on_failure: Callable[[], None],
+    ) -> None:
+        self._settings, self._backend, self._discovery = settings, backend, discovery
+        self._emit, self._on_failure = emit, on_failure
+        self._model_name = model[0] if model else None
+        self._pipeline = model and Pipeline.around(model[1], settings.policy, settings.safe_label)
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._connection: Connection | None = None
+        self._marker_feed: MarkerFeed | None = None
+        self._route: Route | None = None
+        self.recorder: Recorder | None = None
+        self._first_offer: Offer | None = None
+        self._swapped: Future[None] | None = None
+        self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
+        self._problem = "Looking for the stream."
+        self.shown: Collection[str] = ()
+        """The views of the signal that anyone is subscribed to."""
+        self.busy_since: float | None = None
+        """When the chunk that is being decoded arrived."""
+        self._set_gate()
+
+    def start(self) -> None:
+        """Start the thread."""
+        markers = self._settings.markers
+        if markers is not None and markers.source is not None:
+            self._marker_feed = MarkerFeed(markers.source, self._discovery, self._stopped)
+        threading.Thread(target=self._run, name="ingest", daemon=True).start()
+
+    def stop(self) -> "Future[str | None] | None":
+        """Make the thread end soon. Returns what `stop_recording` does."""
+        self._stopped.set()
+        return self.stop_recording()
+
+    def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> "Future[None]":
+        """Start a recording. The future is done when its file is open.
+
+        The markers default to the pipeline's own, or else to those that go with its signal. One that
+        `is_cued` takes none, since a calibration gives its labels.
+        """
+        self.stop_recording()
+        own = self._settings.markers and self._settings.markers.source
+        named = markers or own
+        feed = functools.partial(
+            MarkerFeed, named or self._settings.source, self._discovery, of_signal=not named
+        )
+        recorder = Recorder(
+            path,
+            self._backend.name,
+            lambda stopped: None if is_cued else feed(stopped),
+            lambda problem: self._emit("recording_failed", {"problem": problem}),
+        )
+        with self._lock:
+            self.recorder = recorder
+            if self._connection is not None:
+                self._connection.record_to(recorder)
+            if self._pipeline is not None:
+                recorder.follow(self._pipeline)
+        return recorder.opened
+
+    def stop_recording(self) -> "Future[str | None] | None":
+        """See `Recorder.close`."""
+        with self._lock:
+            recorder, self.recorder = self.recorder, None
+            if self._pipeline is not None:
+                self._pipeline.journal = None
+            if self._connection is not None:
+                self._connection.recorder = None
+        return recorder.close() if recorder else None
+
+    def update(self, settings: LiveSettings, *, armed: bool) -> None:
+        """Take a new policy and safe label, and the arming."""
+        with self._lock:
+            if self._pipeline is not None:
+                self._pipeline.configure(settings.policy, settings.safe_label, armed)
+            before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
+            if self._connection is not None and before != after:
+                self._connection.keep_history(settings.refit)
+            self._settings = settings
+
+    def save_recent(self, path: Path) -> "Future[dict[str, Any]]":
+        """Write the recent signal to a file. The future gives what a refit needs to read it."""
+        with self._lock:
+            if self._connection is None or self._connection.history is None or self._pipeline is None:
+                raise StreamError("There is no recent signal.")
+            decoder, number = self._pipeline.decoder, self._counts["reconnects"]
+            facts = {"model_id": decoder.model.id, "route": decoder.routing.plain(), "connection": number}
+            return self._connection.history.save(path, facts)
+
+    def clean(self, cleaning: dict[str, Any], connection: int | None = None) -> None:
+        """Call `Pipeline.clean`, unless the components are of a `connection` that is no longer open."""
+        assert self._pipeline is not None
+        with self._lock:
+            if connection is not None and (
+                self._connection is None or connection != self._counts["reconnects"]
+            ):
+                raise StreamError("The stream was lost during the fit.")
+            self._pipeline.clean(**cleaning)
+
+    def swap(self, name: str, decoder: Decoder, cleaning: dict[str, Any] | None) -> "Future[None]":
+        """Hand over to another model. Raises `MismatchError` if it doesn't fit the open stream.
+
+        The future is done when the new model answers.
+        """
+        assert self._pipeline is not None
+        with self._lock:
+            if self._connection is not None:
+                self._route = match(decoder.model.input, self._connection.offer, f'Model "{name}"')
+                decoder.route(self._route)
+            self._model_name = name
+            self._pipeline.swap(decoder)
+            if cleaning is not None:
+                self._pipeline.clean(**cleaning)
+            swapped = self._swapped = Future()
+            self._finish_swap(at_once=self._connection is None)
+        return swapped
+
+    def status(self) -> dict[str, Any]:
+        """The engine's part of a pipeline's status."""
+        with self._lock:
+            status: dict[str, Any] = {
+                "problem": self._problem or None,
+                "warnings": [],
+                "counts": dict(self._counts),
+            }
+            if (connection := self._connection) is not None:
+                timing = connection.timing
+                status["counts"]["gaps"] += timing.gaps
+                status["warnings"] = [*(self._route.warnings if self._route else ()), *connection.warnings()]
+                status["faults"], status["estimated"] = connection.faults(), connection.estimated()
+                status["drift"] = connection.drift.describe()
+                status["stream"] = {
+                    **connection.inlet.found.summary,
+                    "labels": connection.offer.channels,
+                    "signal_labels": connection.shown,
+                    "measured_rate": timing.measured_rate_hz,
+                    "chunk_period_ms": 1000 * timing.period_s,
+                }
+        if self._marker_feed is not None and self._marker_feed.problem:
+            status["warnings"].append(self._marker_feed.problem)
+        if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
+            status["warnings"].append(warning)
+        return status
+
+    def _run(self) -> None:
+        found = None
+        if (early := self._discovery.early()) is not None:
+            with contextlib.suppress(StreamError):  # The stream may have come since.
+                found = self._find(early)
+        while not self._stopped.is_set():
+            try:
+                found = self._read(found) if found else self._find(library.now())
+            except NervelaneError as error:
+                found = None
+                self._set_problem(str(error))
+            except Exception as error:
+                found = None
+                log.exception("A pipeline failed, and starts again")
+                self._set_problem(f"The pipeline failed, and starts again: {error}")
+                self._on_failure()
+
+    def _find(self, asked_at: float) -> Found | None:
+        while (streams := self._discovery.since(asked_at)) is None:
+            if self._stopped.wait(_POLL_S):
+                return None
+        return pick(streams, self._settings.source, signal=True)
+
+    def _read(self, found: Found) -> Found | None:
+        """Read the stream until the runner stops, or return a stream to open in its place."""
+        inlet = SignalInlet(found)
+        try:
+            connection = self._connect(inlet)
+            inlet.open()
+            self._emit("opened", {})
+            self._set_problem("")
+            return self._pump(connection)
+        finally:
+            self._emit("closed", {})
+            with self._lock:
+                if self._connection is not None:
+                    self._counts["gaps"] += self._connection.timing.gaps
+                self._connection = self.busy_since = None
+                self._finish_swap(at_once=True)
+
+    def _connect(self, inlet: SignalInlet) -> Connection:
+        offer = source.describe(inlet, self._settings.source)
+        with self._lock:
+            if (pipeline := self._pipeline) is not None:
+                pipeline.reset()
+                self._route = match(pipeline.decoder.model.input, offer, f'Model "{self._model_name}"')
+                if self._route.by_position and self._first_offer is not None:
+                    source.check_unchanged(self._first_offer, offer)
+                pipeline.route(self._route)
+            self._connection = Connection(
+                inlet,
+                offer,
+                self._settings,
+                pipeline,
+                self._backend,
+                self._marker_feed,
+                self._counts,
+                self._emit,
+            )
+            if self.recorder is not None:
+                self._connection.record_to(self.recorder)
+            self._counts["reconnects"] += self._first_offer is not None
+            self._first_offer = self._first_offer or offer
+            if self._marker_feed is not None:
+                self._marker_feed.take()
+            return self._connection
+
+    def _pump(self, connection: Connection) -> Found | None:
+        inlet, timing = connection.inlet, connection.timing
+        heard_at = searched_at = library.now()
+        while not self._stopped.is_set():
+            samples, stamps = inlet.pull(_PULL_S)
+            now = library.now()
+            if len(stamps):
+                with self._lock:
+                    heard_at = searched_at = self.busy_since = now
+                    connection.take(samples, stamps, now, shown=self.shown)
+                    self._finish_swap(at_once=False)
+                    self.busy_since = None
+                if self._problem:
+                    self._set_problem("")
+            elif now - heard_at > (_SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s):
+                self._set_problem(f'Stream "{inlet.found.summary["name"]}" is connected, but sends nothing.')
+                with self._lock:
+                    self._finish_swap(at_once=now - heard_at > _SEARCH_AFTER_S)
+                # A frozen outlet never reports an error. The inlet stays open while its successor is sought.
+                if (
+                    now - heard_at > _SEARCH_AFTER_S
+                    and (streams := self._discovery.since(searched_at)) is not None
+                ):
+                    searched_at = now
+                    if successor := self._successor(streams, inlet.found, now - heard_at):
+                        return successor
+        return None
+
+    def _successor(self, streams: list[Found], current: Found, silent_s: float) -> Found | None:
+        try:
+            found = pick(streams, self._settings.source, signal=True)
+        except StreamError:
+            return None
+        # An outlet that answers and yet stays silent may be behind a connection that died without a word.
+        return found if found.summary["uid"] != current.summary["uid"] or silent_s > _REOPEN_AFTER_S else None
+
+    def _finish_swap(self, *, at_once: bool) -> None:
+        if self._swapped is None or self._pipeline is None:
+            return
+        if at_once and self._pipeline.successor is not None:
+            self._pipeline.skip(0)
+        if self._pipeline.successor is None:
+            self._set_gate()
+            swapped, self._swapped = self._swapped, None
+            swapped.set_result(None)
+
+    def _set_gate(self) -> None:
+        markers, pipeline = self._settings.markers, self._pipeline
+        if markers is not None and pipeline is not None:
+            model = pipeline.decoder.model
+            usual = None if model.layout.is_locked else model.classes or None
+            pipeline.set_gate(markers.cues or usual, round(markers.duration_ms * model.rate_hz / 1000))
+
+    def _set_problem(self, problem: str) -> None:
+        if problem != self._problem:
+            self._problem = problem
+            self._emit("problem", {"problem": problem or None})

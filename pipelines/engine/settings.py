@@ -1,0 +1,71 @@
+"""What the engine needs to know about a pipeline."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from nervelane.pipelines.channels.units import check_unit
+from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.settings import Settings, Text
+from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.lsl.discovery import Selector
+
+_Channels = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CHANNELS)]
+
+
+class Source(Selector):
+    """The signal's LSL stream, and corrections to what it says about itself."""
+
+    labels: _Channels | None = None
+    """A name for each of the stream's channels, in place of its own."""
+    channels: _Channels | None = None
+    """The channels that hold the signal. If their names aren't the model's, they are taken in this order."""
+    unit: Annotated[Text, AfterValidator(check_unit)] | None = None
+    """V, mV, uV, nV or counts, in place of the stream's own."""
+
+
+class Markers(Settings):
+    """Cues that gate the output. Between them the state is `idle`."""
+
+    source: Selector | None = None
+    """An LSL stream of markers."""
+    channel: Text | None = None
+    """Or a trigger channel of the signal's stream. Each change to a value other than 0 is a marker."""
+    cues: Annotated[tuple[Text, ...], Field(min_length=1, max_length=1024)] | None = None
+    """The markers that open the gate, or get a decision. By default a classifier's classes, and else all."""
+    duration_ms: float = Field(4000, gt=0, le=600_000)
+    """How long a cue holds at most."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if (self.source is None) == (self.channel is None):
+            raise ValueError("give either source or channel")
+        return self
+
+
+FADE_MS = 500.0
+VIEWS = ("signal", "spectrum", "cleaned")
+"""What people can look at, each on a websocket of that name."""
+
+
+class Refit(Settings):
+    """Fits the model's ICA again, to the recent signal."""
+
+    every_s: float | None = Field(60, ge=1, le=86_400)
+    """From the end of one refit to the start of the next. With null, there is one only when asked for."""
+    window_s: float = Field(60, ge=5, le=600)
+    """How much recent signal is kept. At least half of it must be good."""
+
+
+class LiveSettings(Settings):
+    """A source and a policy."""
+
+    source: Source
+    markers: Markers | None = None
+    policy: Policy = Field(default_factory=Policy)
+    safe_label: Text = DEFAULT_SAFE_LABEL
+    """The label that means stop."""
+    deadline_ms: float = Field(100, ge=10, le=5000)
+    """How long after a chunk was due the state becomes `no_signal`."""
+    refit: Refit | None = None

@@ -1,0 +1,1 @@
+"""Scores of models and recipes, from the decisions of the live path."""

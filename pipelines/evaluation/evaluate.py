@@ -1,0 +1,47 @@
+"""Scores a model on labelled recordings."""
+
+from collections.abc import Sequence
+
+from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.progress import Progress
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.evaluation import regression
+from nervelane.pipelines.evaluation.regression import RegressionScore
+from nervelane.pipelines.evaluation.report import render
+from nervelane.pipelines.evaluation.tally import Evaluation, Tally
+from nervelane.pipelines.evaluation.unseen import Unseen
+from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recordings.recording import Recording, check_several
+
+
+def evaluate(
+    model: Model,
+    recordings: Sequence[Recording],
+    *,
+    settle_s: float = 0.0,
+    backend: str = "auto",
+    progress: Progress | None = None,
+    policy: Policy | None = None,
+    report: FilePath | None = None,
+    include_learned: bool = False,
+) -> Evaluation | RegressionScore:
+    """Score `model`, and write an HTML page to `report`. A regression gets a `RegressionScore`.
+
+    `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
+    on the figures about commands. What the model learned from is left out, unless `include_learned`.
+    """
+    check_several(recordings)
+    title = f"Evaluation of model {model.id}"
+    unseen = Unseen(model, recordings, include_learned=include_learned)
+    if not model.classes:
+        regression.refuse_policy(policy)
+        estimates = regression.estimate(model, recordings, settle_s, backend, unseen)
+        if report is not None:
+            save(regression.render(title, estimates, recordings), report)
+        return estimates.score()
+    tally = Tally(model.blueprint, recordings, settle_s, policy or Policy())
+    tally.play(model, backend, unseen=unseen, progress=progress)
+    result = tally.evaluation()
+    if report is not None:
+        save(render(title, result, tally), report)
+    return result

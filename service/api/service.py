@@ -1,0 +1,55 @@
+"""The parts of a running service, put together."""
+
+import asyncio
+
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Found, find_streams
+from nervelane.service.calibration.calibrations import Desk
+from nervelane.service.common.config import Config
+from nervelane.service.jobs.kinds.base import Stores
+from nervelane.service.jobs.queue import JobQueue
+from nervelane.service.processes.engine_process import Child
+from nervelane.service.processes.workers import Pool
+from nervelane.service.runtime.manager import Manager
+from nervelane.service.runtime.metrics import Metrics
+from nervelane.service.store.models import Models
+from nervelane.service.store.recordings import Recordings
+
+_HELPERS = 2
+"""Workers for refits, and for checking uploaded models."""
+
+
+class Service:
+    """What the routes work on. Make it on the running event loop."""
+
+    def __init__(self, config: Config, first_engine: Child | None) -> None:
+        library.pylsl()
+        self.config = config
+        self._helpers = Pool(config, _HELPERS, "helper")
+        self.models = Models(config.data_dir, self._helpers)
+        self.recordings = Recordings(config.data_dir)
+        self.metrics = Metrics(lambda: self.recordings.failed)
+        self.manager = Manager(config, self.models, self.metrics, self._helpers, first_engine)
+        self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
+        self.desk = Desk(self.manager, self.recordings)
+        self._search: asyncio.Task[list[Found]] | None = None
+
+    async def load(self) -> None:
+        """Bring back what was stored."""
+        await self.models.load()
+        await self.recordings.load()
+        await self.jobs.load()
+        await self.manager.load()
+
+    async def streams(self) -> list[Found]:
+        """The visible streams. Callers share a search, which leaves threads free to write files."""
+        if self._search is None or self._search.done():
+            self._search = asyncio.create_task(asyncio.to_thread(find_streams))
+        return await asyncio.shield(self._search)
+
+    async def close(self) -> None:
+        """End every child process."""
+        await self.desk.close()
+        await self.manager.close()
+        await self.jobs.close()
+        await self._helpers.close()

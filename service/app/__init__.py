@@ -1,0 +1,1 @@
+"""The wiring: the application, and the server that runs it."""

@@ -1,0 +1,109 @@
+"""All calibrations and cue outlets. A stream has one wearer, and so one cue at a time."""
+
+import asyncio
+import functools
+import threading
+from typing import Any
+
+from nervelane.pipelines.engine.markers import MarkerFeed
+from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import Discovery
+from nervelane.service.calibration.calibration import Calibration
+from nervelane.service.calibration.cues import CueOutlet
+from nervelane.service.calibration.plan import Plan
+from nervelane.service.common.errors import ConflictError, NotFoundError
+from nervelane.service.runtime.manager import Manager
+from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.recording import Take, TakeSettings
+from nervelane.service.runtime.status import statuses
+from nervelane.service.store.recordings import Recordings
+
+_MOST_OUTLETS = 16
+"""Each takes two of LSL's few ports."""
+
+
+class Desk:
+    """A pipeline keeps its latest calibration until the next, or until the service stops."""
+
+    def __init__(self, manager: Manager, recordings: Recordings) -> None:
+        self._manager, self._recordings = manager, recordings
+        self._outlets: dict[str, CueOutlet] = {}
+        """By the signal's stream, with the one used last at the end."""
+        self._running: list[Calibration] = []
+        self._starting = asyncio.Lock()
+
+    def get(self, pipeline: LivePipeline) -> Calibration:
+        """Raises `NotFoundError`."""
+        if pipeline.calibration is None:
+            raise NotFoundError(f'Pipeline "{pipeline.name}" has no calibration. Start one with a POST.')
+        return pipeline.calibration
+
+    async def start(self, pipeline: LivePipeline, plan: Plan) -> Calibration:
+        """Returns when the recording is open."""
+        async with self._starting:
+            stream = await _stream_of(pipeline)
+            outlet = await self._free_outlet(pipeline, stream["name"])
+            take = Take(
+                TakeSettings(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True
+            )
+            await pipeline.record(take)
+            try:
+                release = await self._manager.disarm_for_cues(stream) if plan.disarm else None
+            except BaseException:
+                await take.stop()
+                raise
+            ended = threading.Event()
+            feed = MarkerFeed(plan.markers, self._discovery, ended) if plan.markers else None
+            pipeline.calibration = Calibration(plan, pipeline, take, outlet, feed, ended)
+            if release is not None:
+                pipeline.calibration._task.add_done_callback(lambda _: release())
+            self._running.append(pipeline.calibration)
+            return pipeline.calibration
+
+    async def forget(self, pipeline: LivePipeline) -> None:
+        """End the pipeline's calibration. Its recording stays."""
+        calibration = self.get(pipeline)
+        await calibration.finish()
+        if pipeline.calibration is calibration:
+            pipeline.calibration = None
+
+    async def prompt(self, pipeline: LivePipeline, label: str, seconds: float) -> None:
+        """Send one cue, outside any calibration. It labels the stream's recordings that have no markers."""
+        async with self._starting:
+            stream = await _stream_of(pipeline)
+            outlet, now = await self._free_outlet(pipeline, stream["name"]), library.now()
+            outlet.show(label, now, now + seconds)
+            for each in self._manager.everyone(stream):
+                if each.take is not None and each.stored.settings.markers is None:
+                    each.take.cue(label, now, now + seconds)
+
+    async def close(self) -> None:
+        """Complete every recording."""
+        await asyncio.gather(*(calibration.finish() for calibration in self._running))
+        for outlet in self._outlets.values():
+            outlet.cancel()
+
+    @functools.cached_property
+    def _discovery(self) -> Discovery:
+        return Discovery()
+
+    async def _free_outlet(self, pipeline: LivePipeline, name: str) -> CueOutlet:
+        self._running = [each for each in self._running if not each.is_over]
+        for other in self._running:
+            if other.outlet is self._outlets.get(name) or other.pipeline is pipeline:
+                raise ConflictError(
+                    f'Pipeline "{other.pipeline.name}" is being calibrated. Finish that first.'
+                )
+        is_open = name in self._outlets
+        self._outlets[name] = self._outlets.pop(name) if is_open else await asyncio.to_thread(CueOutlet, name)
+        busy = [each.outlet for each in self._running]
+        for old in [key for key, outlet in self._outlets.items() if outlet not in busy][:-_MOST_OUTLETS]:
+            self._outlets[old].cancel()
+            await asyncio.to_thread(self._outlets.__delitem__, old)  # Closing it waits for its threads.
+        return self._outlets[name]
+
+
+async def _stream_of(pipeline: LivePipeline) -> dict[str, Any]:
+    if (stream := (await statuses([pipeline]))[0]["stream"]) is None:
+        raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
+    return dict(stream)

@@ -1,0 +1,1 @@
+"""What every other folder needs: the settings, the refusals and the log."""

@@ -1,0 +1,155 @@
+"""A live recording, as the service sees it. The engine writes the file."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections import Counter
+from typing import Annotated, Any
+
+from pydantic import StringConstraints
+
+from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common.settings import Settings
+from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.service.common.background import in_background
+from nervelane.service.common.errors import ConflictError, StorageError, UnavailableError
+from nervelane.service.processes.remote_runner import RemoteRunner
+from nervelane.service.store.folder import Name
+from nervelane.service.store.recordings import Recordings
+
+log = logging.getLogger(__name__)
+
+TakeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
+
+_REACTION_S = 0.7
+
+
+class TakeSettings(Settings):
+    """What to record."""
+
+    pipeline: Name
+    name: TakeName | None = None
+    """By default the pipeline's, with the time. `.xdf` is added if it is missing."""
+    markers: Selector | None = None
+    """The stream of labels. By default the pipeline's markers, or else the cues or the amplifier's own."""
+
+
+class Take:
+    """When the pipeline gets a new runner, as after an engine's restart, it goes on in a numbered file."""
+
+    def __init__(self, settings: TakeSettings, store: Recordings, *, is_cued: bool = False) -> None:
+        """One that `is_cued` gets its labels from `label`, and has only one file."""
+        self._settings, self._store, self._is_cued = settings, store, is_cued
+        default = f"{settings.pipeline[:30]}-{time.strftime('%Y%m%d-%H%M%S')}"
+        self._stem = (settings.name or default).removesuffix(".xdf")
+        self.name = f"{self._stem}.xdf"
+        """Of the latest file."""
+        self.names: set[str] = set()
+        """Of all its files."""
+        self.is_over = False
+        self.problem: str | None = None
+        """Why it ended early."""
+        self._runner: RemoteRunner | None = None
+        """The one that writes the open file."""
+        self._changing = asyncio.Lock()
+        self._numbers, self._trials = itertools.count(2), itertools.count()
+        self._cue: dict[str, Any] | None = None
+        self._repetitions: Counter[str] = Counter()
+        self._engine_states: dict[int, str] = {}
+        self._last_state: str | None = None
+
+    async def start(self, runner: RemoteRunner) -> None:
+        """Returns when the file is open. If it raises, there is no file."""
+        async with self._changing:
+            try:
+                await self._open(self.name, runner)
+            except BaseException:
+                self.is_over = True
+                raise
+
+    async def resume(self, runner: RemoteRunner) -> None:
+        """Go on in the next file whose name is free."""
+        async with self._changing:
+            while not self.is_over and self._runner is None:
+                try:
+                    await self._open(f"{self._stem}-{next(self._numbers)}.xdf", runner)
+                except ConflictError:
+                    continue
+                except UnavailableError:
+                    return  # The engine is gone again, and its successor will resume.
+                except NervelaneError as error:
+                    self.is_over = True
+                    await self._close_file(f"The recording ended early, since it could not go on. {error}")
+
+    async def runner_stopped(self, stopping: "asyncio.Task[str | None]") -> None:
+        """Its runner has ended, and so has the file. See `RemoteRunner.stop`."""
+        async with self._changing:
+            self.is_over |= self._is_cued
+            if self._runner is not None and not self._runner.is_alive:
+                await self._close_file(await stopping)
+
+    async def stop(self, problem: str | None = None) -> None:
+        """Returns when the file is complete. With a `problem`, it was not the user who ended it."""
+        async with self._changing:
+            if self._runner is not None:
+                try:
+                    problem = await self._runner.ask({"do": "finish"}) or problem
+                except NervelaneError as error:
+                    problem = problem or f"The recording ended early. {error} What was written is kept."
+                await self._close_file(problem)
+            self.is_over = True
+
+    def fail(self, problem: str) -> None:
+        """The engine writes no more."""
+        in_background(self.stop(problem))
+
+    def expect(self, hops: list[Any]) -> None:
+        """Take the hops that the engine has just reported."""
+        self._engine_states = {decision["sample"]: decision["state"] for decision, _ in hops}
+
+    def note(self, message: dict[str, Any]) -> None:
+        """Have a message recorded if it is the watchdog's own word, and not the engine's."""
+        expected = self._engine_states.get(message["sample"]) if message["fresh"] else self._last_state
+        self._last_state = message["state"]
+        if message["state"] != expected and self._runner is not None:
+            self._runner.tell({"do": "note", "message": message})
+
+    def label(self, time_s: float, trial: dict[str, Any]) -> None:
+        """Have a trial recorded, or changed."""
+        if self._runner is not None:
+            self._runner.tell({"do": "label", "time": time_s, "trial": trial})
+
+    def cue(self, label: str, start: float, stop: float) -> None:
+        """The wearer got a cue outside a calibration. It is a label, unless the user named other ones."""
+        if self._settings.markers is not None:
+            return
+        last = self._cue
+        if last is not None and last["stop"] > start:
+            self.label(start, last | {"stop": start})
+        repetition = self._repetitions[label]
+        self._repetitions[label] += 1
+        reaction_s = min(_REACTION_S, (stop - start) / 2)
+        self._cue = {"trial": next(self._trials), "label": label, "repetition": repetition}
+        self._cue |= {"start": start + reaction_s, "stop": stop}
+        self.label(start, self._cue)
+
+    async def _open(self, name: str, runner: RemoteRunner) -> None:
+        path = await self._store.begin(name, self._settings.pipeline)
+        try:
+            order = {"path": str(path), "markers": self._settings.markers, "is_cued": self._is_cued}
+            await runner.ask({"do": "record", **order})
+        except BaseException as error:
+            runner.tell({"do": "finish"})
+            await self._store.abandon(name)
+            if isinstance(error, NervelaneError) and runner.is_alive:
+                raise StorageError(str(error)) from None
+            raise
+        self.name, self._runner, self._cue = name, runner, None
+        self.names.add(name)
+
+    async def _close_file(self, problem: str | None) -> None:
+        self._runner, self.problem = None, problem
+        if problem:
+            log.error("%s: %s", self.name, problem, extra={"pipeline": self._settings.pipeline})
+        await self._store.end(self.name, problem)
