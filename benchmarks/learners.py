@@ -85,12 +85,12 @@ def report(name, time, accuracy, own_time):
     print(f"  {name:34}{1e3 * time:11.1f} ms{100 * accuracy:8.2f} %{time / own_time:8.1f} x", flush=True)
 
 
-def compare(name, lesson, test, with_peers):
+def compare(name, data, test, with_peers):
     ours, peers = LEARNERS[name]
-    own = seconds(functools.partial(ours.fit, *lesson), repeats=5 if len(lesson[0]) < 100_000 else 1)
+    own = seconds(functools.partial(ours.fit, *data), repeats=5 if len(data[0]) < 100_000 else 1)
     report("Nervelane", own, ours.score(*test), own)
     for label, peer in peers().items() if with_peers else ():
-        fit = functools.partial(peer.fit, *lesson)
+        fit = functools.partial(peer.fit, *data)
         times = [seconds(fit, repeats=1, warm="GPU" in label)]
         while sum(times) < 2.5 and len(times) < 5:
             times.append(seconds(fit, repeats=1, warm=False))
@@ -101,9 +101,9 @@ def compare(name, lesson, test, with_peers):
         report(label, np.median(times), peer.score(*test), own)
 
 
-def compare_neighbors(lesson, test, with_peers):
+def compare_neighbors(data, test, with_peers):
     """Half of the rows are rest. SMOTE evens the classes out, and kNN labels new rows."""
-    rows, labels = lesson[0], np.where(lesson[1] < 4, 0, lesson[1])
+    rows, labels = data[0], np.where(data[1] < 4, 0, data[1])
     queries, truth = test[0][:QUERIES], np.where(test[1] < 4, 0, test[1])[:QUERIES]
 
     def timed(smote, knn, repeats, place=lambda array: array):
@@ -133,17 +133,17 @@ def main():
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    lesson, test = recorded(options.emg) if options.emg else simulated(options.rows)
+    data, test = recorded(options.emg) if options.emg else simulated(options.rows)
     backend = get_backend("auto")
     print(
-        f"Back end {backend.name}, {backend.hardware()}. Peers on {THREADS} threads. Rows: {lesson[0].shape}."
+        f"Back end {backend.name}, {backend.hardware()}. Peers on {THREADS} threads. Rows: {data[0].shape}."
     )
     for name in options.learners:
         print(name)
         if name == "knn":
-            compare_neighbors(lesson, test, options.peers)
+            compare_neighbors(data, test, options.peers)
         else:
-            compare(name, lesson, test, options.peers)
+            compare(name, data, test, options.peers)
 
 
 if __name__ == "__main__":

@@ -53,14 +53,14 @@ def simulated(rows):
     return (features[:rows], labels[:rows]), (features[rows:], labels[rows:])
 
 
-def compare(name, lesson, test, with_peers):
+def compare(name, data, test, with_peers):
     ours, peer, threads = LEARNERS[name]
-    own = seconds(functools.partial(ours.fit, *lesson), repeats=5)
+    own = seconds(functools.partial(ours.fit, *data), repeats=5)
     report("Nervelane", own, ours.score(*test), own)
     times = {}
     for count in sorted({min(count, os.cpu_count()) for count in threads}) if with_peers else ():
         with threadpool_limits(count):
-            times[count] = seconds(functools.partial(peer.fit, *lesson), repeats=1, warm=name == "elm")
+            times[count] = seconds(functools.partial(peer.fit, *data), repeats=1, warm=name == "elm")
     if times:
         best = min(times, key=times.get)
         report(f"scikit-learn, threads: {best}", times[best], peer.score(*test), own)
@@ -73,12 +73,12 @@ def main():
     parser.add_argument("--no-peers", dest="peers", action="store_false")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    lesson, test = simulated(options.rows)
+    data, test = simulated(options.rows)
     backend = get_backend("auto")
-    print(f"Back end {backend.name}, {backend.hardware()}. Simulated rows: {lesson[0].shape}.")
+    print(f"Back end {backend.name}, {backend.hardware()}. Simulated rows: {data[0].shape}.")
     for name in options.learners:
         print(name)
-        compare(name, lesson, test, options.peers)
+        compare(name, data, test, options.peers)
 
 
 if __name__ == "__main__":

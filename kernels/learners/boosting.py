@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Array, Backend, checked_rows
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops import growth, trees
-from nervelane.kernels.ops.growth import Grown, Growth, Lesson, Targets
+from nervelane.kernels.ops.growth import Grown, Growth, Targets, TrainingRows
 
 _LEAST_HESSIAN = 1e-16
 _LEAST_GAIN = 1e-6  # As in XGBoost. Smaller gains are rounding errors.
@@ -44,14 +44,14 @@ class Boosted(NamedTuple):
 
 def fit(
     backend: Backend,
-    lesson: Lesson,
+    data: TrainingRows,
     settings: Boosting,
     *,
     classes: int | None,
-    held_out: Lesson | None = None,
+    held_out: TrainingRows | None = None,
 ) -> Boosted:
     """Boost for `classes` classes, or with None for regression."""
-    bias = _first_margins(lesson, classes)
+    bias = _first_margins(data, classes)
     least_gain = max(settings.min_gain, _LEAST_GAIN if classes else 0)
     rules = Growth(
         "best", settings.max_depth, 1, None, settings.penalty, settings.min_leaf_weight, least_gain
@@ -61,7 +61,7 @@ def fit(
     parts: list[Grown] = []
     losses: list[float] = []
     with backend.batch(), np.errstate(over="ignore", invalid="ignore"):
-        learning = _Margins(backend, lesson, bias, classes)
+        learning = _Margins(backend, data, bias, classes)
         watched = _Margins(backend, held_out, bias, classes) if held_out else None
         grower = growth.grower(backend, learning.rows, rules)
         while len(parts) < settings.rounds:
@@ -84,29 +84,25 @@ def fit(
     return Boosted(Grown(forest, gains), rounds, losses)
 
 
-def _first_margins(lesson: Lesson, classes: int | None) -> NDArray[np.float64]:
+def _first_margins(data: TrainingRows, classes: int | None) -> NDArray[np.float64]:
     """The best constant answer."""
     if classes is None:
-        return np.asarray(np.average(lesson.answers, axis=0, weights=lesson.weights), np.float64)
-    logs = np.log(
-        np.maximum(np.bincount(lesson.answers, lesson.weights, classes) / lesson.weights.sum(), 1e-12)
-    )
+        return np.asarray(np.average(data.answers, axis=0, weights=data.weights), np.float64)
+    logs = np.log(np.maximum(np.bincount(data.answers, data.weights, classes) / data.weights.sum(), 1e-12))
     return np.asarray(logs - (logs[0] if classes == 2 else logs.mean()))
 
 
 class _Margins:
-    """What the trees so far say of a lesson, as (outputs, rows) on the back end."""
+    """What the trees so far say of some rows, as (outputs, rows) on the back end."""
 
     def __init__(
-        self, backend: Backend, lesson: Lesson, bias: NDArray[np.float64], classes: int | None
+        self, backend: Backend, data: TrainingRows, bias: NDArray[np.float64], classes: int | None
     ) -> None:
         self._backend, self._classes = backend, classes
-        self.rows = checked_rows(backend, lesson.rows)
-        self._weights = backend.upload(growth.as_weights(lesson.weights))
+        self.rows = checked_rows(backend, data.rows)
+        self._weights = backend.upload(growth.as_weights(data.weights))
         # In regression the margins leave the bias out, so that a large offset costs no precision.
-        wanted = (
-            (lesson.answers - bias).T if classes is None else lesson.answers == np.arange(classes)[:, None]
-        )
+        wanted = (data.answers - bias).T if classes is None else data.answers == np.arange(classes)[:, None]
         self._wanted = backend.upload(wanted).astype(np.float32)
         self._margins = backend.zeros(wanted.shape, np.float32)
         if classes:

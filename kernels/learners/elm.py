@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array, Backend, checked_rows
 from nervelane.kernels.learners.probabilities import sharpness
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.network import Layer, Network
 
 MOST_UNITS = 8192
@@ -24,13 +24,13 @@ def random_layer(width: int, units: int, seed: int) -> Layer:
 
 
 def fit(
-    backend: Backend, lesson: Lesson, classes: int | None, units: int, penalty: float, seed: int
+    backend: Backend, data: TrainingRows, classes: int | None, units: int, penalty: float, seed: int
 ) -> Network:
     """A network for the activation `tanh`. Its softmax of `classes` is calibrated. None regresses."""
-    layer = random_layer(lesson.rows.shape[1], units, seed)
+    layer = random_layer(data.rows.shape[1], units, seed)
     with backend.batch():
-        rows, roots = checked_rows(backend, lesson.rows), backend.upload(np.sqrt(lesson.weights)[:, None])
-        answers = backend.upload(lesson.answers)
+        rows, roots = checked_rows(backend, data.rows), backend.upload(np.sqrt(data.weights)[:, None])
+        answers = backend.upload(data.answers)
         if classes:
             answers = answers[:, None] == backend.upload(np.arange(classes))
         answers = answers * roots
@@ -57,10 +57,10 @@ def fit(
         if not classes:
             solution = backend.download(np.linalg.solve(gram, products))
         else:
-            runs = _runs(lesson.answers)
+            runs = _runs(data.answers)
             chosen = backend.upload(runs.ravel())
             solution, misses = _solve(backend, gram, products, hidden(chosen), answers[chosen], runs.shape[1])
-            labels, weights = lesson.answers[runs.ravel()], lesson.weights[runs.ravel()]
+            labels, weights = data.answers[runs.ravel()], data.weights[runs.ravel()]
             solution *= sharpness(
                 np.eye(classes)[labels] - misses / np.sqrt(weights)[:, None], labels, weights
             )

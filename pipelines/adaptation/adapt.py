@@ -12,7 +12,7 @@ from nervelane.kernels.backends import get_backend
 from nervelane.kernels.ops import quality
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.labelling import label
-from nervelane.pipelines.adaptation.retraining import Refit, Refitter, only
+from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, only
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed
@@ -26,7 +26,7 @@ from nervelane.pipelines.recordings.recording import Recording, Trial, check_sev
 from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.levels import class_means, levels_of
-from nervelane.pipelines.training.training_set import Material, gather_for
+from nervelane.pipelines.training.training_set import TrainingSet, gather_for
 
 _WORRYING_GAIN = 8.0
 _NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.
@@ -86,27 +86,27 @@ def adapt(
     progress(0.0, "reading")
     recordings = _as_trials(model, recordings, labels=labels)
     raw = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
-    faulty = _check_material(model, raw, labels=labels)
+    faulty = _check_data(model, raw, labels=labels)
     with get_backend(backend).batch():
         limits = fit_limits(raw.in_trials(np.zeros(len(raw.labels), bool)), raw.used)
-        refitter = Refitter(model, raw)
+        retrainer = Retrainer(model, raw)
         progress(0.1, "matching")
-        truths = raw.labels if labels else label(refitter)
+        truths = raw.labels if labels else label(retrainer)
         progress(0.3, "comparing")
-        scores = compare(refitter, truths)
+        scores = compare(retrainer, truths)
         # One gesture that was let go early fails on its last third, so the other thirds get a say.
         if judge(model.classes, scores.confusion).unfit and (
-            unfit := judge(model.classes, confusion_throughout(refitter, truths)).unfit
+            unfit := judge(model.classes, confusion_throughout(retrainer, truths)).unfit
         ):
             raise TrainingError(f"{unfit} {REMEDY}")
-        mixed_up = [model.classes[number] for number in refitter.traded_classes(truths)] if labels else []
+        mixed_up = [model.classes[number] for number in retrainer.traded_classes(truths)] if labels else []
         progress(0.6, "fitting")
-        refit = refitter.refit(truths, guards=True)
+        retrained = retrainer.fit(truths, guards=True)
         marks = provenance.mark(model.input, recordings, raw.origins)
-        learned = refit.learned | {
-            QUALITY_KEY: {"limits": _joined_limits(model, refit, limits), "used": raw.used},
+        learned = retrained.learned | {
+            QUALITY_KEY: {"limits": _joined_limits(model, retrained, limits), "used": raw.used},
             PROVENANCE_KEY: provenance.joined(model.learned[PROVENANCE_KEY], marks),
-            MEMORY_KEY: _memory(refitter, raw, truths, refit, is_true=labels),
+            MEMORY_KEY: _memory(retrainer, raw, truths, retrained, is_true=labels),
         }
     progress(1.0, "done")
 
@@ -120,13 +120,13 @@ def adapt(
         (mixed_up, "The gestures {} seem mixed up: each is like another of them, as the old model knew it."),
     )
     warnings = [text.format(listed(names)) for names, text in notes if names]
-    gain = float(np.exp(np.median(refit.alignment.expected - refit.alignment.turned) / 2))
+    gain = float(np.exp(np.median(retrained.alignment.expected - retrained.alignment.turned) / 2))
     if not 1 / _WORRYING_GAIN < gain < _WORRYING_GAIN:
         warnings.append(
             f"The signal is {gain:.2g} times as large as in training. Check its unit, and --unit."
         )
     is_better, verdict = _judge(scores, labels=labels, complete=not (absent or mixed_up))
-    turn, channels = refit.alignment.turn, len(model.channels)
+    turn, channels = retrained.alignment.turn, len(model.channels)
     return Adaptation(
         model=Model(model.blueprint, learned),
         old_model_id=model.id,
@@ -193,7 +193,7 @@ def _as_trials(model: Model, recordings: Sequence[Recording], *, labels: bool) -
     return recordings
 
 
-def _check_material(model: Model, raw: Material, *, labels: bool) -> list[str]:
+def _check_data(model: Model, raw: TrainingSet, *, labels: bool) -> list[str]:
     """Returns the channels that the old model uses, and the new one can't."""
     faulty = [model.channels[channel] for channel in np.flatnonzero(model.used & ~raw.used)]
     if 2 * len(faulty) > model.used.sum():
@@ -213,9 +213,9 @@ def _check_material(model: Model, raw: Material, *, labels: bool) -> list[str]:
     return faulty
 
 
-def _joined_limits(model: Model, refit: Refit, new: NDArray[np.float32]) -> NDArray[np.float32]:
+def _joined_limits(model: Model, retrained: Retrained, new: NDArray[np.float32]) -> NDArray[np.float32]:
     """Wide enough for both, since a short recording doesn't reach the extremes that a long one did."""
-    alignment, own = refit.alignment, model.limits
+    alignment, own = retrained.alignment, model.limits
     old = own[:, alignment.turn.sources(len(model.channels))]
     # A dead electrode turns with the armband, and no live one may inherit its freedom from checks.
     old = np.where(old[quality.LOW_LEVEL] == 0, new, old)
@@ -228,13 +228,13 @@ def _joined_limits(model: Model, refit: Refit, new: NDArray[np.float32]) -> NDAr
 
 
 def _memory(
-    refitter: Refitter, raw: Material, labels: NDArray[np.int64], refit: Refit, *, is_true: bool
+    retrainer: Retrainer, raw: TrainingSet, labels: NDArray[np.int64], retrained: Retrained, *, is_true: bool
 ) -> Learned:
     """Snippets are kept only with true labels, so that a wrong guess doesn't outlive the next adaptation."""
-    model, known, alignment = refitter.model, labels >= 0, refit.alignment
-    old, classes, snippets = model.learned[MEMORY_KEY], len(model.classes), refit.snippets
+    model, known, alignment = retrainer.model, labels >= 0, retrained.alignment
+    old, classes, snippets = model.learned[MEMORY_KEY], len(model.classes), retrained.snippets
     if is_true:
-        new = only(refitter.material, labels, known)
+        new = only(retrainer.data, labels, known)
         snippets = snippets.joined(Snippets.cut(new, new.signal, snippets.signal.shape[1]), classes)
     sources = alignment.turn.sources(len(model.channels))
     levels, seen = old["levels"][:, sources] + alignment.expected - alignment.turned, np.unique(labels[known])

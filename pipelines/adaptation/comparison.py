@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.adaptation.retraining import Refitter, trials_of
+from nervelane.pipelines.adaptation.retraining import Retrainer, trials_of
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.evaluation.scores import balanced_accuracy, confusion_of
 from nervelane.pipelines.stages.base import Learned
-from nervelane.pipelines.training.training_set import Mask, Material
+from nervelane.pipelines.training.training_set import Mask, TrainingSet
 
 _HELD_OUT_PARTS = 3
 
@@ -27,37 +27,37 @@ class Comparison:
     """Of the new fit."""
 
 
-def compare(refitter: Refitter, labels: NDArray[np.int64]) -> Comparison:
+def compare(retrainer: Retrainer, labels: NDArray[np.int64]) -> Comparison:
     """Hold out the last third of each class, and make the whole fit without it."""
-    held_out, whole_trials = _last_parts(labels, trials_of(refitter.material, labels))
+    held_out, whole_trials = _last_parts(labels, trials_of(retrainer.data, labels))
     old, new = (
-        confusion_of(labels[held_out], refitter.predict(learned, held_out), refitter.classes.count)
-        for learned in (refitter.model.learned, _fit_without(refitter, labels, held_out))
+        confusion_of(labels[held_out], retrainer.predict(learned, held_out), retrainer.classes.count)
+        for learned in (retrainer.model.learned, _fit_without(retrainer, labels, held_out))
     )
     return Comparison(balanced_accuracy(old), balanced_accuracy(new), int(held_out.sum()), whole_trials, new)
 
 
-def confusion_throughout(refitter: Refitter, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+def confusion_throughout(retrainer: Retrainer, labels: NDArray[np.int64]) -> NDArray[np.int64]:
     """Of new fits, with each third of every class held out in turn."""
-    thirds, count = np.full(len(labels), -1), refitter.classes.count
+    thirds, count = np.full(len(labels), -1), retrainer.classes.count
     for label in np.unique(labels[labels >= 0]):
         members = np.flatnonzero(labels == label)
         thirds[members] = np.arange(len(members)) * _HELD_OUT_PARTS // len(members)
     confusion = np.zeros((count, count), np.int64)
     for held_out in (thirds == third for third in np.unique(thirds[thirds >= 0])):
-        answers = refitter.predict(_fit_without(refitter, labels, held_out), held_out)
+        answers = retrainer.predict(_fit_without(retrainer, labels, held_out), held_out)
         confusion += confusion_of(labels[held_out], answers, count)
     return confusion
 
 
-def _fit_without(refitter: Refitter, labels: NDArray[np.int64], held_out: Mask) -> dict[str, Learned]:
-    learning = np.where(_near(refitter.material, held_out), -1, labels)
+def _fit_without(retrainer: Retrainer, labels: NDArray[np.int64], held_out: Mask) -> dict[str, Learned]:
+    learning = np.where(_near(retrainer.data, held_out), -1, labels)
     if learning.max() < 0:
         raise TrainingError(
             "The recording is too short to both learn from and check on. "
             "Hold each gesture for a few seconds, or lower --settle."
         )
-    return refitter.refit(learning, guards=False).learned
+    return retrainer.fit(learning, guards=False).learned
 
 
 def _last_parts(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> tuple[Mask, bool]:
@@ -74,9 +74,9 @@ def _last_parts(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> tuple[M
     return held_out, whole_trials
 
 
-def _near(material: Material, held_out: Mask) -> Mask:
+def _near(data: TrainingSet, held_out: Mask) -> Mask:
     """The windows that share a sample with one of these."""
-    signal = material.signal
+    signal = data.signal
     reach = -(-signal.layout.window // signal.layout.hop)
     starts = np.cumsum([0, *(len(segment) // signal.layout.hop for segment in signal.segments)])
     hops = np.concatenate([own + start for own, start in zip(signal.hops, starts, strict=False)])

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.learners import discriminant
 from nervelane.pipelines.adaptation.alignment import Alignment, Floats, evened
-from nervelane.pipelines.adaptation.retraining import Refitter
+from nervelane.pipelines.adaptation.retraining import Retrainer
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.scaling import spread_of
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import Material
+from nervelane.pipelines.training.training_set import TrainingSet
 
 _STRETCH_S = 1.5
 _STRETCH_STEPS = 6
@@ -30,17 +30,17 @@ _SHRINKAGE = 0.5
 _REMEDY = "Record each gesture for a few seconds with rest between, or adapt with labels."
 
 
-def label(refitter: Refitter) -> NDArray[np.int64]:
+def label(retrainer: Retrainer) -> NDArray[np.int64]:
     """A class for each window, or -1 where it isn't sure. Raises `TrainingError` rather than guess."""
-    classes = refitter.classes
+    classes = retrainer.classes
     if classes.gestures.sum() < 2 or _patterns(classes.means[classes.gestures]).std() < _LEAST_CONTRAST:
         raise TrainingError(
             "Without labels, a model needs two gestures or more that differ in which channels are strong, as "
             "in EMG. This model's don't, so they can't be told apart on a new day. Adapt with labels."
         )
-    stretches = _steady_stretches(refitter.material, refitter.levels)
-    alignment = classes.align(_means(refitter.levels, stretches), None, ring=refitter.ring)
-    costs = alignment.costs + _feature_costs(refitter, alignment, stretches)
+    stretches = _steady_stretches(retrainer.data, retrainer.levels)
+    alignment = classes.align(_means(retrainer.levels, stretches), None, ring=retrainer.ring)
+    costs = alignment.costs + _feature_costs(retrainer, alignment, stretches)
     too_few = TrainingError(
         "The recording seems to hold only rest, a single gesture, or too few of the model's "
         f"{classes.gestures.sum()} gestures. Without labels, that can't show how the electrodes have moved, "
@@ -49,7 +49,7 @@ def label(refitter: Refitter) -> NDArray[np.int64]:
     if _variety(alignment, costs, classes.gestures) < _LEAST_VARIETY:
         raise too_few
     shares = evened(costs, classes.gestures, np.zeros((1, classes.count)), rounds=30, most_boost=_MOST_BOOST)
-    votes, voters = np.zeros((len(refitter.levels), classes.count)), np.zeros(len(refitter.levels))
+    votes, voters = np.zeros((len(retrainer.levels), classes.count)), np.zeros(len(retrainer.levels))
     for (start, stop), share in zip(stretches, shares, strict=True):
         votes[start:stop] += share
         voters[start:stop] += 1
@@ -59,13 +59,13 @@ def label(refitter: Refitter) -> NDArray[np.int64]:
     return labels
 
 
-def _steady_stretches(material: Material, levels: Floats) -> NDArray[np.int64]:
+def _steady_stretches(data: TrainingSet, levels: Floats) -> NDArray[np.int64]:
     """(stretches, 2): ranges of windows within a segment, without those in which the level changes most."""
-    layout = material.signal.layout
+    layout = data.signal.layout
     length = max(round(_STRETCH_S * layout.rate_hz / layout.hop), 2)
     step = max(length // _STRETCH_STEPS, -(-len(levels) // _MOST_STRETCHES))
     found, first = [], 0
-    for hops in material.signal.hops:
+    for hops in data.signal.hops:
         stop = first + len(hops)
         if len(hops) >= 2:
             starts = range(first, max(stop - length, first) + 1, step)
@@ -106,19 +106,21 @@ def _variety(alignment: Alignment, costs: Floats, gestures: NDArray[np.bool_]) -
     return float((in_use - 1) / (gestures.sum() - 1) * min(shown, 1))
 
 
-def _feature_costs(refitter: Refitter, alignment: Alignment, stretches: NDArray[np.int64]) -> Floats | float:
+def _feature_costs(
+    retrainer: Retrainer, alignment: Alignment, stretches: NDArray[np.int64]
+) -> Floats | float:
     """(stretches, classes)"""
-    model, material = refitter.model, refitter.material
+    model, data = retrainer.model, retrainer.data
     if model.width > _MOST_FEATURES:
         return 0.0
-    pool = refitter.pooled(refitter.moved(alignment), material.labels, np.ones(len(material.labels), bool))
-    rows, old = Fitter(pool, learned=model.learned).features(), len(pool.labels) - len(material.labels)
+    pool = retrainer.pooled(retrainer.moved(alignment), data.labels, np.ones(len(data.labels), bool))
+    rows, old = Fitter(pool, learned=model.learned).features(), len(pool.labels) - len(data.labels)
     mean, deviations, varies = spread_of(rows[:old])
     known, unknown = (
         (part[:, varies] - mean[varies]) / deviations[varies]
         for part in (rows[:old], _means(rows[old:], stretches))
     )
-    backend = material.signal.backend
+    backend = data.signal.backend
     weights, bias = discriminant.fit(
         backend, backend.upload(known), pool.labels[:old], len(model.classes), _SHRINKAGE
     )

@@ -17,7 +17,7 @@ from nervelane.pipelines.stages.base import Examples, Learned
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import Mask, Material
+from nervelane.pipelines.training.training_set import Mask, TrainingSet
 
 _RING_CHANNELS = range(4, 17)
 _OLD_WINDOWS = 150
@@ -29,7 +29,7 @@ _TRADE_MARGIN = 15.0
 _CLASS_MOVE = 0.5  # One repetition and the old days have an equal say in how a gesture is made now.
 
 
-class Refit(NamedTuple):
+class Retrained(NamedTuple):
     """A new fit."""
 
     learned: dict[str, Learned]
@@ -38,16 +38,16 @@ class Refit(NamedTuple):
     """The remembered ones, moved."""
 
 
-class Refitter:
+class Retrainer:
     """The recipe's own signal stages, such as ICA, stay as they are: the snippets have been through them."""
 
-    def __init__(self, model: Model, raw: Material) -> None:
+    def __init__(self, model: Model, raw: TrainingSet) -> None:
         self.model, trunk, signal = model, recipes.trunk(model.recipe), raw.signal
         self._kept = {key: model.learned[key] for key, _ in trunk}
         for key, stage in trunk:
             signal = signal.after(stage, model.learned[key])
         behind = model.blueprint.model_copy(update={"recipe": model.recipe.model_copy(update={"signal": ()})})
-        self.material = dataclasses.replace(raw, blueprint=behind, signal=signal)
+        self.data = dataclasses.replace(raw, blueprint=behind, signal=signal)
         """The new recordings after those stages, for the rest of the recipe."""
         self.levels = levels_of(signal)
         """(windows, channels)"""
@@ -62,8 +62,8 @@ class Refitter:
         self.ring = is_whole and not self._mixed and not looks_like_eeg(model.channels)
         """Whether the channels may be those of an armband, in their order around the arm."""
 
-    def refit(self, labels: NDArray[np.int64], *, guards: bool) -> Refit:
-        """`labels` has a class for each of the material's windows, or -1 to leave it out.
+    def fit(self, labels: NDArray[np.int64], *, guards: bool) -> Retrained:
+        """`labels` has a class for each of the data's windows, or -1 to leave it out.
 
         The `guards` are the rest gate and the speed. The caller must fit the quality limits.
         """
@@ -83,7 +83,7 @@ class Refitter:
         signal = pool.signal
         examples = Examples(fitter.features(), pool.labels, self.classes.count, signal.backend, signal.seed)
         learned = self._kept | fitter.learned | fit_classifiers(self.model.recipe, examples)
-        return Refit(learned, alignment, snippets)
+        return Retrained(learned, alignment, snippets)
 
     def traded_classes(self, labels: NDArray[np.int64]) -> list[int]:
         """Those that fit the remembered levels far better under each other's names, however the armband sits.
@@ -114,9 +114,9 @@ class Refitter:
             changes = changes.mean(axis=1, keepdims=True)
         return self.snippets.moved(alignment.turn.sources(len(self.model.channels)), np.exp(changes / 2))
 
-    def pooled(self, snippets: Snippets, labels: NDArray[np.int64], among: Mask) -> Material:
+    def pooled(self, snippets: Snippets, labels: NDArray[np.int64], among: Mask) -> TrainingSet:
         """Windows of the snippets, and after them the new ones `among` these."""
-        new, old = only(self.material, labels, among), snippets.as_signal(self.material.signal)
+        new, old = only(self.data, labels, among), snippets.as_signal(self.data.signal)
         kept = evenly(snippets.labels[snippets.owners], _OLD_WINDOWS)
         owners = snippets.owners[kept]
         joined = np.r_[snippets.labels[owners], new.labels]
@@ -131,30 +131,30 @@ class Refitter:
 
     def predict(self, learned: dict[str, Learned], among: Mask) -> NDArray[np.int64]:
         """What the classifiers of a fit make of these new windows."""
-        material = only(self.material, self.material.labels, among)
-        rows, backend = Fitter(material, learned=learned).features(), material.signal.backend
+        data = only(self.data, self.data.labels, among)
+        rows, backend = Fitter(data, learned=learned).features(), data.signal.backend
         scores = answer(self.model.recipe, learned, rows, self.classes.count, backend)
         return np.asarray(scores.argmax(axis=1))
 
 
-def trials_of(material: Material, labels: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The material's trials, split where these labels change."""
-    return np.cumsum((np.diff(labels, prepend=-2) != 0) | (np.diff(material.trials, prepend=-1) != 0))
+def trials_of(data: TrainingSet, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The data's trials, split where these labels change."""
+    return np.cumsum((np.diff(labels, prepend=-2) != 0) | (np.diff(data.trials, prepend=-1) != 0))
 
 
-def only(material: Material, labels: NDArray[np.int64], among: Mask) -> Material:
-    """The material with these labels, and only the windows `among` these."""
-    signal = material.signal
+def only(data: TrainingSet, labels: NDArray[np.int64], among: Mask) -> TrainingSet:
+    """The data with these labels, and only the windows `among` these."""
+    signal = data.signal
     masks = _split(among, signal.hops)
     used = [index for index, mask in enumerate(masks) if mask.any()]
     segments, hops = [signal.segments[n] for n in used], [signal.hops[n][masks[n]] for n in used]
     return dataclasses.replace(
-        material,
+        data,
         signal=dataclasses.replace(signal, segments=segments, hops=hops, labels=_split(labels[among], hops)),
         labels=labels[among],
-        trials=trials_of(material, labels)[among],
-        repetitions=material.repetitions[among],
-        runs=material.runs[among],
+        trials=trials_of(data, labels)[among],
+        repetitions=data.repetitions[among],
+        runs=data.runs[among],
         sound=None,
     )
 

@@ -17,7 +17,7 @@ from nervelane.pipelines.recordings.recording import Recording, Trial, changes
 from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.training.blueprint import make_blueprint
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import Material, gather_for
+from nervelane.pipelines.training.training_set import TrainingSet, gather_for
 
 _QUIET_PERCENTILE, _PEAK_PERCENTILE = 10, 98
 _LEAST_RISE = 2.0
@@ -55,13 +55,13 @@ class Timeline:
         return [(int(self.edges[a, 0]), int(self.edges[b - 1, 1]), int(values[a])) for a, b in pairwise(cuts)]
 
 
-def measure(material: Material) -> Activity:
-    """Of material for a recipe from `front_end.amplitudes`."""
-    layout = material.signal.layout
-    names = np.array(recipes.feature_names(material.blueprint.recipe, layout), object)
+def measure(data: TrainingSet) -> Activity:
+    """Of a training set for a recipe from `front_end.amplitudes`."""
+    layout = data.signal.layout
+    names = np.array(recipes.feature_names(data.blueprint.recipe, layout), object)
     columns = np.arange(len(names)).reshape(-1, len(hudgins.NAMES), len(layout.channels))[:, 0].ravel()
     plain = ["".join(name.rsplit(" log MAV", 1)) for name in names[columns]]
-    return Activity(plain, np.exp(Fitter(material).features()[:, columns]))
+    return Activity(plain, np.exp(Fitter(data).features()[:, columns]))
 
 
 def measure_whole(
@@ -74,20 +74,20 @@ def measure_whole(
     # A blueprint needs two classes, and the second gets no windows.
     two_classes = dataclasses.replace(recording, trials=(trials[0], trials[0]._replace(label="none")))
     blueprint = make_blueprint(wanted, [two_classes], None, None)
-    material = gather_for(blueprint, "The analysis", [whole], 0.0, 0, backend)
-    if len(material.labels) < _LEAST_WINDOWS:
+    data = gather_for(blueprint, "The analysis", [whole], 0.0, 0, backend)
+    if len(data.labels) < _LEAST_WINDOWS:
         raise TrainingError(
             f"{recording.name} holds fewer than {_LEAST_WINDOWS} windows of {wanted.window_ms:g} ms. "
             "Give a longer recording, or a recipe with a shorter window."
         )
-    layout, segments = material.signal.layout, material.trials
-    starts, stops = np.array([(trial.start, trial.stop) for _, trial in material.origins])[segments].T
-    firsts = material.samples + 1 - (layout.window + layout.hop) // 2
+    layout, segments = data.signal.layout, data.trials
+    starts, stops = np.array([(trial.start, trial.stop) for _, trial in data.origins])[segments].T
+    firsts = data.samples + 1 - (layout.window + layout.hop) // 2
     is_first = np.diff(segments, prepend=-1) != 0
     edges = np.column_stack(
         [np.where(is_first, starts, firsts), np.where(np.roll(is_first, -1), stops, firsts + layout.hop)]
     )
-    return measure(material), Timeline(layout, edges, segments)
+    return measure(data), Timeline(layout, edges, segments)
 
 
 def labels_of(recording: Recording, timeline: Timeline) -> NDArray[np.int64]:

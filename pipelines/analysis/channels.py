@@ -29,7 +29,7 @@ from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.stages.base import Examples, Layout
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import Material, gather
+from nervelane.pipelines.training.training_set import TrainingSet, gather
 
 _MOST_FEATURES = 5000
 
@@ -110,9 +110,9 @@ def analyze_channels(
     progress(0.0, "reading")
     base, left_out = front_end.unmixed(front_end.chosen(recipe, recordings))
     searched = front_end.per_channel(base)
-    material = gather(searched, recordings, classes=classes, settle_s=settle_s, seed=seed, backend=backend)
+    data = gather(searched, recordings, classes=classes, settle_s=settle_s, seed=seed, backend=backend)
     refuse_copies(recordings)
-    layout, searched = material.signal.layout, material.blueprint.recipe
+    layout, searched = data.signal.layout, data.blueprint.recipe
     feature_names = recipes.feature_names(searched, layout)
     if len(feature_names) > _MOST_FEATURES:
         raise TrainingError(
@@ -124,10 +124,10 @@ def analyze_channels(
     search, measure = (
         (searches.genetic, "search_accuracy") if method == "genetic" else (searches.rough, "entropy_bits")
     )
-    with material.signal.backend.batch():
-        features, nested = Fitter(material).features(), nest(material)
-        problem = searches.Problem(material.signal.backend, features, material.labels, owners, nested)
-        all_accuracy = _holdout_accuracy(material, problem, np.ones(len(owners), bool))
+    with data.signal.backend.batch():
+        features, nested = Fitter(data).features(), nest(data)
+        problem = searches.Problem(data.signal.backend, features, data.labels, owners, nested)
+        all_accuracy = _holdout_accuracy(data, problem, np.ones(len(owners), bool))
         curve: dict[int, dict[str, Any]] = {}
         for number, (genes, value) in enumerate(search(problem, settings), 1):
             kept = np.isin(owners, genes)
@@ -135,7 +135,7 @@ def analyze_channels(
             curve = {count: row for count, row in curve.items() if count < len(genes)}
             curve[len(genes)] = {
                 "count": len(genes),
-                "holdout_accuracy": _holdout_accuracy(material, problem, kept),
+                "holdout_accuracy": _holdout_accuracy(data, problem, kept),
                 measure: value,
                 "chosen": [candidates[gene] for gene in genes],
             }
@@ -175,7 +175,7 @@ def analyze_channels(
         candidates=candidates,
         curve=list(curve.values()),
         all_accuracy=all_accuracy,
-        classes=material.blueprint.classes,
+        classes=data.blueprint.classes,
         by=nested.by,
         held_out=nested.held_out,
         warnings=warnings,
@@ -183,12 +183,12 @@ def analyze_channels(
     )
 
 
-def _holdout_accuracy(material: Material, problem: searches.Problem, kept: NDArray[np.bool_]) -> float:
-    (train, test), recipe = problem.nested.outer, material.blueprint.recipe
-    rows, labels, classes = problem.features[:, kept], problem.labels, len(material.blueprint.classes)
+def _holdout_accuracy(data: TrainingSet, problem: searches.Problem, kept: NDArray[np.bool_]) -> float:
+    (train, test), recipe = problem.nested.outer, data.blueprint.recipe
+    rows, labels, classes = problem.features[:, kept], problem.labels, len(data.blueprint.classes)
     learned = fit_classifiers(recipe, Examples(rows[train], labels[train], classes, problem.backend, 0))
     probabilities = answer(recipe, learned, rows[test], classes, problem.backend)
-    return score(labels[test], probabilities, material.trials[test]).balanced_accuracy
+    return score(labels[test], probabilities, data.trials[test]).balanced_accuracy
 
 
 def _picked(recipe: Recipe, layout: Layout, kept: NDArray[np.bool_]) -> dict[str, Any]:

@@ -80,8 +80,8 @@ def analyze_rules(
     progress = progress or silent
     progress(0.0, "reading")
     wanted = front_end.amplitudes(front_end.chosen(recipe, recordings))
-    material = gather(wanted, recordings, classes=classes, settle_s=settle_s, backend=backend)
-    hardware, names, windows = material.signal.backend, material.blueprint.classes, len(material.labels)
+    data = gather(wanted, recordings, classes=classes, settle_s=settle_s, backend=backend)
+    hardware, names, windows = data.signal.backend, data.blueprint.classes, len(data.labels)
     min_rows = max(math.ceil(round(min_support * windows, 9)), 1)
 
     def mined(rows: NDArray[np.bool_]) -> list[Level]:
@@ -95,13 +95,13 @@ def analyze_rules(
 
     rules, shares = [], []
     with hardware.batch():
-        activity = measure(material)
+        activity = measure(data)
         thresholds = activity.thresholds(level)
         active = activity.amplitudes > thresholds
         overall = mined(active)
         for number, name in enumerate(names):
             progress(0.2 + 0.8 * number / len(names), name)
-            own = active[material.labels == number]
+            own = active[data.labels == number]
             prior = len(own) / windows
             shares.append(own.mean(axis=0))
             found = sorted(_telling(mined(own), overall, max(min_confidence, _LEAST_LIFT * prior), top))[:top]
@@ -120,7 +120,7 @@ def analyze_rules(
         rules=sorted(rules, key=lambda rule: (-rule["lift"], -rule["support"])),
         classes=names,
         thresholds=dict(zip(activity.names, thresholds.tolist(), strict=True)),
-        unit=material.blueprint.input.unit,
+        unit=data.blueprint.input.unit,
         active_shares=np.array(shares),
         windows=windows,
         warnings=[] if rules else [nothing],

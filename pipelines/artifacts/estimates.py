@@ -19,7 +19,7 @@ def explained_shares(learned: "Learned", precisions: Floats, columns: Any = slic
     return np.asarray(1 - 1 / np.maximum(precisions * learned["variances"][columns], 1))
 
 
-class Estimator:
+class Repairer:
     """An estimate is the regression on the other channels, plus what that missed in a window of training.
 
     Without the second part the channels' covariance would lose a rank, and a model that had never seen that

@@ -35,7 +35,7 @@ class Input(Settings):
 
 
 @dataclass(frozen=True)
-class Offer:
+class SignalInfo:
     """The channels of a stream or a recording."""
 
     what: str
@@ -72,26 +72,26 @@ class Route:
         return cls(columns, scales, plain["source_channels"])
 
 
-def match(expected: Input, offer: Offer, who: str = "The model") -> Route:
+def match(expected: Input, info: SignalInfo, who: str = "The model") -> Route:
     """Match by name, or by position where one side has no names. Raises `MismatchError`."""
     count = len(expected.channels)
     sizes = (
         f"{who} expects {count} channels at {expected.rate_hz:g} Hz, "
-        f"but {offer.what} has {len(offer.signal)} at {offer.rate_hz:g} Hz."
+        f"but {info.what} has {len(info.signal)} at {info.rate_hz:g} Hz."
     )
-    if abs(offer.rate_hz - expected.rate_hz) > RATE_TOLERANCE * expected.rate_hz:
+    if abs(info.rate_hz - expected.rate_hz) > RATE_TOLERANCE * expected.rate_hz:
         raise MismatchError(
             f"{sizes} Train on a recording from this amplifier, "
             f"or set the amplifier to {expected.rate_hz:g} Hz."
         )
 
     # A real name finds a channel of any type. A number must not land on a trigger.
-    named = (column for column, name in enumerate(offer.channels) if not names.is_numbered(name))
-    allowed = offer.signal if offer.chosen else (*named, *offer.signal)
-    places = {names.key(offer.channels[column]): column for column in allowed}
+    named = (column for column, name in enumerate(info.channels) if not names.is_numbered(name))
+    allowed = info.signal if info.chosen else (*named, *info.signal)
+    places = {names.key(info.channels[column]): column for column in allowed}
     missing = [name for name in expected.channels if names.key(name) not in places]
     model_unnamed = all(map(names.is_numbered, expected.channels))
-    numbered = sum(names.is_numbered(offer.channels[column]) for column in offer.signal)
+    numbered = sum(names.is_numbered(info.channels[column]) for column in info.signal)
     # Numbers are positions on one amplifier. With another count of them, it is another amplifier.
     known_counts = (count, expected.recorded_channels, expected.offered_channels)
     other_amplifier = model_unnamed and numbered not in known_counts
@@ -102,34 +102,34 @@ def match(expected: Input, offer: Offer, who: str = "The model") -> Route:
     warnings = []
     if not missing and not other_amplifier:
         columns = [places[names.key(name)] for name in expected.channels]
-    elif len(offer.signal) == count and (offer.chosen or either_unnamed):
-        columns = list(offer.signal)
-        if not offer.chosen:
+    elif len(info.signal) == count and (info.chosen or either_unnamed):
+        columns = list(info.signal)
+        if not info.chosen:
             warnings.append(
-                f"The channels of {offer.what} were matched by position, since one side has no names."
+                f"The channels of {info.what} were matched by position, since one side has no names."
             )
-    elif model_unnamed or numbered == len(offer.signal):
+    elif model_unnamed or numbered == len(info.signal):
         raise MismatchError(
             f"{sizes} Choose the channels to use, or train on a recording from this amplifier."
         )
     else:
         raise MismatchError(
-            f"{who} needs the channels {listed(missing)}, but {offer.what} has {listed(offer.channels)}. "
+            f"{who} needs the channels {listed(missing)}, but {info.what} has {listed(info.channels)}. "
             "Rename the channels, or train on a recording from this amplifier."
         )
 
-    factors = [units.microvolts_per(offer.units[column]) for column in columns]
-    if expected.unit == "uV" and any(units.is_counts(offer.units[column]) for column in columns):
+    factors = [units.microvolts_per(info.units[column]) for column in columns]
+    if expected.unit == "uV" and any(units.is_counts(info.units[column]) for column in columns):
         raise MismatchError(
-            f"{who} expects microvolts, but {offer.what} is in counts. "
+            f"{who} expects microvolts, but {info.what} is in counts. "
             "Give its unit, or train on a recording in the same unit."
         )
     if expected.unit == "uV" and None in factors:
-        warnings.append(f"No unit is known for {offer.what}, so it is taken to be in microvolts.")
+        warnings.append(f"No unit is known for {info.what}, so it is taken to be in microvolts.")
     if expected.unit == "counts" and any(factors):
         warnings.append(
-            f"{who} was trained on counts, and gets the microvolts of {offer.what} in their place."
+            f"{who} was trained on counts, and gets the microvolts of {info.what} in their place."
         )
     scales = np.array([factor or 1.0 for factor in factors])
     by_position = bool(missing or other_amplifier)
-    return Route(np.array(columns, np.int64), scales, len(offer.channels), by_position, tuple(warnings))
+    return Route(np.array(columns, np.int64), scales, len(info.channels), by_position, tuple(warnings))

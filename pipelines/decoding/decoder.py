@@ -13,7 +13,7 @@ from nervelane.kernels.backends.workspace import Workspace, batch_hops
 from nervelane.kernels.ops import linear, vote
 from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
 from nervelane.kernels.ops.project import Fader
-from nervelane.pipelines.artifacts.estimates import Estimator
+from nervelane.pipelines.artifacts.estimates import Repairer
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
@@ -56,7 +56,7 @@ class Decoder:
         self.quality = chains.quality_check(self.space, model)
         self.fader: Fader | None = None
         """Of the stage that `live_ica` names."""
-        self.estimator: Estimator | None = None
+        self.repairer: Repairer | None = None
         self.before_and_after: tuple[Array, Array] | None = None
         """The rings that go into the first stage that cleans, and come out of the last."""
         remove_offset = recipes.blocks_offset(model.recipe)
@@ -73,7 +73,7 @@ class Decoder:
     def restart(self) -> None:
         """Take the next sample as the first of a new signal."""
         self.feeder.restart()
-        for part in (self.fader, self.estimator):
+        for part in (self.fader, self.repairer):
             if part is not None:
                 part.restart()
 
@@ -122,7 +122,7 @@ class Decoder:
             not self.model.classes
             or first < self.window
             or not self.quality.is_clear(self.feeder, hops, first)
-            or not (self.estimator is None or self.estimator.is_idle)
+            or not (self.repairer is None or self.repairer.is_idle)
             or not answers.max(axis=1).min() > 0  # It may be NaN.
         ):
             return None
@@ -189,8 +189,8 @@ class Decoder:
                 self.fader = stage.fader(space, learned, source, signal)
                 steps.append(self.fader.step)
             elif isinstance(stage, Repair):
-                self.estimator = stage.estimator(space, learned, source, signal)
-                steps.append(self.estimator.patch.step)
+                self.repairer = stage.repairer(space, learned, source, signal)
+                steps.append(self.repairer.patch.step)
             else:
                 steps.append(stage.bind(space, layout, learned, source, signal))
             if stage.cleans and (key, stage) in recipes.trunk(model.recipe):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.components import cleaning_matrix
-from nervelane.pipelines.artifacts.estimates import Estimator
+from nervelane.pipelines.artifacts.estimates import Repairer
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding.commander import Commander
@@ -163,7 +163,7 @@ class Pipeline:
             "policy": self._policy,
             "commander": self._commander.snapshot(),
             "gate": self._gate and self._gate.snapshot(),
-            "estimates": self.decoder.estimator and self.decoder.estimator.snapshot(),
+            "estimates": self.decoder.repairer and self.decoder.repairer.snapshot(),
             **{name.lstrip("_"): getattr(self, name) for name in _PLAIN_STATE},
         }
 
@@ -172,8 +172,8 @@ class Pipeline:
         self._policy, self._commander = snapshot["policy"], Commander(snapshot["policy"])
         self._commander.restore(snapshot["commander"])
         self._gate = snapshot["gate"] and Gate.restored(snapshot["gate"])
-        if self.decoder.estimator is not None:
-            self.decoder.estimator.restore(snapshot["estimates"])
+        if self.decoder.repairer is not None:
+            self.decoder.repairer.restore(snapshot["estimates"])
         for name in _PLAIN_STATE:
             setattr(self, name, snapshot[name.lstrip("_")])
 
@@ -266,7 +266,7 @@ class Pipeline:
             if successor.feeder.done >= successor.window + successor.settle:
                 self.decoder, self.successor, self._origin = successor, None, self._successor_origin
                 self._commander.clear()
-                if current.estimator is not None and current.estimator.columns:
+                if current.repairer is not None and current.repairer.columns:
                     # The successor warmed up on the faulty channels themselves, mended since or not.
                     self._stay_bad(self.received + successor.window + successor.settle)
                 return stop, hops
@@ -300,9 +300,9 @@ class Pipeline:
             place += 1
         has_answer = prediction is not None if place else isfinite(sum(row))  # It may be NaN.
         faults = self.faults = decoder.quality.faults(feeder, index, end)
-        estimator = decoder.estimator
-        if estimator is not None and (faults or not estimator.is_idle):
-            faults = self._estimate(decoder, estimator, decision, sample)
+        repairer = decoder.repairer
+        if repairer is not None and (faults or not repairer.is_idle):
+            faults = self._estimate(decoder, repairer, decision, sample)
             state = self._obstacle(decoder, sample, end)
         if not has_answer or (
             faults and sum(fault.matters for fault in faults) > self._policy.max_bad_channels
@@ -322,18 +322,14 @@ class Pipeline:
             self._commander.clear()
         return decision
 
-    def _estimate(
-        self, decoder: Decoder, estimator: Estimator, decision: Decision, sample: int
-    ) -> list[Fault]:
+    def _estimate(self, decoder: Decoder, repairer: Repairer, decision: Decision, sample: int) -> list[Fault]:
         """Estimate faulty channels from the next hop on. Returns the faults with no estimate in this one."""
-        estimated, faulty = estimator.columns, [fault.channel for fault in self.faults if fault.matters]
+        estimated, faulty = repairer.columns, [fault.channel for fault in self.faults if fault.matters]
         decision.estimated = tuple(decoder.model.channels[column] for column in estimated)
         # A channel comes back once its filters have long forgotten the fault, so a loose one can't flutter.
         hold = decoder.window + 3 * decoder.settle
         # A regression has no confidence to show that an estimate misleads it.
-        if estimator.follow(
-            faulty, sample, hold, self._policy.max_estimated_channels * bool(decoder.numbers)
-        ):
+        if repairer.follow(faulty, sample, hold, self._policy.max_estimated_channels * bool(decoder.numbers)):
             self._stay_bad(sample + 1 + decoder.window + decoder.settle)
         return [fault for fault in self.faults if fault.channel not in estimated]
 

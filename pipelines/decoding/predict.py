@@ -22,7 +22,7 @@ def predict(
     backend: str = "auto",
 ) -> Iterator[Decision]:
     """A decision for each hop, or for each event. The recording is one stream, whatever its segments."""
-    route = match(model.input, recording.offer)
+    route = match(model.input, recording.info)
     if model.layout.is_locked and not recording.trials:
         raise RecordingError(
             f"The model decides on markers, and {recording.name} has none. See --label-column."

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from nervelane.kernels.backends import Backend
 from nervelane.pipelines.channels import names, units
-from nervelane.pipelines.channels.matching import Offer, Route
+from nervelane.pipelines.channels.matching import Route, SignalInfo
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.decoding.pipeline import Pipeline
@@ -43,7 +43,7 @@ class Connection:
     def __init__(
         self,
         inlet: SignalInlet,
-        offer: Offer,
+        info: SignalInfo,
         settings: LiveSettings,
         pipeline: Pipeline | None,
         backend: Backend,
@@ -51,7 +51,7 @@ class Connection:
         counts: Counter[str],
         emit: Emit,
     ) -> None:
-        self.inlet, self.offer = inlet, offer
+        self.inlet, self.info = inlet, info
         self._pipeline, self._marker_feed, self._counts, self._emit = pipeline, marker_feed, counts, emit
         self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000)
         self._tick_s = settings.deadline_ms / 10_000
@@ -63,18 +63,18 @@ class Connection:
         self._aligner = Aligner()
         trigger = settings.markers and settings.markers.channel
         self._trigger = (
-            Trigger(column_of(trigger, tuple(offer.channels), offer.what), trigger) if trigger else None
+            Trigger(column_of(trigger, tuple(info.channels), info.what), trigger) if trigger else None
         )
 
-        factors = [units.microvolts_per(offer.units[column]) for column in offer.signal]
+        factors = [units.microvolts_per(info.units[column]) for column in info.signal]
         scales = np.array([factor or 1.0 for factor in factors])
-        shown = Route(np.array(offer.signal, np.int64), scales, inlet.channels)
-        self.shown = tuple(offer.channels[column] for column in offer.signal)
+        shown = Route(np.array(info.signal, np.int64), scales, inlet.channels)
+        self.shown = tuple(info.channels[column] for column in info.signal)
         self._unit = "uV" if all(factors) else "counts"
         self._thinner = Thinner(shown, inlet.rate_hz)
         self._analyser = Analyser(shown, self.shown, inlet.rate_hz)
         self._watcher = Watcher(backend, self.shown, inlet.rate_hz, shown)
-        self._unchecked: tuple[Route | None, set[int]] = (None, set(offer.signal))
+        self._unchecked: tuple[Route | None, set[int]] = (None, set(info.signal))
         self._comparer: Comparer | None = None
         self._event_at = 0.0
         self.keep_history(settings.refit)
@@ -149,19 +149,17 @@ class Connection:
 
     def record_to(self, recorder: Recorder) -> None:
         """Record from the next chunk on, with the channels as the pipeline understands them."""
-        offer, summary, signal = self.offer, self.inlet.found.summary, set(self.offer.signal)
+        info, summary, signal = self.info, self.inlet.found.summary, set(self.info.signal)
         kinds = [
             (kind if names.is_signal_type(kind) else "ExG") if column in signal else "Misc"
             for column, kind in enumerate(self.inlet.metadata("type"))
         ]
-        recorder.add_stream(
-            summary, list(zip(offer.channels, kinds, offer.units, strict=True)), self.received
-        )
+        recorder.add_stream(summary, list(zip(info.channels, kinds, info.units, strict=True)), self.received)
         self.recorder = recorder
 
     def faults(self) -> list[dict[str, Any]]:
         """The channels that are faulty now, whether the model uses them or not."""
-        pipeline, signal, unchecked = self._pipeline, self.offer.signal, self._unchecked_columns()
+        pipeline, signal, unchecked = self._pipeline, self.info.signal, self._unchecked_columns()
         found = [
             (signal[fault.channel], fault.problem, pipeline is None)
             for fault in self._watcher.faults
@@ -171,7 +169,7 @@ class Connection:
             columns = pipeline.decoder.routing.columns.tolist()
             found += [(columns[fault.channel], fault.problem, fault.matters) for fault in pipeline.faults]
         return [
-            {"channel": self.offer.channels[column], "problem": problem, "matters": matters}
+            {"channel": self.info.channels[column], "problem": problem, "matters": matters}
             for column, problem, matters in sorted(found)
         ]
 
@@ -179,15 +177,15 @@ class Connection:
         """Those of the signal that the model doesn't use, and so doesn't check."""
         if self._pipeline is not None and (route := self._pipeline.decoder.routing) is not self._unchecked[0]:
             used = route.columns[self._pipeline.decoder.model.used].tolist()
-            self._unchecked = (route, set(self.offer.signal).difference(used))
+            self._unchecked = (route, set(self.info.signal).difference(used))
         return self._unchecked[1]
 
     def estimated(self) -> list[str]:
         """The channels that are estimated from the others now."""
         decoder = self._pipeline.decoder if self._pipeline else None
-        if decoder is None or decoder.estimator is None:
+        if decoder is None or decoder.repairer is None:
             return []
-        return [self.offer.channels[decoder.routing.columns[column]] for column in decoder.estimator.columns]
+        return [self.info.channels[decoder.routing.columns[column]] for column in decoder.repairer.columns]
 
     def warnings(self) -> list[str]:
         """What deserves a look, though decisions go on."""

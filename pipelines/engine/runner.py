@@ -12,7 +12,7 @@ from typing import Any
 
 from nervelane.kernels.backends import Backend
 from nervelane.kernels.errors import NervelaneError
-from nervelane.pipelines.channels.matching import Offer, Route, match
+from nervelane.pipelines.channels.matching import Route, SignalInfo, match
 from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
@@ -60,7 +60,7 @@ class Runner:
         self._marker_feed: MarkerFeed | None = None
         self._route: Route | None = None
         self.recorder: Recorder | None = None
-        self._first_offer: Offer | None = None
+        self._first_info: SignalInfo | None = None
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
         self._problem = "Looking for the stream."
@@ -155,7 +155,7 @@ class Runner:
         assert self._pipeline is not None
         with self._lock:
             if self._connection is not None:
-                self._route = match(decoder.model.input, self._connection.offer, f'Model "{name}"')
+                self._route = match(decoder.model.input, self._connection.info, f'Model "{name}"')
                 decoder.route(self._route)
             self._model_name = name
             self._pipeline.swap(decoder)
@@ -181,7 +181,7 @@ class Runner:
                 status["drift"] = connection.drift.describe()
                 status["stream"] = {
                     **connection.inlet.found.summary,
-                    "labels": connection.offer.channels,
+                    "labels": connection.info.channels,
                     "signal_labels": connection.shown,
                     "measured_rate": timing.measured_rate_hz,
                     "chunk_period_ms": 1000 * timing.period_s,
@@ -233,17 +233,17 @@ class Runner:
                 self._finish_swap(at_once=True)
 
     def _connect(self, inlet: SignalInlet) -> Connection:
-        offer = source.describe(inlet, self._settings.source)
+        info = source.describe(inlet, self._settings.source)
         with self._lock:
             if (pipeline := self._pipeline) is not None:
                 pipeline.reset()
-                self._route = match(pipeline.decoder.model.input, offer, f'Model "{self._model_name}"')
-                if self._route.by_position and self._first_offer is not None:
-                    source.check_unchanged(self._first_offer, offer)
+                self._route = match(pipeline.decoder.model.input, info, f'Model "{self._model_name}"')
+                if self._route.by_position and self._first_info is not None:
+                    source.check_unchanged(self._first_info, info)
                 pipeline.route(self._route)
             self._connection = Connection(
                 inlet,
-                offer,
+                info,
                 self._settings,
                 pipeline,
                 self._backend,
@@ -253,8 +253,8 @@ class Runner:
             )
             if self.recorder is not None:
                 self._connection.record_to(self.recorder)
-            self._counts["reconnects"] += self._first_offer is not None
-            self._first_offer = self._first_offer or offer
+            self._counts["reconnects"] += self._first_info is not None
+            self._first_info = self._first_info or info
             if self._marker_feed is not None:
                 self._marker_feed.take()
             return self._connection

@@ -1,7 +1,7 @@
 """What a stream offers, once the user's corrections are applied."""
 
 from nervelane.pipelines.channels import names
-from nervelane.pipelines.channels.matching import Offer
+from nervelane.pipelines.channels.matching import SignalInfo
 from nervelane.pipelines.channels.units import scaled
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.common.settings import listed
@@ -9,7 +9,7 @@ from nervelane.pipelines.engine.settings import Source
 from nervelane.pipelines.lsl.inlet import SignalInlet
 
 
-def describe(inlet: SignalInlet, source: Source) -> Offer:
+def describe(inlet: SignalInlet, source: Source) -> SignalInfo:
     """The stream's channels. Raises `MismatchError` if `source` names some that it doesn't have."""
     what = f'stream "{inlet.found.summary["name"]}"'
     if source.labels and len(source.labels) != inlet.channels:
@@ -30,7 +30,9 @@ def describe(inlet: SignalInlet, source: Source) -> Offer:
         ]
         # Some amplifiers call every input AUX.
         signal = signal or [column for column, name in enumerate(channels) if names.is_signal(name)]
-    return Offer(what, channels, units, inlet.rate_hz, signal or range(inlet.channels), bool(source.channels))
+    return SignalInfo(
+        what, channels, units, inlet.rate_hz, signal or range(inlet.channels), bool(source.channels)
+    )
 
 
 def column_of(name: str, channels: tuple[str, ...], what: str) -> int:
@@ -41,9 +43,9 @@ def column_of(name: str, channels: tuple[str, ...], what: str) -> int:
     return keys.index(names.key(name))
 
 
-def check_unchanged(before: Offer, now: Offer) -> None:
+def check_unchanged(before: SignalInfo, now: SignalInfo) -> None:
     """For channels that were matched by position, nothing else tells one amplifier from another."""
-    old, new = ([offer.channels[column] for column in offer.signal] for offer in (before, now))
+    old, new = ([info.channels[column] for column in info.signal] for info in (before, now))
     if list(map(names.key, old)) != list(map(names.key, new)):
         raise MismatchError(
             f"The channel labels of {now.what} were {listed(old)}, and are now {listed(new)}. "

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nervelane.kernels.backends import Array, Backend, get_backend, on_device
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 
 _adapter = functools.cache(TypeAdapter)
 
@@ -96,7 +96,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _scores(self, rows: Array) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> Lesson:
+    def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> TrainingRows:
         rows = self._rows(X, fitting=True)
         labels = checked_labels(self, rows, y)
         self.classes_, numbers = np.unique(labels, return_inverse=True)
@@ -107,17 +107,17 @@ class Classifier(ClassifierMixin, Estimator):
         elif class_weight is not None:
             factors = compute_class_weight(class_weight, classes=self.classes_, y=labels)
             weights = _checked_weights(weights * factors[numbers], len(rows))
-        lesson = _with_weight(Lesson(rows, numbers, weights))
-        present = np.bincount(lesson.answers, minlength=len(self.classes_)) > 0
+        data = _with_weight(TrainingRows(rows, numbers, weights))
+        present = np.bincount(data.answers, minlength=len(self.classes_)) > 0
         self._learned_classes = np.flatnonzero(present)
-        return lesson._replace(answers=(np.cumsum(present) - 1)[lesson.answers])
+        return data._replace(answers=(np.cumsum(present) - 1)[data.answers])
 
     @property
     def _classes(self) -> int | None:
         return len(self._learned_classes)
 
     def _encoded(self, rows: Array, y: Any) -> NDArray[Any]:
-        """More answers, in the form of the lesson's."""
+        """More answers, in the form of the training rows'."""
         labels, known = checked_labels(self, rows, y), self.classes_[self._learned_classes]
         if not np.isin(labels, known).all():
             raise DataError(f"y_val has classes that y doesn't: {np.setdiff1d(labels, known).tolist()}.")
@@ -137,14 +137,14 @@ class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
     def _scores(self, rows: Array) -> NDArray[Any]:
         raise NotImplementedError
 
-    def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> Lesson:
+    def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> TrainingRows:
         rows = self._rows(X, fitting=True)
         values, weights = (
             _checked_answers(self, rows, y, np.float64),
             _checked_weights(sample_weight, len(rows)),
         )
         self._flat, self._mean = values.ndim == 1, np.atleast_1d(np.average(values, axis=0, weights=weights))
-        return _with_weight(Lesson(rows, self._encoded(rows, values), weights))
+        return _with_weight(TrainingRows(rows, self._encoded(rows, values), weights))
 
     def _encoded(self, rows: Array, y: Any) -> NDArray[Any]:
         values = _checked_answers(self, rows, y, np.float64).reshape(len(rows), -1)
@@ -176,5 +176,5 @@ def _checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     return np.asarray(weights)
 
 
-def _with_weight(lesson: Lesson) -> Lesson:
-    return lesson if lesson.weights.all() else lesson.part(np.flatnonzero(lesson.weights))
+def _with_weight(data: TrainingRows) -> TrainingRows:
+    return data if data.weights.all() else data.part(np.flatnonzero(data.weights))

@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import adaboost, boosting
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.estimators.base import Classifier, Regressor
 from nervelane.pipelines.estimators.trees import Count, TreeEstimator
 
@@ -57,14 +57,14 @@ class _GradientBoosting(TreeEstimator):
 
         Windows of one recording overlap, so give it other repetitions than those in `X`.
         """
-        lesson, held_out = self._lesson(X, y, sample_weight), None
+        data, held_out = self._lesson(X, y, sample_weight), None
         if X_val is not None or y_val is not None:
             if X_val is None or y_val is None or not self.early_stopping_rounds:
                 raise DataError("X_val and y_val go together, and with early_stopping_rounds.")
             rows = self._checked_rows(X_val, reset=False)
-            held_out = Lesson(rows, self._encoded(rows, y_val), np.ones(len(rows)))
+            held_out = TrainingRows(rows, self._encoded(rows, y_val), np.ones(len(rows)))
         elif self.early_stopping_rounds:
-            lesson, held_out = self._split(lesson)
+            data, held_out = self._split(data)
         settings = boosting.Boosting(
             self.n_estimators,
             self.learning_rate,
@@ -74,7 +74,7 @@ class _GradientBoosting(TreeEstimator):
             self.min_child_weight,
             self.early_stopping_rounds or 0,
         )
-        found = boosting.fit(self._backend, lesson, settings, classes=self._classes, held_out=held_out)
+        found = boosting.fit(self._backend, data, settings, classes=self._classes, held_out=held_out)
         self._grown, self.n_estimators_, self.validation_loss_ = (
             found.grown,
             found.rounds,
@@ -82,14 +82,14 @@ class _GradientBoosting(TreeEstimator):
         )
         return self
 
-    def _split(self, lesson: Lesson) -> tuple[Lesson, Lesson]:
+    def _split(self, data: TrainingRows) -> tuple[TrainingRows, TrainingRows]:
         kept, held = train_test_split(
-            np.arange(len(lesson.rows)),
+            np.arange(len(data.rows)),
             test_size=_HELD_OUT_SHARE,
-            stratify=lesson.answers if self._classes else None,
+            stratify=data.answers if self._classes else None,
             random_state=self._seed(),
         )
-        return lesson.part(np.sort(kept)), lesson.part(held)
+        return data.part(np.sort(kept)), data.part(held)
 
 
 class GradientBoostingClassifier(_GradientBoosting, Classifier):

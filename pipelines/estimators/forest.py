@@ -22,9 +22,9 @@ class _Tree(TreeEstimator):
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree, trying every cut between two values of every feature."""
-        lesson = self._lesson(X, y, sample_weight)
+        data = self._lesson(X, y, sample_weight)
         growth = Growth("exact", self.max_depth, self.min_samples_leaf)
-        self._grown = grow_forest(self._backend, lesson, classes=self._classes, growth=growth)
+        self._grown = grow_forest(self._backend, data, classes=self._classes, growth=growth)
         return self
 
     def rules(self, feature_names: Sequence[str] | None = None) -> str:
@@ -79,10 +79,10 @@ class _Forest(TreeEstimator):
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. A random forest's each get a bootstrap sample, and extra trees get all rows."""
-        lesson = self._lesson(X, y, sample_weight)
+        data = self._lesson(X, y, sample_weight)
         self._grown = grow_forest(
             self._backend,
-            lesson,
+            data,
             classes=self._classes,
             growth=Growth(self._cuts, self.max_depth, self.min_samples_leaf, self._candidates()),
             trees=self.n_estimators,

@@ -13,7 +13,7 @@ from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import elm
 from nervelane.kernels.ops import mlp, network, smo, svm
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.estimators.base import Classifier, Estimator, Regressor
 from nervelane.pipelines.estimators.trees import Count
 
@@ -32,10 +32,10 @@ class _Layered(Estimator):
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Learn from `X`, (rows, features), on the host or the device."""
         self.__dict__.pop("_fitted", None)
-        lesson = self._lesson(X, y, sample_weight)
+        data = self._lesson(X, y, sample_weight)
         if self._classes == 1:
             raise DataError(f"{type(self).__name__} needs rows of at least two classes, and has 1 class.")
-        self._fitted = self._learn(lesson)
+        self._fitted = self._learn(data)
         return self
 
 
@@ -60,9 +60,9 @@ class SVC(_Layered, Classifier):
     ) -> None:
         self.C, self.gamma, self.tol, self.class_weight, self.backend = C, gamma, tol, class_weight, backend
 
-    def _learn(self, lesson: Lesson) -> svm.Machine:
+    def _learn(self, data: TrainingRows) -> svm.Machine:
         gamma = None if self.gamma == "scale" else float(self.gamma)
-        machine, converged = smo.fit(self._backend, lesson, self.C, gamma, self.tol)
+        machine, converged = smo.fit(self._backend, data, self.C, gamma, self.tol)
         if not converged:
             warnings.warn("SVC didn't converge. Lower C, or raise tol.", ConvergenceWarning, stacklevel=3)
         self.n_support_ = np.diff(machine.ends, prepend=0)
@@ -94,8 +94,8 @@ class _Elm(_Network):
     ) -> None:
         self.n_hidden, self.alpha, self.random_state, self.backend = n_hidden, alpha, random_state, backend
 
-    def _learn(self, lesson: Lesson) -> network.Network:
-        return elm.fit(self._backend, lesson, self._classes, int(self.n_hidden), self.alpha, self._seed())
+    def _learn(self, data: TrainingRows) -> network.Network:
+        return elm.fit(self._backend, data, self._classes, int(self.n_hidden), self.alpha, self._seed())
 
 
 class ELMClassifier(_Elm, Classifier):
@@ -131,11 +131,11 @@ class _Mlp(_Network):
         self.learning_rate_init, self.max_iter = learning_rate_init, max_iter
         self.random_state, self.backend = random_state, backend
 
-    def _learn(self, lesson: Lesson) -> network.Network:
+    def _learn(self, data: TrainingRows) -> network.Network:
         sizes = int(self.n_hidden), int(self.max_iter), int(self.batch_size)
         options = mlp.Options(*sizes, self.learning_rate_init, self.alpha, self._seed())
         self.n_iter_ = self.max_iter
-        return mlp.fit(self._backend, lesson, self._classes, options)
+        return mlp.fit(self._backend, data, self._classes, options)
 
 
 class MLPClassifier(_Mlp, Classifier):

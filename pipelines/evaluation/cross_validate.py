@@ -23,7 +23,7 @@ from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.members import answer
 from nervelane.pipelines.training.targets import as_values
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import Mask, Material, gather
+from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 
 _FITTING_SHARE = 0.8
 _Found = TypeVar("_Found")
@@ -67,11 +67,11 @@ def cross_validate(
     Without `by`, it is the first of run, repetition and trial that leaves some of every class to learn from.
     The other arguments are those of `train` and `evaluate`.
     """
-    material = gather(
+    data = gather(
         recipe, recordings, classes=classes, rest=rest, settle_s=settle_s, seed=seed, backend=backend
     )
     refuse_copies(recordings)
-    parts = split(material, by, folds)
+    parts = split(data, by, folds)
     title, count = f"Cross-validation by {parts.by}", len(parts.names)
 
     def each_fold(work: Callable[[Mask, Progress], _Found]) -> list[_Found]:
@@ -84,21 +84,19 @@ def cross_validate(
                 raise TrainingError(f"Without {name}: {error}") from None
         return found
 
-    if material.values is not None:
+    if data.values is not None:
         regression.refuse_policy(policy)
-        names = [control.name for control in material.blueprint.controls]
-        estimates = Estimates(
-            names, material.runs, material.samples, material.values, np.zeros_like(material.values)
-        )
-        for fold, values in enumerate(each_fold(functools.partial(_estimate, material))):
+        names = [control.name for control in data.blueprint.controls]
+        estimates = Estimates(names, data.runs, data.samples, data.values, np.zeros_like(data.values))
+        for fold, values in enumerate(each_fold(functools.partial(_estimate, data))):
             estimates.found[parts.of_window == fold] = values
         scores = estimates.fold_scores(parts.of_window, parts.names)
         if report is not None:
             save(regression.render(title, estimates, recordings, scores), report)
         return RegressionFolds(**dataclasses.asdict(estimates.score()), by=parts.by, folds=scores)
 
-    tally = Tally(material.blueprint, recordings, settle_s, policy or Policy())
-    played = each_fold(functools.partial(_play, material, tally, backend))
+    tally = Tally(data.blueprint, recordings, settle_s, policy or Policy())
+    played = each_fold(functools.partial(_play, data, tally, backend))
     scores = [{"held_out": name, **own} for name, own in zip(parts.names, played, strict=True)]
     result = CrossValidation(**dataclasses.asdict(tally.evaluation()), by=parts.by, folds=scores)
     if report is not None:
@@ -107,18 +105,18 @@ def cross_validate(
 
 
 def _play(
-    material: Material, tally: Tally, backend: str, held_out: Mask, progress: Progress
+    data: TrainingSet, tally: Tally, backend: str, held_out: Mask, progress: Progress
 ) -> dict[str, Any]:
-    model = Fitter(material, held_out, progress=within(progress, 0, _FITTING_SHARE)).model()
-    trials = {material.origins[trial] for trial in np.unique(material.trials[held_out])}
+    model = Fitter(data, held_out, progress=within(progress, 0, _FITTING_SHARE)).model()
+    trials = {data.origins[trial] for trial in np.unique(data.trials[held_out])}
     found = tally.play(model, backend, only=trials, progress=within(progress, _FITTING_SHARE, 1))
     accuracies = {"balanced_accuracy": found.balanced_accuracy, "trial_accuracy": found.trial_accuracy}
     return accuracies | {"trials": len(trials)}
 
 
-def _estimate(material: Material, held_out: Mask, progress: Progress) -> NDArray[np.float64]:
-    fitter, backend = Fitter(material, held_out, progress=progress), material.signal.backend
-    recipe, controls = material.blueprint.recipe, material.blueprint.controls
+def _estimate(data: TrainingSet, held_out: Mask, progress: Progress) -> NDArray[np.float64]:
+    fitter, backend = Fitter(data, held_out, progress=progress), data.signal.backend
+    recipe, controls = data.blueprint.recipe, data.blueprint.controls
     with backend.batch():
         fitter.members(rows := fitter.features())
         return as_values(answer(recipe, fitter.learned, rows[held_out], len(controls), backend), controls)

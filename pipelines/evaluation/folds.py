@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.training.training_set import Material
+from nervelane.pipelines.training.training_set import TrainingSet
 
 Grouping: TypeAlias = Literal["run", "repetition", "trial"]
 
@@ -29,7 +29,7 @@ class Folds(NamedTuple):
     """What each fold holds out, such as `repetition 0, 5`."""
 
 
-def split(material: Material, by: Grouping | None = None, count: int | None = None) -> Folds:
+def split(data: TrainingSet, by: Grouping | None = None, count: int | None = None) -> Folds:
     """Folds that each leave something of every class to learn from. Raises `TrainingError` if there are none.
 
     Without `by`, it is the first of run, repetition and trial that works. Without `count`, there is one for
@@ -42,19 +42,19 @@ def split(material: Material, by: Grouping | None = None, count: int | None = No
     if by is None:
         for grouping in ("run", "repetition"):
             try:
-                return split(material, grouping, count)
+                return split(data, grouping, count)
             except TrainingError:
                 continue
-    folds = _by_trial(material, count) if by is None or by == "trial" else _by_group(material, by, count)
+    folds = _by_trial(data, count) if by is None or by == "trial" else _by_group(data, by, count)
     for fold, name in enumerate(folds.names):
         tested = folds.of_window == fold
-        if scarce := material.scarce_classes(material.clear_of(tested)):
+        if scarce := data.scarce_classes(data.clear_of(tested)):
             raise TrainingError(
                 f"Without {name}, too little of {listed(scarce)} is left to learn from. "
                 f"Each class must be in at least two {folds.by}s. "
                 "Record more, or leave these out with --classes."
             )
-        if material.values is not None and not np.isfinite(material.values[tested]).all(axis=1).any():
+        if data.values is not None and not np.isfinite(data.values[tested]).all(axis=1).any():
             raise TrainingError(
                 f"No window of {name} has all its targets. Choose another --by, or fewer --folds."
             )
@@ -75,33 +75,33 @@ def refuse_copies(recordings: Sequence[Recording]) -> None:
         seen[digest.digest()] = recording.name
 
 
-def _by_group(material: Material, by: Grouping, count: int | None) -> Folds:
-    groups, group_of = np.unique(material.runs if by == "run" else material.repetitions, return_inverse=True)
+def _by_group(data: TrainingSet, by: Grouping, count: int | None) -> Folds:
+    groups, group_of = np.unique(data.runs if by == "run" else data.repetitions, return_inverse=True)
     usual = len(groups)
     if by == "repetition":  # Further folds would hold only the classes that have the most trials.
         usual = min(
-            (len(np.unique(group_of[material.labels == label])) for label in np.unique(material.labels)),
+            (len(np.unique(group_of[data.labels == label])) for label in np.unique(data.labels)),
             default=0,
         )
     count = _checked(
         count or (max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
     )
-    names = [f"{group} ({material.run_names[group]})" if by == "run" else group for group in groups]
+    names = [f"{group} ({data.run_names[group]})" if by == "run" else group for group in groups]
     # They are dealt in turn, since a class with many trials, such as rest, alone has the high numbers.
     return Folds(by, group_of % count, [f"{by} {listed(names[fold::count])}" for fold in range(count)])
 
 
-def _by_trial(material: Material, count: int | None) -> Folds:
+def _by_trial(data: TrainingSet, count: int | None) -> Folds:
     """Each class's trials are cut into stretches of time, so that few lie beside a trial that is learned."""
-    labels = material.labels[np.unique(material.trials, return_index=True)[1]]
+    labels = data.labels[np.unique(data.trials, return_index=True)[1]]
     sizes = np.bincount(labels, minlength=1)
     count = _checked(count or min(_USUAL_FOLDS, int(sizes.max())), int(sizes.max()), "trial")
     fold_of = np.zeros(len(labels), np.int64)
     for label, size in enumerate(sizes.tolist()):
         fold_of[labels == label] = np.arange(size) * count // max(size, 1)
-    whole = "each class's trials" if material.blueprint.classes else "the time"
+    whole = "each class's trials" if data.blueprint.classes else "the time"
     names = [f"part {fold + 1} of {count} of {whole}" for fold in range(count)]
-    return Folds("trial", fold_of[material.trials], names)
+    return Folds("trial", fold_of[data.trials], names)
 
 
 def _checked(count: int, groups: int, by: Grouping) -> int:

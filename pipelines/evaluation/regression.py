@@ -107,7 +107,7 @@ def estimate(
     decoder, names = Decoder(model, get_backend(backend), live=False), [each.name for each in model.controls]
     pieces = []
     for run, recording in enumerate(recordings):
-        decoder.route(match(model.input, recording.offer))
+        decoder.route(match(model.input, recording.info))
         for start, stop, trial_hops in unseen.sift(run, timed_segments(recording, model.layout, settle_s)):
             hops = np.array([hop for _, own in trial_hops for hop in own], np.int64)
             samples = start + (hops + 1) * decoder.hop - 1

@@ -126,7 +126,7 @@ class Tally:
         done, total = 0, sum(recording.samples for recording in self.recordings)
         self._others.clear()
         for run, recording in enumerate(self.recordings):
-            decoder.route(match(model.input, recording.offer))
+            decoder.route(match(model.input, recording.info))
             segments = labelled_segments(recording, self.layout, self.settle_s)
             for start, stop, trial_hops in unseen.sift(run, segments) if unseen else segments:
                 if progress:

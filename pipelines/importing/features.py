@@ -129,8 +129,8 @@ def export_features(
     source = _opened(source) if isinstance(source, str | os.PathLike) else source
     if isinstance(source, Recipe):
         options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
-        material = gather(source, recordings, **options, backend=backend)
-        fitter = Fitter(material, progress=progress)
+        data = gather(source, recordings, **options, backend=backend)
+        fitter = Fitter(data, progress=progress)
         fitter.guards()
     else:
         model = source.front if isinstance(source, Features) else source
@@ -138,20 +138,20 @@ def export_features(
             raise TrainingError(
                 "--classes, --rest and --seed are for a recipe. Here they are already settled."
             )
-        material = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend, model.used)
-        if model.classes and not len(material.labels):
+        data = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend, model.used)
+        if model.classes and not len(data.labels):
             raise TrainingError(
                 f"There is no window of {listed(model.classes)}. Check the labels, and --settle."
             )
-        fitter = Fitter(material, learned=model.learned, progress=progress)
-    arrays = {"features": fitter.features(), **{name: getattr(material, name) for name in _ORIGINS}}
-    front = _undecided(material.blueprint, fitter.learned)
-    if material.values is None:
-        return Features(**arrays, labels=material.labels, front=front)
-    if not (known := np.isfinite(material.values).all(axis=1)).any():
+        fitter = Fitter(data, learned=model.learned, progress=progress)
+    arrays = {"features": fitter.features(), **{name: getattr(data, name) for name in _ORIGINS}}
+    front = _undecided(data.blueprint, fitter.learned)
+    if data.values is None:
+        return Features(**arrays, labels=data.labels, front=front)
+    if not (known := np.isfinite(data.values).all(axis=1)).any():
         raise TrainingError("No window has all its targets. Check the targets, and --settle.")
     arrays = {name: array[known] for name, array in arrays.items()}
-    return Features(**arrays, targets=material.values[known], front=front)
+    return Features(**arrays, targets=data.values[known], front=front)
 
 
 def _undecided(blueprint: Blueprint, learned: Mapping[str, Learned]) -> Model:

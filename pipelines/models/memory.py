@@ -19,7 +19,7 @@ from nervelane.pipelines.training.levels import class_means, levels_of
 
 if TYPE_CHECKING:
     from nervelane.pipelines.stages.signal import TrainingSignal
-    from nervelane.pipelines.training.training_set import Material
+    from nervelane.pipelines.training.training_set import TrainingSet
 
 MEMORY_KEY = "memory"
 """Beside the stages' keys. A model may have no arrays under it."""
@@ -52,8 +52,8 @@ class Snippets:
         return cls(**{field.name: learned[field.name] for field in dataclasses.fields(cls)})
 
     @classmethod
-    def cut(cls, material: "Material", signal: "TrainingSignal", samples: int) -> Self:
-        """From `signal`, which is the material's after its own stages, and spread evenly over each class."""
+    def cut(cls, data: "TrainingSet", signal: "TrainingSignal", samples: int) -> Self:
+        """From `signal`, which is the data's after its own stages, and spread evenly over each class."""
         hop, channels = signal.layout.hop, len(signal.layout.channels)
         segments = np.repeat(np.arange(len(signal.hops)), [len(hops) for hops in signal.hops])
         stops = (np.concatenate(signal.hops) + 1) * hop
@@ -61,21 +61,21 @@ class Snippets:
         stride = _WINDOWS_LONG * reach
         found = []
         for first, count in zip(
-            *np.unique(material.trials, return_index=True, return_counts=True)[1:], strict=True
+            *np.unique(data.trials, return_index=True, return_counts=True)[1:], strict=True
         ):
             # From the trial's end back, since people react late and its first quarter is the least sure.
             for last in range(count - 1, count // 4 - 1, -stride):
                 found.append((first + last, min(last + 1, stride - reach + 1)))
         lasts, windows = np.array(found).T
-        most = _per_class(len(material.blueprint.classes), samples * channels)
-        kept = evenly(material.labels[lasts], most)
+        most = _per_class(len(data.blueprint.classes), samples * channels)
+        kept = evenly(data.labels[lasts], most)
         lasts, cuts = lasts[kept], np.zeros((kept.sum(), samples, channels), np.float32)
         for cut, last in zip(cuts, lasts, strict=True):
             piece = signal.segments[segments[last]][: stops[last]][-samples:]
             cut[samples - len(piece) :], cut[: samples - len(piece)] = piece, piece[0]
         scales = np.clip(np.abs(cuts).max(axis=1) / _FULL_SCALE, 1e-30, _MOST_SCALE)
         steps = np.rint(cuts / scales[:, None]).clip(-_FULL_SCALE, _FULL_SCALE).astype(np.int16)
-        return cls(steps, scales, material.labels[lasts].astype(np.int32), windows[kept].astype(np.int32))
+        return cls(steps, scales, data.labels[lasts].astype(np.int32), windows[kept].astype(np.int32))
 
     @property
     def arrays(self) -> Learned:
@@ -110,18 +110,18 @@ class Snippets:
         )
 
 
-def remember(material: "Material", signal: "TrainingSignal", learned: Mapping[str, Learned]) -> Learned:
+def remember(data: "TrainingSet", signal: "TrainingSignal", learned: Mapping[str, Learned]) -> Learned:
     """The arrays for `MEMORY_KEY`, or none if two snippets of each class would be too large."""
-    layout, classes = signal.layout, len(material.blueprint.classes)
-    lead = _lead_samples(material.blueprint.recipe, layout, learned)
+    layout, classes = signal.layout, len(data.blueprint.classes)
+    lead = _lead_samples(data.blueprint.recipe, layout, learned)
     samples = (math.ceil(lead / layout.hop) + _WINDOWS_LONG * -(-layout.window // layout.hop)) * layout.hop
     if _LEAST_PER_CLASS * classes * samples * len(layout.channels) > _MOST_VALUES:
         return {}
-    levels = levels_of(material.signal)
-    means = class_means(levels, material.labels, classes)
-    variance = class_means((levels - means[material.labels]) ** 2, material.labels, classes).mean(axis=0)
+    levels = levels_of(data.signal)
+    means = class_means(levels, data.labels, classes)
+    variance = class_means((levels - means[data.labels]) ** 2, data.labels, classes).mean(axis=0)
     spread = np.maximum(np.sqrt(variance), _LEAST_SPREAD)
-    return {**Snippets.cut(material, signal, samples).arrays, "levels": means, "spread": spread}
+    return {**Snippets.cut(data, signal, samples).arrays, "levels": means, "spread": spread}
 
 
 def memory_shapes(layout: Layout, classes: int) -> Shapes:

@@ -78,7 +78,7 @@ def known_samples(expected: Input, provenance: Learned, recording: "Recording") 
 
 def _rows(expected: Input, recording: "Recording") -> Iterator[tuple[int, NDArray[np.uint64]]]:
     """For each block, its first sample, and a view with the hashes of the samples that each one begins."""
-    columns = match(expected, recording.offer).columns
+    columns = match(expected, recording.info).columns
     weights = _stirred(np.arange(1, len(columns) + 1, dtype=np.uint64)) | np.uint64(1)
     for first in range(0, recording.samples - _MARK_SAMPLES + 1, recording.block_samples):
         block = recording.read(

@@ -16,7 +16,7 @@ from nervelane.pipelines.common.limits import MOST_RATE_HZ
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings import events_file, labels
 from nervelane.pipelines.recordings.columns import Choice, choose
-from nervelane.pipelines.recordings.contents import Event, Source
+from nervelane.pipelines.recordings.contents import Contents, Event
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Recording
 
@@ -42,7 +42,7 @@ def explained(name: str) -> Iterator[None]:
         ) from error
 
 
-def assemble(source: Source, options: ReadOptions, events: Path | None, sidecar: Path | None) -> Recording:
+def assemble(source: Contents, options: ReadOptions, events: Path | None, sidecar: Path | None) -> Recording:
     """`events` is the events file that the user named, and `sidecar` one that lies beside the recording."""
     if source.samples <= 0:
         raise RecordingError(f"{source.name} holds no samples.")
@@ -90,7 +90,7 @@ def assemble(source: Source, options: ReadOptions, events: Path | None, sidecar:
 
 
 def _events(
-    source: Source,
+    source: Contents,
     choice: Choice,
     options: ReadOptions,
     file: Path | None,
@@ -111,7 +111,7 @@ def _events(
     return labels.own_events(source, choice, rate_hz, breaks)
 
 
-def _scales(source: Source, choice: Choice, options: ReadOptions) -> list[float | None]:
+def _scales(source: Contents, choice: Choice, options: ReadOptions) -> list[float | None]:
     columns = (source.columns[number] for number in choice.channels)
     scales = [units.microvolts_per(units.scaled(options.unit or own.unit, own.factor)) for own in columns]
     unknown = [
@@ -127,7 +127,7 @@ def _scales(source: Source, choice: Choice, options: ReadOptions) -> list[float 
 
 
 def _reader(
-    source: Source, columns: Sequence[int], scales: Sequence[float]
+    source: Contents, columns: Sequence[int], scales: Sequence[float]
 ) -> Callable[[int, int], NDArray[Any]]:
     dtype = np.float32 if all(source.columns[number].narrow for number in columns) else np.float64
     factors = np.array(scales) if set(scales) != {1.0} else None

@@ -55,7 +55,7 @@ class Column:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Source:
+class Contents:
     """Columns of one length and rate, with the events that the file keeps apart from them."""
 
     name: str
@@ -96,7 +96,7 @@ def reader_of(vectors: Sequence[NDArray[Any]]) -> Read:
     return lambda start, stop, columns: np.stack([vectors[column][start:stop] for column in columns], axis=1)
 
 
-def joined(name: str, parts: Sequence[Source]) -> Source:
+def joined(name: str, parts: Sequence[Contents]) -> Contents:
     """Sources with the same columns, one after another. Each starts a new segment."""
     offsets = [0, *accumulate(part.samples for part in parts)]
 

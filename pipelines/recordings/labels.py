@@ -17,7 +17,7 @@ from nervelane.pipelines.channels.triggers import Codes
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.columns import Choice
-from nervelane.pipelines.recordings.contents import Event, Source
+from nervelane.pipelines.recordings.contents import Contents, Event
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Trial, changes
 
@@ -66,7 +66,7 @@ def runs(values: NDArray[Any], edges: Sequence[int] = ()) -> list[tuple[int, int
     return [(start, stop, label_text(values[start])) for start, stop in pairwise(bounds)]
 
 
-def own_events(source: Source, choice: Choice, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
+def own_events(source: Contents, choice: Choice, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
     """The events of the chosen column; or of a label column; or the annotations and a trigger channel's."""
 
     def events_of(number: int) -> list[Event]:
@@ -101,7 +101,7 @@ def own_events(source: Source, choice: Choice, rate_hz: float, breaks: Sequence[
 
 
 def to_trials(
-    source: Source, events: Sequence[Event], rate_hz: float, options: ReadOptions
+    source: Contents, events: Sequence[Event], rate_hz: float, options: ReadOptions
 ) -> tuple[Trial, ...]:
     """Events kept, renamed and lengthened as the options say, and cut to the signal."""
     events = sorted(_renamed(source.name, events, options), key=lambda event: event[:3])
@@ -158,7 +158,7 @@ def _renamed(name: str, events: Sequence[Event], options: ReadOptions) -> Sequen
     return kept
 
 
-def _steps(source: Source, number: int, values: NDArray[Any]) -> NDArray[Any]:
+def _steps(source: Contents, number: int, values: NDArray[Any]) -> NDArray[Any]:
     column = source.columns[number]
     moves = np.count_nonzero((values[1:] != values[:-1]) & (values[1:] == values[1:]))
     if moves > max(len(values) / 2, 200):
@@ -169,7 +169,7 @@ def _steps(source: Source, number: int, values: NDArray[Any]) -> NDArray[Any]:
     return values
 
 
-def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Event]:
+def _label_events(source: Contents, number: int, breaks: Sequence[int]) -> list[Event]:
     if warning := source.columns[number].warning:
         logger.warning("%s Those samples have no label.", warning)
     repetitions = next((source.values(column) for column in source.with_role("repetition")), None)
@@ -195,7 +195,7 @@ def _label_events(source: Source, number: int, breaks: Sequence[int]) -> list[Ev
     return events
 
 
-def _trigger_events(source: Source, number: int, rate_hz: float) -> list[Event]:
+def _trigger_events(source: Contents, number: int, rate_hz: float) -> list[Event]:
     values = source.values(number)
     codes = Codes(source.columns[number].name)(values) if values.dtype.kind == "f" else values
     pulses = [run for run in runs(_steps(source, number, codes)) if run[2] not in ("", "0")]

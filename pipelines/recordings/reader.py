@@ -12,7 +12,7 @@ from nervelane.pipelines.common.notices import collected
 from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.recordings import events_file
 from nervelane.pipelines.recordings.assemble import assemble, explained
-from nervelane.pipelines.recordings.contents import Source
+from nervelane.pipelines.recordings.contents import Contents
 from nervelane.pipelines.recordings.labels import runs
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.recording import Recording, Trial
@@ -90,7 +90,7 @@ def _open(path: Path, options: ReadOptions, events: Path | None) -> Recording:
     return pick_repetitions(recording, options.reps) if options.reps else recording
 
 
-def open_source(path: Path, options: ReadOptions) -> Source:
+def open_source(path: Path, options: ReadOptions) -> Contents:
     """What is in a file or a folder."""
     module = "folder" if path.is_dir() else FORMATS.get(path.suffix.lower())
     if module is None:
@@ -105,7 +105,7 @@ def open_source(path: Path, options: ReadOptions) -> Source:
                 raise RecordingError(f"--{option} is for {what}, and {path.name} is not one. Leave it out.")
     reader = importlib.import_module(f"nervelane.pipelines.recordings.formats.{module}")
     with explained(path.name):
-        source: Source = reader.read(path, options)
+        source: Contents = reader.read(path, options)
     return source
 
 

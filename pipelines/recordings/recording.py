@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nervelane.pipelines.channels import names, units
-from nervelane.pipelines.channels.matching import Offer
+from nervelane.pipelines.channels.matching import SignalInfo
 from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.common.errors import RecordingError, TrainingError
 from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
@@ -134,10 +134,10 @@ class Recording:
         return list(pairwise((0, *self.breaks, self.samples)))
 
     @property
-    def offer(self) -> Offer:
+    def info(self) -> SignalInfo:
         """The recording as a source for a model."""
         count = len(self.channels)
-        return Offer(self.name, self.channels, [self.unit] * count, self.rate_hz, range(count))
+        return SignalInfo(self.name, self.channels, [self.unit] * count, self.rate_hz, range(count))
 
     @property
     def block_samples(self) -> int:

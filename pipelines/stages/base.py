@@ -18,7 +18,7 @@ from nervelane.kernels.backends.workspace import Workspace
 from nervelane.pipelines.common.settings import Settings
 
 if TYPE_CHECKING:
-    from nervelane.kernels.ops.growth import Lesson
+    from nervelane.kernels.ops.growth import TrainingRows
     from nervelane.pipelines.stages.signal import TrainingSignal
 
 Learned: TypeAlias = Mapping[str, NDArray[Any]]
@@ -188,5 +188,5 @@ class Regressor(Member):
     """Its scores are the controls, with 0 and 1 at the ends of each one's range."""
 
     @abstractmethod
-    def fit(self, backend: Backend, lesson: "Lesson", seed: int) -> Learned:
-        """Learn the lesson's answers, (windows, controls)."""
+    def fit(self, backend: Backend, data: "TrainingRows", seed: int) -> Learned:
+        """Learn the rows' answers, (windows, controls)."""

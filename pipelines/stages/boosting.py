@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from nervelane.kernels.learners import adaboost, boosting
-from nervelane.kernels.ops.growth import Grown, Lesson, balanced_weights
+from nervelane.kernels.ops.growth import Grown, TrainingRows, balanced_weights
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 
@@ -64,9 +64,9 @@ class AdaBoost(GrownTrees):
         ).grown
 
 
-def _lesson(examples: Examples, chosen: NDArray[np.bool_] | slice) -> Lesson:
+def _lesson(examples: Examples, chosen: NDArray[np.bool_] | slice) -> TrainingRows:
     labels = examples.labels[chosen]
-    return Lesson(examples.features[chosen], labels, balanced_weights(labels))
+    return TrainingRows(examples.features[chosen], labels, balanced_weights(labels))
 
 
 def _late_windows(labels: NDArray[np.int64]) -> NDArray[np.bool_]:

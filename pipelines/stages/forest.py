@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nervelane.kernels.ops.growth import Grown, Growth, Lesson, balanced_weights, grow_forest
+from nervelane.kernels.ops.growth import Grown, Growth, TrainingRows, balanced_weights, grow_forest
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 
@@ -18,7 +18,7 @@ class _Averaged(GrownTrees):
     def _grow(self, examples: Examples, cuts: Literal["exact", "best", "random"], trees: int) -> Grown:
         return grow_forest(
             examples.backend,
-            Lesson(examples.features, examples.labels, balanced_weights(examples.labels)),
+            TrainingRows(examples.features, examples.labels, balanced_weights(examples.labels)),
             classes=examples.classes,
             growth=Growth(
                 cuts, self.max_depth, self.min_leaf_windows, math.isqrt(examples.features.shape[1])

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.ops import linear, trees
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.settings import Text
 from nervelane.pipelines.stages.base import Examples, Layout, Learned, Regressor, Shapes, Stage, check_sizes
@@ -50,7 +50,7 @@ class ImportedRegressor(_Record, Regressor):
     def shapes(self, width: int, outputs: int) -> Shapes:
         return {**tree_shapes(outputs), "ranges": (np.float64, (outputs, 2))}
 
-    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         raise RecipeError(_CANNOT_TRAIN)
 
     def check_learned(self, learned: Learned, width: int) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.learners import elm
 from nervelane.kernels.ops import mlp, network, smo, svm
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.stages.base import Classifier, Examples, Layout, Learned, Member, Regressor, Shapes
@@ -22,7 +22,7 @@ class _Layered(Member):
 
     @abstractmethod
     def _learn(
-        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
     ) -> tuple[network.Layer, Learned]:
         """The hidden layer and the other arrays, for centred and scaled rows on the back end."""
 
@@ -34,15 +34,15 @@ class _Layered(Member):
             "offsets": (np.float32, ("units",)),
         }
 
-    def _fit(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> Learned:
+    def _fit(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> Learned:
         with backend.batch():
-            features = backend.adopt(lesson.rows)
+            features = backend.adopt(data.rows)
             mean, deviations, varies = map(backend.download, spread_of(features))
             shared = np.sqrt(np.mean(deviations[varies] ** 2))
             scales = (varies / np.where(varies & self.standardize, deviations, shared)).astype(np.float32)
             centre = mean.astype(np.float32)
             rows = (features - backend.upload(centre)) * backend.upload(scales)
-            layer, others = self._learn(backend, lesson._replace(rows=rows), classes, seed)
+            layer, others = self._learn(backend, data._replace(rows=rows), classes, seed)
         self._check_size(*layer.units.shape)
         return {**layer._replace(centre=centre, scales=scales)._asdict(), **others}
 
@@ -61,13 +61,13 @@ class _Layered(Member):
 class _Classifying(_Layered, Classifier):
     def fit(self, examples: Examples) -> Learned:
         counts = np.bincount(examples.labels)
-        lesson = Lesson(examples.features, examples.labels, (counts.mean() / counts)[examples.labels])
-        return self._fit(examples.backend, lesson, examples.classes, examples.seed)
+        data = TrainingRows(examples.features, examples.labels, (counts.mean() / counts)[examples.labels])
+        return self._fit(examples.backend, data, examples.classes, examples.seed)
 
 
 class _Regressing(_Layered, Regressor):
-    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
-        return self._fit(backend, lesson, None, seed)
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
+        return self._fit(backend, data, None, seed)
 
 
 def _layer(learned: Learned) -> network.Layer:
@@ -94,10 +94,10 @@ class Svm(_Classifying):
         }
 
     def _learn(
-        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
     ) -> tuple[network.Layer, Learned]:
         gamma = None if self.gamma == "scale" else self.gamma
-        machine, converged = smo.fit(backend, lesson, self.cost, gamma)
+        machine, converged = smo.fit(backend, data, self.cost, gamma)
         arrays = {name: getattr(machine, name) for name in svm.Machine._fields[1:]}
         return machine.layer, arrays | {"converged": np.array([converged])}
 
@@ -123,7 +123,7 @@ class _Network(_Layered):
     units: int
 
     @abstractmethod
-    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
+    def _train(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> network.Network:
         """As `_learn`."""
 
     def shapes(self, width: int, outputs: int) -> Shapes:
@@ -131,10 +131,10 @@ class _Network(_Layered):
         return super().shapes(width, outputs) | readout
 
     def _learn(
-        self, backend: Backend, lesson: Lesson, classes: int | None, seed: int
+        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
     ) -> tuple[network.Layer, Learned]:
-        self._check_size(self.units, lesson.rows.shape[1])
-        layer, weights, bias = self._train(backend, lesson, classes, seed)
+        self._check_size(self.units, data.rows.shape[1])
+        layer, weights, bias = self._train(backend, data, classes, seed)
         return layer, {"weights": weights, "bias": bias}
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
@@ -152,8 +152,8 @@ class _Elm(_Network):
     penalty: float = Field(10.0, ge=1e-6, le=1e9)
     """The strength of the L2 penalty."""
 
-    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
-        return elm.fit(backend, lesson, classes, self.units, self.penalty, seed)
+    def _train(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> network.Network:
+        return elm.fit(backend, data, classes, self.units, self.penalty, seed)
 
 
 class _Mlp(_Network):
@@ -167,9 +167,9 @@ class _Mlp(_Network):
     penalty: float = Field(0.1, ge=0, le=1e6)
     """The strength of the L2 penalty, against the summed loss of a batch."""
 
-    def _train(self, backend: Backend, lesson: Lesson, classes: int | None, seed: int) -> network.Network:
+    def _train(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> network.Network:
         settings = self.units, self.epochs, self.batch_windows, self.learning_rate, self.penalty
-        return mlp.fit(backend, lesson, classes, mlp.Options(*settings, seed))
+        return mlp.fit(backend, data, classes, mlp.Options(*settings, seed))
 
 
 class Elm(_Elm, _Classifying):

@@ -9,7 +9,7 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.learners import boosting
 from nervelane.kernels.ops import linear, trees
-from nervelane.kernels.ops.growth import Grown, Growth, Lesson, grow_forest
+from nervelane.kernels.ops.growth import Grown, Growth, TrainingRows, grow_forest
 from nervelane.pipelines.stages.base import Learned, Regressor, Shapes
 from nervelane.pipelines.stages.grown import Count, Depth
 from nervelane.pipelines.stages.scaling import spread_of
@@ -26,12 +26,12 @@ class Ridge(Regressor):
     def shapes(self, width: int, outputs: int) -> Shapes:
         return {"weights": (np.float64, (outputs, width)), "bias": (np.float64, (outputs,))}
 
-    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
-        features = backend.adopt(lesson.rows).astype(np.float64)
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
+        features = backend.adopt(data.rows).astype(np.float64)
         mean, deviations, varies = spread_of(features)
         scales = varies / np.where(varies, deviations, 1)
         scaled, (count, width) = (features - mean) * scales, features.shape
-        values = backend.upload(lesson.answers - lesson.answers.mean(axis=0))
+        values = backend.upload(data.answers - data.answers.mean(axis=0))
         # Whichever of the two equivalent systems is smaller.
         square = scaled.T @ scaled if width <= count else scaled @ scaled.T
         square += backend.upload(count * self.penalty * np.eye(len(square)))
@@ -41,7 +41,7 @@ class Ridge(Regressor):
             else scaled.T @ np.linalg.solve(square, values)
         )
         weights = backend.download(solved.T * scales)
-        return {"weights": weights, "bias": lesson.answers.mean(axis=0) - weights @ backend.download(mean)}
+        return {"weights": weights, "bias": data.answers.mean(axis=0) - weights @ backend.download(mean)}
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         return linear.bind(backend, learned["weights"], learned["bias"], features, scores, softmax=False)
@@ -49,17 +49,17 @@ class Ridge(Regressor):
 
 class _Trees(Regressor):
     @abstractmethod
-    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
         """Trees with an output for each control."""
 
     def shapes(self, width: int, outputs: int) -> Shapes:
         return {**tree_shapes(outputs), "importance": (np.float32, (width,))}
 
-    def fit(self, backend: Backend, lesson: Lesson, seed: int) -> Learned:
-        grown = self._grow(backend, lesson, seed)
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
+        grown = self._grow(backend, data, seed)
         return {
             **to_learned(grown.trees),
-            "importance": grown.importances(lesson.rows.shape[1]).astype(np.float32),
+            "importance": grown.importances(data.rows.shape[1]).astype(np.float32),
         }
 
     def check_learned(self, learned: Learned, width: int) -> None:
@@ -77,12 +77,12 @@ class ForestRegressor(_Trees):
     max_depth: Depth | None = None
     min_leaf_windows: int = Field(5, ge=1, le=1_000_000)
 
-    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
         is_random = self.stage == "extra_trees"
-        candidates = -(-lesson.rows.shape[1] // 3)
+        candidates = -(-data.rows.shape[1] // 3)
         growth = Growth("random" if is_random else "best", self.max_depth, self.min_leaf_windows, candidates)
         return grow_forest(
-            backend, lesson, classes=None, growth=growth, trees=self.trees, bootstrap=not is_random, seed=seed
+            backend, data, classes=None, growth=growth, trees=self.trees, bootstrap=not is_random, seed=seed
         )
 
 
@@ -94,6 +94,6 @@ class BoostingRegressor(_Trees):
     learning_rate: float = Field(0.1, gt=0, le=1)
     max_depth: Depth = 4
 
-    def _grow(self, backend: Backend, lesson: Lesson, seed: int) -> Grown:
+    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
         settings = boosting.Boosting(self.rounds, self.learning_rate, self.max_depth)
-        return boosting.fit(backend, lesson, settings, classes=None).grown
+        return boosting.fit(backend, data, settings, classes=None).grown

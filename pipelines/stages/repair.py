@@ -10,7 +10,7 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.repair import Patch
 from nervelane.pipelines.artifacts import baseline
-from nervelane.pipelines.artifacts.estimates import Estimator, explained_shares
+from nervelane.pipelines.artifacts.estimates import Repairer, explained_shares
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
 from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage, check_sizes
@@ -70,14 +70,14 @@ class Repair(SignalStage):
         check_sizes(learned, 1e30)
 
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, target: Array) -> Step:
-        return self.estimator(space, learned, source, target).patch.step
+        return self.repairer(space, learned, source, target).patch.step
 
-    def estimator(self, space: Workspace, learned: Learned, source: Array, target: Array) -> Estimator:
+    def repairer(self, space: Workspace, learned: Learned, source: Array, target: Array) -> Repairer:
         """The step, with the means to set it to work."""
-        return Estimator(learned, Patch(space, len(learned["window"]), source, target))
+        return Repairer(learned, Patch(space, len(learned["window"]), source, target))
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
-        trusted = explained_shares(learned, np.diag(learned["precision"])) >= Estimator.LEAST_SHARE
+        trusted = explained_shares(learned, np.diag(learned["precision"])) >= Repairer.LEAST_SHARE
         return {"not_estimable": [layout.channels[column] for column in np.flatnonzero(~trusted)]}
 
 

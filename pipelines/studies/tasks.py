@@ -56,7 +56,7 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
     Features that depend on a fit, such as ICA or a tangent space, come once for each fold, fitted without it.
     """
     with _steady(backend):
-        material = gather(
+        data = gather(
             recipe,
             recordings,
             classes=study.classes,
@@ -65,21 +65,21 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
             backend=backend,
         )
         folds.refuse_copies(recordings)
-        split = folds.split(material, study.by, study.folds)
-        controls = [control.model_dump() for control in material.blueprint.controls]
-        about = {"classes": len(material.blueprint.classes), "controls": controls, "folds": split.names}
-        arrays: _Arrays = {"labels": material.labels, "trials": material.trials}
+        split = folds.split(data, study.by, study.folds)
+        controls = [control.model_dump() for control in data.blueprint.controls]
+        about = {"classes": len(data.blueprint.classes), "controls": controls, "folds": split.names}
+        arrays: _Arrays = {"labels": data.labels, "trials": data.trials}
         arrays["folds"] = split.of_window
-        if material.values is not None:
-            arrays |= {"values": material.values, "runs": material.runs, "samples": material.samples}
+        if data.values is not None:
+            arrays |= {"values": data.values, "runs": data.runs, "samples": data.samples}
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
         is_fitted = True
         for fold in range(len(split.names)):
-            fitter = Fitter(material, split.of_window == fold)
+            fitter = Fitter(data, split.of_window == fold)
             arrays[f"training.{fold}"] = fitter.training
             if is_fitted:
                 arrays[f"features.{fold}"] = fitter.features()
-                stages = recipes.stages(material.blueprint.recipe)
+                stages = recipes.stages(data.blueprint.recipe)
                 is_fitted = any(fitter.learned.get(key) and not isinstance(s, Filter) for key, s in stages)
     return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
@@ -47,11 +47,11 @@ def fit_regressors(
     known = np.isfinite(shares).all(axis=1)
     if known.sum() < _LEAST_REGRESSION_WINDOWS:
         raise TrainingError(f"Only {known.sum()} windows have all their targets. Record more.")
-    lesson, learned = Lesson(rows[known], shares[known], np.ones(known.sum())), {}
+    data, learned = TrainingRows(rows[known], shares[known], np.ones(known.sum())), {}
     for key, member in recipes.members(recipe):
         assert isinstance(member, Regressor)
         announce(member.stage)
-        learned[key] = member.fit(backend, lesson, seed)
+        learned[key] = member.fit(backend, data, seed)
     return learned
 
 

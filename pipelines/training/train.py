@@ -27,7 +27,7 @@ from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.blueprint import needs_no_examples
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
 from nervelane.pipelines.training.targets import as_shares
-from nervelane.pipelines.training.training_set import Mask, Material, gather
+from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 
 
 def train(
@@ -48,7 +48,7 @@ def train(
     """
     if progress:
         progress(0.0, "reading")
-    material = gather(
+    data = gather(
         recipe,
         recordings,
         classes=classes,
@@ -58,12 +58,10 @@ def train(
         backend=backend,
         for_model=True,
     )
-    blueprint = material.blueprint
-    taught = (
-        () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else material.origins
-    )
+    blueprint = data.blueprint
+    taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
     marks = {PROVENANCE_KEY: mark(blueprint.input, recordings, taught)}
-    return Fitter(material, learned=marks, progress=progress).model(adaptable=True)
+    return Fitter(data, learned=marks, progress=progress).model(adaptable=True)
 
 
 class Fitter:
@@ -74,46 +72,44 @@ class Fitter:
 
     def __init__(
         self,
-        material: Material,
+        data: TrainingSet,
         held_out: Mask | None = None,
         *,
         learned: Mapping[str, Learned] | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._material, self._recipe = material, material.blueprint.recipe
-        self._held_out = np.zeros(len(material.labels), bool) if held_out is None else held_out
+        self._data, self._recipe = data, data.blueprint.recipe
+        self._held_out = np.zeros(len(data.labels), bool) if held_out is None else held_out
         self._progress = progress or silent
         self._steps, self._begun = len(list(recipes.stages(self._recipe))), 0
         self.learned = dict(learned or {})
-        self.training = material.clear_of(self._held_out)
+        self.training = data.clear_of(self._held_out)
         """The windows to learn from."""
 
     def model(self, *, adaptable: bool = False) -> Model:
         """Fit everything. An `adaptable` model remembers a sample of all windows, held out or not."""
-        material, signal = self._material, self._material.signal
+        data, signal = self._data, self._data.signal
         with signal.backend.batch():
             self.guards()
             self.members(self.features())
-            if adaptable and recipes.is_plain(self._recipe) and not material.scarce_classes(self.training):
-                self.learned[MEMORY_KEY] = remember(material, self._trunk, self.learned)
+            if adaptable and recipes.is_plain(self._recipe) and not data.scarce_classes(self.training):
+                self.learned[MEMORY_KEY] = remember(data, self._trunk, self.learned)
         self._progress(1.0, "done")
-        return Model(material.blueprint, self.learned)
+        return Model(data.blueprint, self.learned)
 
     def guards(self) -> None:
         """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
-        material, blueprint = self._material, self._material.blueprint
+        data, blueprint = self._data, self._data.blueprint
         if QUALITY_KEY not in self.learned:
-            limits = fit_limits(material.in_trials(self._held_out), material.used)
-            self.learned[QUALITY_KEY] = {"limits": limits, "used": material.used}
+            limits = fit_limits(data.in_trials(self._held_out), data.used)
+            self.learned[QUALITY_KEY] = {"limits": limits, "used": data.used}
         if speed := self._recipe.speed:
             self._fit(self._trunk, recipes.SPEED_KEY, speed)
         if gate := self._recipe.rest_gate:
             signal = self._trunk
             self._announce("rest gate")
-            kinds = np.where(
-                material.labels == blueprint.classes.index(blueprint.rest), 0, material.labels + 1
-            )
-            self.learned[recipes.GATE_KEY] = gate.learn(signal, self.training, kinds, material.trials)
+            kinds = np.where(data.labels == blueprint.classes.index(blueprint.rest), 0, data.labels + 1)
+            self.learned[recipes.GATE_KEY] = gate.learn(signal, self.training, kinds, data.trials)
 
     def features(self) -> NDArray[np.float32]:
         """Fit the signal and feature stages. Returns (windows, width), with the held-out windows."""
@@ -127,19 +123,19 @@ class Fitter:
 
     def members(self, features: NDArray[np.float32]) -> None:
         """Fit the classifiers or the regressors to the training windows among all of `features`."""
-        material, signal = self._material, self._material.signal
+        data, signal = self._data, self._data.signal
         used = slice(None) if self.training.all() else self.training  # A slice spares a copy.
         rows, backend, seed = features[used], signal.backend, signal.seed
-        if material.values is None:
-            examples = Examples(rows, material.labels[used], len(signal.classes), backend, seed)
+        if data.values is None:
+            examples = Examples(rows, data.labels[used], len(signal.classes), backend, seed)
             self.learned |= fit_classifiers(self._recipe, examples, self._announce)
         else:
-            shares = as_shares(material.values[used], material.blueprint.controls)
+            shares = as_shares(data.values[used], data.blueprint.controls)
             self.learned |= fit_regressors(self._recipe, rows, shares, backend, seed, self._announce)
 
     @functools.cached_property
     def _trunk(self) -> TrainingSignal:
-        return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), self._material.signal)
+        return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), self._data.signal)
 
     def _announce(self, step: str) -> None:
         self._progress(self._begun / self._steps, step)
@@ -148,7 +144,7 @@ class Fitter:
     def _fit(self, signal: TrainingSignal, key: str, stage: ChannelStage) -> Learned:
         self._announce(stage.stage)
         if key not in self.learned:
-            self.learned[key] = stage.fit(self._material.without(self._held_out, signal))
+            self.learned[key] = stage.fit(self._data.without(self._held_out, signal))
         return self.learned[key]
 
     def _pass_signal(self, signal: TrainingSignal, keyed: tuple[str, SignalStage]) -> TrainingSignal:

@@ -34,7 +34,7 @@ _LEAST_WINDOWS = 2
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingSet:
     """Each array is (windows,), in the order of `signal.per_window`."""
 
     blueprint: Blueprint
@@ -70,7 +70,7 @@ class Material:
         return np.asarray(taken[ends] == taken[ends - self._window_hops])
 
     def without(self, held_out: Mask, signal: TrainingSignal) -> TrainingSignal:
-        """`signal`, which is this material's after any stages, without faults and these windows' trials."""
+        """`signal`, which is this set's after any stages, without faults and these windows' trials."""
         if not held_out.any() and self.sound is None:
             return signal
         return self._cut(self._free_hops(held_out), signal)
@@ -134,7 +134,7 @@ def gather(
     seed: int = 0,
     backend: str = "auto",
     for_model: bool = False,
-) -> Material:
+) -> TrainingSet:
     """Read the recordings for a recipe, with the arguments of `train`.
 
     Only `for_model` may a class have no windows, where the recipe needs no examples.
@@ -151,20 +151,20 @@ def gather(
                 f"but {recording.name} is in {recording.unit}. "
                 "Give one unit with --unit."
             )
-    material = gather_for(blueprint, f"A model of {recordings[0].name}", recordings, settle_s, seed, backend)
-    if not material.used.any():
+    data = gather_for(blueprint, f"A model of {recordings[0].name}", recordings, settle_s, seed, backend)
+    if not data.used.any():
         raise TrainingError(
-            f"Every channel of {listed(material.run_names)} is flat or faulty. "
+            f"Every channel of {listed(data.run_names)} is flat or faulty. "
             "Check the amplifier and the electrodes, and record again."
         )
-    scarce = material.scarce_classes(np.ones(len(material.labels), bool))
+    scarce = data.scarce_classes(np.ones(len(data.labels), bool))
     if scarce and not (for_model and needs_no_examples(recipe, blueprint.rest)):
         raise TrainingError(
             f"There are too few whole windows of {blueprint.recipe.window_ms:g} ms for {listed(scarce)}. "
-            + ("" if material.sound is None else "Those with flat or faulty signal don't count. ")
+            + ("" if data.sound is None else "Those with flat or faulty signal don't count. ")
             + "Record longer trials, lower --settle, or leave these out with --classes."
         )
-    return material
+    return data
 
 
 def gather_for(
@@ -175,7 +175,7 @@ def gather_for(
     seed: int,
     backend: str,
     used: NDArray[np.bool_] | None = None,
-) -> Material:
+) -> TrainingSet:
     """The same for a blueprint that exists. `who` names it in messages. A class may have no windows.
 
     With a model's `used` channels, the signal is as that model hears it, faults and all.
@@ -187,7 +187,7 @@ def gather_for(
     remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
     segments, hops, origins, counts, spans, before = [], [], [], [], [], 0
     for run, recording in enumerate(recordings):
-        route = match(blueprint.input, recording.offer, who)
+        route = match(blueprint.input, recording.info, who)
         for start, stop, trial_hops in cut(recording, layout, settle_s):
             length = (stop - start) // hop
             if length * hop < layout.window:
@@ -218,7 +218,7 @@ def gather_for(
         get_backend(backend), layout, seed, segments, hops, by_segment, blueprint.classes, rest
     )
     run_names = [recording.name for recording in recordings]
-    material = Material(
+    data = TrainingSet(
         blueprint,
         signal,
         labels,
@@ -232,16 +232,16 @@ def gather_for(
         np.ones(len(layout.channels), bool) if used is None else used,
         np.concatenate(values) if values else None,
     )
-    material = _without_faults(material) if used is None else material
+    data = _without_faults(data) if used is None else data
     for segment in segments:
-        segment[:, ~material.used] = 0
-    return material
+        segment[:, ~data.used] = 0
+    return data
 
 
-def _without_faults(material: Material) -> Material:
-    signal, found = material.signal, soundness.inspect(material.signal)
+def _without_faults(data: TrainingSet) -> TrainingSet:
+    signal, found = data.signal, soundness.inspect(data.signal)
     if found.hops.all():
-        return dataclasses.replace(material, used=found.used)
+        return dataclasses.replace(data, used=found.used)
     if not (kept := found.windows).all():
         logger.warning(
             "%d of %d windows are not learned from, since the signal was faulty on %s.",
@@ -254,15 +254,15 @@ def _without_faults(material: Material) -> Material:
         [own[mask] for own, mask in zip(rows, masks, strict=True)]
         for rows in (signal.hops, signal.labels or ())
     )
-    left, trials = np.unique(material.trials[kept], return_inverse=True)
+    left, trials = np.unique(data.trials[kept], return_inverse=True)
     return dataclasses.replace(
-        material,
+        data,
         signal=dataclasses.replace(signal, hops=hops, labels=labels),
         trials=trials,
-        origins=[material.origins[number] for number in left],
-        spans=material.spans[left],
+        origins=[data.origins[number] for number in left],
+        spans=data.spans[left],
         used=found.used,
-        values=None if material.values is None else material.values[kept],
+        values=None if data.values is None else data.values[kept],
         sound=found.hops,
-        **{name: getattr(material, name)[kept] for name in ("labels", "repetitions", "runs", "samples")},
+        **{name: getattr(data, name)[kept] for name in ("labels", "repetitions", "runs", "samples")},
     )

@@ -28,19 +28,19 @@ class Prompt(Settings):
 @router.post("/calibration", status_code=201, response_model=dict[str, Any])
 async def start_calibration(name: PathName, plan: Plan, service: TheService) -> Response:
     """Disarm the pipeline, cue the wearer, and record the signal with its labels."""
-    return as_json((await service.desk.start(service.manager.get(name), plan)).describe(), 201)
+    return as_json((await service.calibrations.start(service.manager.get(name), plan)).describe(), 201)
 
 
 @router.get("/calibration", response_model=dict[str, Any])
 async def get_calibration(name: PathName, service: TheService) -> Response:
     """Its state, and each cue with its times on the clock of `/v1/time`."""
-    return as_json(service.desk.get(service.manager.get(name)).describe())
+    return as_json(service.calibrations.get(service.manager.get(name)).describe())
 
 
 @router.post("/calibration/redo", response_model=dict[str, Any])
 async def redo_cue(name: PathName, redo: Redo, service: TheService) -> Response:
     """Take a cue's label back, and have its gesture come again at the end."""
-    calibration = service.desk.get(service.manager.get(name))
+    calibration = service.calibrations.get(service.manager.get(name))
     calibration.redo(redo.cue)
     return as_json(calibration.describe())
 
@@ -48,7 +48,7 @@ async def redo_cue(name: PathName, redo: Redo, service: TheService) -> Response:
 @router.post("/calibration/finish", response_model=dict[str, Any])
 async def finish_calibration(name: PathName, service: TheService) -> Response:
     """Returns when the `recording` is complete, and jobs can train on it."""
-    calibration = service.desk.get(service.manager.get(name))
+    calibration = service.calibrations.get(service.manager.get(name))
     await calibration.finish()
     return as_json(calibration.describe())
 
@@ -56,10 +56,10 @@ async def finish_calibration(name: PathName, service: TheService) -> Response:
 @router.delete("/calibration", status_code=204)
 async def delete_calibration(name: PathName, service: TheService) -> None:
     """End and forget the calibration. Its recording stays."""
-    await service.desk.forget(service.manager.get(name))
+    await service.calibrations.forget(service.manager.get(name))
 
 
 @router.post("/cue", status_code=204)
 async def send_cue(name: PathName, prompt: Prompt, service: TheService) -> None:
     """Put one cue on the LSL stream `<stream>-cues`. It commands nothing."""
-    await service.desk.prompt(service.manager.get(name), prompt.label, prompt.seconds)
+    await service.calibrations.prompt(service.manager.get(name), prompt.label, prompt.seconds)

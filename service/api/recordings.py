@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
 from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathFileName, TheService, as_json_list
-from nervelane.service.runtime.recording import Take, TakeSettings
+from nervelane.service.runtime.recording import LiveRecording, RecordingRequest
 from nervelane.service.store.recordings import RecordingStatus
 
 router = APIRouter(prefix="/v1/recordings", tags=["recordings"], dependencies=TOKEN)
@@ -17,19 +17,19 @@ async def list_recordings(service: TheService) -> Response:
 
 
 @router.post("", status_code=201)
-async def start_recording(request: TakeSettings, service: TheService) -> RecordingStatus:
+async def start_recording(request: RecordingRequest, service: TheService) -> RecordingStatus:
     """Record a pipeline's signal, markers and decisions to XDF, with all that a replay needs."""
-    take = Take(request, service.recordings)
-    await service.manager.get(request.pipeline).record(take)
-    return await service.recordings.describe(take.name)
+    recording = LiveRecording(request, service.recordings)
+    await service.manager.get(request.pipeline).record(recording)
+    return await service.recordings.describe(recording.name)
 
 
 @router.post("/{name}/stop")
 async def stop_recording(name: PathFileName, service: TheService) -> RecordingStatus:
     """Returns when the file is complete. A recording that has ended stays as it is."""
-    for take in [pipeline.take for pipeline in service.manager.pipelines.values()]:
-        if take is not None and name in take.names:
-            await take.stop()
+    for recording in [pipeline.recording for pipeline in service.manager.pipelines.values()]:
+        if recording is not None and name in recording.names:
+            await recording.stop()
     return await service.recordings.describe(name)
 
 

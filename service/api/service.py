@@ -4,7 +4,7 @@ import asyncio
 
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found, find_streams
-from nervelane.service.calibration.calibrations import Desk
+from nervelane.service.calibration.calibrations import Calibrations
 from nervelane.service.common.config import Config
 from nervelane.service.jobs.kinds.base import Stores
 from nervelane.service.jobs.queue import JobQueue
@@ -31,7 +31,7 @@ class Service:
         self.metrics = Metrics(lambda: self.recordings.failed)
         self.manager = Manager(config, self.models, self.metrics, self._helpers, first_engine)
         self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
-        self.desk = Desk(self.manager, self.recordings)
+        self.calibrations = Calibrations(self.manager, self.recordings)
         self._search: asyncio.Task[list[Found]] | None = None
 
     async def load(self) -> None:
@@ -49,7 +49,7 @@ class Service:
 
     async def close(self) -> None:
         """End every child process."""
-        await self.desk.close()
+        await self.calibrations.close()
         await self.manager.close()
         await self.jobs.close()
         await self._helpers.close()

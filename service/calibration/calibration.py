@@ -13,7 +13,7 @@ from nervelane.service.calibration.plan import Plan
 from nervelane.service.calibration.schedule import Cue, Schedule
 from nervelane.service.common.errors import ConflictError
 from nervelane.service.runtime.pipeline import LivePipeline
-from nervelane.service.runtime.recording import Take
+from nervelane.service.runtime.recording import LiveRecording
 
 _TICK_S = 0.02
 _STATUS_EVERY_S = 0.25
@@ -30,13 +30,13 @@ class Calibration:
         self,
         plan: Plan,
         pipeline: LivePipeline,
-        take: Take,
+        recording: LiveRecording,
         outlet: CueOutlet,
         feed: MarkerFeed | None,
         ended: threading.Event,
     ) -> None:
         """`feed` has the user's own markers, and stops once `ended` is set."""
-        self._plan, self.pipeline, self._take, self.outlet = plan, pipeline, take, outlet
+        self._plan, self.pipeline, self._recording, self.outlet = plan, pipeline, recording, outlet
         self._feed, self._ended = feed, ended
         self._problem: str | None = None
         self._shown_at = library.now()
@@ -64,7 +64,7 @@ class Calibration:
             problem, detail = _NO_CUES if detail else _NO_SIGNAL, detail or self.pipeline.problem
         return {
             **self._plan.model_dump(mode="json"),
-            "recording": self._take.name,
+            "recording": self._recording.name,
             "state": self.state,
             "problem": problem,
             "detail": detail,
@@ -91,18 +91,18 @@ class Calibration:
         assert cue.start is not None and cue.stop is not None
         start = cue.start + self._plan.reaction_s
         trial = {"trial": cue.cue, "label": cue.label, "repetition": cue.repetition}
-        self._take.label(cue.start, trial | {"start": start, "stop": cue.stop})
+        self._recording.label(cue.start, trial | {"start": start, "stop": cue.stop})
 
     def discard(self, cue: Cue) -> None:
-        self._take.label(library.now(), {"trial": cue.cue, "label": None})
+        self._recording.label(library.now(), {"trial": cue.cue, "label": None})
 
     async def _run(self) -> None:
         watching = asyncio.create_task(self._watch_quality())
         try:
             while not self._ended.is_set() and library.now() - self._shown_at < _ABANDONED_S:
-                if self.pipeline.take is not self._take or self.pipeline.key is None:
-                    why = self._take.problem or "The pipeline or its recording was stopped."
-                    self._problem = f"{why} {self._take.name} has the cues that were done by then."
+                if self.pipeline.recording is not self._recording or self.pipeline.key is None:
+                    why = self._recording.problem or "The pipeline or its recording was stopped."
+                    self._problem = f"{why} {self._recording.name} has the cues that were done by then."
                     break
                 for stamp, text in self._feed.take() if self._feed else ():
                     self._schedule.hear(label_text(text)[:256], marker_time(stamp, 0.0, library.now()))
@@ -112,8 +112,8 @@ class Calibration:
             self._ended.set()
             watching.cancel()
             self._schedule.close(library.now())
-            await self._take.stop()
-            self._problem = self._problem or self._take.problem
+            await self._recording.stop()
+            self._problem = self._problem or self._recording.problem
 
     async def _watch_quality(self) -> None:
         while True:

@@ -14,7 +14,7 @@ from nervelane.service.calibration.plan import Plan
 from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
-from nervelane.service.runtime.recording import Take, TakeSettings
+from nervelane.service.runtime.recording import LiveRecording, RecordingRequest
 from nervelane.service.runtime.status import statuses
 from nervelane.service.store.recordings import Recordings
 
@@ -22,7 +22,7 @@ _MOST_OUTLETS = 16
 """Each takes two of LSL's few ports."""
 
 
-class Desk:
+class Calibrations:
     """A pipeline keeps its latest calibration until the next, or until the service stops."""
 
     def __init__(self, manager: Manager, recordings: Recordings) -> None:
@@ -43,18 +43,18 @@ class Desk:
         async with self._starting:
             stream = await _stream_of(pipeline)
             outlet = await self._free_outlet(pipeline, stream["name"])
-            take = Take(
-                TakeSettings(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True
+            recording = LiveRecording(
+                RecordingRequest(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True
             )
-            await pipeline.record(take)
+            await pipeline.record(recording)
             try:
                 release = await self._manager.disarm_for_cues(stream) if plan.disarm else None
             except BaseException:
-                await take.stop()
+                await recording.stop()
                 raise
             ended = threading.Event()
             feed = MarkerFeed(plan.markers, self._discovery, ended) if plan.markers else None
-            pipeline.calibration = Calibration(plan, pipeline, take, outlet, feed, ended)
+            pipeline.calibration = Calibration(plan, pipeline, recording, outlet, feed, ended)
             if release is not None:
                 pipeline.calibration._task.add_done_callback(lambda _: release())
             self._running.append(pipeline.calibration)
@@ -74,8 +74,8 @@ class Desk:
             outlet, now = await self._free_outlet(pipeline, stream["name"]), library.now()
             outlet.show(label, now, now + seconds)
             for each in self._manager.everyone(stream):
-                if each.take is not None and each.stored.settings.markers is None:
-                    each.take.cue(label, now, now + seconds)
+                if each.recording is not None and each.stored.settings.markers is None:
+                    each.recording.cue(label, now, now + seconds)
 
     async def close(self) -> None:
         """Complete every recording."""

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.pipelines.recordings.labels import label_text
-from nervelane.service.runtime.recording import TakeName
+from nervelane.service.runtime.recording import RecordingName
 
 MOST_GESTURES = 32
 LEAST_TRIAL_S = 0.25
@@ -39,7 +39,7 @@ class Plan(Settings):
     """The label of rest."""
     markers: Selector | None = None
     """Your own LSL stream of cues, in place of the service's schedule."""
-    recording: TakeName | None = None
+    recording: RecordingName | None = None
     """The recording's name. By default the pipeline's, with the time."""
     disarm: bool = True
     """Disarm the pipeline first, so that the cued gestures move nothing."""

@@ -15,7 +15,7 @@ from nervelane.service.runtime.arming import Arming
 from nervelane.service.runtime.audience import Audience
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import PipelineMetrics
-from nervelane.service.runtime.recording import Take
+from nervelane.service.runtime.recording import LiveRecording
 from nervelane.service.runtime.refits import Refits, RefitTools
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
@@ -48,7 +48,7 @@ class LivePipeline:
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self._fault)
         self.watchdog.safe_label = stored.settings.safe_label
         self.is_closed = False
-        self.last_take: Take | None = None
+        self.last_recording: LiveRecording | None = None
         """The latest recording, even if it is over."""
         self.calibration: Any = None
         """The latest, even if it is over."""
@@ -56,9 +56,9 @@ class LivePipeline:
         self._latencies_ms: deque[float] = deque(maxlen=64)
 
     @property
-    def take(self) -> Take | None:
+    def recording(self) -> LiveRecording | None:
         """The recording that is under way."""
-        return None if self.last_take is None or self.last_take.is_over else self.last_take
+        return None if self.last_recording is None or self.last_recording.is_over else self.last_recording
 
     @property
     def key(self) -> RemoteRunner | None:
@@ -114,25 +114,27 @@ class LivePipeline:
         self._update_runner()
         if is_new:
             runner.listen(self._hear)
-            if self.take is not None:
-                in_background(self.take.resume(runner))
+            if self.recording is not None:
+                in_background(self.recording.resume(runner))
 
     def detach(self, problem: str) -> None:
         """End the runner, if its engine still lives, and go safe."""
         if self.runner is not None:
             stopping = self.runner.stop()
-            in_background(self.take.runner_stopped(stopping) if self.take else asyncio.wait([stopping]))
+            in_background(
+                self.recording.runner_stopped(stopping) if self.recording else asyncio.wait([stopping])
+            )
         self.runner, self.problem, self._has_had_signal = None, problem, False
         self.watchdog.lose_signal()
 
-    async def record(self, take: Take) -> None:
+    async def record(self, recording: LiveRecording) -> None:
         """Returns when the recording's file is open."""
-        if self.take is not None:
-            raise ConflictError(f'Pipeline "{self.name}" is being recorded to "{self.take.name}".')
+        if self.recording is not None:
+            raise ConflictError(f'Pipeline "{self.name}" is being recorded to "{self.recording.name}".')
         if self.runner is None:
             raise ConflictError(f'Pipeline "{self.name}" is not running. {self.problem}')
-        self.last_take = take
-        await take.start(self.runner)
+        self.last_recording = recording
+        await recording.start(self.runner)
 
     def disarm_if_manual(self) -> None:
         """After a fault, a pipeline with `rearm: manual` waits for a person."""
@@ -150,15 +152,15 @@ class LivePipeline:
     async def close(self, why: str) -> None:
         """Go safe, complete any recording, and end the runner."""
         self.go_safe()
-        if self.take is not None:
-            await self.take.stop(f"The recording ended early: {why}. What was written is kept.")
+        if self.recording is not None:
+            await self.recording.stop(f"The recording ended early: {why}. What was written is kept.")
         self.detach("The pipeline has stopped.")
 
     def _hear(self, event: dict[str, Any]) -> None:
         match event["event"]:
             case "report":
-                if (take := self.take) is not None:
-                    take.expect(event["hops"])
+                if (recording := self.recording) is not None:
+                    recording.expect(event["hops"])
                 self.watchdog.report(event)
                 if event["hops"]:
                     now = library.now()
@@ -175,15 +177,15 @@ class LivePipeline:
                 level = logging.WARNING if self.problem else logging.INFO
                 log.log(level, "%s", self.problem or "The stream is open", extra={"pipeline": self.name})
             case "recording_failed":
-                if self.take is not None:
-                    self.take.fail(event["problem"])
+                if self.recording is not None:
+                    self.recording.fail(event["problem"])
             case "frame":
                 self.audience.show(event["view"], event["text"])
 
     def _send(self, message: dict[str, Any], overtake: bool) -> None:
         self.audience.send(message, overtake=overtake)
-        if (take := self.take) is not None:
-            take.note(message)
+        if (recording := self.recording) is not None:
+            recording.note(message)
 
     def _fault(self) -> None:
         self.metrics.faults.inc()

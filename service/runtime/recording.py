@@ -20,25 +20,25 @@ from nervelane.service.store.recordings import Recordings
 
 log = logging.getLogger(__name__)
 
-TakeName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
+RecordingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
 
 _REACTION_S = 0.7
 
 
-class TakeSettings(Settings):
+class RecordingRequest(Settings):
     """What to record."""
 
     pipeline: Name
-    name: TakeName | None = None
+    name: RecordingName | None = None
     """By default the pipeline's, with the time. `.xdf` is added if it is missing."""
     markers: Selector | None = None
     """The stream of labels. By default the pipeline's markers, or else the cues or the amplifier's own."""
 
 
-class Take:
+class LiveRecording:
     """When the pipeline gets a new runner, as after an engine's restart, it goes on in a numbered file."""
 
-    def __init__(self, settings: TakeSettings, store: Recordings, *, is_cued: bool = False) -> None:
+    def __init__(self, settings: RecordingRequest, store: Recordings, *, is_cued: bool = False) -> None:
         """One that `is_cued` gets its labels from `label`, and has only one file."""
         self._settings, self._store, self._is_cued = settings, store, is_cued
         default = f"{settings.pipeline[:30]}-{time.strftime('%Y%m%d-%H%M%S')}"

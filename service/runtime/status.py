@@ -24,7 +24,7 @@ async def statuses(
 def _status(pipeline: LivePipeline) -> dict[str, Any]:
     engine, model = pipeline.runner.status if pipeline.runner else {}, pipeline.model
     settings, previous = pipeline.stored.settings, pipeline.stored.previous
-    refits, take = pipeline.refits, pipeline.last_take
+    refits, recording = pipeline.refits, pipeline.last_recording
     return {
         "name": pipeline.name,
         **settings.model_dump(mode="json"),
@@ -46,7 +46,11 @@ def _status(pipeline: LivePipeline) -> dict[str, Any]:
             *(output.problem for output in pipeline.audience.outputs if output.problem),
             *(settings.warnings(model) if model else ()),
             *([f"The last refit was not used. {refits.problem}"] if refits.problem else ()),
-            *([f"{take.name}: {take.problem}"] if take and take.is_over and take.problem else ()),
+            *(
+                [f"{recording.name}: {recording.problem}"]
+                if recording and recording.is_over and recording.problem
+                else ()
+            ),
         ],
         "stream": engine.get("stream"),
         "faults": engine.get("faults", []),
@@ -54,7 +58,7 @@ def _status(pipeline: LivePipeline) -> dict[str, Any]:
         "cleaning": _cleaning(pipeline) | {"estimated": engine.get("estimated", [])},
         "counts": engine.get("counts", {}),
         "subscribers": len(pipeline.audience.listeners),
-        "recording": pipeline.take.name if pipeline.take else None,
+        "recording": pipeline.recording.name if pipeline.recording else None,
         "calibration": pipeline.calibration.state if pipeline.calibration else None,
     }
 

@@ -25,7 +25,7 @@ class Growth(NamedTuple):
     min_gain: float = -np.inf
 
 
-class Lesson(NamedTuple):
+class TrainingRows(NamedTuple):
     """Rows to learn from, or to hold out."""
 
     rows: Array
@@ -35,9 +35,9 @@ class Lesson(NamedTuple):
     weights: NDArray[np.float64]
     """(rows,), all over 0."""
 
-    def part(self, chosen: NDArray[np.int64]) -> "Lesson":
+    def part(self, chosen: NDArray[np.int64]) -> "TrainingRows":
         """The rows with these numbers."""
-        return Lesson(self.rows[chosen], self.answers[chosen], self.weights[chosen])
+        return TrainingRows(self.rows[chosen], self.answers[chosen], self.weights[chosen])
 
 
 class Targets(NamedTuple):
@@ -85,7 +85,7 @@ def targets_of(backend: Backend, answers: NDArray[np.generic], classes: int | No
 
 def grow_forest(
     backend: Backend,
-    lesson: Lesson,
+    data: TrainingRows,
     *,
     classes: int | None,
     growth: Growth,
@@ -94,7 +94,7 @@ def grow_forest(
     seed: int = 0,
 ) -> Grown:
     """A forest, or with exact cuts one tree, for `classes` classes or with None for regression."""
-    rows, answers, weights = lesson
+    rows, answers, weights = data
     with backend.batch():
         rows, targets = checked_rows(backend, rows), targets_of(backend, answers, classes)
         scaled = backend.upload(

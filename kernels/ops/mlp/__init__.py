@@ -9,7 +9,7 @@ import numpy as np
 
 from nervelane.kernels.backends import Backend, checked_rows, twin
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.network import Layer, Network
 
 MOST_UNITS = 4096
@@ -29,15 +29,15 @@ class Options(NamedTuple):
     seed: int
 
 
-def fit(backend: Backend, lesson: Lesson, classes: int | None, options: Options) -> Network:
+def fit(backend: Backend, data: TrainingRows, classes: int | None, options: Options) -> Network:
     """A network for the activation `relu`. Its softmax tells `classes` apart. With None, it regresses."""
-    answers, mean, deviations = lesson.answers, np.zeros(1), np.ones(1)
+    answers, mean, deviations = data.answers, np.zeros(1), np.ones(1)
     if not classes:  # Adam's steps have one size, whatever the outputs' units.
-        mean = np.average(answers, axis=0, weights=lesson.weights)
-        deviations = np.sqrt(np.average((answers - mean) ** 2, axis=0, weights=lesson.weights))
+        mean = np.average(answers, axis=0, weights=data.weights)
+        deviations = np.sqrt(np.average((answers - mean) ** 2, axis=0, weights=data.weights))
         answers = ((answers - mean) / np.where(deviations > 0, deviations, 1)).astype(np.float32)
     with backend.batch():
-        ready = Lesson(checked_rows(backend, lesson.rows), answers, lesson.weights)
+        ready = TrainingRows(checked_rows(backend, data.rows), answers, data.weights)
         batch = min(options.batch, len(answers))
         first, second = twin(backend, __name__).fit(ready, classes, options._replace(batch=batch))
     if not (np.isfinite(first).all() and np.isfinite(second).all()):

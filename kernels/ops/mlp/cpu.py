@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.mlp import DIVERGED, Options
 
 
-def fit(lesson: Lesson, classes: int | None, options: Options) -> list[NDArray[np.float32]]:
+def fit(data: TrainingRows, classes: int | None, options: Options) -> list[NDArray[np.float32]]:
     """Both layers, each (units, inputs + 1) with the bias last."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -22,11 +22,11 @@ def fit(lesson: Lesson, classes: int | None, options: Options) -> list[NDArray[n
         n_iter_no_change=np.inf,
         random_state=options.seed,
     )
-    answers = lesson.answers.ravel() if lesson.answers.size == len(lesson.rows) else lesson.answers
+    answers = data.answers.ravel() if data.answers.size == len(data.rows) else data.answers
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore", ConvergenceWarning)
         try:
-            perceptron.fit(lesson.rows, answers, lesson.weights.astype(np.float32))
+            perceptron.fit(data.rows, answers, data.weights.astype(np.float32))
         except ValueError as error:
             if "non-finite" not in str(error):
                 raise

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array
 from nervelane.kernels.backends.cuda import WARP, blocks, ints, load_kernel
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.mlp import Options
 
 _SLICES, _TILE = 8, 4
@@ -14,16 +14,16 @@ _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
 _propagate, _descend = (load_kernel(__file__, name) for name in ("propagate", "descend"))
 
 
-def fit(lesson: Lesson, classes: int | None, options: Options) -> list[NDArray[np.float32]]:
+def fit(data: TrainingRows, classes: int | None, options: Options) -> list[NDArray[np.float32]]:
     """Both layers, each (units, inputs + 1) with the bias last."""
     random = np.random.RandomState(options.seed)
-    run, order = _Run(lesson, classes, options, random), np.arange(len(lesson.rows), dtype=np.int32)
+    run, order = _Run(data, classes, options, random), np.arange(len(data.rows), dtype=np.int32)
     starts, graph = np.arange(0, len(order), options.batch), None
     for epoch in range(options.epochs):
         order = order[random.permutation(len(order))]
         steps = epoch * len(starts) + np.arange(1, len(starts) + 1)
         rates = options.learning_rate * np.sqrt(1 - _SECOND_DECAY**steps) / (1 - _FIRST_DECAY**steps)
-        shares = 1 / np.add.reduceat(lesson.weights[order], starts)
+        shares = 1 / np.add.reduceat(data.weights[order], starts)
         run.order.set(order)
         run.plan.set(np.c_[rates, shares].astype(np.float32))
         if graph is not None:
@@ -43,10 +43,10 @@ class _Run:
     """The buffers of one fit, and the launches of one epoch."""
 
     def __init__(
-        self, lesson: Lesson, classes: int | None, options: Options, random: np.random.RandomState
+        self, data: TrainingRows, classes: int | None, options: Options, random: np.random.RandomState
     ) -> None:
-        (count, width), units, batch = lesson.rows.shape, options.units, options.batch
-        answers = cupy.asarray(np.ascontiguousarray(lesson.answers, np.float32))
+        (count, width), units, batch = data.rows.shape, options.units, options.batch
+        answers = cupy.asarray(np.ascontiguousarray(data.answers, np.float32))
         if classes:
             labels = cupy.arange(1 if classes == 2 else 0, classes, dtype=np.float32)
             answers = (answers[:, None] == labels).astype(np.float32)
@@ -54,8 +54,8 @@ class _Run:
         self.layers = [_start(random, width, units), _start(random, units, outputs)]
         self.order, self.plan = cupy.empty(count, np.int32), cupy.empty((blocks(count, batch), 2), np.float32)
         work = [cupy.empty((batch, size), np.float32) for size in (units, units, outputs)]
-        self._shared = (lesson.rows, self.order, *self.layers, *work, *ints(width, units, outputs))
-        self._lesson = (answers, cupy.asarray(lesson.weights.astype(np.float32)), *ints(bool(classes)))
+        self._shared = (data.rows, self.order, *self.layers, *work, *ints(width, units, outputs))
+        self._lesson = (answers, cupy.asarray(data.weights.astype(np.float32)), *ints(bool(classes)))
         self._batch, self._penalty, self._warps = (
             batch,
             np.float32(options.penalty),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array, Backend, checked_rows, twin
 from nervelane.kernels.learners.probabilities import sharpness
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.network import Layer
 from nervelane.kernels.ops.svm import Machine
 
@@ -18,7 +18,7 @@ FOLDS = 3
 class Task(NamedTuple):
     """What a back end solves, once with all rows and once without each fold."""
 
-    lesson: Lesson
+    data: TrainingRows
     """In the order of the classes. The weights are the bounds of the coefficients."""
     starts: NDArray[np.int64]
     """(classes + 1,) where each class begins."""
@@ -53,20 +53,20 @@ def most_steps(rows: int) -> int:
 
 
 def fit(
-    backend: Backend, lesson: Lesson, cost: float, gamma: float | None, tolerance: float = 1e-3
+    backend: Backend, data: TrainingRows, cost: float, gamma: float | None, tolerance: float = 1e-3
 ) -> tuple[Machine, bool]:
     """The machine, and whether it converged. `gamma` defaults to 1 / (features × the variance of all values).
 
     The folds that calibrate it are consecutive parts of each class, since neighbouring windows overlap.
     """
-    order, counts = np.argsort(lesson.answers, kind="stable"), np.bincount(lesson.answers)
-    labels, weights, starts = lesson.answers[order], lesson.weights[order], np.r_[0, np.cumsum(counts)]
+    order, counts = np.argsort(data.answers, kind="stable"), np.bincount(data.answers)
+    labels, weights, starts = data.answers[order], data.weights[order], np.r_[0, np.cumsum(counts)]
     ranks = np.arange(len(labels)) - starts[labels]
     folds = np.where(counts[labels] > 1, ranks * FOLDS // counts[labels], FOLDS)
     with backend.batch():
-        rows = checked_rows(backend, lesson.rows)[backend.upload(order)]
+        rows = checked_rows(backend, data.rows)[backend.upload(order)]
         gamma = gamma or _scale_gamma(backend, rows)
-        task = Task(Lesson(rows, labels, cost * weights), starts, folds, gamma, tolerance)
+        task = Task(TrainingRows(rows, labels, cost * weights), starts, folds, gamma, tolerance)
         solution: Solution = twin(backend, __name__).solve(task)
         used = np.asarray(solution.coefficients.any(axis=0))
         used[0] |= not used.any()

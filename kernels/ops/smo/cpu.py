@@ -11,7 +11,7 @@ def solve(task: Task) -> Solution:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.svm import SVC
 
-    rows, labels, bounds = task.lesson
+    rows, labels, bounds = task.data
     classes = len(task.starts) - 1
     sign = -1 if classes == 2 else 1  # With two classes, scikit-learn turns the margin round.
     margins, settings = np.zeros((len(rows), classes * (classes - 1) // 2)), (task.gamma, task.tolerance)

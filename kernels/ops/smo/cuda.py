@@ -16,7 +16,7 @@ _gaussian, _optimise = (load_kernel(__file__, name) for name in ("gaussian", "op
 
 
 def solve(task: Task) -> Solution:
-    pairs, (rows, labels, bounds) = task.pairs(), task.lesson
+    pairs, (rows, labels, bounds) = task.pairs(), task.data
     # Distances come from dot products, which cancel when the features have large offsets.
     rows = ((rows - rows.mean(axis=0, dtype=np.float64)) * task.gamma**0.5).astype(np.float32)
     coefficients, held_out = np.zeros((2, len(task.starts) - 2, len(rows)))

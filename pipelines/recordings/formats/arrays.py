@@ -10,7 +10,7 @@ from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.limits import MOST_CHANNELS
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings import timing
-from nervelane.pipelines.recordings.contents import Column, Source, is_narrow, reader_of
+from nervelane.pipelines.recordings.contents import Column, Contents, is_narrow, reader_of
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.roles import RATE_NAMES, bare, role_of
 
@@ -48,7 +48,7 @@ def signal_name(name: str, arrays: Arrays, usual: Sequence[str], options: ReadOp
     return long[0]
 
 
-def source_of(name: str, arrays: Arrays, key: str, options: ReadOptions) -> Source:
+def source_of(name: str, arrays: Arrays, key: str, options: ReadOptions) -> Contents:
     """`arrays[key]` is (samples, channels). Each other array with a row for each sample adds columns."""
     signal = arrays[key][:, None] if arrays[key].ndim == 1 else arrays[key]
     if signal.ndim != 2 or signal.dtype.kind not in "iuf":
@@ -98,7 +98,7 @@ def source_of(name: str, arrays: Arrays, key: str, options: ReadOptions) -> Sour
     breaks: list[int] = []
     if times := [vector for vector, column in zip(vectors, columns, strict=True) if column.role == "time"]:
         rate_hz, breaks = timing.rate_and_gaps(times[0].astype(np.float64), "", options.rate_hz or rate_hz)
-    return Source(
+    return Contents(
         name=name,
         columns=columns,
         samples=samples,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.recordings import roles, timing
-from nervelane.pipelines.recordings.contents import Column, Source, reader_of
+from nervelane.pipelines.recordings.contents import Column, Contents, reader_of
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.text import devices
 from nervelane.pipelines.recordings.text.table import Field, Table, read_table
@@ -29,7 +29,7 @@ _LEAST_LABEL_SAMPLES = 20
 """How long the runs of a column must be, on average, for it to look like labels."""
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     table = read_table(path, options.decimal)
     columns = [_column(field) for field in table.fields]
     device = devices.recognise(path.name, table, columns, options)
@@ -50,7 +50,7 @@ def read(path: Path, options: ReadOptions) -> Source:
                 "its sampling rate: they have no unit, or don't rise steadily. "
                 "Give it in Hz with --rate."
             )
-    return Source(
+    return Contents(
         name=path.name,
         columns=columns,
         samples=len(table.lines),

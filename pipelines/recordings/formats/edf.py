@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
-from nervelane.pipelines.recordings.contents import Column, Event, Source
+from nervelane.pipelines.recordings.contents import Column, Contents, Event
 from nervelane.pipelines.recordings.formats import edf_header
 from nervelane.pipelines.recordings.labels import SKIP_TEXT, split_annotations
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -105,7 +105,7 @@ class _File:
                 )
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     file = _File(path)
     labels = [signal["label"] for signal in file.signals]
     signals = [number for number, label in enumerate(labels) if label not in edf_header.ANNOTATION_LABELS]
@@ -137,7 +137,7 @@ def read(path: Path, options: ReadOptions) -> Source:
         e.start for e in annotations if e.label == SKIP_TEXT and samples - count < e.start < samples <= e.stop
     ]
     events, breaks = split_annotations(path.name, annotations)
-    return Source(
+    return Contents(
         name=path.name,
         columns=columns,
         samples=min([samples, *padding]),

@@ -12,7 +12,7 @@ from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import RATE_TOLERANCE
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.recordings.contents import Column, Event, Source, joined
+from nervelane.pipelines.recordings.contents import Column, Contents, Event, joined
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import FORMATS, open_source
@@ -36,7 +36,7 @@ _MOST_WILDCARDS = 4
 _MOST_FILES = 100_000
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     name = path.resolve().name
     matches = _matches(name, path, options.pattern)
     for_file = options.model_copy(update={"pattern": None})
@@ -103,7 +103,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(_FIELDS.get(piece, re.escape(piece)) for piece in pieces), re.IGNORECASE)
 
 
-def _check_alike(name: str, first: Source, part: Source, options: ReadOptions) -> None:
+def _check_alike(name: str, first: Contents, part: Contents, options: ReadOptions) -> None:
     layouts = [[(names.key(column.name), column.unit) for column in each.columns] for each in (first, part)]
     if layouts[0] != layouts[1]:
         found = [
@@ -122,7 +122,7 @@ def _check_alike(name: str, first: Source, part: Source, options: ReadOptions) -
         )
 
 
-def _with_repetition(part: Source, repetition: int) -> Source:
+def _with_repetition(part: Contents, repetition: int) -> Contents:
     """The file has its own labels, and its name gives their repetition."""
     own = [dataclasses.replace(c, role="other") if c.role == "repetition" else c for c in part.columns]
     numbers = np.broadcast_to(repetition, part.samples)
@@ -133,7 +133,7 @@ def _with_repetition(part: Source, repetition: int) -> Source:
     )
 
 
-def _unless_label(column: Column, number: int, parts: list[Source]) -> Column:
+def _unless_label(column: Column, number: int, parts: list[Contents]) -> Column:
     """A column that is constant in each file, but not the same in all, repeats what the names say."""
     if column.role != "signal" or column.name:
         return column

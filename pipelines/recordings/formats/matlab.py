@@ -11,7 +11,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import RecordingError
-from nervelane.pipelines.recordings.contents import Source
+from nervelane.pipelines.recordings.contents import Contents
 from nervelane.pipelines.recordings.formats import arrays, matlab_check
 from nervelane.pipelines.recordings.options import ReadOptions
 
@@ -22,7 +22,7 @@ _NINAPRO = (("restimulus", "rerepetition"), ("stimulus", "repetition"))
 """Labels and their repetitions: those corrected to the movement, then those of the cue."""
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     found = dict(_flattened(_load(path)))
     key = arrays.signal_name(path.name, found, ["emg", "eeg", "x"], options)
     # MATLAB users keep channels in rows as often as in columns, and a recording is longer than it is wide.

@@ -18,7 +18,7 @@ from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.montage import Point
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
-from nervelane.pipelines.recordings.contents import Column, Event, Source
+from nervelane.pipelines.recordings.contents import Column, Contents, Event
 from nervelane.pipelines.recordings.formats import matlab_check
 from nervelane.pipelines.recordings.labels import split_annotations
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -32,7 +32,7 @@ _COMPANION = re.compile(rb"^\s*(DataFile|MarkerFile)\s*[=:](.*)$", re.MULTILINE 
 _GDF_UNIT_CODES = {4256: "V", 4274: "mV", 4275: "uV", 4276: "nV"}
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     kind = _READERS[path.suffix.lower()]
     if kind == "brainvision":
         _check_companions(path)
@@ -75,7 +75,7 @@ def read(path: Path, options: ReadOptions) -> Source:
             f"it should hold {samples} samples, and the last can't be read."
         ) from error
     events, breaks = split_annotations(path.name, list(_annotations(raw, rate_hz, kind)))
-    return Source(
+    return Contents(
         name=path.name,
         columns=columns,
         samples=samples,

@@ -6,13 +6,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from nervelane.pipelines.recordings.contents import Source
+from nervelane.pipelines.recordings.contents import Contents
 from nervelane.pipelines.recordings.expansion import read_npz
 from nervelane.pipelines.recordings.formats import arrays
 from nervelane.pipelines.recordings.options import ReadOptions
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     found = load_arrays(path)
     return arrays.source_of(path.name, found, arrays.signal_name(path.name, found, ["x"], options), options)
 

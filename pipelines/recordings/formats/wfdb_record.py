@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.columns import one_rate
-from nervelane.pipelines.recordings.contents import Column, Event, Source
+from nervelane.pipelines.recordings.contents import Column, Contents, Event
 from nervelane.pipelines.recordings.expansion import check_expansion
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -21,7 +21,7 @@ _BEATS = set("NLRBAaJSVrFejnE/fQ?")
 _COMMENT = 22
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     try:
         import wfdb
     except ImportError:
@@ -76,7 +76,7 @@ def read(path: Path, options: ReadOptions) -> Source:
             # For a comment or a change of rhythm, the symbol only says that the note holds the label.
             if text := (symbol not in _BEATS and label_text(note or "")) or label_text(symbol):
                 events.append(Event(at, at, text))
-    return Source(
+    return Contents(
         name=path.name,
         columns=columns,
         samples=frames * count,

@@ -11,7 +11,7 @@ from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.triggers import is_marker_stream
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.recordings.contents import Column, Source, is_narrow, joined
+from nervelane.pipelines.recordings.contents import Column, Contents, is_narrow, joined
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 from nervelane.pipelines.recordings.formats.xdf_markers import read_markers
 from nervelane.pipelines.recordings.formats.xdf_timeline import Timeline
@@ -28,7 +28,7 @@ _MARKER_TYPE = re.compile(r"marker|event|trigger|stim", re.IGNORECASE)
 _RATE_ALARM = 0.05
 
 
-def read(path: Path, options: ReadOptions) -> Source:
+def read(path: Path, options: ReadOptions) -> Contents:
     every = open_streams(path)
     streams = [stream for stream in every if not stream.type.startswith(OWN_TYPE_PREFIX)]
     candidates = _candidates(path.name, streams, options)
@@ -136,11 +136,11 @@ def _role(label: str, kind: str) -> Role:
     return next((role for role in (role_of(label), role_of(kind)) if role != "signal"), "other")
 
 
-def _source(stream: Stream, timeline: Timeline) -> Source:
+def _source(stream: Stream, timeline: Timeline) -> Contents:
     channels = _channels(stream)
     titles = names.complete(stream.metadata("label"), stream.channel_count)
     every = list(range(stream.channel_count))
-    return Source(
+    return Contents(
         name=stream.name,
         columns=[
             Column(title, _role(label, kind), unit, is_narrow(stream.dtype), factor=factor)

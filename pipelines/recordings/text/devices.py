@@ -43,9 +43,9 @@ class Device(NamedTuple):
 
 def recognise(name: str, table: Table, columns: Sequence[Column], options: ReadOptions) -> Device | None:
     """`columns` as this device means them, if a known one wrote the table."""
-    if any(re.match(r'"?%\s*(OpenBCI|OBCI)', title) for title in table.layout.titles):
+    if any(re.match(r'"?%\s*(OpenBCI|OBCI)', title) for title in table.dialect.titles):
         return Device(_openbci(table, columns))
-    if not table.layout.has_header:
+    if not table.dialect.has_header:
         return _brainflow(name, table, columns, options)
     titles = [bare(column.name) for column in columns]
     if {"timestamps", *_MUSE_CHANNELS} <= set(titles):
@@ -70,10 +70,10 @@ def _with_signal(columns: Sequence[Column], signal: range) -> list[Column]:
 
 
 def _openbci(table: Table, columns: Sequence[Column]) -> list[Column]:
-    if table.layout.has_header:
+    if table.dialect.has_header:
         return _in_microvolts(columns)
     # Before version 5 there was no header: a counter, the channels, and then motion and time.
-    declared = re.search(r"Number of channels\s*=\s*(\d+)", "\n".join(table.layout.titles), re.IGNORECASE)
+    declared = re.search(r"Number of channels\s*=\s*(\d+)", "\n".join(table.dialect.titles), re.IGNORECASE)
     numeric = [f for f in table.fields[1:] if not f.is_text and not timing.unix_unit_s(f.numbers[0])]
     count = int(declared[1]) if declared else next((n for n in (16, 8, 4) if n <= len(numeric)), len(numeric))
     found = _with_signal(columns, range(1, count + 1))

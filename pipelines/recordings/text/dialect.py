@@ -22,7 +22,7 @@ _SUFFIXED = re.compile(r"(.+)[ _/]([^ _/]+)")
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     delimiter: str
     first_line: int
     """Of the data, counted from 0."""
@@ -43,7 +43,7 @@ def split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def find_layout(lines: Sequence[str], decimal: str | None) -> Layout | None:
+def find_layout(lines: Sequence[str], decimal: str | None) -> Dialect | None:
     """None if these first lines of a file hold no row of numbers. Raises `AmbiguousMarkError`."""
     data_like = [line for line in lines if re.search(r"\d", line) and not line.startswith(COMMENT_MARKS)]
     judged = data_like[-_JUDGED_ROWS:]
@@ -94,14 +94,14 @@ def find_layout(lines: Sequence[str], decimal: str | None) -> Layout | None:
     titles = [line.strip() for line in lines[:first]]
     # A line of words that fits the columns badly is a title, unless it is cut up as the data are.
     if header is None or (len(rows[header]) != width and len(rows[header]) <= 1):
-        return Layout(delimiter, first, [""] * width, [""] * width, titles, False)
+        return Dialect(delimiter, first, [""] * width, [""] * width, titles, False)
     named = [_name_and_unit(cell) for cell in rows[header]]
     if _counts_columns(rows[header]):
         named = [("" if name.isdecimal() else name, unit) for name, unit in named]
     below = [cell.strip(" ()[]") for cell in rows[unit_line]] if unit_line is not None else []
     below += [""] * (len(named) - len(below))
     found = [unit or below[place] for place, (_, unit) in enumerate(named)]
-    return Layout(delimiter, first, [name for name, _ in named], found, titles, True)
+    return Dialect(delimiter, first, [name for name, _ in named], found, titles, True)
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> list[list[str]]:

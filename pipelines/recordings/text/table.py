@@ -18,7 +18,7 @@ from nervelane.pipelines.common.limits import MOST_CHANNELS
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.text import numbers
-from nervelane.pipelines.recordings.text.dialect import COMMENT_MARKS, Layout, find_layout, split
+from nervelane.pipelines.recordings.text.dialect import COMMENT_MARKS, Dialect, find_layout, split
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    layout: Layout
+    dialect: Dialect
     fields: list[Field]
     lines: Sequence[int]
     """Each row's line in the file, counted from 1."""
@@ -74,34 +74,34 @@ def read_table(path: Path, decimal: str | None) -> Table:
     with path.open(encoding=encoding, errors=_AS_WINDOWS) as file:
         head = list(islice(file, _HEAD_LINES))
         try:
-            layout = find_layout(head, decimal)
+            dialect = find_layout(head, decimal)
         except numbers.AmbiguousMarkError as error:
             raise RecordingError(
                 f'{path.name} has lines such as "{error.args[0]}", which could be one number or two. '
                 'Give the decimal mark with --decimal "," or --decimal ".".'
             ) from None
-        if layout is None:
+        if dialect is None:
             where = f" in its first {_HEAD_LINES} lines" if len(head) == _HEAD_LINES else ""
             raise NoRowsError(
                 f"{path.name} has no rows of numbers{where}. "
                 "It needs a row for each sample, and a column for each channel."
             )
-        if len(layout.names) > 2 * MOST_CHANNELS:
+        if len(dialect.names) > 2 * MOST_CHANNELS:
             raise RecordingError(
-                f"{path.name} has {len(layout.names)} columns, and the limit is {MOST_CHANNELS} channels. "
+                f"{path.name} has {len(dialect.names)} columns, and the limit is {MOST_CHANNELS} channels. "
                 "The signal must have one row for each sample."
             )
         lines = array("q")
-        rows = _whole_rows(path.name, chain(head[layout.first_line :], file), layout, lines)
+        rows = _whole_rows(path.name, chain(head[dialect.first_line :], file), dialect, lines)
         batches = []
-        while batch := list(islice(rows, _BATCH_CELLS // len(layout.names))):
+        while batch := list(islice(rows, _BATCH_CELLS // len(dialect.names))):
             columns = list(zip(*batch, strict=True))
-            decimal = decimal or _decimal_mark(path.name, columns, layout, lines[-len(batch) :])
+            decimal = decimal or _decimal_mark(path.name, columns, dialect, lines[-len(batch) :])
             batches.append([numbers.parse_column(cells, decimal or ".") for cells in columns])
     if not batches:
         raise RecordingError(f"{path.name} holds no whole row.")
     fields = [
-        _field(path.name, number, layout, pieces, lines)
+        _field(path.name, number, dialect, pieces, lines)
         for number, pieces in enumerate(zip(*batches, strict=True))
     ]
     # Delimiters at the ends of the lines, and a margin in a spreadsheet, make columns that aren't there.
@@ -110,18 +110,18 @@ def read_table(path: Path, decimal: str | None) -> Table:
         for field in fields
         if field.name or field.texts is not None or not np.isnan(field.numbers).all()
     ]
-    return Table(layout, kept, lines)
+    return Table(dialect, kept, lines)
 
 
-def _whole_rows(name: str, text: Iterator[str], layout: Layout, lines: "array[int]") -> Iterator[list[str]]:
+def _whole_rows(name: str, text: Iterator[str], dialect: Dialect, lines: "array[int]") -> Iterator[list[str]]:
     """The rows that have a cell for each column. Adds the line of each to `lines`."""
-    width = len(layout.names)
-    least = max((place + 1 for place, title in enumerate(layout.names) if title), default=width)
-    reader: Any = split(text, layout.delimiter)
+    width = len(dialect.names)
+    least = max((place + 1 for place, title in enumerate(dialect.names) if title), default=width)
+    reader: Any = split(text, dialect.delimiter)
     odd: list[tuple[int, list[str]]] = []
     hollow: list[int] = []
     for row in reader:
-        line = layout.first_line + reader.line_num
+        line = dialect.first_line + reader.line_num
         if not row or not row[0].strip() or row[0].startswith(COMMENT_MARKS):
             if not "".join(row).strip(" \0\x1a"):
                 hollow += [line] if len(row) == width or width == 1 else []
@@ -160,7 +160,7 @@ def _whole_rows(name: str, text: Iterator[str], layout: Layout, lines: "array[in
             return
     if odd:
         line, row = odd[0]
-        expected = "the header has" if layout.has_header else "the other rows have"
+        expected = "the header has" if dialect.has_header else "the other rows have"
         raise RecordingError(
             f"{name}, line {line} has {len(row)} cells, but {expected} {width}. "
             "Give each row a cell for each "
@@ -170,10 +170,10 @@ def _whole_rows(name: str, text: Iterator[str], layout: Layout, lines: "array[in
 
 
 def _decimal_mark(
-    name: str, columns: Sequence[Sequence[str]], layout: Layout, lines: Sequence[int]
+    name: str, columns: Sequence[Sequence[str]], dialect: Dialect, lines: Sequence[int]
 ) -> str | None:
     try:
-        return numbers.decimal_mark(columns, layout.delimiter)
+        return numbers.decimal_mark(columns, dialect.delimiter)
     except numbers.AmbiguousMarkError as error:
         cell = error.args[0]
         line = min(
@@ -188,12 +188,12 @@ def _decimal_mark(
 def _field(
     name: str,
     number: int,
-    layout: Layout,
+    dialect: Dialect,
     pieces: Sequence[tuple[NDArray[np.float64], NDArray[Any] | None]],
     lines: Sequence[int],
 ) -> Field:
     values = np.concatenate([piece for piece, _ in pieces])
-    title = f'column "{layout.names[number]}"' if layout.names[number] else f"column {number}"
+    title = f'column "{dialect.names[number]}"' if dialect.names[number] else f"column {number}"
     empty = np.isnan(values)
     texts, is_text, error, warning = None, False, "", ""
     if any(words is not None for _, words in pieces):
@@ -211,4 +211,4 @@ def _field(
             " and others" if count > 5 else ""
         )
         warning = f"{name} has {count} empty {'cell' if count == 1 else 'cells'} in {title}, on line {where}."
-    return Field(layout.names[number], layout.units[number], values, texts, is_text, warning, error)
+    return Field(dialect.names[number], dialect.units[number], values, texts, is_text, warning, error)

@@ -27,7 +27,7 @@ from nervelane.pipelines.training.targets import read_values
 from nervelane.service.app.server import Server
 from nervelane.service.cli import common
 from nervelane.service.cli.common import progress_bar
-from nervelane.service.cli.demo.signals import Material
+from nervelane.service.cli.demo.signals import DemoSignals
 from nervelane.service.cli.remote import remote
 from nervelane.service.common.config import load_config
 
@@ -36,7 +36,7 @@ _CONNECT_S = 30.0
 
 
 def run(
-    material: Material,
+    signals: DemoSignals,
     *,
     classes: Sequence[str] | None,
     rest: str | None,
@@ -46,18 +46,18 @@ def run(
 ) -> None:
     """Run until `seconds` of decisions have been shown, or Ctrl-C."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    common.say(material.introduction)
+    common.say(signals.introduction)
     backend = get_backend(backend).name
     with progress_bar("Training") as progress:
         model = train(
-            material.recipe, material.training, classes=classes, rest=rest, backend=backend, progress=progress
+            signals.recipe, signals.training, classes=classes, rest=rest, backend=backend, progress=progress
         )
     common.say(f"Trained on the back end {backend}, for {model.purpose}.")
     if model.classes and model.rest is None and not model.recipe.epochs:
         common.say("The model has no rest class, so it commands motion at rest too. See --rest.")
 
     stream = f"nervelane-demo-{os.getpid()}"
-    played = material.played
+    played = signals.played
     player = Player(played, stream) if isinstance(played, Recording) else Wearer(played, stream)
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
         server = _bind(port, Path(folder), backend)

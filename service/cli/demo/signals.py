@@ -12,7 +12,7 @@ from nervelane.pipelines.simulation.presets import amplifier_for, simulated_for
 _EMG_PRESET, _EEG_PRESET = "emg", "motor-imagery"
 
 
-class Material(NamedTuple):
+class DemoSignals(NamedTuple):
     """The model never sees what is played."""
 
     recipe: Recipe
@@ -21,24 +21,24 @@ class Material(NamedTuple):
     introduction: str
 
 
-def simulated(preset: str | None) -> Material:
+def simulated(preset: str | None) -> DemoSignals:
     """The signal that a preset is for."""
     preset = preset or _EMG_PRESET
     recipe, training = load_recipe(preset), simulated_for(preset, 0)
     played = amplifier_for(preset, 1) or simulated_for(preset, 1)
     kind = "EEG" if looks_like_eeg(played.channels) else "EMG"
-    return Material(
+    return DemoSignals(
         recipe, [training], played, f"The amplifier is simulated: its {kind} comes from no person."
     )
 
 
-def from_recordings(recordings: Sequence[Recording], preset: str | None) -> Material:
+def from_recordings(recordings: Sequence[Recording], preset: str | None) -> DemoSignals:
     """The last recording is played. A single one is split by repetition."""
     *training, played = recordings
     recipe = load_recipe(preset or (_EEG_PRESET if looks_like_eeg(played.channels) else _EMG_PRESET))
     if training:
         names = ", ".join(recording.name for recording in training)
-        return Material(recipe, training, played, f"Training on {names}, and playing {played.name}.")
+        return DemoSignals(recipe, training, played, f"Training on {names}, and playing {played.name}.")
     # The rarest class decides, so that both halves have every class.
     by_class = [sorted({t.repetition for t in played.trials if t.label == label}) for label in played.classes]
     repetitions = min(by_class, key=len, default=[])
@@ -49,4 +49,4 @@ def from_recordings(recordings: Sequence[Recording], preset: str | None) -> Mate
     last = repetitions[(len(repetitions) - 1) // 2]
     halves = pick_repetitions(played, f"0-{last}"), pick_repetitions(played, f"{last + 1}-{repetitions[-1]}")
     introduction = f"Training on repetitions up to {last} of {played.name}, and playing the later ones."
-    return Material(recipe, [halves[0]], halves[1], introduction)
+    return DemoSignals(recipe, [halves[0]], halves[1], introduction)

@@ -1,7 +1,7 @@
 // What several views read from the list of jobs.
 
 const STORE_MODELS = ["train", "adapt", "import"];
-const LESSON = ["recipe", "recordings", "read", "rest", "classes"];
+const TAUGHT = ["recipe", "recordings", "read", "rest", "classes"];
 
 export const isUnfinished = (job) => job?.state === "queued" || job?.state === "running";
 
@@ -11,9 +11,9 @@ export const promisedModels = (jobs) =>
 
 /** The latest cross-validation of what a `train` job learned. */
 export function checkOf(training, jobs) {
-  const lesson = ({ request }) => JSON.stringify(LESSON.map((key) => request[key]));
+  const taught = ({ request }) => JSON.stringify(TAUGHT.map((key) => request[key]));
   if (training?.kind !== "train") return undefined;
-  return jobs.findLast((job) => job.kind === "cross_validate" && lesson(job) === lesson(training));
+  return jobs.findLast((job) => job.kind === "cross_validate" && taught(job) === taught(training));
 }
 
 /** Why a model must not go live, if the check of its training found so. */

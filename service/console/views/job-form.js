@@ -46,8 +46,8 @@ export function JobForm({ models, recordings, taken }) {
   async function start() {
     if (kind === "train") await checkNewModel(name);
     const classes = own.classes.trim() ? own.classes.split(",").map((each) => each.trim()) : null;
-    const lesson = { recipe, rest: own.rest.trim() || null, classes };
-    const rest = { train: { ...lesson, model: name }, evaluate: { model }, cross_validate: lesson }[kind];
+    const taught = { recipe, rest: own.rest.trim() || null, classes };
+    const rest = { train: { ...taught, model: name }, evaluate: { model }, cross_validate: taught }[kind];
     await call("POST", "/jobs", { kind, recordings: [recording], read: readOf(own.read), ...rest }).catch((error) => {
       throw new Error(inFormWords(error.message));
     });

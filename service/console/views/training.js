@@ -88,9 +88,9 @@ function Start({ pipeline, calibration, model, models, jobs, planned, recipe, re
     await call("POST", at`/pipelines/${pipeline.name}/calibration/finish`);
     const submit = (job) => call("POST", "/jobs", { recordings: [calibration.recording], ...job });
     if (adapts) return submit({ kind: "adapt", pipeline: pipeline.name, model: name, swap: false });
-    const lesson = { recipe, rest: labels.includes(calibration.rest) ? calibration.rest : null };
-    await submit({ kind: "train", model: name, ...lesson });
-    if (fewest > 1) await submit({ kind: "cross_validate", ...lesson });
+    const taught = { recipe, rest: labels.includes(calibration.rest) ? calibration.rest : null };
+    await submit({ kind: "train", model: name, ...taught });
+    if (fewest > 1) await submit({ kind: "cross_validate", ...taught });
   }
   return html`
     ${calibration.state === "review" && html`<p>That's all, and the wearer can relax. If a repetition went wrong, redo it below.</p>`}

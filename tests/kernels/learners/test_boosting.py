@@ -10,7 +10,7 @@ from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import adaboost, boosting
 from nervelane.kernels.learners.boosting import Boosting
 from nervelane.kernels.ops import trees
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from tests.support.tables import curves, table
 
 STRICT = Boosting(5, 0.5, 3, penalty=7, min_gain=1.5, min_leaf_weight=6)
@@ -23,7 +23,7 @@ def test_with_a_bin_for_each_value_it_is_xgboost(backend, classes, settings):
 
     rows, labels, weights = table(700, 18, classes or 2, levels=60)
     answers = labels if classes else curves(rows, 2) + 3
-    found = boosting.fit(backend, Lesson(rows, answers, weights), settings, classes=classes).grown.trees
+    found = boosting.fit(backend, TrainingRows(rows, answers, weights), settings, classes=classes).grown.trees
 
     shares = np.bincount(labels, weights) / weights.sum()
     objective, start = {
@@ -41,9 +41,9 @@ def test_with_a_bin_for_each_value_it_is_xgboost(backend, classes, settings):
 
 
 def test_early_stopping_keeps_the_round_with_the_least_held_out_loss(backend):
-    lesson, held_out = Lesson(*table(120, 6, 3)), Lesson(*table(200, 6, 3, seed=1))
+    data, held_out = TrainingRows(*table(120, 6, 3)), TrainingRows(*table(200, 6, 3, seed=1))
     settings = Boosting(50, 1.0, 3, min_leaf_weight=0, penalty=0.01, patience=3)
-    found = boosting.fit(backend, lesson, settings, classes=3, held_out=held_out)
+    found = boosting.fit(backend, data, settings, classes=3, held_out=held_out)
     assert len(found.grown.trees.roots) == 3 * found.rounds
     assert len(found.losses) == found.rounds + 3 < 50
     probabilities = trees.predict(backend, found.grown.trees, held_out.rows)

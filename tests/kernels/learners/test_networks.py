@@ -13,15 +13,15 @@ from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import elm
 from nervelane.kernels.learners.probabilities import sharpness
 from nervelane.kernels.ops import mlp, network, smo, svm
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 
 
-def lesson_of(rows, width, classes, seed=0, apart=2.0):
+def rows_of(rows, width, classes, seed=0, apart=2.0):
     random = np.random.default_rng(seed)
     labels = random.permutation(rows) % classes
     means = apart * np.random.default_rng(9).normal(size=(classes, width)) / width**0.5
     features = (means[labels] + random.normal(size=(rows, width))).astype(np.float32)
-    return Lesson(features, labels, random.uniform(0.5, 2, rows))
+    return TrainingRows(features, labels, random.uniform(0.5, 2, rows))
 
 
 def outputs(backend, fitted, activation, rows, softmax=False):
@@ -59,11 +59,11 @@ def test_a_network_is_its_formula_in_any_tiles(backend, monkeypatch, activation,
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_a_feature_that_is_not_finite_gives_no_probability(backend, bad):
-    lesson, cpu = lesson_of(30, 1, 3), get_backend("cpu")
-    fitted = elm.fit(cpu, lesson, 3, 1, 1.0, 0)
+    data, cpu = rows_of(30, 1, 3), get_backend("cpu")
+    fitted = elm.fit(cpu, data, 3, 1, 1.0, 0)
     features, scores = backend.upload(np.float32([[bad]])), backend.zeros((1, 3), np.float32)
     steps = [network.bind(backend, fitted, name, features, scores, softmax=True) for name in ("relu", "tanh")]
-    for step in [*steps, svm.bind(backend, smo.fit(cpu, lesson, 1, None)[0], features, scores)]:
+    for step in [*steps, svm.bind(backend, smo.fit(cpu, data, 1, None)[0], features, scores)]:
         scores.fill(0)
         step(1)
         assert np.isnan(backend.download(scores)).all()
@@ -74,11 +74,11 @@ def test_a_feature_that_is_not_finite_gives_no_probability(backend, bad):
     [(300, 7, 2, 1, None), (130, 40, 4, 10, 0.01), (40, 3, 3, 1e-3, 0.5)],
 )
 def test_the_svm_has_libsvms_margins(backend, rows, width, classes, cost, gamma):
-    lesson, new = lesson_of(rows, width, classes), lesson_of(20, width, classes, seed=1).rows
+    data, new = rows_of(rows, width, classes), rows_of(20, width, classes, seed=1).rows
     offsets = np.float32(300 + np.arange(width))
-    lesson, new = lesson._replace(rows=lesson.rows + offsets), new + offsets
-    machine, converged = smo.fit(backend, lesson, cost, gamma, 1e-4)
-    oracle = SVC(C=cost, gamma=gamma or "scale", tol=1e-6, decision_function_shape="ovo").fit(*lesson)
+    data, new = data._replace(rows=data.rows + offsets), new + offsets
+    machine, converged = smo.fit(backend, data, cost, gamma, 1e-4)
+    oracle = SVC(C=cost, gamma=gamma or "scale", tol=1e-6, decision_function_shape="ovo").fit(*data)
     expected = oracle.decision_function(new).reshape(len(new), -1) * (-1 if classes == 2 else 1)
     np.testing.assert_allclose(margins(backend, machine, new), expected, atol=2e-3)
     assert converged
@@ -86,7 +86,7 @@ def test_the_svm_has_libsvms_margins(backend, rows, width, classes, cost, gamma)
 
 
 def test_the_svms_slope_comes_from_consecutive_held_out_thirds(backend):
-    rows, labels, weights = lesson_of(90, 4, 2)
+    rows, labels, weights = rows_of(90, 4, 2)
     held_out = np.zeros(90)
     for third in range(3):
         out = np.isin(range(90), [np.flatnonzero(labels == label).reshape(3, -1)[third] for label in (0, 1)])
@@ -97,7 +97,7 @@ def test_the_svms_slope_comes_from_consecutive_held_out_thirds(backend):
     oracle = linear_model.LogisticRegression(C=1e9, fit_intercept=False, tol=1e-8).fit(
         np.tile(held_out, 2)[:, None], np.repeat([1, 0], 90), np.r_[soft * weights, (1 - soft) * weights]
     )
-    machine, _ = smo.fit(backend, Lesson(rows, labels, weights), 1, 0.3)
+    machine, _ = smo.fit(backend, TrainingRows(rows, labels, weights), 1, 0.3)
     np.testing.assert_allclose(machine.slopes, oracle.coef_[0], rtol=5e-3)
     expected = expit(machine.slopes * margins(backend, machine, rows[:9]))
     np.testing.assert_allclose(margins(backend, machine, rows[:9], True)[:, :1], expected, atol=1e-6)
@@ -114,7 +114,7 @@ def test_pairs_that_agree_give_their_probabilities_back(backend):
 
 def test_the_svm_takes_equal_rows_and_a_class_of_one(backend):
     rows, labels = np.float32([[0], [0], [0], [0], [5]]), np.array([0, 1, 0, 1, 2])
-    machine, converged = smo.fit(backend, Lesson(rows, labels, np.ones(5)), 10, 1.0)
+    machine, converged = smo.fit(backend, TrainingRows(rows, labels, np.ones(5)), 10, 1.0)
     found = margins(backend, machine, rows, True)
     assert converged
     assert found[0, 0] == pytest.approx(found[0, 1], abs=1e-3)
@@ -125,7 +125,7 @@ def test_the_svm_takes_equal_rows_and_a_class_of_one(backend):
 def test_waves_and_short_launches_change_no_bit_and_giving_up_is_told(monkeypatch):
     from nervelane.kernels.ops.smo import cuda
 
-    fit = functools.partial(smo.fit, get_backend("cuda"), lesson_of(70, 5, 3), 1, None)
+    fit = functools.partial(smo.fit, get_backend("cuda"), rows_of(70, 5, 3), 1, None)
     whole, _ = fit()
     monkeypatch.setattr(cuda, "_MOST_WAVE_BYTES", 1)
     monkeypatch.setattr(cuda, "_LAUNCH_STEPS", 7)
@@ -136,9 +136,9 @@ def test_waves_and_short_launches_change_no_bit_and_giving_up_is_told(monkeypatc
 
 def test_the_elm_is_ridge_regression_on_its_units(backend, monkeypatch):
     monkeypatch.setattr(elm, "_CHUNK_VALUES", 37 * 50)
-    rows, labels, weights = lesson_of(120, 6, 3)
+    rows, labels, weights = rows_of(120, 6, 3)
     values = np.c_[np.sin(rows[:, 0]), 5 + rows[:, 1] * rows[:, 2]].astype(float)
-    fitted = elm.fit(backend, Lesson(rows, values, weights), None, 37, 0.3, seed=4)
+    fitted = elm.fit(backend, TrainingRows(rows, values, weights), None, 37, 0.3, seed=4)
     hidden = np.tanh(rows.astype(float) @ fitted.layer.units.T + fitted.layer.offsets)
     ridge = linear_model.Ridge(0.3)
     np.testing.assert_allclose(fitted.weights, ridge.fit(hidden, values, weights).coef_, atol=1e-8)
@@ -151,21 +151,21 @@ def test_the_elm_is_ridge_regression_on_its_units(backend, monkeypatch):
         for run, rest in zip(runs, rests, strict=True)
     ]
     factor = sharpness(np.vstack(held_out), labels[runs.ravel()], weights[runs.ravel()])
-    fitted = elm.fit(backend, Lesson(rows, labels, weights), 3, 37, 0.3, seed=4)
+    fitted = elm.fit(backend, TrainingRows(rows, labels, weights), 3, 37, 0.3, seed=4)
     np.testing.assert_allclose(fitted.weights, factor * ridge.fit(hidden, targets, weights).coef_, atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("classes", "width", "units"), [(2, 32, 9), (35, 5, 32), (None, 40, 70)])
 def test_the_perceptron_takes_scikit_learns_steps(backend, classes, width, units):
-    rows, labels, weights = lesson_of(75, width, classes or 2)
+    rows, labels, weights = rows_of(75, width, classes or 2)
     answers = wanted = labels
     if not classes:
         wanted = rows[:, :3] ** 2 - np.average(rows[:, :3] ** 2, 0, weights)
         wanted /= np.sqrt(np.average(wanted**2, 0, weights))
         answers = 1000 * wanted - 70
     fitted = mlp.fit(
-        backend, Lesson(rows, answers, weights), classes, mlp.Options(units, 3, 20, 0.01, 0.5, 7)
+        backend, TrainingRows(rows, answers, weights), classes, mlp.Options(units, 3, 20, 0.01, 0.5, 7)
     )
     kind = neural_network.MLPClassifier if classes else neural_network.MLPRegressor
     settings = {"alpha": 0.5, "batch_size": 20, "learning_rate_init": 0.01, "max_iter": 3, "random_state": 7}
@@ -178,9 +178,9 @@ def test_the_perceptron_takes_scikit_learns_steps(backend, classes, width, units
 
 
 def test_a_perceptron_that_diverges_says_so(backend):
-    rows, _, weights = lesson_of(20, 3, 2)
+    rows, _, weights = rows_of(20, 3, 2)
     with pytest.raises(DataError, match="Lower the learning rate"):
-        mlp.fit(backend, Lesson(1e30 * rows, rows, weights), None, mlp.Options(4, 3, 10, 1, 0, 0))
+        mlp.fit(backend, TrainingRows(1e30 * rows, rows, weights), None, mlp.Options(4, 3, 10, 1, 0, 0))
 
 
 def test_sharpness_finds_the_true_factor_and_stays_finite():
@@ -194,10 +194,10 @@ def test_sharpness_finds_the_true_factor_and_stays_finite():
 
 
 def test_confidence_is_the_share_of_new_rows_that_are_right():
-    cpu, lesson, new = get_backend("cpu"), lesson_of(900, 4, 3), lesson_of(3000, 4, 3, seed=1)
+    cpu, data, new = get_backend("cpu"), rows_of(900, 4, 3), rows_of(3000, 4, 3, seed=1)
     for found in (
-        margins(cpu, smo.fit(cpu, lesson, 0.3, 0.05)[0], new.rows, True),
-        outputs(cpu, elm.fit(cpu, lesson, 3, 100, 10, 0), "tanh", new.rows, True),
+        margins(cpu, smo.fit(cpu, data, 0.3, 0.05)[0], new.rows, True),
+        outputs(cpu, elm.fit(cpu, data, 3, 100, 10, 0), "tanh", new.rows, True),
     ):
         confidence, right = found.max(axis=1), found.argmax(axis=1) == new.answers
         for third in np.split(np.argsort(confidence), 3):

@@ -19,7 +19,7 @@ from nervelane.pipelines import (
 )
 from nervelane.pipelines.adaptation import comparison
 from nervelane.pipelines.adaptation.alignment import Turn, _best_turn
-from nervelane.pipelines.adaptation.retraining import Refitter
+from nervelane.pipelines.adaptation.retraining import Retrainer
 from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.models import memory
 from nervelane.pipelines.models.file import from_bytes, to_bytes
@@ -124,14 +124,14 @@ def test_an_adapted_model_adapts_again_and_stays_small(monkeypatch):
 def test_the_comparison_shares_no_sample_with_what_its_fit_learns():
     model, seen = grip(), {}
     for repetitions in (1, 2):
-        refitter = Refitter(model, gather_for(model.blueprint, "", [emg(1, repetitions)], 0, 0, "cpu"))
-        refit, predict = refitter.refit, refitter.predict
-        refitter.refit = lambda labels, guards, f=refit: f(
+        retrainer = Retrainer(model, gather_for(model.blueprint, "", [emg(1, repetitions)], 0, 0, "cpu"))
+        refit, predict = retrainer.refit, retrainer.predict
+        retrainer.refit = lambda labels, guards, f=refit: f(
             seen.update(learned=labels >= 0) or labels, guards=guards
         )
-        refitter.predict = lambda learned, among, f=predict: f(learned, seen.update(scored=among) or among)
-        scores = comparison.compare(refitter, refitter.material.labels)
-        (hops,) = refitter.material.signal.hops
+        retrainer.predict = lambda learned, among, f=predict: f(learned, seen.update(scored=among) or among)
+        scores = comparison.compare(retrainer, retrainer.data.labels)
+        (hops,) = retrainer.data.signal.hops
         apart = np.abs(hops[seen["learned"]][:, None] - hops[seen["scored"]]).min()
         assert (apart * 50 >= 200, scores.whole_trials) == (True, repetitions == 2)
 

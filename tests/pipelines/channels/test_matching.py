@@ -1,16 +1,16 @@
 import pytest
 
 from nervelane.pipelines import MismatchError
-from nervelane.pipelines.channels.matching import Input, Offer, match
+from nervelane.pipelines.channels.matching import Input, SignalInfo, match
 from nervelane.pipelines.channels.names import numbered
 
 
 def matched(wanted, offered, *, unit="uV", units="uV", rate_hz=200, recorded=None, signal=None, chosen=False):
     expected = Input(channels=wanted, rate_hz=200, unit=unit, recorded_channels=recorded or len(wanted))
-    offer = Offer(
+    info = SignalInfo(
         'stream "Myo"', offered, [units] * len(offered), rate_hz, signal or range(len(offered)), chosen
     )
-    return match(expected, offer, 'Model "grip"')
+    return match(expected, info, 'Model "grip"')
 
 
 def test_names_match_in_any_order_case_and_padding_among_extras():

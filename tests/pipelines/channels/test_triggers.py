@@ -73,8 +73,8 @@ def test_a_live_stream_is_scaled_and_its_triggers_are_no_signal():
         return len(found) == 2 and found
 
     streams, selector = wait_for(both), Selector(source_id=source_id)
-    offer = describe(SignalInlet(pick(streams, selector, signal=True)), Source(name=name))
-    assert (list(offer.signal), list(offer.units[:2])) == ([0, 1], ["500.0uV", "microvolts"])
+    described = describe(SignalInlet(pick(streams, selector, signal=True)), Source(name=name))
+    assert (list(described.signal), list(described.units[:2])) == ([0, 1], ["500.0uV", "microvolts"])
 
     inlet, texts = MarkerInlet(pick(streams, selector, signal=False)), []
     inlet.open()

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.paradigms import reaction_ms
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines import (
     NervelaneError,
     Pipeline,
@@ -126,7 +126,7 @@ def test_the_fuzzy_map_is_the_centroid_of_its_rules():
 @pytest.mark.parametrize("rows", [200, 5])
 def test_ridge_is_scikit_learns(backend, rows):
     features, stage = table(rows, 8, 2)[0], regressors.Ridge(penalty=0.1)
-    learned = stage.fit(backend, Lesson(features, curves(features, 2), np.ones(rows)), 0)
+    learned = stage.fit(backend, TrainingRows(features, curves(features, 2), np.ones(rows)), 0)
     oracle = make_pipeline(StandardScaler(), Ridge(0.1 * rows)).fit(
         features.astype(float), curves(features, 2)
     )

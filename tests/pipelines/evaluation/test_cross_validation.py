@@ -45,10 +45,10 @@ def test_by_run_it_is_training_without_each_recording_and_evaluating_on_it(backe
 @pytest.mark.parametrize("by", ["repetition", "trial"])
 def test_nothing_that_is_learned_depends_on_a_held_out_sample(by):
     def fitted(recording):
-        material = gather(LEARNS_A_LOT, [recording], backend="cpu")
-        held_out = split(material, by).of_window == 1
-        trials = [material.origins[number][1] for number in np.unique(material.trials[held_out])]
-        return to_bytes(Fitter(material, held_out).model()), trials
+        data = gather(LEARNS_A_LOT, [recording], backend="cpu")
+        held_out = split(data, by).of_window == 1
+        trials = [data.origins[number][1] for number in np.unique(data.trials[held_out])]
+        return to_bytes(Fitter(data, held_out).model()), trials
 
     model, trials = fitted(emg())
     signal = signal_of(emg()).copy()
@@ -58,20 +58,20 @@ def test_nothing_that_is_learned_depends_on_a_held_out_sample(by):
 
 
 def test_by_default_each_fold_holds_a_repetition_of_every_class():
-    material = gather(recipe(), [emg()], backend="cpu")
-    folds = split(material)
+    data = gather(recipe(), [emg()], backend="cpu")
+    folds = split(data)
     assert folds.names == ["repetition 0, 2, 4, 6", "repetition 1, 3, 5, 7"]
-    np.testing.assert_array_equal(folds.of_window, material.repetitions % 2)
+    np.testing.assert_array_equal(folds.of_window, data.repetitions % 2)
 
 
 def test_windows_that_reach_into_a_held_out_trial_are_not_learned_from():
     (first, *others) = emg().trials
     halves = (first._replace(stop=1000), first._replace(start=1000))
-    material = gather(recipe(), [dataclasses.replace(emg(), trials=(*halves, *others))], backend="cpu")
-    ends = 50 * (material.signal.hops[0] + 1)
+    data = gather(recipe(), [dataclasses.replace(emg(), trials=(*halves, *others))], backend="cpu")
+    ends = 50 * (data.signal.hops[0] + 1)
     # The second half's first window ends at 1050, so it reaches back to 850.
-    assert ends[material.clear_of(material.trials == 0)].min() == 1200
-    assert ends[material.clear_of(material.trials == 1) & (ends <= 2000)].max() == 850
+    assert ends[data.clear_of(data.trials == 0)].min() == 1200
+    assert ends[data.clear_of(data.trials == 1) & (ends <= 2000)].max() == 850
 
 
 def test_labels_that_mean_nothing_score_as_chance_though_windows_overlap():
@@ -102,11 +102,11 @@ def test_smote_sees_only_the_training_windows_of_each_fold(monkeypatch):
 
 def test_classify_is_the_models_own_vote(backend):
     plan = recipe(classifiers=[{"stage": "lda", "weight": 3}, {"stage": "logistic"}])
-    material = gather(plan, [noisy(0)], backend=backend.name)
-    model = Fitter(material).model()
-    probabilities = answer(plan, model.learned, Fitter(material).features(), 5, backend)
+    data = gather(plan, [noisy(0)], backend=backend.name)
+    model = Fitter(data).model()
+    probabilities = answer(plan, model.learned, Fitter(data).features(), 5, backend)
     expected = evaluate(model, [noisy(0)], backend=backend.name)
-    assert score(material.labels, probabilities, material.trials).confusion.tolist() == expected.confusion
+    assert score(data.labels, probabilities, data.trials).confusion.tolist() == expected.confusion
 
 
 @pytest.mark.parametrize("class_trials", [[23, 22], [30, 30], [10, 10, 10, 10], [56, 7, 7], [2, 2], [9, 0]])

@@ -59,11 +59,11 @@ def test_cross_validation_by_run_is_scikit_learns(backend, tmp_path):
 
 
 def test_one_recording_is_cut_into_stretches_that_share_no_sample_with_what_is_learned():
-    material = gather(PLAN, [arm()], backend="cpu")
-    folds = split(material)
-    assert folds.of_window.tolist() == (material.samples // 6000).tolist()
+    data = gather(PLAN, [arm()], backend="cpu")
+    folds = split(data)
+    assert folds.of_window.tolist() == (data.samples // 6000).tolist()
     tested = folds.of_window == 2
-    gaps = np.abs(material.samples[material.clear_of(tested), None] - material.samples[tested])
+    gaps = np.abs(data.samples[data.clear_of(tested), None] - data.samples[tested])
     assert gaps.min() == 200
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from nervelane.kernels.backends import get_backend
-from nervelane.kernels.ops.growth import Lesson
+from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.networks import Elm, ElmRegressor, Mlp, MlpRegressor, Svm
 from tests.support.kernels import scores
@@ -37,7 +37,7 @@ def test_a_rare_class_has_an_equal_say_whatever_the_features_scales(stage):
 def test_the_regressors_follow_two_curves(stage):
     sources = np.random.default_rng(0).uniform(-1, 1, (1100, 2))
     rows, values = disguised(sources), np.c_[sources[:, 0] ** 2, 500 + 100 * sources.prod(axis=1)]
-    learned = stage.fit(CPU, Lesson(rows[100:], values[100:], np.ones(1000)), 0)
+    learned = stage.fit(CPU, TrainingRows(rows[100:], values[100:], np.ones(1000)), 0)
     misses = answers(stage, learned, rows[:100], 2) - values[:100]
     assert np.all(np.sqrt(np.mean(misses**2, axis=0)) < 0.2 * values.std(axis=0))
 

@@ -63,8 +63,8 @@ def test_a_jolt_in_a_stretch_that_was_taken_back_widens_no_limit():
 
 def test_no_window_of_a_faulty_rest_is_learned_from(caplog):
     with caplog.at_level(logging.WARNING):
-        material = gather(recipe(), [altered(emg(), spoilt(signal_of(emg()), "flat", slice(4000, 6000)))])
-    ends = material.samples + 1
+        gathered = gather(recipe(), [altered(emg(), spoilt(signal_of(emg()), "flat", slice(4000, 6000)))])
+    ends = gathered.samples + 1
     assert not np.any((ends > 4000) & (ends - 200 < 6000))
     assert len(ends) >= 15 * 37 - 2 * 12
     assert "faulty on EMG1" in caplog.text

@@ -40,8 +40,8 @@ def test_ticks_are_applied_and_a_models_channel_is_not_lost_unasked(browser, ser
 def test_a_dead_electrode_that_the_model_does_without_is_not_good(browser, library, follow, stream):
     labels = labels_of(emg()).astype("U64")
     labels[labels == "fist"] = LONG
-    lesson = altered(emg(), without_emg1(signal_of(emg())), labels=labels)
-    library.upload("seven", train(recipe(), [lesson], backend="cpu"))
+    data = altered(emg(), without_emg1(signal_of(emg())), labels=labels)
+    library.upload("seven", train(recipe(), [data], backend="cpu"))
     follow(model="seven", deadline_ms=2000)
     with Amplifier(stream, change=without_emg1), Console(browser, library, "check/hand", **PHONE) as console:
         electrodes = console.region("Electrodes")
