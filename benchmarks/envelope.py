@@ -7,8 +7,8 @@ import numpy as np
 from scipy.signal import butter, sosfilt
 
 from nervelane.kernels.backends import get_backend
-from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.envelope import BayesianEnvelope
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 RATE_HZ = 1000

@@ -14,9 +14,9 @@ import numpy as np
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.ops.emg_features.plan import NAMES
 from nervelane.pipelines import read_recording
-from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.emg_features import GROUPS, EmgFeatures
 from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 # Only the extractor's file is loaded: the package would import its GUI and its device drivers.

@@ -16,9 +16,9 @@ from benchmarks.peers import Scipy
 from nervelane.kernels.ops import quality
 from nervelane.kernels.ops.growth.cpu import from_scikit_learn
 from nervelane.pipelines.artifacts.components import Components
-from nervelane.pipelines.decoding.quality import default_limits
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.models.quality import default_limits
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.trees import to_learned
 
 SHAPES = {1000: (10, 200), 2048: (20, 400), 30_000: (300, 3000)}

@@ -13,19 +13,20 @@ from nervelane.kernels.ops import quality
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.labelling import label
 from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, only
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.decoding.quality import fit_limits
 from nervelane.pipelines.evaluation.fitness import REMEDY, judge
 from nervelane.pipelines.models import provenance
-from nervelane.pipelines.models.memory import MEMORY_KEY, Snippets
+from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
-from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.levels import class_means, levels_of
+from nervelane.pipelines.training.quality import fit_limits
+from nervelane.pipelines.training.remembering import cut_snippets
 from nervelane.pipelines.training.training_set import TrainingSet, gather_for
 
 _WORRYING_GAIN = 8.0
@@ -235,7 +236,7 @@ def _memory(
     old, classes, snippets = model.learned[MEMORY_KEY], len(model.classes), retrained.snippets
     if is_true:
         new = only(retrainer.data, labels, known)
-        snippets = snippets.joined(Snippets.cut(new, new.signal, snippets.signal.shape[1]), classes)
+        snippets = snippets.joined(cut_snippets(new, new.signal, snippets.signal.shape[1]), classes)
     sources = alignment.turn.sources(len(model.channels))
     levels, seen = old["levels"][:, sources] + alignment.expected - alignment.turned, np.unique(labels[known])
     rows = levels_of(raw.signal)[known]

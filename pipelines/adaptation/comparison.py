@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.adaptation.retraining import Retrainer, trials_of
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.evaluation.scores import balanced_accuracy, confusion_of
-from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.training.training_set import Mask, TrainingSet
 
 _HELD_OUT_PARTS = 3

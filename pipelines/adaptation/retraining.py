@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.adaptation.alignment import Alignment, Classes, Floats
 from nervelane.pipelines.channels.montage import looks_like_eeg
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.models.memory import MEMORY_KEY, Snippets, evenly
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.base import Examples, Learned
+from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter

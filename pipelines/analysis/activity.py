@@ -14,7 +14,7 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.training.blueprint import make_blueprint
 from nervelane.pipelines.training.train import Fitter
 from nervelane.pipelines.training.training_set import TrainingSet, gather_for

@@ -26,7 +26,8 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
-from nervelane.pipelines.stages.base import Examples, Layout
+from nervelane.pipelines.stages.base import Examples
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
 from nervelane.pipelines.training.training_set import TrainingSet, gather

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.artifacts.excerpt import Floats
 from nervelane.pipelines.artifacts.scores import KINDS, Kind
 from nervelane.pipelines.artifacts.sensors import Mask
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.base import Learned, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class Components:
     converged: Mask
 
     @staticmethod
-    def shapes(channels: int) -> "Shapes":
+    def shapes(channels: int) -> Shapes:
         """Of the fields."""
         return {
             "unmixing": (np.float64, ("rank", channels)),
@@ -55,7 +53,7 @@ class Components:
         }
 
     @classmethod
-    def of(cls, arrays: "Learned") -> Self:
+    def of(cls, arrays: Learned) -> Self:
         """The inverse of `arrays`."""
         return cls(**arrays)
 

@@ -1,20 +1,18 @@
 """Which faulty channels are estimated from the others, from hop to hop."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nervelane.kernels.ops.repair import Patch
 from nervelane.pipelines.artifacts.excerpt import Floats
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.base import Learned
+from nervelane.pipelines.common.arrays import Learned
 
 _MOST_SHARE_OF_CHANNELS = 0.25
 
 
-def explained_shares(learned: "Learned", precisions: Floats, columns: Any = slice(None)) -> Floats:
+def explained_shares(learned: Learned, precisions: Floats, columns: Any = slice(None)) -> Floats:
     """How much of these channels' ordinary variance an estimate holds, given its errors' precisions."""
     return np.asarray(1 - 1 / np.maximum(precisions * learned["variances"][columns], 1))
 
@@ -28,7 +26,7 @@ class Repairer:
 
     LEAST_SHARE = 0.7
 
-    def __init__(self, learned: "Learned", patch: Patch) -> None:
+    def __init__(self, learned: Learned, patch: Patch) -> None:
         self._learned, self.patch = learned, patch
         self.restart()
 

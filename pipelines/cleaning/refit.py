@@ -23,7 +23,7 @@ from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.ica import live_ica
+from nervelane.pipelines.recipes.recipe import live_ica
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 
 _LEAST_PIECE_S = 2.0

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import resample
 from nervelane.kernels.ops.quality import MAINS_HZ
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.decoding.quality import QualityCheck
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.recipes.branch import Tap
-from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
+from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.layout import Layout, Tap
 
 _MAINS_WANDER_HZ = 0.2
 _MOST_SETTLE_S = 5.0

@@ -20,8 +20,10 @@ from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.base import Layout, SignalStage
-from nervelane.pipelines.stages.ica import Ica, live_ica
+from nervelane.pipelines.recipes.recipe import live_ica
+from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.ica import Ica
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.repair import Repair
 
 PlainHop: TypeAlias = tuple[int, dict[str, float], str, list[float] | None]

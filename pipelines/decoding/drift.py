@@ -8,7 +8,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.training.levels import log_power
+from nervelane.pipelines.models.quality import log_power
 
 DUE_ABOVE = 0.6
 

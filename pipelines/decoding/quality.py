@@ -1,7 +1,7 @@
-"""Signal quality: limits learned from the training data, and what it means to be outside them."""
+"""The check of signal quality beside each hop, and the faults that it finds."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,25 +10,12 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import quality
 from nervelane.kernels.ops.intake.feeder import Feeder
-from nervelane.pipelines.stages.base import Layout, Learned
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.models.quality import QUIET_MARGIN, span_of
+from nervelane.pipelines.stages.layout import Layout
 
 Problem: TypeAlias = Literal["invalid", "flat", "too_small", "clipped", "mains", "too_large"]
 
-LEAST_CLIPPED_SHARE = 0.1
-SILENT_RATIO = 20.0
-"""A channel this many times quieter than the typical one at its quietest hears nothing."""
-
-_SPAN_S = 0.25
 _MOST_INVALID_SHARE = 0.2
-_NO_LIMIT = 1e30
-_QUIET_MARGIN = 5.0
-_LOUD_MARGIN = 4.0
-_SWING_STEPS = 16
-_LEAST_STILL_S = 0.03
-_LEAST_STILL_SAMPLES = 8
 
 
 class Fault(NamedTuple):
@@ -38,75 +25,6 @@ class Fault(NamedTuple):
     problem: Problem
     matters: bool
     """False for mains that the model's filters remove, and for a channel that it doesn't use."""
-
-
-def span_of(layout: Layout) -> int:
-    """How many samples are judged: the end of the window, so that a long window doesn't hide a fault."""
-    return min(layout.window, max(round(_SPAN_S * layout.rate_hz), layout.hop, 4))
-
-
-def default_limits(channels: int) -> NDArray[np.float32]:
-    """Limits for a signal with no model: only a flat, clipped or swamped channel is outside them."""
-    limits = np.zeros((quality.LIMITS, channels), np.float32)
-    limits[quality.LEVEL] = limits[quality.STILL] = _NO_LIMIT
-    limits[quality.CLIPPED] = LEAST_CLIPPED_SHARE
-    limits[quality.LOW_LEVEL] = np.finfo(np.float32).tiny
-    limits[quality.LEAST_SWING] = _SWING_STEPS
-    return limits
-
-
-def measures_of(signal: "TrainingSignal") -> NDArray[np.float32]:
-    """The quality kernel's, as (wanted windows, MEASURES, channels)."""
-    layout, channels = signal.layout, len(signal.layout.channels)
-    limits = default_limits(channels)
-    limits[quality.LEAST_SWING] = _least_swings(signal)
-
-    def measure(space: Workspace, source: Array, measures: Array) -> Step:
-        flags = space.rows(channels, dtype=np.uint8)
-        return quality.bind(space, span_of(layout), layout.rate_hz, limits, source, measures, flags)
-
-    return signal.per_window(measure, (quality.MEASURES, channels))
-
-
-def _least_swings(signal: "TrainingSignal") -> NDArray[np.float64]:
-    smallest_steps = np.full(len(signal.layout.channels), np.inf)
-    for segment in signal.segments:
-        steps = np.abs(np.diff(segment, axis=0))
-        smallest_steps = np.minimum(smallest_steps, steps.min(axis=0, where=steps > 0, initial=np.inf))
-    return np.where(np.isfinite(smallest_steps), _SWING_STEPS * smallest_steps, 0)
-
-
-def fit_limits(signal: "TrainingSignal", used: NDArray[np.bool_]) -> NDArray[np.float32]:
-    """Limits with a margin around a signal that has no fault. A hard gesture that clipped may clip again."""
-    layout, limits = signal.layout, default_limits(len(used))
-    limits[quality.LEAST_SWING] = _least_swings(signal)
-    measures = measures_of(signal.with_every_window())
-    peaks = np.quantile(measures, 0.999, axis=0)
-    levels = measures[:, quality.LEVEL]
-    # A shifted electrode may see its neighbour's muscle, so no channel is held below the typical one.
-    limits[quality.LEVEL] = _LOUD_MARGIN * np.maximum(peaks[quality.LEVEL], np.median(peaks[quality.LEVEL]))
-    limits[quality.CLIPPED] = 1.5 * peaks[quality.CLIPPED] + LEAST_CLIPPED_SHARE
-    for mains in (quality.MAINS_50, quality.MAINS_60):
-        limits[mains] = np.maximum(3 * peaks[mains], 2 * np.median(levels, axis=0))
-    # A channel that freezes must be caught before it has filled enough of the window to mislead the model.
-    least_still = max(_LEAST_STILL_S * layout.rate_hz, _LEAST_STILL_SAMPLES)
-    limits[quality.STILL] = 3 * np.quantile(measures[:, quality.STILL], 0.995, axis=0) + least_still
-    least = np.maximum(np.quantile(levels, 0.01, axis=0) / _QUIET_MARGIN, limits[quality.LOW_LEVEL])
-    limits[quality.LOW_LEVEL] = least * used
-    return limits
-
-
-def limits_in_force(learned: Learned) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """A model's limits, and which of its channels it uses. The others are fed to it as zeros."""
-    limits = learned["limits"].copy()
-    if (used := learned.get("used")) is None:
-        # Such a file's limits excuse any channel that was often flat, and count only repeats as clipping.
-        excused = limits[quality.LOW_LEVEL] == 0
-        used = ~excused | (limits[quality.LEAST_SWING] > 0)
-        limits[quality.LOW_LEVEL, excused] = np.finfo(np.float32).tiny
-        limits[quality.CLIPPED] += np.clip(limits[quality.CLIPPED] - LEAST_CLIPPED_SHARE, 0, 1)
-    limits[quality.LOW_LEVEL, ~used], limits[quality.STILL, ~used] = 0, _NO_LIMIT
-    return limits, used
 
 
 class QualityCheck:
@@ -179,6 +97,6 @@ class QualityCheck:
 
     def level_over_quiet(self) -> float:
         """The typical channel's level in the latest window, over its quietest in training."""
-        quiet = self._limits[quality.LOW_LEVEL] * _QUIET_MARGIN
+        quiet = self._limits[quality.LOW_LEVEL] * QUIET_MARGIN
         used = quiet > 0
         return float(np.median(self._measures[0, quality.LEVEL, used] / quiet[used])) if used.any() else 1.0

@@ -16,13 +16,14 @@ from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watcher
 from nervelane.pipelines.engine.history import History
-from nervelane.pipelines.engine.markers import Aligner, MarkerFeed, Trigger
-from nervelane.pipelines.engine.settings import LiveSettings, Refit
+from nervelane.pipelines.engine.markers import Aligner, Trigger
+from nervelane.pipelines.engine.settings import LiveSettings, RefitSettings
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.inlet import SignalInlet
+from nervelane.pipelines.lsl.markers import MarkerFeed
 
 _EVENT_S = 0.1
 """How long an event's decision stands, so that a subscriber who takes only the newest message gets it."""
@@ -79,7 +80,7 @@ class Connection:
         self._event_at = 0.0
         self.keep_history(settings.refit)
 
-    def keep_history(self, refit: Refit | None) -> None:
+    def keep_history(self, refit: RefitSettings | None) -> None:
         """Start to keep as much of the signal as these refits need, from the next chunk on."""
         self.history = History(refit.window_s, self.inlet.rate_hz, self.inlet.channels) if refit else None
 

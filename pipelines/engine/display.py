@@ -12,9 +12,10 @@ from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.intake.feeder import Feeder
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.quality import SILENT_RATIO, Fault, QualityCheck, default_limits
+from nervelane.pipelines.decoding.quality import Fault, QualityCheck
 from nervelane.pipelines.engine.history import History
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.models.quality import SILENT_RATIO, default_limits
+from nervelane.pipelines.stages.layout import Layout
 
 _POINTS_PER_S = 100
 _MOST_VALUES_PER_S = 12_800

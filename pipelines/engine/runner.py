@@ -18,12 +18,12 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.engine import source
 from nervelane.pipelines.engine.connection import Connection, Emit
-from nervelane.pipelines.engine.markers import MarkerFeed
 from nervelane.pipelines.engine.settings import LiveSettings
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery, Found, Selector, pick
 from nervelane.pipelines.lsl.inlet import SignalInlet
+from nervelane.pipelines.lsl.markers import MarkerFeed
 
 log = logging.getLogger(__name__)
 

@@ -49,7 +49,7 @@ VIEWS = ("signal", "spectrum", "cleaned")
 """What people can look at, each on a websocket of that name."""
 
 
-class Refit(Settings):
+class RefitSettings(Settings):
     """Fits the model's ICA again, to the recent signal."""
 
     every_s: float | None = Field(60, ge=1, le=86_400)
@@ -68,4 +68,4 @@ class LiveSettings(Settings):
     """The label that means stop."""
     deadline_ms: float = Field(100, ge=10, le=5000)
     """How long after a chunk was due the state becomes `no_signal`."""
-    refit: Refit | None = None
+    refit: RefitSettings | None = None

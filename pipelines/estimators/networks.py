@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.learners import elm
-from nervelane.kernels.ops import mlp, network, smo, svm
+from nervelane.kernels.learners import elm, svc
+from nervelane.kernels.ops import mlp, network, svm
 from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.estimators.base import Classifier, Estimator, Regressor
 from nervelane.pipelines.estimators.trees import Count
@@ -62,7 +62,7 @@ class SVC(_Layered, Classifier):
 
     def _learn(self, data: TrainingRows) -> svm.Machine:
         gamma = None if self.gamma == "scale" else float(self.gamma)
-        machine, converged = smo.fit(self._backend, data, self.C, gamma, self.tol)
+        machine, converged = svc.fit(self._backend, data, self.C, gamma, self.tol)
         if not converged:
             warnings.warn("SVC didn't converge. Lower C, or raise tol.", ConvergenceWarning, stacklevel=3)
         self.n_support_ = np.diff(machine.ends, prepend=0)

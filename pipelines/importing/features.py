@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.ops.trees import Trees
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.errors import ModelError, RecordingError, TrainingError
 from nervelane.pipelines.common.progress import Progress
@@ -31,7 +32,6 @@ from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.expansion import read_npz
 from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.reports.tables import defused
-from nervelane.pipelines.stages.base import Learned
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.trees import to_learned
 from nervelane.pipelines.training.train import Fitter

@@ -19,10 +19,10 @@ from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
-from nervelane.pipelines.engine.markers import MarkerFeed, marker_time
 from nervelane.pipelines.journal import FORMAT_VERSION
 from nervelane.pipelines.journal.file import JournalFile
 from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.markers import MarkerFeed, marker_time
 
 _VERSION = version("nervelane")
 _BATCH_S = 0.25

@@ -11,17 +11,18 @@ from pydantic import Field, model_validator
 
 from nervelane.kernels.ops import quality
 from nervelane.pipelines.channels.matching import Input
+from nervelane.pipelines.common.arrays import Learned, Shapes, check_shapes
 from nervelane.pipelines.common.controls import SPEED, Control, safe_value
 from nervelane.pipelines.common.errors import ModelError, RecipeError
 from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.common.settings import Settings, Text, listed
-from nervelane.pipelines.decoding.quality import limits_in_force
 from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.budget import delay_budget_ms
 from nervelane.pipelines.models.memory import MEMORY_KEY, check_memory, memory_shapes
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
+from nervelane.pipelines.models.quality import limits_in_force
 from nervelane.pipelines.recipes.recipe import SPEED_KEY, Recipe, feature_width, laid_out, lay_out, stages
-from nervelane.pipelines.stages.base import ChannelStage, Learned, Member, Shapes
+from nervelane.pipelines.stages.base import ChannelStage, Member
 
 QUALITY_KEY = "quality"
 """The key of the signal-quality limits, beside the stages' keys."""
@@ -146,21 +147,21 @@ class Model:
             limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
             if "used" in self.learned[QUALITY_KEY]:
                 limits = {**limits, "used": (np.bool_, (len(self.channels),))}
-            _check_shapes(self.learned[QUALITY_KEY], limits)
+            check_shapes(self.learned[QUALITY_KEY], limits)
             if marks := self.learned[what := PROVENANCE_KEY]:
-                _check_shapes(marks, provenance.SHAPES)
+                check_shapes(marks, provenance.SHAPES)
             for key, stage, layout in laid_out(self.recipe, self.layout):
                 what, learned = f"{key} ({stage.stage})", self.learned[key]
                 if isinstance(stage, Member):
-                    _check_shapes(learned, stage.shapes(self.width, self.outputs))
+                    check_shapes(learned, stage.shapes(self.width, self.outputs))
                     stage.check_learned(learned, self.width)
                 elif isinstance(stage, ChannelStage):
-                    _check_shapes(learned, stage.shapes(layout))
+                    check_shapes(learned, stage.shapes(layout))
                     stage.check_learned(learned, layout)
                 if key == SPEED_KEY and len(learned["bias"]) != self.outputs:
                     raise ValueError("it needs an effort for each class")
             if memory := self.learned[what := MEMORY_KEY]:
-                _check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
+                check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
                 check_memory(memory, self.layout)
         except ValueError as error:
             raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
@@ -173,22 +174,3 @@ def checksum(settings: Any, arrays: Mapping[str, NDArray[Any]]) -> str:
         digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
         digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return digest.hexdigest()
-
-
-def _check_shapes(learned: Learned, shapes: Shapes) -> None:
-    if set(learned) != set(shapes):
-        raise ValueError(f"it needs the arrays [{listed(shapes)}], but has [{listed(learned)}]")
-    free: dict[str, int] = {}
-    for name, (dtype, shape) in shapes.items():
-        array = learned[name]
-        sizes = zip(shape, array.shape, strict=False)
-        wanted = tuple(
-            free.setdefault(size, found) if isinstance(size, str) else size for size, found in sizes
-        )
-        if array.dtype != dtype or array.ndim != len(shape) or array.shape != wanted:
-            raise ValueError(
-                f"{name} must be {dtype.__name__} of shape {shape}, "
-                f"but is {array.dtype} of shape {array.shape}"
-            )
-        if array.dtype.kind == "f" and not np.isfinite(array).all():
-            raise ValueError(f"{name} holds a value that is not finite")

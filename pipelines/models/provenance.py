@@ -4,16 +4,13 @@ A mark is the hash of a few samples, with the length of the stretch that they be
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.channels.matching import Input, match
-from nervelane.pipelines.stages.base import Learned, Shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.recordings.recording import Recording, Trial
 
 PROVENANCE_KEY = "provenance"
 """Beside the stages' keys. A model that has no arrays under it doesn't know what it learned from."""
@@ -30,9 +27,7 @@ _STRETCH_S = 1.0
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def mark(
-    expected: Input, recordings: Sequence["Recording"], trials: Iterable[tuple[int, "Trial"]]
-) -> Learned:
+def mark(expected: Input, recordings: Sequence[Recording], trials: Iterable[tuple[int, Trial]]) -> Learned:
     """The arrays for `PROVENANCE_KEY`, of these trials of these runs."""
     size, stretches = max(round(_STRETCH_S * expected.rate_hz), _MARK_SAMPLES), [[] for _ in recordings]  # type: ignore[var-annotated]
     for run, trial in trials:
@@ -61,7 +56,7 @@ def joined(old: Learned, new: Learned) -> Learned:
     return {**old, **{name: np.concatenate([old[name], new[name]]) for name in ("marks", "lengths")}}
 
 
-def known_samples(expected: Input, provenance: Learned, recording: "Recording") -> NDArray[np.bool_]:
+def known_samples(expected: Input, provenance: Learned, recording: Recording) -> NDArray[np.bool_]:
     """(samples,): true for those that the model learned from."""
     known = np.zeros(recording.samples, bool)
     if not provenance or not len(provenance["marks"]):
@@ -76,7 +71,7 @@ def known_samples(expected: Input, provenance: Learned, recording: "Recording") 
     return known
 
 
-def _rows(expected: Input, recording: "Recording") -> Iterator[tuple[int, NDArray[np.uint64]]]:
+def _rows(expected: Input, recording: Recording) -> Iterator[tuple[int, NDArray[np.uint64]]]:
     """For each block, its first sample, and a view with the hashes of the samples that each one begins."""
     columns = match(expected, recording.info).columns
     weights = _stirred(np.arange(1, len(columns) + 1, dtype=np.uint64)) | np.uint64(1)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,21 +12,18 @@ from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import custom, linear
 from nervelane.kernels.ops.custom import PluginError
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.plugins import base
 from nervelane.pipelines.stages.base import (
     ChannelStage,
     Classifier,
     Examples,
     FeatureStage,
-    Layout,
-    Learned,
-    Shapes,
     SignalStage,
     Stage,
 )
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _SHAPES: Shapes = {"parameters": (np.float64, ("parameters",)), "revision": (np.int64, (1,))}
 
@@ -70,7 +67,7 @@ class _PluggedChannels(_Plugged, ChannelStage):
     def shapes(self, layout: Layout) -> Shapes:
         return _SHAPES
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         layout, labels = signal.layout, None if signal.labels is None else np.concatenate(signal.labels)
         windows = [_read_only(window) for window in signal.windows()]
         learned = self._learn(

@@ -2,12 +2,10 @@
 
 import dataclasses
 import fnmatch
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from pydantic import Field
 
-from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import resample
 from nervelane.pipelines.channels.names import key
 from nervelane.pipelines.common import limits
@@ -15,7 +13,7 @@ from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.stages import AnyFeatureStage, AnySignalStage
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.layout import Layout, Tap
 
 LEAST_WINDOW = 4
 
@@ -38,55 +36,24 @@ class Branch(Settings):
     """An adaptive recipe leaves the branch out if it would have more channels than this."""
 
 
-class Tap(NamedTuple):
-    """How a branch takes its signal from the recipe's."""
-
-    outer: Layout
-    layout: Layout
-    columns: list[int]
-
-    @classmethod
-    def of(cls, branch: Branch, outer: Layout) -> "Tap":
-        """Raises `ValueError` if the branch doesn't fit this signal."""
-        columns = _columns(branch, outer.channels)
-        hop = max(round(outer.hop * (branch.resample_hz or outer.rate_hz) / outer.rate_hz), 1)
-        if hop > outer.hop:
-            raise ValueError(f"resample_hz is above the signal's rate of {outer.rate_hz:g} Hz")
-        rate_hz, longest = outer.rate_hz * hop / outer.hop, outer.window * hop // outer.hop
-        window = round(branch.window_ms * rate_hz / 1000) if branch.window_ms else longest
-        if not LEAST_WINDOW <= window <= longest + 1 or resample.reach(outer.hop, hop) > outer.window:
-            raise ValueError(
-                f"its window must be within the recipe's, and {LEAST_WINDOW} samples or more. "
-                f"After resampling, the recipe's must be over {2 * resample.DELAY}"
-            )
-        channels = tuple(outer.channels[column] for column in columns)
-        inner = dataclasses.replace(
-            outer, channels=channels, rate_hz=rate_hz, window=min(window, longest), hop=hop
+def tap_of(branch: Branch, outer: Layout) -> Tap:
+    """Raises `ValueError` if the branch doesn't fit this signal."""
+    columns = _columns(branch, outer.channels)
+    hop = max(round(outer.hop * (branch.resample_hz or outer.rate_hz) / outer.rate_hz), 1)
+    if hop > outer.hop:
+        raise ValueError(f"resample_hz is above the signal's rate of {outer.rate_hz:g} Hz")
+    rate_hz, longest = outer.rate_hz * hop / outer.hop, outer.window * hop // outer.hop
+    window = round(branch.window_ms * rate_hz / 1000) if branch.window_ms else longest
+    if not LEAST_WINDOW <= window <= longest + 1 or resample.reach(outer.hop, hop) > outer.window:
+        raise ValueError(
+            f"its window must be within the recipe's, and {LEAST_WINDOW} samples or more. "
+            f"After resampling, the recipe's must be over {2 * resample.DELAY}"
         )
-        return cls(outer, outer if inner == outer else inner, columns)
-
-    @property
-    def is_copy(self) -> bool:
-        """Whether it has a ring of its own."""
-        return (self.layout.channels, self.layout.hop) != (self.outer.channels, self.outer.hop)
-
-    @property
-    def stretch(self) -> float:
-        """How many of the recipe's samples one of the branch's lasts."""
-        return self.outer.hop / self.layout.hop
-
-    @property
-    def delay(self) -> float:
-        """In the recipe's samples. A disturbance lasts twice as long."""
-        return resample.DELAY * self.stretch if self.stretch > 1 else 0
-
-    def bind(self, space: Workspace, source: Array) -> tuple[list[Step], Workspace, Array]:
-        """The steps, the branch's workspace, and its ring."""
-        if not self.is_copy:
-            return [], space.narrowed(self.layout.window), source
-        inner = space.beside(self.layout.hop, self.layout.window)
-        ring = inner.ring(len(self.columns))
-        return [resample.bind(space, inner, self.columns, source, ring)], inner, ring
+    channels = tuple(outer.channels[column] for column in columns)
+    inner = dataclasses.replace(
+        outer, channels=channels, rate_hz=rate_hz, window=min(window, longest), hop=hop
+    )
+    return Tap(outer, outer if inner == outer else inner, columns)
 
 
 def _columns(branch: Branch, channels: tuple[str, ...]) -> list[int]:

@@ -12,11 +12,13 @@ from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedClassifier
-from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, Tap
+from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, tap_of
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
-from nervelane.pipelines.stages.base import Classifier, FeatureStage, Layout, Member, SignalStage, Stage
+from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
 from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
+from nervelane.pipelines.stages.layout import Layout, Tap
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
@@ -43,7 +45,7 @@ class Path(NamedTuple):
 
     def tap(self, layout: Layout) -> Tap:
         """Its part of the signal, for a layout from `lay_out`."""
-        return Tap.of(self.branch, layout)
+        return tap_of(self.branch, layout)
 
 
 class Recipe(Settings):
@@ -240,7 +242,7 @@ def _in_samples(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layo
 
 def _tap(index: int, branch: Branch, layout: Layout) -> Tap:
     try:
-        return Tap.of(branch, layout)
+        return tap_of(branch, layout)
     except ValueError as error:
         raise RecipeError(f"branches.{index}: {error}.") from None
 
@@ -272,3 +274,11 @@ def adapted(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Recipe:
     except ValueError as error:
         raise RecipeError(f"The recipe doesn't fit this recording: {error}.") from None
     return recipe.model_copy(update={"signal": signal, "branches": tuple(branches), "adaptive": False})
+
+
+def live_ica(recipe: Recipe) -> tuple[str, Ica] | None:
+    """The stage whose components a pipeline lists and refits, with its key: the first of the recipe's own."""
+    found = (
+        (f"signal.{index}", stage) for index, stage in enumerate(recipe.signal) if isinstance(stage, Ica)
+    )
+    return next(found, None)

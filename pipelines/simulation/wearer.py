@@ -8,9 +8,9 @@ from collections import deque
 import numpy as np
 
 from nervelane.pipelines.channels.montage import looks_like_eeg
-from nervelane.pipelines.engine.markers import MarkerFeed
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery, Selector
+from nervelane.pipelines.lsl.markers import MarkerFeed
 from nervelane.pipelines.lsl.player import CHUNK_S, CUES_SUFFIX, CUES_TYPE, open_signal_outlet
 from nervelane.pipelines.simulation.amplifier import Amplifier
 

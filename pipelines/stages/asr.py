@@ -1,7 +1,7 @@
 """Artifact subspace reconstruction, for the bursts that have no fixed map and so escape ICA."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,11 +11,11 @@ from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import bursts, iir
 from nervelane.pipelines.artifacts import baseline
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import SignalStage
 from nervelane.pipelines.stages.filter import check_after_highpass, check_sections
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _UPDATES_PER_WINDOW = 10
 _ADVISED_S = 30.0
@@ -68,7 +68,7 @@ class Asr(SignalStage):
             "quiet_s": (np.float64, (1,)),
         }
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         rate_hz, window = signal.layout.rate_hz, self.timing(signal.layout).window
         sos = baseline.weighting(rate_hz)
         weighted = signal.through(lambda space, source, target: iir.bind(space, sos, source, target))

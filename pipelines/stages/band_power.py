@@ -7,7 +7,9 @@ from pydantic import Field, NonNegativeFloat
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import band_power
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.common.arrays import Learned
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
 
 _MOST_PRODUCTS = 1 << 32
 

@@ -5,9 +5,9 @@ state lives in the workspace.
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,30 +15,11 @@ from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.backends.workspace import Workspace
+from nervelane.kernels.ops.growth import TrainingRows
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.settings import Settings
-
-if TYPE_CHECKING:
-    from nervelane.kernels.ops.growth import TrainingRows
-    from nervelane.pipelines.stages.signal import TrainingSignal
-
-Learned: TypeAlias = Mapping[str, NDArray[Any]]
-
-Shapes: TypeAlias = dict[str, tuple[type[np.generic], tuple[int | str, ...]]]
-"""The type and shape of each learned array. A string is a free size that is the same wherever it is used."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The signal that a stage works on. `window` and `hop` are in samples."""
-
-    channels: tuple[str, ...]
-    rate_hz: float
-    window: int
-    hop: int
-    is_locked: bool = False
-    """Whether only the windows that start at a marker are decided."""
-    trial: int = 0
-    """How long a label without a duration lasts."""
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 
 @dataclass(frozen=True)
@@ -52,12 +33,6 @@ class Examples:
     classes: int
     backend: Backend
     seed: int
-
-
-def check_sizes(learned: Learned, most: float) -> None:
-    """Raise `ValueError` for values so large that the host's sums with them could overflow."""
-    if any(np.abs(array).max(initial=0) > most for array in learned.values() if array.dtype.kind == "f"):
-        raise ValueError("its matrices are implausibly large")
 
 
 class Stage(Settings):
@@ -84,7 +59,7 @@ class ChannelStage(Stage):
         """The arrays that `fit` returns."""
         return {}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         """Learn from the signal as the earlier stages left it."""
         return {}
 
@@ -188,5 +163,5 @@ class Regressor(Member):
     """Its scores are the controls, with 0 and 1 at the ends of each one's range."""
 
     @abstractmethod
-    def fit(self, backend: Backend, data: "TrainingRows", seed: int) -> Learned:
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         """Learn the rows' answers, (windows, controls)."""

@@ -1,6 +1,6 @@
 """Common spatial patterns, of the signal as it comes or of each band of a filter bank."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,13 @@ from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.learners import csp
 from nervelane.kernels.ops import gather
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.limits import MOST_WINDOW_VALUES
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
+from nervelane.pipelines.stages.base import FeatureStage
 from nervelane.pipelines.stages.filter import Filter
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_CLASS_WINDOWS = 1000  # Neighbouring windows overlap, so a sample of them gives the same mean.
 
@@ -40,7 +40,7 @@ class _Patterns(FeatureStage):
         if np.abs(learned["filters"]).max() > 1e20:
             raise ValueError("a filter is too large")
 
-    def _filters(self, signal: "TrainingSignal") -> NDArray[np.float64]:
+    def _filters(self, signal: TrainingSignal) -> NDArray[np.float64]:
         labels, layout, windows = _labels(signal), signal.layout, signal.windows()
         means = np.zeros((labels.max() + 1, len(layout.channels), len(layout.channels)))
         for label, mean in enumerate(means):
@@ -51,7 +51,7 @@ class _Patterns(FeatureStage):
         return csp.fit(means, self.components, self.shrinkage)
 
 
-def _labels(signal: "TrainingSignal") -> NDArray[np.int64]:
+def _labels(signal: TrainingSignal) -> NDArray[np.int64]:
     if signal.labels is None:
         raise TrainingError("CSP learns from classes, and this signal has none. Use tangent_space instead.")
     return np.concatenate(signal.labels)
@@ -71,7 +71,7 @@ class Csp(_Patterns):
     def shapes(self, layout: Layout) -> Shapes:
         return {"filters": (np.float64, (self.components, len(layout.channels)))}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         return {"filters": self._filters(signal)}
 
     def bind(
@@ -118,7 +118,7 @@ class FilterBankCsp(_Patterns):
             "chosen": (np.int32, (self.width(layout),)),
         }
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         sections, filters, information = [], [], []
         for band in self._bands:
             sections.append(band.fit(signal)["sos"])
@@ -166,7 +166,7 @@ class FilterBankCsp(_Patterns):
         return [f"CSP {number} {low:g}-{high:g} Hz" for low, high in self.bands_hz for number in numbers]
 
 
-def _information(signal: "TrainingSignal", filters: NDArray[np.float64]) -> NDArray[np.float64]:
+def _information(signal: TrainingSignal, filters: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each component's mutual information with the class."""
     from sklearn.feature_selection import mutual_info_classif
 

@@ -8,8 +8,10 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import emg_features
 from nervelane.kernels.ops.emg_features.plan import NAMES, Options, Plan
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.settings import did_you_mean, listed
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
 
 _HTD = ("MAV", "ZC", "SSC", "WL")
 _LS4 = ("LS", "MFL", "MSR", "WAMP")

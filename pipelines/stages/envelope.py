@@ -1,7 +1,7 @@
 """The Bayesian envelope."""
 
 import math
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,10 +9,10 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import envelope
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_FIT_WINDOWS = 2000
 _TOP_QUANTILE = 0.99
@@ -42,7 +42,7 @@ class BayesianEnvelope(FeatureStage):
     def shapes(self, layout: Layout) -> Shapes:
         return {"tops": (np.float64, (len(layout.channels),))}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         thinned, (hop, window) = signal.thinned(_MOST_FIT_WINDOWS), (signal.layout.hop, signal.layout.window)
         sizes = [
             np.sqrt(np.mean(np.square(segment[end - window : end], dtype=np.float64), axis=0))

@@ -1,7 +1,7 @@
 """Butterworth high-pass and low-pass filters and notches, as one cascade."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ from pydantic import Field, PositiveFloat, model_validator
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import iir
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _HIGHEST_SHARE_OF_RATE = 0.45
 
@@ -70,7 +70,7 @@ class Filter(SignalStage):
     def shapes(self, layout: Layout) -> Shapes:
         return {"sos": (np.float64, ("sections", 6))}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         # The model keeps the coefficients, so that it doesn't change with SciPy's design.
         from scipy.signal import butter, iirnotch
 

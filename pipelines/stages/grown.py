@@ -8,7 +8,8 @@ from pydantic import Field
 
 from nervelane.kernels.ops.growth import Grown
 from nervelane.kernels.ops.trees import Transform
-from nervelane.pipelines.stages.base import Examples, Learned, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.trees import TreeClassifier, to_learned
 
 Count = Annotated[int, Field(ge=1, le=10_000)]

@@ -7,7 +7,9 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import hudgins
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.common.arrays import Learned
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
 
 
 class Hudgins(FeatureStage):

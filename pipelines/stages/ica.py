@@ -1,6 +1,6 @@
 """Removes eye, heart, muscle and mains artifacts with FastICA. Live, that is one matrix."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
@@ -9,11 +9,10 @@ from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
 from nervelane.pipelines.channels.names import columns_of
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage, check_sizes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.recipes.recipe import Recipe
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
+from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 
 class Ica(Rules, SignalStage):
@@ -31,10 +30,10 @@ class Ica(Rules, SignalStage):
     def shapes(self, layout: Layout) -> Shapes:
         return Components.shapes(len(layout.channels))
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         return self.fit_of(signal).components().arrays
 
-    def fit_of(self, signal: "TrainingSignal") -> Fit:
+    def fit_of(self, signal: TrainingSignal) -> Fit:
         """The signal, ready to be decomposed."""
         excerpt = Excerpt.of_segments(signal.segments, signal.layout.rate_hz)
         return Fit(excerpt, self.sensors(signal.layout.channels), self, signal.backend, signal.seed)
@@ -55,11 +54,3 @@ class Ica(Rules, SignalStage):
         components = Components.of(learned)
         warning = " ".join(components.warnings())
         return components.describe(layout.channels) | ({"warning": warning} if warning else {})
-
-
-def live_ica(recipe: "Recipe") -> tuple[str, Ica] | None:
-    """The stage whose components a pipeline lists and refits, with its key: the first of the recipe's own."""
-    found = (
-        (f"signal.{index}", stage) for index, stage in enumerate(recipe.signal) if isinstance(stage, Ica)
-    )
-    return next(found, None)

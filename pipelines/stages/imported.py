@@ -8,9 +8,11 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.ops import linear, trees
 from nervelane.kernels.ops.growth import TrainingRows
+from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.settings import Text
-from nervelane.pipelines.stages.base import Examples, Layout, Learned, Regressor, Shapes, Stage, check_sizes
+from nervelane.pipelines.stages.base import Examples, Regressor, Stage
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.trees import TreeClassifier, checked, from_learned, tree_shapes
 
 _CANNOT_TRAIN = (

@@ -10,8 +10,9 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.learners import discriminant
 from nervelane.kernels.ops import linear
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples
 from nervelane.pipelines.stages.scaling import spread_of
 
 _MOST_LDA_FEATURES = 5000

@@ -12,7 +12,9 @@ from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.learners.probabilities import sharpness
 from nervelane.kernels.ops import covariance, entries, linear, mdm, network, tangent
-from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage, Layout, Learned, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.tangent_space import TangentSpace
 
 # Neighbouring windows overlap, so a sample of them gives the same mean.

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.ops import neighbors as kernel
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.stages.base import Classifier, Examples, Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples
 from nervelane.pipelines.stages.scaling import spread_of
 
 _MOST_VALUES = 1 << 25

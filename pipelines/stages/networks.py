@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step
-from nervelane.kernels.learners import elm
-from nervelane.kernels.ops import mlp, network, smo, svm
+from nervelane.kernels.learners import elm, svc
+from nervelane.kernels.ops import mlp, network, svm
 from nervelane.kernels.ops.growth import TrainingRows
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
-from nervelane.pipelines.stages.base import Classifier, Examples, Layout, Learned, Member, Regressor, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples, Member, Regressor
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.scaling import spread_of
 
 
@@ -97,7 +99,7 @@ class Svm(_Classifying):
         self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
     ) -> tuple[network.Layer, Learned]:
         gamma = None if self.gamma == "scale" else self.gamma
-        machine, converged = smo.fit(backend, data, self.cost, gamma)
+        machine, converged = svc.fit(backend, data, self.cost, gamma)
         arrays = {name: getattr(machine, name) for name in svm.Machine._fields[1:]}
         return machine.layer, arrays | {"converged": np.array([converged])}
 

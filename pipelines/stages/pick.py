@@ -8,12 +8,14 @@ from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import gather
 from nervelane.pipelines.channels.names import key
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.limits import MOST_FEATURES
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.stages.band_power import BandPower
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.stages.base import FeatureStage
 from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins
+from nervelane.pipelines.stages.layout import Layout
 
 Pickable = Hudgins | EmgFeatures | BandPower
 """Stages that learn nothing. Phasors apart, their row is (kinds, channels), each from one channel alone."""

@@ -9,8 +9,10 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import project
 from nervelane.pipelines.channels.names import columns_of
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.settings import Text
-from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
+from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.layout import Layout
 
 
 class Reference(SignalStage):

@@ -10,7 +10,8 @@ from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.learners import boosting
 from nervelane.kernels.ops import linear, trees
 from nervelane.kernels.ops.growth import Grown, Growth, TrainingRows, grow_forest
-from nervelane.pipelines.stages.base import Learned, Regressor, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import Regressor
 from nervelane.pipelines.stages.grown import Count, Depth
 from nervelane.pipelines.stages.scaling import spread_of
 from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes

@@ -5,7 +5,9 @@ from typing import Literal
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import contrast, hudgins
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned
+from nervelane.pipelines.common.arrays import Learned
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
 
 _KINDS = ("MAV", "WL")
 

@@ -1,7 +1,7 @@
 """Learns how each channel follows from the others, so that a pipeline can go on when one dies."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,11 @@ from nervelane.pipelines.artifacts import baseline
 from nervelane.pipelines.artifacts.estimates import Repairer, explained_shares
 from nervelane.pipelines.artifacts.excerpt import Excerpt
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ
-from nervelane.pipelines.stages.base import Layout, Learned, Shapes, SignalStage, check_sizes
+from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
+from nervelane.pipelines.stages.base import SignalStage
 from nervelane.pipelines.stages.filter import check_after_highpass
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_CHANNELS = 1024
 _MOST_SAMPLES = 1 << 15
@@ -51,7 +51,7 @@ class Repair(SignalStage):
             "window": (np.float32, (layout.window, channels)),
         }
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         # Blinks belong in the fit, since the stages that follow expect them with their whole map.
         excerpt = Excerpt.of_segments(signal.segments, signal.layout.rate_hz).without_bursts()
         rows = excerpt.samples[excerpt.rows(_MOST_SAMPLES)].astype(np.float64)

@@ -1,7 +1,7 @@
 """A cascade that keeps a twitch at rest from becoming a command."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,13 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import boxes, latch, trees
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.limits import MOST_WINDOW_VALUES
-from nervelane.pipelines.stages.base import ChannelStage, Layout, Learned, Shapes
+from nervelane.pipelines.stages.base import ChannelStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
 
 _MOST_SLICES = 4
 _MOST_STAGES = 16
@@ -58,7 +58,7 @@ class RestGate(ChannelStage):
 
     def learn(
         self,
-        signal: "TrainingSignal",
+        signal: TrainingSignal,
         among: NDArray[np.bool_],
         kinds: NDArray[np.int64],
         trials: NDArray[np.int64],

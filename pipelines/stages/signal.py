@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,9 +13,12 @@ from nervelane.kernels.backends import Array, Backend, Step, get_backend, in_ord
 from nervelane.kernels.backends.workspace import Workspace, batch_hops
 from nervelane.kernels.ops.intake.feeder import Feeder
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.recipes.branch import Tap
-from nervelane.pipelines.stages.base import Layout, Learned, SignalStage
+from nervelane.pipelines.stages.layout import Layout, Tap
+
+if TYPE_CHECKING:
+    from nervelane.pipelines.stages.base import SignalStage
 
 Kernel = Callable[[Workspace, Array, Array], Step]
 """Binds a step from a ring to an output buffer."""
@@ -75,7 +78,7 @@ class TrainingSignal:
             )
         return dataclasses.replace(self, layout=layout, segments=results)
 
-    def after(self, stage: SignalStage, learned: Learned) -> Self:
+    def after(self, stage: "SignalStage", learned: Learned) -> Self:
         """The signal after a fitted stage."""
         return self.through(
             lambda space, source, target: stage.bind(space, self.layout, learned, source, target)

@@ -1,6 +1,6 @@
 """How hard the wearer makes each gesture."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,10 +8,10 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import hudgins, linear
-from nervelane.pipelines.stages.base import ChannelStage, Layout, Learned, Shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import ChannelStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _WEAK_QUANTILE, _RELEASE_SHARE = 0.1, 0.3
 
@@ -34,7 +34,7 @@ class Speed(ChannelStage):
             "bias": (np.float64, ("classes",)),
         }
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         channels, labels = len(signal.layout.channels), signal.window_labels()
         amplitudes = signal.per_window(
             lambda space, source, rows: self._bind_amplitudes(space, signal.layout, source, rows),

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,13 +11,13 @@ from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import cca, iir, linear, project
 from nervelane.pipelines.channels.names import key
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.limits import MOST_CLASSES
-from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage, Layout, Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage
 from nervelane.pipelines.stages.filter import check_sections
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _AT_THE_BACK = re.compile(r"(eeg-?)?(p?o[z1-8]|pz|iz)(?!\d).*")
 _MOST_UNCHOSEN = 9
@@ -57,7 +57,7 @@ class Fbcca(FeatureStage):
     def shapes(self, layout: Layout) -> Shapes:
         return {"columns": (np.int32, ("channels",)), "sos": (np.float64, ("bands", 2, 6))}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         from scipy.signal import butter
 
         rate_hz, lowest = signal.layout.rate_hz, min(self.frequencies_hz)

@@ -1,7 +1,7 @@
 """The window's covariance, in the tangent space at the training data's Riemannian mean."""
 
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,10 +9,10 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import covariance, tangent
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 # Neighbouring windows overlap, so a sample of them gives the same mean.
 _MOST_FIT_WINDOWS = 1000
@@ -42,7 +42,7 @@ class TangentSpace(FeatureStage):
     def shapes(self, layout: Layout) -> Shapes:
         return {"whitener": (np.float64, (len(layout.channels),) * 2)}
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         channels = len(signal.layout.channels)
         thinned = signal.thinned(min(_MOST_FIT_WINDOWS, _MOST_FIT_VALUES // channels**2))
         covariances = thinned.per_window(covariance.bind, (channels, channels), np.float64)

@@ -5,7 +5,8 @@ import numpy as np
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.ops import trees as kernel
 from nervelane.kernels.ops.trees import Transform, Trees
-from nervelane.pipelines.stages.base import Classifier, Learned, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.stages.base import Classifier
 
 _LARGEST = np.finfo(np.float32).max
 

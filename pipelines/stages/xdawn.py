@@ -1,7 +1,7 @@
 """How much a window looks like each class's evoked response."""
 
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,11 +9,11 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import covariance, project, tangent
+from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.stages.base import FeatureStage, Layout, Learned, Shapes
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.stages.base import FeatureStage
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 _RANK_TOLERANCE = 1e-7
 _MOST_FIT_WINDOWS = 1000
@@ -53,7 +53,7 @@ class Xdawn(FeatureStage):
             "whitener": (np.float64, (2 * count, 2 * count)),
         }
 
-    def fit(self, signal: "TrainingSignal") -> Learned:
+    def fit(self, signal: TrainingSignal) -> Learned:
         layout, labels = signal.layout, signal.window_labels()
         if len(signal.classes) < self.classes:
             raise TrainingError(

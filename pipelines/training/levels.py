@@ -1,6 +1,6 @@
 """How strong each channel is in each class: the measure that drift and alignment share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,22 +8,11 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import quality
-from nervelane.pipelines.decoding.quality import default_limits, span_of
-
-if TYPE_CHECKING:
-    from nervelane.pipelines.stages.signal import TrainingSignal
-
-_FLOOR_SHARE = 1e-3
-_FLOOR = 1e-18
+from nervelane.pipelines.models.quality import default_limits, log_power, span_of
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 
-def log_power(levels: NDArray[Any]) -> NDArray[np.float64]:
-    """Of the quality kernel's levels, (..., channels). A flat channel lies 30 dB under the mean."""
-    power = np.square(levels, dtype=np.float64)
-    return np.asarray(np.log(power + (_FLOOR_SHARE * power.mean(axis=-1, keepdims=True) + _FLOOR)))
-
-
-def levels_of(signal: "TrainingSignal") -> NDArray[np.float64]:
+def levels_of(signal: TrainingSignal) -> NDArray[np.float64]:
     """(wanted windows, channels): the log power of the steps between samples, which no offset affects."""
     layout, channels = signal.layout, len(signal.layout.channels)
 

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend
 from nervelane.kernels.ops.growth import TrainingRows
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.stages.base import Examples, Learned, Regressor
+from nervelane.pipelines.stages.base import Examples, Regressor
 
 _BATCH_ROWS = 4096
 _LEAST_REGRESSION_WINDOWS = 10

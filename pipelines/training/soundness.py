@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.ops import quality
-from nervelane.pipelines.decoding.quality import LEAST_CLIPPED_SHARE, SILENT_RATIO, measures_of, span_of
+from nervelane.pipelines.models.quality import LEAST_CLIPPED_SHARE, SILENT_RATIO, span_of
 from nervelane.pipelines.recordings.recording import changes
 from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.training.quality import measures_of
 
 _QUIET_SHARE = 0.1
 _AT_EASE_RATIO = 2.0

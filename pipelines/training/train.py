@@ -8,24 +8,20 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.progress import Progress, silent
-from nervelane.pipelines.decoding.quality import fit_limits
-from nervelane.pipelines.models.memory import MEMORY_KEY, remember
+from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.stages.base import (
-    ChannelStage,
-    Examples,
-    FeatureStage,
-    Learned,
-    SignalStage,
-)
+from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.blueprint import needs_no_examples
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
+from nervelane.pipelines.training.quality import fit_limits
+from nervelane.pipelines.training.remembering import remember
 from nervelane.pipelines.training.targets import as_shares
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recordings.recording import Recording, Trial
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.layout import Layout
 
 
 class Segment(NamedTuple):

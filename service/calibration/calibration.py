@@ -5,8 +5,8 @@ import threading
 from typing import Any
 
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.engine.markers import MarkerFeed, marker_time
 from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.markers import MarkerFeed, marker_time
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.service.calibration.cues import CueOutlet
 from nervelane.service.calibration.plan import Plan

@@ -5,9 +5,9 @@ import functools
 import threading
 from typing import Any
 
-from nervelane.pipelines.engine.markers import MarkerFeed
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery
+from nervelane.pipelines.lsl.markers import MarkerFeed
 from nervelane.service.calibration.calibration import Calibration
 from nervelane.service.calibration.cues import CueOutlet
 from nervelane.service.calibration.plan import Plan

@@ -1,4 +1,4 @@
-"""Trains a support vector machine with a Gaussian kernel: C-SVC, one class against one (Fan et al., 2005)."""
+"""Solves the dual problem of a support vector machine, for each pair of classes (Fan et al., 2005)."""
 
 from itertools import combinations
 from typing import NamedTuple
@@ -6,11 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backends import Array, Backend, checked_rows, twin
-from nervelane.kernels.learners.probabilities import sharpness
+from nervelane.kernels.backends import Backend, twin
 from nervelane.kernels.ops.growth import TrainingRows
-from nervelane.kernels.ops.network import Layer
-from nervelane.kernels.ops.svm import Machine
 
 FOLDS = 3
 
@@ -52,40 +49,7 @@ def most_steps(rows: int) -> int:
     return max(100 * rows, 1_000_000)
 
 
-def fit(
-    backend: Backend, data: TrainingRows, cost: float, gamma: float | None, tolerance: float = 1e-3
-) -> tuple[Machine, bool]:
-    """The machine, and whether it converged. `gamma` defaults to 1 / (features × the variance of all values).
-
-    The folds that calibrate it are consecutive parts of each class, since neighbouring windows overlap.
-    """
-    order, counts = np.argsort(data.answers, kind="stable"), np.bincount(data.answers)
-    labels, weights, starts = data.answers[order], data.weights[order], np.r_[0, np.cumsum(counts)]
-    ranks = np.arange(len(labels)) - starts[labels]
-    folds = np.where(counts[labels] > 1, ranks * FOLDS // counts[labels], FOLDS)
-    with backend.batch():
-        rows = checked_rows(backend, data.rows)[backend.upload(order)]
-        gamma = gamma or _scale_gamma(backend, rows)
-        task = Task(TrainingRows(rows, labels, cost * weights), starts, folds, gamma, tolerance)
-        solution: Solution = twin(backend, __name__).solve(task)
-        used = np.asarray(solution.coefficients.any(axis=0))
-        used[0] |= not used.any()
-        layer = Layer.unscaled(
-            backend.download(rows[backend.upload(np.flatnonzero(used))]), np.full(used.sum(), gamma)
-        )
-    slopes = []
-    for one, other, members in task.pairs():
-        tested = members[folds[members] < FOLDS]
-        margins = solution.held_out[task.rivals(one, other, tested)]
-        slopes.append(sharpness(np.c_[margins, 0 * margins], 1 * (labels[tested] == other), weights[tested]))
-    ends = np.cumsum(used)[starts[1:] - 1].astype(np.int32)
-    coefficients = np.ascontiguousarray(solution.coefficients[:, used])
-    return Machine(layer, ends, coefficients, solution.bias, np.array(slopes)), solution.converged
-
-
-def _scale_gamma(backend: Backend, rows: Array) -> float:
-    means, variances = (
-        backend.download(moment(axis=0, dtype=np.float64)) for moment in (rows.mean, rows.var)
-    )
-    total = float(variances.sum() + len(means) * means.var())
-    return 1 / total if total > 1e-30 else 1.0
+def solve(backend: Backend, task: Task) -> Solution:
+    """By sequential minimal optimisation."""
+    solution: Solution = twin(backend, __name__).solve(task)
+    return solution

@@ -10,9 +10,9 @@ from sklearn.svm import SVC
 
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import DataError
-from nervelane.kernels.learners import elm
+from nervelane.kernels.learners import elm, svc
 from nervelane.kernels.learners.probabilities import sharpness
-from nervelane.kernels.ops import mlp, network, smo, svm
+from nervelane.kernels.ops import mlp, network, svm
 from nervelane.kernels.ops.growth import TrainingRows
 
 
@@ -63,7 +63,7 @@ def test_a_feature_that_is_not_finite_gives_no_probability(backend, bad):
     fitted = elm.fit(cpu, data, 3, 1, 1.0, 0)
     features, scores = backend.upload(np.float32([[bad]])), backend.zeros((1, 3), np.float32)
     steps = [network.bind(backend, fitted, name, features, scores, softmax=True) for name in ("relu", "tanh")]
-    for step in [*steps, svm.bind(backend, smo.fit(cpu, data, 1, None)[0], features, scores)]:
+    for step in [*steps, svm.bind(backend, svc.fit(cpu, data, 1, None)[0], features, scores)]:
         scores.fill(0)
         step(1)
         assert np.isnan(backend.download(scores)).all()
@@ -77,7 +77,7 @@ def test_the_svm_has_libsvms_margins(backend, rows, width, classes, cost, gamma)
     data, new = rows_of(rows, width, classes), rows_of(20, width, classes, seed=1).rows
     offsets = np.float32(300 + np.arange(width))
     data, new = data._replace(rows=data.rows + offsets), new + offsets
-    machine, converged = smo.fit(backend, data, cost, gamma, 1e-4)
+    machine, converged = svc.fit(backend, data, cost, gamma, 1e-4)
     oracle = SVC(C=cost, gamma=gamma or "scale", tol=1e-6, decision_function_shape="ovo").fit(*data)
     expected = oracle.decision_function(new).reshape(len(new), -1) * (-1 if classes == 2 else 1)
     np.testing.assert_allclose(margins(backend, machine, new), expected, atol=2e-3)
@@ -97,7 +97,7 @@ def test_the_svms_slope_comes_from_consecutive_held_out_thirds(backend):
     oracle = linear_model.LogisticRegression(C=1e9, fit_intercept=False, tol=1e-8).fit(
         np.tile(held_out, 2)[:, None], np.repeat([1, 0], 90), np.r_[soft * weights, (1 - soft) * weights]
     )
-    machine, _ = smo.fit(backend, TrainingRows(rows, labels, weights), 1, 0.3)
+    machine, _ = svc.fit(backend, TrainingRows(rows, labels, weights), 1, 0.3)
     np.testing.assert_allclose(machine.slopes, oracle.coef_[0], rtol=5e-3)
     expected = expit(machine.slopes * margins(backend, machine, rows[:9]))
     np.testing.assert_allclose(margins(backend, machine, rows[:9], True)[:, :1], expected, atol=1e-6)
@@ -114,7 +114,7 @@ def test_pairs_that_agree_give_their_probabilities_back(backend):
 
 def test_the_svm_takes_equal_rows_and_a_class_of_one(backend):
     rows, labels = np.float32([[0], [0], [0], [0], [5]]), np.array([0, 1, 0, 1, 2])
-    machine, converged = smo.fit(backend, TrainingRows(rows, labels, np.ones(5)), 10, 1.0)
+    machine, converged = svc.fit(backend, TrainingRows(rows, labels, np.ones(5)), 10, 1.0)
     found = margins(backend, machine, rows, True)
     assert converged
     assert found[0, 0] == pytest.approx(found[0, 1], abs=1e-3)
@@ -125,7 +125,7 @@ def test_the_svm_takes_equal_rows_and_a_class_of_one(backend):
 def test_waves_and_short_launches_change_no_bit_and_giving_up_is_told(monkeypatch):
     from nervelane.kernels.ops.smo import cuda
 
-    fit = functools.partial(smo.fit, get_backend("cuda"), rows_of(70, 5, 3), 1, None)
+    fit = functools.partial(svc.fit, get_backend("cuda"), rows_of(70, 5, 3), 1, None)
     whole, _ = fit()
     monkeypatch.setattr(cuda, "_MOST_WAVE_BYTES", 1)
     monkeypatch.setattr(cuda, "_LAUNCH_STEPS", 7)
@@ -196,7 +196,7 @@ def test_sharpness_finds_the_true_factor_and_stays_finite():
 def test_confidence_is_the_share_of_new_rows_that_are_right():
     cpu, data, new = get_backend("cpu"), rows_of(900, 4, 3), rows_of(3000, 4, 3, seed=1)
     for found in (
-        margins(cpu, smo.fit(cpu, data, 0.3, 0.05)[0], new.rows, True),
+        margins(cpu, svc.fit(cpu, data, 0.3, 0.05)[0], new.rows, True),
         outputs(cpu, elm.fit(cpu, data, 3, 100, 10, 0), "tanh", new.rows, True),
     ):
         confidence, right = found.max(axis=1), found.argmax(axis=1) == new.answers

@@ -3,9 +3,9 @@ import pytest
 from pydantic import ValidationError
 
 from nervelane.kernels.ops.emg_features.plan import NAMES
-from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.emg_features import GROUPS, EmgFeatures
 from nervelane.pipelines.stages.hudgins import Hudgins
+from nervelane.pipelines.stages.layout import Layout
 from tests.support.emg_features import by_definition, of_spectrum, of_wavelets
 from tests.support.kernels import noise, per_window, windows
 

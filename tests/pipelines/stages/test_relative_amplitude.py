@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import gmean
 
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.relative_amplitude import RelativeAmplitude
 from tests.support.kernels import CHANNEL_COUNTS, noise, per_window, windows
 

@@ -5,9 +5,9 @@ from scipy.signal import butter, iirnotch, sosfilt
 from nervelane.pipelines import read_recording, train
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg
-from nervelane.pipelines.stages.base import Layout
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.ica import Ica
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.signal import TrainingSignal
 from tests.support.models import altered, eeg, recipe, signal_of

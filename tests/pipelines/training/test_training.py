@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from nervelane.pipelines import MismatchError, Recording, TrainingError, evaluate, train
 from nervelane.pipelines.recordings.recording import Trial, changes
-from nervelane.pipelines.stages.base import Layout
+from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.training.windows import labelled_segments
 from tests.support.models import altered, emg, grip, labels_of, recipe, signal_of
 

@@ -1,0 +1,75 @@
+"""Chooses what a model remembers of its training."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from nervelane.pipelines.common.arrays import Learned
+from nervelane.pipelines.models.memory import (
+    LEAST_PER_CLASS,
+    LEAST_SPREAD,
+    MOST_SCALE,
+    MOST_VALUES,
+    WINDOWS_LONG,
+    Snippets,
+    evenly,
+    per_class,
+)
+from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.training.levels import class_means, levels_of
+from nervelane.pipelines.training.training_set import TrainingSet
+
+_FULL_SCALE = 32767
+
+
+def remember(data: TrainingSet, signal: TrainingSignal, learned: Mapping[str, Learned]) -> Learned:
+    """The arrays for `MEMORY_KEY`, or none if two snippets of each class would be too large."""
+    layout, classes = signal.layout, len(data.blueprint.classes)
+    lead = _lead_samples(data.blueprint.recipe, layout, learned)
+    samples = (math.ceil(lead / layout.hop) + WINDOWS_LONG * -(-layout.window // layout.hop)) * layout.hop
+    if LEAST_PER_CLASS * classes * samples * len(layout.channels) > MOST_VALUES:
+        return {}
+    levels = levels_of(data.signal)
+    means = class_means(levels, data.labels, classes)
+    variance = class_means((levels - means[data.labels]) ** 2, data.labels, classes).mean(axis=0)
+    spread = np.maximum(np.sqrt(variance), LEAST_SPREAD)
+    return {**cut_snippets(data, signal, samples).arrays, "levels": means, "spread": spread}
+
+
+def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Snippets:
+    """From `signal`, which is the data's after its own stages, and spread evenly over each class."""
+    hop, channels = signal.layout.hop, len(signal.layout.channels)
+    segments = np.repeat(np.arange(len(signal.hops)), [len(hops) for hops in signal.hops])
+    stops = (np.concatenate(signal.hops) + 1) * hop
+    reach = -(-signal.layout.window // hop)
+    stride = WINDOWS_LONG * reach
+    found = []
+    for first, count in zip(*np.unique(data.trials, return_index=True, return_counts=True)[1:], strict=True):
+        # From the trial's end back, since people react late and its first quarter is the least sure.
+        for last in range(count - 1, count // 4 - 1, -stride):
+            found.append((first + last, min(last + 1, stride - reach + 1)))
+    lasts, windows = np.array(found).T
+    most = per_class(len(data.blueprint.classes), samples * channels)
+    kept = evenly(data.labels[lasts], most)
+    lasts, cuts = lasts[kept], np.zeros((kept.sum(), samples, channels), np.float32)
+    for cut, last in zip(cuts, lasts, strict=True):
+        piece = signal.segments[segments[last]][: stops[last]][-samples:]
+        cut[samples - len(piece) :], cut[: samples - len(piece)] = piece, piece[0]
+    scales = np.clip(np.abs(cuts).max(axis=1) / _FULL_SCALE, 1e-30, MOST_SCALE)
+    steps = np.rint(cuts / scales[:, None]).clip(-_FULL_SCALE, _FULL_SCALE).astype(np.int16)
+    return Snippets(steps, scales, data.labels[lasts].astype(np.int32), windows[kept].astype(np.int32))
+
+
+def _lead_samples(recipe: recipes.Recipe, layout: Layout, learned: Mapping[str, Learned]) -> float:
+    """What the branches need to forget the snippet before, and the rest gate to fill its history."""
+    lead = max(
+        sum(
+            3 * stage.memory_samples(learned[key]) + stage.reach_samples(layout) for key, stage in path.signal
+        )
+        for path in recipes.paths(recipe)
+    )
+    history = recipe.rest_gate.history_ms * layout.rate_hz / 1000 if recipe.rest_gate else 0
+    return max(lead, history + layout.hop - layout.window)
