@@ -1,6 +1,5 @@
 """A decision, and the message that carries it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -26,7 +25,7 @@ class Decision:
     """The probability of `prediction`."""
     probabilities: dict[str, float] = field(default_factory=dict)
     model_id: str | None = None
-    estimated: Sequence[str] = ()
+    estimated: tuple[str, ...] = ()
     """The model's channels that are faulty, and were estimated from the others."""
     controls: dict[str, float | None] = field(default_factory=dict)
     """Unless the state is `active`, a velocity is 0, and a position is None, which means hold."""

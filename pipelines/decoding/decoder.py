@@ -1,9 +1,10 @@
 """A model on a back end: its buffers, its state, and the program that runs one hop."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import repeat
-from typing import Any, TypeAlias
+from math import isfinite
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,6 +18,8 @@ from nervelane.pipelines.artifacts.estimates import Repairer
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
+from nervelane.pipelines.decoding.decision import Decision
+from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes
@@ -26,10 +29,29 @@ from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.repair import Repair
 
-PlainHop: TypeAlias = tuple[int, dict[str, float], str, list[float] | None]
-"""The sample that a window ends before, its probabilities, its likeliest class, and its efforts."""
-
 _FLOAT32 = np.dtype(np.float32)
+
+
+@dataclass(slots=True)
+class Window:
+    """What the graph found for one window, on its way through the rules."""
+
+    decision: Decision
+    """With the model's answer, and still with the safe label."""
+    sample: int
+    """Its last."""
+    age: int
+    """The samples since the decoder's restart."""
+    candidate: str | None
+    """The class to command. At first it is the prediction."""
+    has_answer: bool
+    """False where the outputs are NaN."""
+    outputs: Sequence[float]
+    efforts: Sequence[float]
+    """Each class's, if the model has a speed."""
+    faults: Sequence[Fault]
+    standing: str | None = None
+    """The command of the hop before."""
 
 
 class Decoder:
@@ -40,7 +62,7 @@ class Decoder:
     """
 
     def __init__(self, model: Model, backend: Backend, *, live: bool) -> None:
-        self.model = model
+        self.model, self.is_live = model, live
         layout, channels = model.layout, len(model.channels)
         self.hop, self.window, self.is_locked = layout.hop, layout.window, layout.is_locked
         # A covariance in float64 takes four times the memory of the features that it becomes.
@@ -48,12 +70,10 @@ class Decoder:
         self.space = Workspace(backend, layout.hop, layout.window, hops)
         self.features = self.space.rows(model.width)
         self.answers, self._pinned_answers = backend.shared((hops, model.outputs), np.float32)
-        self.answer_rows = [row.data for row in self.answers]
-        """The same, to be read without a call into NumPy."""
         self._efforts: NDArray[np.float32] | None = None
-        self.effort_rows: Sequence[Sequence[float] | None] = [None] * hops
-        """Each class's effort, if the model has a speed."""
-        self.numbers = {name: number for number, name in enumerate(model.classes)}
+        self._first_answers: Sequence[float] = self.answers[0].data
+        self._first_efforts: Sequence[float] = ()
+        """Both can be read without a call into NumPy."""
         self.hop_ms = 1000 * layout.hop / layout.rate_hz
         self.quality = chains.quality_check(self.space, model)
         self.fader: Fader | None = None
@@ -116,22 +136,73 @@ class Decoder:
         rows = [self.answers[:count].copy() for b in blocks for _, count in self.feeder.run(b)]
         return np.concatenate([self.answers[:0], *rows])
 
-    def plain_hops(self, hops: int) -> Iterator[PlainHop] | None:
-        """Copies of the latest launch's results, if they are full windows' probabilities with no fault."""
-        stop, answers = self.feeder.done, self.answers[:hops]
-        first = stop - (hops - 1) * self.hop
-        if (
-            not self.model.classes
-            or first < self.window
-            or not self.quality.is_clear(self.feeder, hops, first)
-            or not (self.repairer is None or self.repairer.is_idle)
-            or not answers.max(axis=1).min() > 0  # It may be NaN.
-        ):
-            return None
-        efforts = repeat(None, hops) if self._efforts is None else self._efforts[:hops].tolist()
-        shares = map(dict, map(zip, repeat(self.model.classes), answers.tolist()))
-        best = map(self.model.classes.__getitem__, answers.argmax(axis=1).tolist())
-        return zip(range(first, stop + 1, self.hop), shares, best, efforts, strict=True)
+    def windows(self, hops: int, origin: int, safe_label: str) -> Iterable[Window]:
+        """Wait for a launch of so many hops, and read its full windows. The first sample was `origin`.
+
+        A live decoder's hold until the next launch. Any other's are copies.
+        """
+        model, feeder = self.model, self.feeder
+        if (age := feeder.done) < self.window:
+            feeder.wait()
+            return ()
+        if not self.is_live:
+            feeder.wait()
+            return self._copied_windows(hops, origin, safe_label)
+        # All that doesn't need the results comes first, while the GPU is still at work.
+        sample, outputs = origin + age - 1, self._first_answers
+        decision = Decision(
+            "active", safe_label, sample, None, None, {}, model.id, (), {**model.safe_controls}
+        )
+        window = Window(decision, sample, age, None, True, outputs, self._first_efforts, ())
+        probabilities = decision.probabilities
+        feeder.wait()
+
+        # One plain loop: with cold caches, each further built-in function would cost more than all of it.
+        prediction, confidence, place = None, 0.0, 0
+        for name in model.classes:
+            probability = probabilities[name] = outputs[place]
+            if probability > confidence:
+                prediction, confidence = name, probability
+            place += 1
+        if prediction is None:
+            probabilities.clear()
+            window.has_answer = not place and isfinite(sum(outputs))
+        else:
+            window.candidate = decision.prediction = prediction
+            decision.confidence = confidence
+        window.faults = self.quality.faults(feeder, 0, age)
+        return (window,)
+
+    def _copied_windows(self, hops: int, origin: int, safe_label: str) -> Iterator[Window]:
+        """The same as a live decoder reads, with each step done for all hops at once."""
+        model, feeder = self.model, self.feeder
+        ages = range(feeder.done, self.window - 1, -self.hop)[:hops][::-1]
+        samples = range(origin + ages[0] - 1, origin + feeder.done, self.hop)
+        first = hops - len(ages)
+        answers = self.answers[first:hops]
+        outputs = answers.tolist()
+        answered = np.isfinite(answers).all(axis=1)
+        predictions: list[Any] = [None] * len(ages)
+        confidences: list[Any] = predictions
+        probabilities = map(dict, map(zip, repeat(model.classes), outputs))
+        if model.classes:
+            likely = np.fmax(answers, 0)
+            best = likely.argmax(axis=1)
+            peaks = likely[np.arange(len(best)), best]
+            predictions, confidences = np.array(model.classes, object)[best].tolist(), peaks.tolist()
+            if not (answered := peaks > 0).all():
+                for index in np.flatnonzero(~answered):
+                    predictions[index], confidences[index], outputs[index] = None, None, []
+        faults: Iterable[Sequence[Fault]] = repeat(())
+        if not self.quality.is_clear(feeder, hops, ages[0]):
+            faults = [self.quality.faults(feeder, index, age) for index, age in enumerate(ages, first)]
+        efforts = repeat(()) if self._efforts is None else self._efforts[first:hops].tolist()
+        answer = (samples, predictions, confidences, probabilities)
+        controls = map(dict.copy, repeat(model.safe_controls))
+        decisions = map(
+            Decision, repeat("active"), repeat(safe_label), *answer, repeat(model.id), repeat(()), controls
+        )
+        return map(Window, decisions, samples, ages, predictions, answered.tolist(), outputs, efforts, faults)
 
     def _build(self, raw: Array) -> Step:
         model, space, backend = self.model, self.space, self.space.backend
@@ -147,7 +218,7 @@ class Decoder:
             branches.append(in_order([*taking, *steps]))
         if speed := model.recipe.speed:
             self._efforts, pinned = backend.shared(self.answers.shape, np.float32)
-            self.effort_rows = [row.data for row in self._efforts]
+            self._first_efforts = self._efforts[0].data
             branches.append(
                 speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)
             )

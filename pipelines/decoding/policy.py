@@ -1,7 +1,6 @@
-"""Rejection and the majority vote: when a prediction may become a command."""
+"""The settings of the rules in `rules/`."""
 
-from collections import deque
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -37,47 +36,3 @@ class Policy(Settings):
         if self.hysteresis > self.threshold:
             raise ValueError("hysteresis must not exceed threshold")
         return self
-
-
-class Vote:
-    """The latest hops' predictions. A rejected or missing one counts against every class."""
-
-    def __init__(self, policy: Policy) -> None:
-        self._threshold, self._hysteresis = policy.threshold, policy.hysteresis
-        self._needed = policy.vote // 2 + 1
-        self._recent: deque[str | None] = deque(maxlen=policy.vote)
-        self.clear()
-
-    def clear(self) -> None:
-        """Forget all hops."""
-        self._recent.clear()
-        self._winner: str | None = None
-        self.streak = 0
-        """For how many hops before the latest its winner has won."""
-
-    def cast(self, prediction: str, confidence: float, standing: str | None, wary: bool) -> str | None:
-        """The class that wins this hop, or None to reject.
-
-        `standing` is the command of the hop before. `wary` halves the doubt that is allowed.
-        """
-        recent, winner = self._recent, None
-        least = self._threshold - self._hysteresis if prediction == standing else self._threshold
-        if confidence < ((1 + least) / 2 if wary else least):
-            recent.append(None)
-        else:
-            recent.append(prediction)
-            if recent.count(prediction) >= self._needed:
-                winner = prediction
-            else:
-                winner = next((other for other in set(recent) if recent.count(other) >= self._needed), None)
-        self._winner, self.streak = winner, self.streak + 1 if winner == self._winner else 0
-        return winner
-
-    def snapshot(self) -> list[Any]:
-        """As JSON values."""
-        return [list(self._recent), self._winner, self.streak]
-
-    def restore(self, snapshot: list[Any]) -> None:
-        """Go on from a snapshot."""
-        self._recent.extend(snapshot[0])
-        self._winner, self.streak = snapshot[1:]

@@ -43,10 +43,15 @@ def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> I
     """Push these samples into a fresh pipeline. For a model of epochs, each trial's start is a marker."""
     events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.is_locked else ()
     position, size = start, _block_samples(pipeline.decoder, recording)
-    for event in [*events, None]:
-        until = stop if event is None else event.start
-        firsts = range(position, until, size)
-        yield from pipeline.play(recording.read(first, min(first + size, until)) for first in firsts)
-        if event is not None:
-            pipeline.mark(event.start - start, event.label)
-        position = until
+    try:
+        for event in [*events, None]:
+            until = stop if event is None else event.start
+            for first in range(position, until, size):
+                yield from pipeline.push(recording.read(first, min(first + size, until)))
+            if event is not None:
+                pipeline.mark(event.start - start, event.label)
+            position = until
+    except RecordingError:  # The file is damaged from here on.
+        yield from pipeline.flush()
+        raise
+    yield from pipeline.flush()

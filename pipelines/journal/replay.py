@@ -22,6 +22,7 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.journal import BLOBS, DECISIONS, FORMAT_VERSION, JOURNAL
+from nervelane.pipelines.journal.migration import migrated
 from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 
@@ -80,7 +81,7 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
             "To run a model on it, use `nervelane predict`."
         )
     begin = entries[0]
-    if begin["format_version"] != FORMAT_VERSION:
+    if begin["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise RecordingError(f"{path.name} has format version {begin['format_version']}. Upgrade Nervelane.")
     backend = _choose_backend(backend_name, begin["backend"])
     found = Replay(begin["backend"], begin["version"], backend.name)
@@ -92,7 +93,7 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
             overruled[stream, entry["message"]["sample"]] = entry["message"]
 
     # A file that was cut off may have more signal than decisions, and never less.
-    replayed = _Player(streams, own[BLOBS], backend).decisions(entries)
+    replayed = _Player(streams, own[BLOBS], backend).decisions(migrated(entries))
     for time_s, text in _texts(own[DECISIONS]):
         recorded, decision = json.loads(text), next(replayed, None)
         found.hops += 1

@@ -1,1 +1,15 @@
-"""Rules."""
+"""The policy's rules: when a model's answer becomes a command. A new one is a file here, and a place in the list."""
+
+from nervelane.pipelines.decoding.rules.armed import Armed
+from nervelane.pipelines.decoding.rules.base import Rule
+from nervelane.pipelines.decoding.rules.confident import Confident
+from nervelane.pipelines.decoding.rules.cued import Cued
+from nervelane.pipelines.decoding.rules.dwell import Dwell
+from nervelane.pipelines.decoding.rules.shaping import Estimates, Speed
+from nervelane.pipelines.decoding.rules.sound import Sound
+from nervelane.pipelines.decoding.rules.timely import Timely
+from nervelane.pipelines.decoding.rules.vote import Vote
+from nervelane.pipelines.decoding.rules.warm import Warm
+
+RULES: tuple[type[Rule], ...] = (Armed, Timely, Sound, Warm, Cued, Confident, Vote, Dwell, Speed, Estimates)
+"""In order of precedence: the first that objects to a window gives its state."""

@@ -3,8 +3,53 @@
 from collections.abc import Sequence
 
 from nervelane.pipelines.common.controls import SPEED, Control, Values
+from nervelane.pipelines.decoding.decision import State
+from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
+
+
+class Speed(Rule):
+    """Gives a gesture its speed, and ends it with its effort, some time before it leaves the window."""
+
+    remembers = ("latest",)
+
+    def prepare(self, policy: Policy, decoder: Decoder) -> bool:
+        model, self._policy, self._hop_ms = decoder.model, policy, decoder.hop_ms
+        self._numbers = {name: number for number, name in enumerate(model.classes) if name != model.rest}
+        return model.recipe.speed is not None
+
+    def clear(self) -> None:
+        self.latest: Values = {}
+
+    def judge(self, window: Window) -> State | None:
+        if (gesture := window.candidate) not in self._numbers:
+            return None
+        if not (effort := window.efforts[self._numbers[gesture]]) > 0:
+            return "rejected"
+        decision, before = window.decision, self.latest if gesture == window.standing else {}
+        sureness = decision.probabilities[gesture]
+        decision.controls = self.latest = speed(self._policy, effort, sureness, before, self._hop_ms)
+        return None
+
+
+class Estimates(Rule):
+    """Makes a regression's outputs its controls."""
+
+    remembers = ("latest",)
+
+    def prepare(self, policy: Policy, decoder: Decoder) -> bool:
+        self._policy, self._controls, self._hop_ms = policy, decoder.model.controls, decoder.hop_ms
+        return not decoder.model.classes
+
+    def clear(self) -> None:
+        self.latest: Values = {}
+
+    def judge(self, window: Window) -> State | None:
+        self.latest = estimates(self._policy, self._controls, window.outputs, self.latest, self._hop_ms)
+        window.decision.controls = self.latest
+        return None
 
 
 def speed(policy: Policy, effort: float, confidence: float, before: Values, hop_ms: float) -> Values:

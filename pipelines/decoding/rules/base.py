@@ -1,0 +1,47 @@
+"""What a rule is."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from nervelane.pipelines.decoding.decision import State
+from nervelane.pipelines.decoding.decoder import Decoder, Window
+from nervelane.pipelines.decoding.policy import Policy
+
+
+class Rule(ABC):
+    """One reason why a window may not be a command. It hears of every window, by `judge` or by `overruled`."""
+
+    remembers: ClassVar[tuple[str, ...]] = ()
+    """The attributes that later decisions depend on. They hold JSON values, and live recordings name them."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def prepare(self, policy: Policy, decoder: Decoder) -> bool:
+        """Take the policy and the model that hold from now on. False if there is nothing to do under them."""
+        return True
+
+    @abstractmethod
+    def judge(self, window: Window) -> State | None:
+        """The state that the window must have, or None to let it pass."""
+
+    def overruled(self, window: Window, state: State) -> None:
+        """An earlier rule has given the window this state."""
+        self.clear()
+
+    def clear(self) -> None:  # noqa: B027
+        """Make the next command rest on windows from now on alone."""
+
+    def restart(self) -> None:
+        """The signal starts afresh, as after a gap."""
+        self.clear()
+
+    def snapshot(self) -> dict[str, Any]:
+        """What it remembers."""
+        return {name: copy.deepcopy(getattr(self, name)) for name in self.remembers}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go on from a snapshot."""
+        for name in self.remembers:
+            setattr(self, name, snapshot[name])

@@ -1,0 +1,32 @@
+"""The command is the class that more than half of the latest hops predicted."""
+
+from nervelane.pipelines.decoding.decision import State
+from nervelane.pipelines.decoding.decoder import Decoder, Window
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.base import Rule
+
+
+class Vote(Rule):
+    """A hop that an earlier rule rejected counts against every class. Each event stands alone."""
+
+    remembers = ("recent",)
+
+    def prepare(self, policy: Policy, decoder: Decoder) -> bool:
+        self._hops, self._needed = policy.vote, policy.vote // 2 + 1
+        return policy.vote > 1 and bool(decoder.model.classes) and not decoder.is_locked
+
+    def clear(self) -> None:
+        self.recent: list[str | None] = []
+
+    def judge(self, window: Window) -> State | None:
+        recent, needed = self.recent, self._needed
+        recent.append(window.candidate)
+        if len(recent) > self._hops:
+            del recent[0]
+        if recent.count(window.candidate) >= needed:
+            return None
+        window.candidate = next((other for other in set(recent) if recent.count(other) >= needed), None)
+        return "rejected" if window.candidate is None else None
+
+    def overruled(self, window: Window, state: State) -> None:
+        self.recent = [*self.recent, None][-self._hops :] if state == "rejected" else []
