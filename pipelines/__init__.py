@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        # `from nervelane.pipelines import limits` asks here before it looks for the submodule.
+        # `from nervelane.pipelines import common` asks here before it looks for the submodule.
         if name == "__all__" or (name[:1].isalpha() and not importlib.util.find_spec(f"{__name__}.{name}")):
             public = importlib.import_module(f"{__name__}.public")
             globals().update({each: getattr(public, each) for each in ("__all__", *public.__all__)})

@@ -1,8 +1,7 @@
 """How far the live signal has moved from what the model learned on."""
 
-from typing import Any
-
 import numpy as np
+from typing_extensions import TypedDict
 
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
@@ -17,6 +16,15 @@ _LEAST_LOOKS = 8
 _HALF_SAY_LOOKS = 10
 _LEAST_CLASSES = 2
 _LEAST_LOOKS_IN_ALL = 80
+
+
+class DriftStatus(TypedDict):
+    """How far the signal has moved."""
+
+    score: float | None
+    """In deviations of a window's level. Null until there is enough to go on."""
+    due: bool
+    """Whether it is time to recalibrate."""
 
 
 class Drift:
@@ -50,8 +58,8 @@ class Drift:
             self._looks[number] += 1
             self._sums[number] += levels
 
-    def describe(self) -> dict[str, Any]:
-        """The `score` is in deviations of a window's level, and None until there is enough to go on."""
+    def describe(self) -> DriftStatus:
+        """Of the latest minutes."""
         seen = self._looks >= _LEAST_LOOKS
         if self._model is None or seen.sum() < _LEAST_CLASSES or self._looks.sum() < _LEAST_LOOKS_IN_ALL:
             return {"score": None, "due": False}

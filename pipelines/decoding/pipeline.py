@@ -1,4 +1,4 @@
-"""Samples in, decisions out: a decoder under the policy's rules. The engine and `predict` both run this class."""
+"""Samples in, decisions out: a decoder under the policy's rules, for the engine and `predict` alike."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -60,6 +60,13 @@ class Pipeline:
         self._policy, self._safe_label = policy, safe_label
         self._rules: dict[type[Rule], Any] = {kind: kind() for kind in RULES}
         self._ahead: Iterable[Window] = ()
+        self.faults: Sequence[Fault] = ()
+        """Those of the latest window."""
+        self.between: State = "warming_up"
+        """For a model of epochs, the state since its last event."""
+        self._origin = 0
+        self._successor_origin: int | None = None
+        self._standing: str | None = None
         self.reset()
 
     def rule(self, kind: type[_Rule]) -> _Rule:
@@ -185,7 +192,7 @@ class Pipeline:
         return decisions
 
     def flush(self) -> list[Decision]:
-        """With a decoder that isn't live, `push` keeps its last launch's decisions for the next call, or this."""
+        """The decisions of the last launch, which `push` keeps back if the decoder isn't live."""
         decisions: list[Decision] = []
         windows, self._ahead = self._ahead, ()
         self._decide(windows, decisions)
@@ -239,13 +246,8 @@ class Pipeline:
     def _restart(self) -> None:
         self.decoder, self.successor = self.successor or self.decoder, None
         self.decoder.restart()
-        self.faults: Sequence[Fault] = ()
-        """Those of the latest window."""
-        self.between: State = "warming_up"
-        """For a model of epochs, the state since its last event."""
-        self._origin = self.received
-        self._successor_origin: int | None = None
-        self._standing: str | None = None
+        self.faults, self.between = (), "warming_up"
+        self._origin, self._successor_origin, self._standing = self.received, None, None
         for rule in self._rules.values():
             rule.restart()
         self._prepare()

@@ -1,5 +1,6 @@
 """One pipeline on one open stream: each chunk's way from the inlet to the events that the service gets."""
 
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Collection
 from typing import Any
@@ -12,12 +13,14 @@ from nervelane.kernels.backends import Backend
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Route, SignalInfo
 from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.decoding.decision import Decision, State
 from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watcher
 from nervelane.pipelines.engine.history import History
 from nervelane.pipelines.engine.markers import Aligner, Trigger
-from nervelane.pipelines.engine.settings import LiveSettings, RefitSettings
+from nervelane.pipelines.engine.settings import LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming
 from nervelane.pipelines.journal.recorder import Recorder
@@ -28,9 +31,9 @@ from nervelane.pipelines.lsl.markers import MarkerFeed
 _EVENT_S = 0.1
 """How long an event's decision stands, so that a subscriber who takes only the newest message gets it."""
 
-Emit = Callable[[str, dict[str, Any]], None]
-"""Sends an event's name and fields to the service."""
+Emit = Callable[[protocol.RunnerEvent], None]
 
+_PULL_S = 0.05
 _FIRST_BURST_S = 1.0
 _LEVEL_EVERY_S = 0.25
 _LEVELS_KEPT = 80
@@ -58,9 +61,11 @@ class Connection:
         self._tick_s = settings.deadline_ms / 10_000
         self._reported_at = self._level_at = float("-inf")
         self.received = 0
+        self.busy_since: float | None = None
+        """When the chunk that is being decoded arrived."""
         self.recorder: Recorder | None = None
         self._levels: deque[float] = deque(maxlen=_LEVELS_KEPT)
-        self.drift = Drift()
+        self._drift = Drift()
         self._aligner = Aligner()
         trigger = settings.markers and settings.markers.channel
         self._trigger = (
@@ -84,10 +89,24 @@ class Connection:
         """Start to keep as much of the signal as these refits need, from the next chunk on."""
         self.history = History(refit.window_s, self.inlet.rate_hz, self.inlet.channels) if refit else None
 
-    def take(
-        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, *, shown: Collection[str]
+    def advance(self, lock: threading.Lock, shown: Collection[View]) -> float | None:
+        """Pull a chunk, decode it and report. Returns when it arrived, or None if none came for a moment.
+
+        `shown` has the views that someone is looking at.
+        """
+        samples, stamps = self.inlet.pull(_PULL_S)
+        if not len(stamps):
+            return None
+        arrived = library.now()
+        with lock:
+            self.busy_since = arrived
+            self._take(samples, stamps, arrived, shown)
+            self.busy_since = None
+        return arrived
+
+    def _take(
+        self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, shown: Collection[View]
     ) -> None:
-        """Decode a chunk, and report. `shown` has the views that someone is looking at."""
         timing, pipeline, first = self.timing, self._pipeline, self.received
         self.received += len(stamps)
         correction = self.inlet.correction(arrived)
@@ -127,11 +146,11 @@ class Connection:
         if pipeline is not None and hops and arrived - self._level_at >= _LEVEL_EVERY_S:
             self._level_at = arrived
             self._levels.append(pipeline.decoder.quality.level_over_quiet())
-            self.drift.look(pipeline, hops[-1][0])
+            self._drift.look(pipeline, hops[-1][0])
         if shown:
             self._show(shown, first, samples, len(hops))
 
-    def _show(self, shown: Collection[str], first: int, samples: NDArray[Any], hops: int) -> None:
+    def _show(self, shown: Collection[View], first: int, samples: NDArray[Any], hops: int) -> None:
         decoder = self._pipeline.decoder if self._pipeline else None
         if "cleaned" in shown and hops and decoder and decoder.before_and_after is not None:
             if self._comparer is None or self._comparer.decoder is not decoder:
@@ -140,13 +159,12 @@ class Connection:
                 self._send_frame("cleaned", frame)
         if "signal" in shown and (frame := self._thinner.add(first, samples)) is not None:
             about = {"channels": self.shown, "unit": self._unit, "rate": self.inlet.rate_hz}
-            self._send_frame("signal", {**about, **frame, "faults": self.faults()})
+            self._send_frame("signal", {**about, **frame, "faults": self._faults()})
         if "spectrum" in shown and (frame := self._analyser.add(first, samples)) is not None:
             self._send_frame("spectrum", {"unit": self._unit, **frame})
 
-    def _send_frame(self, view: str, frame: dict[str, Any]) -> None:
-        # As text, so that the service, which also sends the decisions, needn't parse and encode its numbers.
-        self._emit("frame", {"view": view, "text": to_json(frame, inf_nan_mode="null").decode()})
+    def _send_frame(self, view: View, frame: dict[str, Any]) -> None:
+        self._emit(protocol.Frame(view, to_json(frame, inf_nan_mode="null").decode()))
 
     def record_to(self, recorder: Recorder) -> None:
         """Record from the next chunk on, with the channels as the pipeline understands them."""
@@ -158,7 +176,20 @@ class Connection:
         recorder.add_stream(summary, list(zip(info.channels, kinds, info.units, strict=True)), self.received)
         self.recorder = recorder
 
-    def faults(self) -> list[dict[str, Any]]:
+    def status(self) -> protocol.RunnerStatus:
+        """All but the problem and the counts."""
+        stream: protocol.OpenStream = {
+            **self.inlet.found.summary,
+            "labels": list(self.info.channels),
+            "signal_labels": list(self.shown),
+            "measured_rate": self.timing.measured_rate_hz,
+            "chunk_period_ms": 1000 * self.timing.period_s,
+        }
+        return protocol.RunnerStatus(
+            None, self._warnings(), {}, stream, self._faults(), self._estimated(), self._drift.describe()
+        )
+
+    def _faults(self) -> list[protocol.ChannelFault]:
         """The channels that are faulty now, whether the model uses them or not."""
         pipeline, signal, unchecked = self._pipeline, self.info.signal, self._unchecked_columns()
         found = [
@@ -181,17 +212,17 @@ class Connection:
             self._unchecked = (route, set(self.info.signal).difference(used))
         return self._unchecked[1]
 
-    def estimated(self) -> list[str]:
+    def _estimated(self) -> list[str]:
         """The channels that are estimated from the others now."""
         decoder = self._pipeline.decoder if self._pipeline else None
         if decoder is None or decoder.repairer is None:
             return []
         return [self.info.channels[decoder.routing.columns[column]] for column in decoder.repairer.columns]
 
-    def warnings(self) -> list[str]:
+    def _warnings(self) -> list[str]:
         """What deserves a look, though decisions go on."""
         found = self.timing.warnings()
-        if estimated := self.estimated():
+        if estimated := self._estimated():
             found.append(f"Estimated from the other channels: {listed(estimated)}. Mend the electrodes.")
         # Rest at ten times its size looks like a gesture, so no single window gives it away.
         if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
@@ -213,23 +244,19 @@ class Connection:
         self._counts["markers"] += len(markers)
         return markers
 
-    def _report(self, hops: list[Any], arrived: float, *, late: bool, restarted: bool) -> None:
+    def _report(
+        self, hops: list[tuple[Decision, float]], arrived: float, *, late: bool, restarted: bool
+    ) -> None:
         timing, pipeline = self.timing, self._pipeline
         self._reported_at = arrived
         # Reports are thinned, so the signal counts as alive until a report after the next one is due.
         patience_s = timing.allowance_s + self._tick_s
+        waiting: State
         hop_s, waiting = (0.0, "idle") if pipeline is None else (pipeline.decoder.hop_ms / 1000, "warming_up")
         if pipeline is not None and pipeline.decoder.model.layout.is_locked:
             hop_s, waiting = _EVENT_S, pipeline.between
             self._event_at = arrived if hops else self._event_at
             restarted |= waiting != "idle" or arrived - self._event_at >= _EVENT_S
-        report = {
-            "hops": hops,
-            "arrived": arrived,
-            "decided": library.now(),
-            "alive_until": arrived + (patience_s if timing.knows_period else _FIRST_BURST_S),
-            "decision_until": arrived + hop_s + patience_s,
-            "ended": restarted,
-            "waiting": "no_signal" if late else waiting,
-        }
-        self._emit("report", report)
+        alive_until = arrived + (patience_s if timing.knows_period else _FIRST_BURST_S)
+        times = (arrived, library.now(), alive_until, arrived + hop_s + patience_s)
+        self._emit(protocol.Report(hops, *times, restarted, "no_signal" if late else waiting))

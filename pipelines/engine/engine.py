@@ -1,5 +1,6 @@
 """The engine: the pipelines of one GPU, and the commands that the service sends for them."""
 
+import functools
 import gc
 import logging
 import os
@@ -8,19 +9,18 @@ import threading
 import time
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any
+from typing import Any, assert_never
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nervelane.kernels.backends import Backend, get_backend, load_live_kernels
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.engine.protocol import ParentLink
+from nervelane.pipelines.engine import protocol
+from nervelane.pipelines.engine.protocol import ServiceLink
 from nervelane.pipelines.engine.runner import Runner
-from nervelane.pipelines.engine.settings import LiveSettings
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import Discovery, Selector
+from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.models.file import load_model
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _STUCK_PULSES = 20
 _FAULT_EXIT = 70
 
 
-def run(link: ParentLink, backend_name: str) -> None:
+def run(link: ServiceLink, backend_name: str) -> None:
     """Be the engine until the service closes the link."""
     try:
         library.pylsl()
@@ -38,7 +38,7 @@ def run(link: ParentLink, backend_name: str) -> None:
         discovery.search_early()  # It takes as long as loading the kernels does.
         backend = get_backend(backend_name)
     except NervelaneError as error:
-        link.send({"event": "failed", "problem": str(error)})
+        link.send(0, protocol.CannotStart(str(error)))
         return
     load_live_kernels(backend)
     # A pool of BLAS threads would spin between hops, and a long switch interval would delay them.
@@ -48,103 +48,86 @@ def run(link: ParentLink, backend_name: str) -> None:
     Engine(link, backend, discovery).serve()
 
 
-def _cleaning(command: dict[str, Any]) -> dict[str, Any] | None:
-    """The arguments of `Pipeline.clean`, made into arrays before any hop has to wait for that."""
-    found = command["cleaning"]
-    return found and {**found, "maps": np.array(found["maps"]), "rows": np.array(found["rows"])}
-
-
 class Engine:
-    """Each command names a runner by its `key`, which is new for every start of a pipeline."""
+    """Holds the runners, by their keys."""
 
-    def __init__(self, link: ParentLink, backend: Backend, discovery: Discovery) -> None:
+    def __init__(self, link: ServiceLink, backend: Backend, discovery: Discovery) -> None:
         self._link, self._backend, self._discovery = link, backend, discovery
         self._runners: dict[int, Runner] = {}
 
     def serve(self) -> None:
         """Carry out commands, one at a time."""
         threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
-        self._link.send({"event": "ready", "backend": self._backend.name})
+        self._link.send(0, protocol.Ready(self._backend.name))
         while True:
-            self._carry_out(self._link.receive()[0])
+            self._answer(*self._link.receive())
 
-    def _carry_out(self, command: dict[str, Any]) -> None:
-        def reply(**fields: Any) -> None:
-            self._link.send({"event": "reply", "id": command["id"], **fields})
+    def _answer(self, number: int, key: int, command: protocol.AnyCommand) -> None:
+        reply = functools.partial(self._link.send, number)
 
-        def reply_when_done(done: "Future[Any]") -> None:
-            reply(**({"failed": str(done.exception())} if done.exception() else {"result": done.result()}))
+        def reply_when_done(done: Future[Any]) -> None:
+            reply(
+                protocol.Failed(str(error)) if (error := done.exception()) else protocol.Done(done.result())
+            )
 
         try:
-            result = getattr(self, f"_do_{command['do']}")(command)
+            result = self._carry_out(key, command)
         except NervelaneError as error:
-            reply(refused=str(error))
+            reply(protocol.Refused(str(error)))
         except Exception as error:
-            log.exception("The engine could not %s a pipeline", command["do"])
+            log.exception("The engine could not %s a pipeline", command.do)
             self._exit_if_poisoned()
-            reply(failed=f"The engine could not {command['do']} the pipeline: {error}")
+            reply(protocol.Failed(f"The engine could not {command.do} the pipeline: {error}"))
         else:
             if isinstance(result, Future):
                 result.add_done_callback(reply_when_done)
             else:
-                reply(result=result)
+                reply(protocol.Done(result))
 
-    def _do_start(self, command: dict[str, Any]) -> None:
-        key, settings = command["key"], LiveSettings.model_validate(command["settings"])
+    def _carry_out(
+        self, key: int, command: protocol.AnyCommand
+    ) -> Future[Any] | protocol.RunnerStatus | None:
+        runners = self._runners
+        match command:
+            case protocol.Start(update, model):
+                self._start(key, update, model)
+            case protocol.Update():
+                runners[key].update(command)
+            case protocol.Swap(model):
+                return runners[key].swap(model.name, self._decoder(model.path), model.removal)
+            case protocol.Stop():
+                return runners.pop(key).stop() if key in runners else None
+            case protocol.GetStatus():
+                return runners[key].status()
+            case protocol.SaveRecent(path):
+                return runners[key].save_recent(path)
+            case protocol.Clean(removal, connection):
+                runners[key].clean(removal, connection)
+            case protocol.Record(path, markers, is_cued):
+                return runners[key].record(path, markers, is_cued=is_cued)
+            case protocol.EndRecording():
+                return runners[key].stop_recording()
+            case protocol.RecordMessage(message):
+                if recorder := runners[key].recorder:
+                    recorder.add_sent(message)
+            case protocol.RecordTrial(time_s, trial):
+                if recorder := runners[key].recorder:
+                    recorder.add_trial(time_s, trial)
+            case _:
+                assert_never(command)
+        return None
 
-        def emit(event: str, fields: dict[str, Any]) -> None:
-            fields["event"], fields["key"] = event, key
-            self._link.send(fields)
-
-        model = (command["model"], self._decoder(command["path"])) if command["path"] else None
-        runner = Runner(settings, model, self._backend, self._discovery, emit, self._exit_if_poisoned)
-        if cleaning := _cleaning(command):
-            runner.clean(cleaning)
+    def _start(self, key: int, update: protocol.Update, model: protocol.ModelFile | None) -> None:
+        named = (model.name, self._decoder(model.path)) if model else None
+        emit = functools.partial(self._link.send, key)
+        runner = Runner(update.settings, named, self._backend, self._discovery, emit, self._exit_if_poisoned)
+        if model and model.removal:
+            runner.clean(model.removal)
+        runner.update(update)
         self._runners[key] = runner
-        self._do_update(command)
         runner.start()
 
-    def _do_update(self, command: dict[str, Any]) -> None:
-        runner = self._runners[command["key"]]
-        runner.update(LiveSettings.model_validate(command["settings"]), armed=command["armed"])
-        runner.shown = command["shown"]
-
-    def _do_swap(self, command: dict[str, Any]) -> "Future[None]":
-        return self._runners[command["key"]].swap(
-            command["model"], self._decoder(command["path"]), _cleaning(command)
-        )
-
-    def _do_recent(self, command: dict[str, Any]) -> "Future[dict[str, Any]]":
-        return self._runners[command["key"]].save_recent(Path(command["path"]))
-
-    def _do_clean(self, command: dict[str, Any]) -> None:
-        self._runners[command["key"]].clean(_cleaning(command) or {}, command["connection"])
-
-    def _do_stop(self, command: dict[str, Any]) -> "Future[str | None] | None":
-        runner = self._runners.pop(command["key"], None)
-        return runner.stop() if runner else None
-
-    def _do_record(self, command: dict[str, Any]) -> "Future[None]":
-        markers = command["markers"] and Selector.model_validate(command["markers"])
-        return self._runners[command["key"]].record(
-            Path(command["path"]), markers, is_cued=command["is_cued"]
-        )
-
-    def _do_finish(self, command: dict[str, Any]) -> "Future[str | None] | None":
-        return self._runners[command["key"]].stop_recording()
-
-    def _do_note(self, command: dict[str, Any]) -> None:
-        if (recorder := self._runners[command["key"]].recorder) is not None:
-            recorder.add_sent(command["message"])
-
-    def _do_label(self, command: dict[str, Any]) -> None:
-        if (recorder := self._runners[command["key"]].recorder) is not None:
-            recorder.add_trial(command["time"], command["trial"])
-
-    def _do_status(self, command: dict[str, Any]) -> dict[str, Any]:
-        return self._runners[command["key"]].status()
-
-    def _decoder(self, path: str) -> Decoder:
+    def _decoder(self, path: Path) -> Decoder:
         return Decoder(load_model(path), self._backend, live=True)
 
     def _exit_if_poisoned(self) -> None:
@@ -159,7 +142,7 @@ class Engine:
         """
         stuck: dict[float, int] = {}
         while True:
-            self._link.send({"event": "pulse"})
+            self._link.send(0, protocol.Pulse())
             time.sleep(PULSE_S)
             busy = (runner.busy_since for runner in list(self._runners.values()))
             stuck = {since: stuck.get(since, 0) + 1 for since in busy if since is not None}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.errors import StreamError
+from nervelane.pipelines.engine.protocol import RecentSignal
 
 _MOST_VALUES = 1 << 25
 _SPARE_SHARE = 0.25
@@ -44,12 +45,17 @@ class History:
         """The next chunk doesn't follow on from the last."""
         self._start = self._stop
 
-    def save(self, path: Path, facts: dict[str, Any]) -> "Future[dict[str, Any]]":
-        """Write the samples so far to a new file, as plain rows. The result is `facts` with their type."""
+    @property
+    def dtype(self) -> str:
+        """Of the samples."""
+        return self._ring.dtype.str
+
+    def save(self, path: Path, about: RecentSignal) -> Future[RecentSignal]:
+        """Write the samples so far to a new file, as plain rows. The result is `about`."""
         start, stop = max(self._start, self._stop - self._kept), self._stop
         if start == stop:
             raise StreamError("There is no recent signal.")
-        saved: Future[dict[str, Any]] = Future()
+        saved: Future[RecentSignal] = Future()
 
         def write() -> None:
             try:
@@ -64,7 +70,7 @@ class History:
             if self._stop - start > len(self._ring):
                 saved.set_exception(StreamError("The disk was too slow to take the recent signal."))
             else:
-                saved.set_result({**facts, "dtype": self._ring.dtype.str, "seconds": self.seconds})
+                saved.set_result(about)
 
         threading.Thread(target=write, name="history", daemon=True).start()
         return saved

@@ -1,79 +1,351 @@
-"""Messages between the service and its child processes: two lengths, a JSON object, and raw bytes."""
+"""All that crosses between the service and an engine: commands one way, and events the other.
+
+Each is one line of JSON on a pipe. A runner is one start of one pipeline, and is named by a `key` that no
+other start has. Commands are carried out in order, and each is answered by one `Done`, `Refused` or `Failed`.
+"""
 
 import os
-import signal
-import struct
-import sys
 import threading
-from typing import IO, Any
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic_core import from_json, to_json
+from pydantic import ConfigDict, Field, TypeAdapter
+from typing_extensions import TypedDict
 
-HEADER = struct.Struct("<II")
+from nervelane.pipelines.decoding.decision import Decision, State
+from nervelane.pipelines.decoding.drift import DriftStatus
+from nervelane.pipelines.decoding.quality import Problem
+from nervelane.pipelines.engine.settings import LiveSettings, View
+from nervelane.pipelines.lsl.discovery import Selector, StreamSummary
 
-Frame = tuple[dict[str, Any], bytes]
+Result = TypeVar("Result")
 
-
-def encode(message: dict[str, Any], blob: bytes = b"") -> bytes:
-    """One frame. Dataclasses become objects, and numbers that aren't finite become null."""
-    text = to_json(message, inf_nan_mode="null")
-    return HEADER.pack(len(text), len(blob)) + text + blob
-
-
-def take_frames(buffer: bytearray) -> list[Frame]:
-    """Remove the complete frames from the start of `buffer`."""
-    frames, start = [], 0
-    while len(buffer) - start >= HEADER.size:
-        text_size, blob_size = HEADER.unpack_from(buffer, start)
-        text_start = start + HEADER.size
-        end = text_start + text_size + blob_size
-        if end > len(buffer):
-            break
-        frames.append((from_json(buffer[text_start : end - blob_size]), bytes(buffer[end - blob_size : end])))
-        start = end
-    del buffer[:start]
-    return frames
+# What commands and their results hold.
 
 
-class ParentLink:
-    """A child's end: frames on its standard input and output."""
+@dataclass
+class Removal:
+    """The arguments of `Pipeline.clean`."""
 
-    def __init__(self) -> None:
-        # The parent decides when the child ends, so that Ctrl-C lets it send its last safe messages first.
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        _end_with_parent()
-        # Whatever a library prints must not land between two frames.
-        self._output: IO[bytes] = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
-        self._input: IO[bytes] = os.fdopen(os.dup(0), "rb")
-        self._sending = threading.Lock()
+    model_id: str
+    maps: list[list[float]]
+    rows: list[list[float]]
+    fade: int
 
-    def send(self, message: dict[str, Any], blob: bytes = b"") -> None:
-        """Send a frame, from any thread. The process ends if the parent has gone."""
-        frame = encode(message, blob)
+
+@dataclass
+class ModelFile:
+    """A model to run."""
+
+    name: str
+    path: Path
+    removal: Removal | None
+
+
+@dataclass
+class RecentSignal:
+    """What a refit needs to read the file of `SaveRecent`, which has plain rows."""
+
+    model_id: str
+    route: dict[str, Any]
+    """See `Route.plain`."""
+    connection: int
+    dtype: str
+    seconds: float
+
+
+class ChannelFault(TypedDict):
+    """What is wrong with one channel."""
+
+    channel: str
+    problem: Problem
+    matters: bool
+    """Whether it can mislead the model."""
+
+
+class OpenStream(StreamSummary):
+    """The stream that a pipeline reads."""
+
+    labels: list[str]
+    signal_labels: list[str]
+    """Those that are signal."""
+    measured_rate: float | None
+    chunk_period_ms: float
+
+
+@dataclass
+class RunnerStatus:
+    """The engine's part of a pipeline's status."""
+
+    problem: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    stream: OpenStream | None = None
+    faults: list[ChannelFault] = field(default_factory=list)
+    estimated: list[str] = field(default_factory=list)
+    drift: DriftStatus = field(default_factory=lambda: DriftStatus(score=None, due=False))
+
+
+# Commands.
+
+
+class Command(Generic[Result]):
+    """For one runner. `Done` then has a `Result`."""
+
+
+@dataclass
+class Update(Command[None]):
+    """Take a new policy and safe label, the arming, and the views that someone is looking at."""
+
+    settings: LiveSettings
+    armed: bool
+    shown: list[View]
+    do: Literal["update"] = "update"
+
+
+@dataclass
+class Start(Command[None]):
+    """Make the runner. Without a model, it only watches the signal."""
+
+    update: Update
+    model: ModelFile | None
+    do: Literal["start"] = "start"
+
+
+@dataclass
+class Swap(Command[None]):
+    """Hand over to another model. It is done when that one answers."""
+
+    model: ModelFile
+    do: Literal["swap"] = "swap"
+
+
+@dataclass
+class Stop(Command[str | None]):
+    """End the runner, if there is one. The result is that of `EndRecording`."""
+
+    do: Literal["stop"] = "stop"
+
+
+@dataclass
+class GetStatus(Command[RunnerStatus]):
+    """Tell how the runner stands."""
+
+    do: Literal["status"] = "status"
+
+
+@dataclass
+class SaveRecent(Command[RecentSignal]):
+    """Write the recent signal to a new file."""
+
+    path: Path
+    do: Literal["recent"] = "recent"
+
+
+@dataclass
+class Clean(Command[None]):
+    """Remove other components, unless they are of a `connection` that is no longer open."""
+
+    removal: Removal
+    connection: int | None
+    do: Literal["clean"] = "clean"
+
+
+@dataclass
+class Record(Command[None]):
+    """Start a live recording. It is done when the file is open. See `Runner.record`."""
+
+    path: Path
+    markers: Selector | None
+    is_cued: bool
+    do: Literal["record"] = "record"
+
+
+@dataclass
+class EndRecording(Command[str | None]):
+    """It is done when the file is as complete as it will get. The result is what went wrong."""
+
+    do: Literal["finish"] = "finish"
+
+
+@dataclass
+class RecordMessage(Command[None]):
+    """Record a message in which the watchdog said something else than the engine."""
+
+    message: dict[str, Any]
+    do: Literal["note"] = "note"
+
+
+@dataclass
+class RecordTrial(Command[None]):
+    """Record a cued trial, or a change to one."""
+
+    time_s: float
+    trial: dict[str, Any]
+    do: Literal["label"] = "label"
+
+
+AnyCommand: TypeAlias = (
+    Start
+    | Update
+    | Swap
+    | Stop
+    | GetStatus
+    | SaveRecent
+    | Clean
+    | Record
+    | EndRecording
+    | RecordMessage
+    | RecordTrial
+)
+
+# Events of the engine.
+
+
+@dataclass
+class Ready:
+    """It takes commands from now on."""
+
+    backend: str
+    event: Literal["ready"] = "ready"
+
+
+@dataclass
+class CannotStart:
+    """It ends, for a reason that the user can mend."""
+
+    problem: str
+    event: Literal["cannot_start"] = "cannot_start"
+
+
+@dataclass
+class Pulse:
+    """It still runs."""
+
+    event: Literal["pulse"] = "pulse"
+
+
+@dataclass
+class Done:
+    """A command was carried out."""
+
+    result: RecentSignal | RunnerStatus | str | None
+    event: Literal["done"] = "done"
+
+
+@dataclass
+class Refused:
+    """A command doesn't fit the runner as it is, which it left alone."""
+
+    problem: str
+    event: Literal["refused"] = "refused"
+
+
+@dataclass
+class Failed:
+    """A command could not be carried out."""
+
+    problem: str
+    event: Literal["failed"] = "failed"
+
+
+# Events of a runner.
+
+
+@dataclass(slots=True)
+class Report:
+    """What a chunk gave, and until when that holds. Its times are on the LSL clock."""
+
+    hops: list[tuple[Decision, float]]
+    """Each with the time of its window's last sample."""
+    arrived: float
+    decided: float
+    alive_until: float
+    """Without a further report by then, there is no signal."""
+    decision_until: float
+    """Without a further hop by then, the last one no longer holds."""
+    ended: bool
+    """Whether the decision before this report is void."""
+    waiting: State
+    """The state while there is no decision."""
+    event: Literal["report"] = "report"
+
+
+@dataclass
+class Opened:
+    """The stream is open, and its samples count from 0."""
+
+    event: Literal["opened"] = "opened"
+
+
+@dataclass
+class Closed:
+    """The stream is no longer open."""
+
+    event: Literal["closed"] = "closed"
+
+
+@dataclass
+class ProblemChanged:
+    """Why there is no signal, or None once there is."""
+
+    problem: str | None
+    event: Literal["problem"] = "problem"
+
+
+@dataclass
+class RecordingFailed:
+    """Nothing more is written."""
+
+    problem: str
+    event: Literal["recording_failed"] = "recording_failed"
+
+
+@dataclass
+class Frame:
+    """For a view's websocket. It is text, so that the service needn't parse and encode its numbers."""
+
+    view: View
+    text: str
+    event: Literal["frame"] = "frame"
+
+
+Reply: TypeAlias = Done | Refused | Failed
+RunnerEvent: TypeAlias = Report | Opened | Closed | ProblemChanged | RecordingFailed | Frame
+Event: TypeAlias = Ready | CannotStart | Pulse | Reply | RunnerEvent
+
+# The wire.
+
+Request: TypeAlias = tuple[int, int, Annotated[AnyCommand, Field(discriminator="do")]]
+"""A command's number, its runner's key, and the command."""
+Notice: TypeAlias = tuple[int, Annotated[Event, Field(discriminator="event")]]
+"""A reply with its command's number, a runner's event with its key, or any other event with 0."""
+
+_WITH_NAN = ConfigDict(ser_json_inf_nan="constants")
+REQUESTS: TypeAdapter[Request] = TypeAdapter(Request, config=_WITH_NAN)
+NOTICES: TypeAdapter[Notice] = TypeAdapter(Notice, config=_WITH_NAN)
+
+
+class ServiceLink:
+    """The engine's end of the pipes. The process ends when the service has gone."""
+
+    def __init__(self, commands: BinaryIO, events: BinaryIO) -> None:
+        self._commands, self._events, self._sending = commands, events, threading.Lock()
+        self._encode = NOTICES.serializer.to_json
+
+    def send(self, number: int, event: Event) -> None:
+        """From any thread."""
+        line = self._encode((number, event)) + b"\n"
         with self._sending:
             try:
-                self._output.write(frame)
-                self._output.flush()
+                self._events.write(line)
+                self._events.flush()
             except OSError:
                 os._exit(0)
 
-    def receive(self) -> Frame:
-        """Wait for a frame. The process ends if the parent has gone."""
-        text_size, blob_size = HEADER.unpack(self._read(HEADER.size))
-        return from_json(self._read(text_size)), self._read(blob_size)
-
-    def _read(self, size: int) -> bytes:
-        content = self._input.read(size)
-        if len(content) < size:
+    def receive(self) -> Request:
+        """Wait for a command."""
+        if not (line := self._commands.readline()).endswith(b"\n"):
             os._exit(0)
-        return content
-
-
-def _end_with_parent() -> None:
-    """A frozen child wouldn't notice that its pipe has closed. On Linux, the kernel can end it."""
-    if sys.platform == "linux":
-        import ctypes
-
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, int(signal.SIGKILL))
+        return REQUESTS.validate_json(line)

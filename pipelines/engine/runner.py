@@ -10,15 +10,18 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nervelane.kernels.backends import Backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.channels.matching import Route, SignalInfo, match
 from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
-from nervelane.pipelines.engine import source
+from nervelane.pipelines.engine import protocol, source
 from nervelane.pipelines.engine.connection import Connection, Emit
-from nervelane.pipelines.engine.settings import LiveSettings
+from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery, Found, Selector, pick
@@ -27,7 +30,6 @@ from nervelane.pipelines.lsl.markers import MarkerFeed
 
 log = logging.getLogger(__name__)
 
-_PULL_S = 0.05
 _POLL_S = 0.01
 _SEARCH_AFTER_S = 1.0
 _REOPEN_AFTER_S = 10.0
@@ -64,11 +66,13 @@ class Runner:
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
         self._problem = "Looking for the stream."
-        self.shown: Collection[str] = ()
-        """The views of the signal that anyone is subscribed to."""
-        self.busy_since: float | None = None
-        """When the chunk that is being decoded arrived."""
+        self._shown: Collection[View] = ()
         self._set_gate()
+
+    @property
+    def busy_since(self) -> float | None:
+        """When the chunk that is being decoded arrived."""
+        return connection.busy_since if (connection := self._connection) else None
 
     def start(self) -> None:
         """Start the thread."""
@@ -77,12 +81,12 @@ class Runner:
             self._marker_feed = MarkerFeed(markers.source, self._discovery, self._stopped)
         threading.Thread(target=self._run, name="ingest", daemon=True).start()
 
-    def stop(self) -> "Future[str | None] | None":
+    def stop(self) -> Future[str | None] | None:
         """Make the thread end soon. Returns what `stop_recording` does."""
         self._stopped.set()
         return self.stop_recording()
 
-    def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> "Future[None]":
+    def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> Future[None]:
         """Start a recording. The future is done when its file is open.
 
         The markers default to the pipeline's own, or else to those that go with its signal. One that
@@ -98,7 +102,7 @@ class Runner:
             path,
             self._backend.name,
             lambda stopped: None if is_cued else feed(stopped),
-            lambda problem: self._emit("recording_failed", {"problem": problem}),
+            lambda problem: self._emit(protocol.RecordingFailed(problem)),
         )
         with self._lock:
             self.recorder = recorder
@@ -108,7 +112,7 @@ class Runner:
                 recorder.follow(self._pipeline)
         return recorder.opened
 
-    def stop_recording(self) -> "Future[str | None] | None":
+    def stop_recording(self) -> Future[str | None] | None:
         """See `Recorder.close`."""
         with self._lock:
             recorder, self.recorder = self.recorder, None
@@ -118,41 +122,44 @@ class Runner:
                 self._connection.recorder = None
         return recorder.close() if recorder else None
 
-    def update(self, settings: LiveSettings, *, armed: bool) -> None:
-        """Take a new policy and safe label, and the arming."""
+    def update(self, update: protocol.Update) -> None:
+        """See the command."""
+        settings, self._shown = update.settings, update.shown
         with self._lock:
             if self._pipeline is not None:
-                self._pipeline.configure(settings.policy, settings.safe_label, armed)
+                self._pipeline.configure(settings.policy, settings.safe_label, update.armed)
             before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
             if self._connection is not None and before != after:
                 self._connection.keep_history(settings.refit)
             self._settings = settings
 
-    def save_recent(self, path: Path) -> "Future[dict[str, Any]]":
-        """Write the recent signal to a file. The future gives what a refit needs to read it."""
+    def save_recent(self, path: Path) -> Future[protocol.RecentSignal]:
+        """Write the recent signal to a file."""
         with self._lock:
             if self._connection is None or self._connection.history is None or self._pipeline is None:
                 raise StreamError("There is no recent signal.")
-            decoder, number = self._pipeline.decoder, self._counts["reconnects"]
-            facts = {"model_id": decoder.model.id, "route": decoder.routing.plain(), "connection": number}
-            return self._connection.history.save(path, facts)
+            decoder, history = self._pipeline.decoder, self._connection.history
+            about = (decoder.model.id, decoder.routing.plain(), self._counts["reconnects"])
+            return history.save(path, protocol.RecentSignal(*about, history.dtype, history.seconds))
 
-    def clean(self, cleaning: dict[str, Any], connection: int | None = None) -> None:
+    def clean(self, removal: protocol.Removal, connection: int | None = None) -> None:
         """Call `Pipeline.clean`, unless the components are of a `connection` that is no longer open."""
         assert self._pipeline is not None
+        cleaning = _as_arrays(removal)
         with self._lock:
             if connection is not None and (
                 self._connection is None or connection != self._counts["reconnects"]
             ):
                 raise StreamError("The stream was lost during the fit.")
-            self._pipeline.clean(**cleaning)
+            self._pipeline.clean(*cleaning)
 
-    def swap(self, name: str, decoder: Decoder, cleaning: dict[str, Any] | None) -> "Future[None]":
+    def swap(self, name: str, decoder: Decoder, removal: protocol.Removal | None) -> Future[None]:
         """Hand over to another model. Raises `MismatchError` if it doesn't fit the open stream.
 
         The future is done when the new model answers.
         """
         assert self._pipeline is not None
+        cleaning = _as_arrays(removal) if removal else None
         with self._lock:
             if self._connection is not None:
                 self._route = match(decoder.model.input, self._connection.info, f'Model "{name}"')
@@ -160,36 +167,23 @@ class Runner:
             self._model_name = name
             self._pipeline.swap(decoder)
             if cleaning is not None:
-                self._pipeline.clean(**cleaning)
+                self._pipeline.clean(*cleaning)
             swapped = self._swapped = Future()
             self._finish_swap(at_once=self._connection is None)
         return swapped
 
-    def status(self) -> dict[str, Any]:
-        """The engine's part of a pipeline's status."""
+    def status(self) -> protocol.RunnerStatus:
+        """As it is between two chunks."""
         with self._lock:
-            status: dict[str, Any] = {
-                "problem": self._problem or None,
-                "warnings": [],
-                "counts": dict(self._counts),
-            }
-            if (connection := self._connection) is not None:
-                timing = connection.timing
-                status["counts"]["gaps"] += timing.gaps
-                status["warnings"] = [*(self._route.warnings if self._route else ()), *connection.warnings()]
-                status["faults"], status["estimated"] = connection.faults(), connection.estimated()
-                status["drift"] = connection.drift.describe()
-                status["stream"] = {
-                    **connection.inlet.found.summary,
-                    "labels": connection.info.channels,
-                    "signal_labels": connection.shown,
-                    "measured_rate": timing.measured_rate_hz,
-                    "chunk_period_ms": 1000 * timing.period_s,
-                }
+            status = self._connection.status() if self._connection else protocol.RunnerStatus()
+            status.problem, status.counts = self._problem or None, dict(self._counts)
+            if self._connection is not None:
+                status.counts["gaps"] += self._connection.timing.gaps
+                status.warnings[:0] = self._route.warnings if self._route else ()
         if self._marker_feed is not None and self._marker_feed.problem:
-            status["warnings"].append(self._marker_feed.problem)
+            status.warnings.append(self._marker_feed.problem)
         if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
-            status["warnings"].append(warning)
+            status.warnings.append(warning)
         return status
 
     def _run(self) -> None:
@@ -221,15 +215,15 @@ class Runner:
         try:
             connection = self._connect(inlet)
             inlet.open()
-            self._emit("opened", {})
+            self._emit(protocol.Opened())
             self._set_problem("")
             return self._pump(connection)
         finally:
-            self._emit("closed", {})
+            self._emit(protocol.Closed())
             with self._lock:
                 if self._connection is not None:
                     self._counts["gaps"] += self._connection.timing.gaps
-                self._connection = self.busy_since = None
+                self._connection = None
                 self._finish_swap(at_once=True)
 
     def _connect(self, inlet: SignalInlet) -> Connection:
@@ -263,17 +257,16 @@ class Runner:
         inlet, timing = connection.inlet, connection.timing
         heard_at = searched_at = library.now()
         while not self._stopped.is_set():
-            samples, stamps = inlet.pull(_PULL_S)
-            now = library.now()
-            if len(stamps):
-                with self._lock:
-                    heard_at = searched_at = self.busy_since = now
-                    connection.take(samples, stamps, now, shown=self.shown)
-                    self._finish_swap(at_once=False)
-                    self.busy_since = None
+            if (now := connection.advance(self._lock, self._shown)) is not None:
+                heard_at = searched_at = now
+                if self._swapped is not None:
+                    with self._lock:
+                        self._finish_swap(at_once=False)
                 if self._problem:
                     self._set_problem("")
-            elif now - heard_at > (_SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s):
+            elif (now := library.now()) - heard_at > (
+                _SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s
+            ):
                 self._set_problem(f'Stream "{inlet.found.summary["name"]}" is connected, but sends nothing.')
                 with self._lock:
                     self._finish_swap(at_once=now - heard_at > _SEARCH_AFTER_S)
@@ -315,4 +308,9 @@ class Runner:
     def _set_problem(self, problem: str) -> None:
         if problem != self._problem:
             self._problem = problem
-            self._emit("problem", {"problem": problem or None})
+            self._emit(protocol.ProblemChanged(problem or None))
+
+
+def _as_arrays(removal: protocol.Removal) -> tuple[str, NDArray[Any], NDArray[Any], int]:
+    """Made before any hop has to wait for that."""
+    return removal.model_id, np.array(removal.maps), np.array(removal.rows), removal.fade

@@ -1,6 +1,6 @@
 """What the engine needs to know about a pipeline."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -45,8 +45,9 @@ class Markers(Settings):
 
 
 FADE_MS = 500.0
-VIEWS = ("signal", "spectrum", "cleaned")
+View: TypeAlias = Literal["signal", "spectrum", "cleaned"]
 """What people can look at, each on a websocket of that name."""
+VIEWS: tuple[View, ...] = get_args(View)
 
 
 class RefitSettings(Settings):

@@ -2,7 +2,7 @@
 
 import base64
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -36,7 +36,7 @@ class JournalFile:
         self._trials: set[int] = set()
 
     def stream(
-        self, time_s: float, summary: dict[str, Any], channels: Sequence[tuple[str, str, str]], first: int
+        self, time_s: float, summary: Mapping[str, Any], channels: Sequence[tuple[str, str, str]], first: int
     ) -> None:
         """Begin the signal of one connection, whose first recorded sample has the index `first`."""
         self.write_batch()

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -70,7 +70,7 @@ class Recorder:
         )
 
     def add_stream(
-        self, summary: dict[str, Any], channels: Sequence[tuple[str, str, str]], first: int
+        self, summary: Mapping[str, Any], channels: Sequence[tuple[str, str, str]], first: int
     ) -> None:
         """The chunks that follow are of this stream, from its sample `first` on."""
         self._add(JournalFile.stream, library.now(), summary, channels, first)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from pydantic import model_validator
+from typing_extensions import TypedDict
 
 from nervelane.pipelines.channels.triggers import is_marker_stream
 from nervelane.pipelines.common.errors import StreamError
@@ -37,12 +38,25 @@ class Selector(Settings):
         return {key: value for key in Selector.model_fields if (value := getattr(self, key)) is not None}
 
 
+class StreamSummary(TypedDict):
+    """What a stream says of itself."""
+
+    name: str
+    type: str
+    source_id: str
+    channels: int
+    rate: float
+    """In Hz, or 0 if it has none."""
+    format: str
+    host: str
+    uid: str
+
+
 @dataclass(frozen=True)
 class Found:
     """A visible stream."""
 
-    summary: dict[str, Any]
-    """What `streams --json` and `GET /v1/streams` give."""
+    summary: StreamSummary
     info: Any
 
     @property
@@ -62,7 +76,7 @@ def find_streams(wait_s: float = ROUND_S) -> list[Found]:
     found = []
     for info in library.pylsl().resolve_streams(wait_s):
         rate_hz = info.nominal_srate()
-        summary = {
+        summary: StreamSummary = {
             "name": info.name(),
             "type": info.type(),
             "source_id": info.source_id(),
@@ -119,10 +133,11 @@ def _share_a_source(first: Found, second: Found) -> bool:
 
 def _kinship(markers: Found, signal: Found) -> int:
     """2 for the signal's source id, 1 for its name, as in `amp-markers`, and else 0."""
-    for kinship, key in ((2, "source_id"), (1, "name")):
-        if (stem := signal.summary[key]) and re.fullmatch(
-            re.escape(stem) + _MARKERS_SUFFIX, markers.summary[key], re.IGNORECASE
-        ):
+    for kinship, stem, own in (
+        (2, signal.summary["source_id"], markers.summary["source_id"]),
+        (1, signal.summary["name"], markers.summary["name"]),
+    ):
+        if stem and re.fullmatch(re.escape(stem) + _MARKERS_SUFFIX, own, re.IGNORECASE):
             return kinship
     return 0
 

@@ -52,7 +52,7 @@ def run_study(
     plan, folder = load_plan(Path(path)), Path(output)
     with _held(folder) as cache:
         size = len(plan.people) * len(plan.candidates)
-        crew = LocalWorkers(backend, workers, size) if scheduler is None else Cluster(scheduler)
+        crew = LocalWorkers.filling(backend, workers, size) if scheduler is None else Cluster(scheduler)
         with contextlib.closing(crew):
             runner = _Runner(plan, cache, backend, progress or silent)
             runner.run(crew)

@@ -8,8 +8,8 @@ from nervelane.service.calibration.calibrations import Calibrations
 from nervelane.service.common.config import Config
 from nervelane.service.jobs.kinds.base import Stores
 from nervelane.service.jobs.queue import JobQueue
-from nervelane.service.processes.engine_process import Child
-from nervelane.service.processes.workers import Pool
+from nervelane.service.processes.engine_process import EngineProcess
+from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.metrics import Metrics
 from nervelane.service.store.models import Models
@@ -22,10 +22,10 @@ _HELPERS = 2
 class Service:
     """What the routes work on. Make it on the running event loop."""
 
-    def __init__(self, config: Config, first_engine: Child | None) -> None:
+    def __init__(self, config: Config, first_engine: EngineProcess | None) -> None:
         library.pylsl()
         self.config = config
-        self._helpers = Pool(config, _HELPERS, "helper")
+        self._helpers = ServiceWorkers(config, _HELPERS, "helper")
         self.models = Models(config.data_dir, self._helpers)
         self.recordings = Recordings(config.data_dir)
         self.metrics = Metrics(lambda: self.recordings.failed)

@@ -11,7 +11,7 @@ from nervelane.service.api.common import TheService
 from nervelane.service.api.guard import BEARER_PROTOCOL
 from nervelane.service.api.websocket_protocol import EXTENSION, PromptWebSocket
 from nervelane.service.common.errors import NotFoundError, TooManyError
-from nervelane.service.runtime.subscribers import Mailbox
+from nervelane.service.runtime.audience import Mailbox
 
 router = APIRouter(prefix="/v1/pipelines")
 
@@ -32,7 +32,7 @@ async def subscribe(name: str, topic: str, socket: WebSocket, service: TheServic
         )
     protocol: PromptWebSocket = socket.scope["extensions"][EXTENSION]
     mailbox = Mailbox(protocol.write_frame, pipeline.metrics.dropped.inc)
-    view = None if topic == "decisions" else topic
+    view = next((each for each in VIEWS if each == topic), None)
     with pipeline.audience.subscribed(mailbox, view), contextlib.suppress(WebSocketDisconnect):
         # A browser drops the connection unless one of the subprotocols that it offered comes back.
         offered = socket.scope["subprotocols"]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from nervelane.pipelines.lsl import library
+from nervelane.pipelines.lsl.discovery import StreamSummary
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.service.api.common import TOKEN, TheService
@@ -75,7 +76,7 @@ async def time() -> dict[str, float]:
 
 
 @router.get("/v1/streams", dependencies=TOKEN)
-async def streams(service: TheService) -> list[dict[str, Any]]:
+async def streams(service: TheService) -> list[StreamSummary]:
     """The visible LSL streams. The search takes a second."""
     return [stream.summary for stream in await service.streams()]
 

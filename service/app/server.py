@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.common.config import Config
-from nervelane.service.processes.supervisor import start_engine
+from nervelane.service.processes.engine_process import EngineProcess
 from nervelane.service.store.folder import lock_data_dir
 
 _EXIT_S = 5
@@ -50,7 +50,7 @@ class Server:
             # The engine loads its kernels while this process imports the rest of itself.
             engine = None
             with contextlib.suppress(OSError):  # Its supervisor tries again, and says what is wrong.
-                engine = await start_engine(0, self._config.backend, self._config)
+                engine = await EngineProcess.start(0, self._config.backend, self._config)
                 cleanup.push_async_callback(engine.kill)
             cleanup.callback(gc.enable)
             gc.disable()  # Until `serve` has frozen all that was imported.

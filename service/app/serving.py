@@ -23,7 +23,7 @@ from nervelane.service.api.websocket_protocol import PromptWebSocket
 from nervelane.service.app.application import create_app
 from nervelane.service.common.config import Config, is_loopback
 from nervelane.service.common.errors import UnavailableError
-from nervelane.service.processes.engine_process import Child
+from nervelane.service.processes.engine_process import EngineProcess
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,11 @@ _GRACE_S = 2
 
 
 async def serve(
-    config: Config, first_engine: Child | None, listening: socket.socket, url: str, stop: threading.Event
+    config: Config,
+    first_engine: EngineProcess | None,
+    listening: socket.socket,
+    url: str,
+    stop: threading.Event,
 ) -> None:
     """Serve until `stop` is set. Raises if the first engine can't start."""
     service = Service(config, first_engine)

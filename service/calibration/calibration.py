@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.engine.protocol import RunnerStatus
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.markers import MarkerFeed, marker_time
 from nervelane.pipelines.recordings.labels import label_text
@@ -78,6 +80,10 @@ class Calibration:
             raise ConflictError("The calibration is over, and its recording is closed. Start another.")
         self._schedule.redo(cue, library.now())
 
+    def when_over(self, callback: Callable[[], None]) -> None:
+        """Have this called once its recording is complete."""
+        self._task.add_done_callback(lambda _: callback())
+
     async def finish(self) -> None:
         """Returns when the recording is complete."""
         self._ended.set()
@@ -100,7 +106,7 @@ class Calibration:
         watching = asyncio.create_task(self._watch_quality())
         try:
             while not self._ended.is_set() and library.now() - self._shown_at < _ABANDONED_S:
-                if self.pipeline.recording is not self._recording or self.pipeline.key is None:
+                if self.pipeline.recording is not self._recording or self.pipeline.runner is None:
                     why = self._recording.problem or "The pipeline or its recording was stopped."
                     self._problem = f"{why} {self._recording.name} has the cues that were done by then."
                     break
@@ -120,17 +126,18 @@ class Calibration:
             await asyncio.sleep(_STATUS_EVERY_S)
             if (cue := self._schedule.showing) is None:
                 continue
-            if found := _broken_channels(await self.pipeline.status()):
+            if found := _broken_channels(await self.pipeline.runner_status()):
                 found = self._faulty[cue.cue] = found | self._faulty.get(cue.cue, set())
                 if cue.state != "discarded":
                     cue.problem = f"The signal was faulty on {listed(sorted(found), 6)}."
 
 
-def _broken_channels(status: dict[str, Any]) -> set[str]:
+def _broken_channels(status: RunnerStatus) -> set[str]:
     """Only what is wrong whatever the model: with another gain, it finds all channels too small."""
 
     def having(*problems: str) -> set[str]:
-        return {fault["channel"] for fault in status["faults"] if fault["problem"] in problems}
+        return {fault["channel"] for fault in status.faults if fault["problem"] in problems}
 
     broken, small = having("invalid", "flat", "clipped"), having("too_small")
-    return broken | small if small and 2 * len(small) < len(status["stream"]["signal_labels"]) else broken
+    channels = len(status.stream["signal_labels"]) if status.stream else 0
+    return broken | small if 2 * len(small) < channels else broken

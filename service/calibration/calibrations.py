@@ -3,8 +3,8 @@
 import asyncio
 import functools
 import threading
-from typing import Any
 
+from nervelane.pipelines.engine.protocol import OpenStream
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.lsl.markers import MarkerFeed
@@ -15,7 +15,6 @@ from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.recording import LiveRecording, RecordingRequest
-from nervelane.service.runtime.status import statuses
 from nervelane.service.store.recordings import Recordings
 
 _MOST_OUTLETS = 16
@@ -30,13 +29,14 @@ class Calibrations:
         self._outlets: dict[str, CueOutlet] = {}
         """By the signal's stream, with the one used last at the end."""
         self._running: list[Calibration] = []
+        self._latest: dict[LivePipeline, Calibration] = {}
         self._starting = asyncio.Lock()
 
     def get(self, pipeline: LivePipeline) -> Calibration:
         """Raises `NotFoundError`."""
-        if pipeline.calibration is None:
+        if pipeline not in self._latest:
             raise NotFoundError(f'Pipeline "{pipeline.name}" has no calibration. Start one with a POST.')
-        return pipeline.calibration
+        return self._latest[pipeline]
 
     async def start(self, pipeline: LivePipeline, plan: Plan) -> Calibration:
         """Returns when the recording is open."""
@@ -54,18 +54,21 @@ class Calibrations:
                 raise
             ended = threading.Event()
             feed = MarkerFeed(plan.markers, self._discovery, ended) if plan.markers else None
-            pipeline.calibration = Calibration(plan, pipeline, recording, outlet, feed, ended)
+            calibration = Calibration(plan, pipeline, recording, outlet, feed, ended)
             if release is not None:
-                pipeline.calibration._task.add_done_callback(lambda _: release())
-            self._running.append(pipeline.calibration)
-            return pipeline.calibration
+                calibration.when_over(release)
+            self._running.append(calibration)
+            self._latest = {each: own for each, own in self._latest.items() if not each.is_closed}
+            self._latest[pipeline], pipeline.calibration_state = calibration, lambda: calibration.state
+            return calibration
 
     async def forget(self, pipeline: LivePipeline) -> None:
         """End the pipeline's calibration. Its recording stays."""
         calibration = self.get(pipeline)
         await calibration.finish()
-        if pipeline.calibration is calibration:
-            pipeline.calibration = None
+        if self._latest.get(pipeline) is calibration:
+            del self._latest[pipeline]
+            pipeline.calibration_state = lambda: None
 
     async def prompt(self, pipeline: LivePipeline, label: str, seconds: float) -> None:
         """Send one cue, outside any calibration. It labels the stream's recordings that have no markers."""
@@ -103,7 +106,7 @@ class Calibrations:
         return self._outlets[name]
 
 
-async def _stream_of(pipeline: LivePipeline) -> dict[str, Any]:
-    if (stream := (await statuses([pipeline]))[0]["stream"]) is None:
+async def _stream_of(pipeline: LivePipeline) -> OpenStream:
+    if (stream := (await pipeline.runner_status()).stream) is None:
         raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
-    return dict(stream)
+    return stream

@@ -15,12 +15,14 @@ from nervelane.pipelines import load_model
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.settings import validating
 from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.runner import Runner
 from nervelane.pipelines.engine.settings import LiveSettings, Source
 from nervelane.pipelines.lsl.discovery import Discovery, Selector
 from nervelane.service.cli.remote import Remote, remote
 
 _FIND_S = 15.0
+_FIND_MARKERS_S = 5.0
 _POLL_S = 0.1
 _STAYS = "Any file stays on the service."
 
@@ -43,19 +45,22 @@ def record_stream(
     decoder = (model.stem, Decoder(load_model(model), backend, live=True)) if model else None
     opened, failures = threading.Event(), []
 
-    def hear(event: str, fields: dict[str, Any]) -> None:
-        if event == "opened":
-            opened.set()
-            note(f'Recording "{name}". Ctrl-C ends it.')
-        elif event == "recording_failed":
-            failures.append(fields["problem"])
-        elif event == "problem" and fields["problem"] and opened.is_set():
-            note(fields["problem"])
+    def hear(event: protocol.RunnerEvent) -> None:
+        match event:
+            case protocol.Opened():
+                opened.set()
+                note(f'Recording "{name}". Ctrl-C ends it.')
+            case protocol.RecordingFailed(problem):
+                failures.append(problem)
+            case protocol.ProblemChanged(str(problem)) if opened.is_set():
+                note(problem)
 
     runner = Runner(settings, decoder, backend, Discovery(), hear, lambda: None)
     runner.record(output, labels).result()
-    runner.start()
     with contextlib.suppress(KeyboardInterrupt):
+        if (recorder := runner.recorder) and labels:  # Or the first labels would be lost.
+            _wait(_FIND_MARKERS_S, lambda: recorder.warning is not None)
+        runner.start()
         if opened.wait(_FIND_S):
             _wait(seconds, lambda: not failures)
     status = runner.status()
@@ -64,10 +69,10 @@ def record_stream(
     runner.stop()
     if not opened.is_set():
         output.unlink()
-        raise NervelaneError(f"Nothing was recorded. {status['problem']}")
+        raise NervelaneError(f"Nothing was recorded. {status.problem}")
     if failures:
         raise NervelaneError(failures[0])
-    for warning in status["warnings"]:
+    for warning in status.warnings:
         note(f"Warning: {warning}")
 
 

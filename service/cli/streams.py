@@ -2,6 +2,7 @@
 
 import contextlib
 from enum import StrEnum
+from operator import itemgetter
 from typing import Annotated
 
 import typer
@@ -25,7 +26,7 @@ def streams(lsl_scope: LslScope = None, as_json: AsJson = False) -> None:
         common.print_json(found)
     elif found:
         columns = ("name", "type", "channels", "rate", "format", "source_id", "host")
-        common.print_table(columns, ([summary[column] for column in columns] for summary in found))
+        common.print_table(columns, map(itemgetter(*columns), found))
 
 
 @reads_recordings

@@ -1,35 +1,57 @@
 """A job, in its worker."""
 
+import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from nervelane.pipelines.common import atomic
-from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.models.file import from_bytes
+from nervelane.pipelines.workers.process import tell
 from nervelane.service.jobs import remote
 from nervelane.service.jobs.kinds import AnyWork
-from nervelane.service.jobs.kinds.base import Inputs, Work
-from nervelane.service.processes.worker import Call
+from nervelane.service.jobs.kinds.base import Inputs, Outcome, Work
 
 
-def perform(call: Call) -> Frame:
-    """Do the job that `JobQueue` ordered, here or on a cluster, and write any model to the path `model`."""
-    order = call.arguments
-    job: AnyWork = TypeAdapter(AnyWork).validate_python(order["job"])
-    blobs = {name: Path(path).read_bytes() for name, path in order["blobs"].items()}
-    inputs = Inputs([Path(path) for path in order["paths"]], blobs)
-    work = Work(inputs, Path(order["folder"]), call.backend, call.progress)
+@dataclass(frozen=True)
+class Order:
+    """What the worker is told."""
+
+    request: dict[str, Any]
+    recordings: list[Path]
+    blobs: dict[str, Path]
+    folder: Path
+    """For the files that the job makes."""
+    model: Path
+    """For the model that it makes."""
+    backend: str
+    scheduler: str | None
+
+
+@dataclass(frozen=True)
+class Performed:
+    """What the worker answers."""
+
+    outcome: Outcome
+    """Without its model, which is in the order's file."""
+    model: dict[str, Any] | None
+    """That model's description."""
+    files: list[str]
+
+
+def perform(order: Order) -> Performed:
+    """Do a job, here or on a cluster."""
+    job: AnyWork = TypeAdapter(AnyWork).validate_python(order.request)
+    inputs = Inputs(order.recordings, {name: path.read_bytes() for name, path in order.blobs.items()})
+    work = Work(inputs, order.folder, order.backend, tell)
     before = {path.name for path in work.folder.iterdir()}
-    outcome = (
-        job.attempt(work) if order["scheduler"] is None else remote.run_on(order["scheduler"], job, work)
-    )
-    model: dict[str, Any] | None = None
+    outcome = job.attempt(work) if order.scheduler is None else remote.run_on(order.scheduler, job, work)
+    model = None
     if outcome.model:
         model = from_bytes(outcome.model).describe()
-        with atomic.create(Path(order["model"])) as file:
+        with atomic.create(order.model) as file:
             file.write(outcome.model)
     files = sorted({path.name for path in work.folder.iterdir()} - before)
-    told = {"warnings": outcome.warnings, "problem": outcome.problem}
-    return {"result": outcome.result, "model": model, "files": files, **told}, b""
+    return Performed(dataclasses.replace(outcome, model=b""), model, files)

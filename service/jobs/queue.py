@@ -10,14 +10,13 @@ from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.workers.cluster import require_dask
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import NotFoundError, RefusalError, TooManyError
 from nervelane.service.jobs.kinds.base import Kind, Stores
-from nervelane.service.jobs.perform import perform
-from nervelane.service.processes.workers import Pool
+from nervelane.service.jobs.perform import Order, Performed, perform
+from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import writing
 from nervelane.service.store.jobs import Job, JobStore, now
 from nervelane.service.store.models import StoredModel
@@ -36,9 +35,12 @@ class JobQueue:
         if config.scheduler is not None:
             require_dask()
         self._config, self._stores = config, stores
-        self._pool, self._store = Pool(config, config.job_workers, "worker"), JobStore(config.data_dir)
+        self._workers, self._store = (
+            ServiceWorkers(config, config.job_workers, "worker"),
+            JobStore(config.data_dir),
+        )
         self.jobs: dict[str, Job] = {}
-        self._work: dict[str, asyncio.Task[Frame]] = {}
+        self._work: dict[str, asyncio.Task[Performed]] = {}
         """The part of each unfinished job that can be cancelled. Storing the result can't."""
         self._whole: dict[str, asyncio.Task[None]] = {}
         self._is_closing = False
@@ -81,16 +83,12 @@ class JobQueue:
             def on_progress(share: float, step: str) -> None:
                 job.state, job.progress, job.step = "running", share, step
 
-            order = {
-                "job": job.request,
-                "paths": needs.paths,
-                "blobs": blobs,
-                "folder": self._store.folder(job),
-                "model": staged,
-                "scheduler": self._config.scheduler,
-            }
+            folder, config = self._store.folder(job), self._config
+            order = Order(
+                job.request, list(needs.paths), blobs, folder, staged, config.backend, config.scheduler
+            )
             self.jobs[job.id] = job
-            self._work[job.id] = asyncio.create_task(self._pool.run(perform, order, on_progress=on_progress))
+            self._work[job.id] = asyncio.create_task(self._workers.run(perform, order, progress=on_progress))
             finishing = self._finish(job, request, staged, replaces, held.pop_all())
             self._whole[job.id] = asyncio.create_task(finishing)
         return job
@@ -128,7 +126,7 @@ class JobQueue:
         """Stop every job, and end the workers."""
         self._is_closing = True
         await asyncio.gather(*map(self.cancel, self.jobs.values()))
-        await self._pool.close()
+        await self._workers.close()
 
     async def _make_room(self) -> None:
         for old in [job for job in self.jobs.values() if job.is_over][:-_MOST_KEPT]:
@@ -147,18 +145,18 @@ class JobQueue:
         ending: dict[str, Any]
         try:
             async with held:
-                answer, _ = await self._work[job.id]
-                job.warnings, result = answer["warnings"], answer["result"]
-                if answer["problem"]:
-                    raise RefusalError(answer["problem"])
-                if answer["model"] and (name := request.stores_model):
-                    stored = await self._stores.models.add(name, staged, answer["model"], replaces)
+                answer = await self._work[job.id]
+                job.warnings, result = list(answer.outcome.warnings), answer.outcome.result
+                if answer.outcome.problem:
+                    raise RefusalError(answer.outcome.problem)
+                if answer.model and (name := request.stores_model):
+                    stored = await self._stores.models.add(name, staged, answer.model, replaces)
                     result = stored.description | result
                     if stored.name != name:
                         job.warnings.append(f'"{name}" was taken meanwhile, so the model is "{stored.name}".')
                     self._stores.pipelines.revive_all()
                 result = await request.conclude(self._stores, result)
-            ending = {"state": "done", "progress": 1.0, "result": result, "files": answer["files"]}
+            ending = {"state": "done", "progress": 1.0, "result": result, "files": answer.files}
         except asyncio.CancelledError:
             ending = (
                 {"state": "failed", "problem": _INTERRUPTED} if self._is_closing else {"state": "cancelled"}

@@ -1,1 +1,1 @@
-"""The service's child processes: engines, job workers, and the service that `bench` times."""
+"""The service's child processes: engines and workers."""

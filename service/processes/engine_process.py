@@ -1,44 +1,41 @@
-"""A child process that exchanges frames with the event loop."""
+"""An engine's process, as pipes on the event loop. It imports little, so that the engine can start first."""
 
 import asyncio
 import contextlib
-import os
-import sys
-from collections.abc import Callable, Mapping
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Self, cast
 
-from nervelane.pipelines.engine import protocol as wire
+from nervelane.pipelines.common import children
 from nervelane.service.common.config import Config
 
-OnFrame = Callable[[dict[str, Any], bytes], None]
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class Child(asyncio.SubprocessProtocol):
-    """Frames are handled as they are read, with no task or thread between."""
+class EngineProcess(asyncio.SubprocessProtocol):
+    """Its lines are handled as they are read, with no task or thread between."""
 
-    def __init__(self, on_frame: OnFrame | None = None) -> None:
-        self._on_frame = on_frame
-        self._buffer = bytearray()
+    def __init__(self) -> None:
+        self._on_line: Callable[[bytearray], None] | None = None
+        self._unread = bytearray()
         self._transport: asyncio.SubprocessTransport
         self.ended: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        """Gives the exit status, once every frame has been handled."""
+        """Gives the exit status, once every line has been handled."""
 
-    async def start(self, role: str, backend: str, config: Config, environment: Mapping[str, str]) -> None:
-        """Start the process."""
-        # -P keeps the working folder off the module path.
-        command = [sys.executable, "-P", "-m", "nervelane.service.processes"]
-        inherited = {name: value for name, value in os.environ.items() if name != "NERVELANE_TOKEN"}
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: self,
-            *command,
-            *(role, backend, config.log_format, config.log_level),
+    @classmethod
+    async def start(cls, device: int, backend: str, config: Config) -> Self:
+        """A new process, whose lines wait until `hear`."""
+        arguments = ("engine", backend, config.log_format, config.log_level)
+        _, process = await asyncio.get_running_loop().subprocess_exec(
+            cls,
+            *children.command("nervelane.service.processes", *arguments),
             stderr=None,
-            env={**inherited, **environment},
+            env=children.environment(_ONE_THREAD | children.only_gpu(device)),
         )
+        return process
 
-    def hear(self, on_frame: OnFrame) -> None:
-        """For a child that was made without `on_frame`. Its frames have waited until now."""
-        self._on_frame = on_frame
+    def hear(self, on_line: Callable[[bytearray], None]) -> None:
+        """Pass on its lines, from the first."""
+        self._on_line = on_line
         self.pipe_data_received(1, b"")
 
     @property
@@ -46,14 +43,14 @@ class Child(asyncio.SubprocessProtocol):
         """The process's id."""
         return self._transport.get_pid()
 
-    def send(self, message: dict[str, Any], blob: bytes = b"") -> None:
-        """Queue a frame. One for a process that has ended is dropped."""
+    def send(self, line: bytes) -> None:
+        """Queue a line. One for a process that has ended is dropped."""
         pipe = cast("asyncio.WriteTransport", self._transport.get_pipe_transport(0))
         if not pipe.is_closing():
-            pipe.write(wire.encode(message, blob))
+            pipe.write(line + b"\n")
 
     async def kill(self) -> int:
-        """End the process, even a frozen one, and return its exit status. Children keep nothing of value."""
+        """End the process, even a frozen one, and return its exit status."""
         if not self.ended.done():
             with contextlib.suppress(ProcessLookupError):
                 self._transport.kill()
@@ -63,10 +60,11 @@ class Child(asyncio.SubprocessProtocol):
         self._transport = cast("asyncio.SubprocessTransport", transport)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        self._buffer += cast("bytes", data)
-        if self._on_frame is not None:
-            for message, blob in wire.take_frames(self._buffer):
-                self._on_frame(message, blob)
+        self._unread += cast("bytes", data)
+        if self._on_line is not None and b"\n" in self._unread:
+            *lines, self._unread = self._unread.split(b"\n")
+            for line in lines:
+                self._on_line(line)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport.close()

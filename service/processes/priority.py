@@ -3,9 +3,21 @@
 import contextlib
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
+from nervelane.service.common import logs
+
 _CORES_FOR_EACH_SPARED = 4
+
+
+@contextlib.contextmanager
+def making_way(niceness: int, log_format: str, log_level: str) -> Iterator[None]:
+    """Around all that a worker of the service does."""
+    lower(niceness)
+    spare_cores()
+    with logs.configured(log_format, log_level):
+        yield
 
 
 def lower(niceness: int) -> None:

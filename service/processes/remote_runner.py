@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.engine import protocol
 from nervelane.service.common.errors import UnavailableError
 from nervelane.service.processes.supervisor import Supervisor
 
@@ -19,20 +20,20 @@ class RemoteRunner:
 
     def __init__(self, engine: Supervisor) -> None:
         self.engine, self._key = engine, next(_keys)
-        self._early: list[dict[str, Any]] = []
+        self._early: list[protocol.RunnerEvent] = []
         engine.listeners[self._key] = self._early.append
-        self.status: dict[str, Any] = {}
+        self.status = protocol.RunnerStatus()
         """The last that the engine gave."""
         self._refreshing: asyncio.Task[None] | None = None
 
     @classmethod
-    async def start(cls, engine: Supervisor, command: dict[str, Any]) -> "RemoteRunner":
+    async def start(cls, engine: Supervisor, command: protocol.Start) -> "RemoteRunner":
         """A runner that has started. If this raises, none is left, even where the engine starts it late."""
         runner = cls(engine)
         try:
             await runner.ask(command)
         except BaseException:
-            runner.tell({"do": "stop"})
+            runner.tell(protocol.Stop())
             engine.listeners.pop(runner._key, None)
             raise
         return runner
@@ -42,23 +43,23 @@ class RemoteRunner:
         """False once it was stopped, or its engine's process has ended."""
         return self._key in self.engine.listeners
 
-    def listen(self, listener: Callable[[dict[str, Any]], None]) -> None:
+    def listen(self, listener: Callable[[protocol.RunnerEvent], None]) -> None:
         """Pass on its events, from the first."""
         self.engine.listeners[self._key] = listener
         for event in self._early:
             listener(event)
         self._early = []
 
-    def tell(self, command: dict[str, Any]) -> None:
+    def tell(self, command: protocol.Command[Any]) -> None:
         """Send a command without waiting."""
         if self.is_alive:
-            self.engine.tell({**command, "key": self._key})
+            self.engine.tell(self._key, command)
 
-    async def ask(self, command: dict[str, Any]) -> Any:
+    async def ask(self, command: protocol.Command[protocol.Result]) -> protocol.Result:
         """Send a command, and return its result."""
         if not self.is_alive:
             raise UnavailableError("The engine is restarting.")
-        return await self.engine.request({**command, "key": self._key})
+        return await self.engine.request(self._key, command)
 
     def refresh(self) -> "asyncio.Task[None]":
         """Bring `status` up to date. Callers share one request, so that no flood reaches the engine."""
@@ -74,11 +75,10 @@ class RemoteRunner:
     async def _refresh(self) -> None:
         with contextlib.suppress(NervelaneError):
             if self.is_alive:
-                self.status = await self.engine.request({"do": "status", "key": self._key}, _STATUS_S)
+                self.status = await self.engine.request(self._key, protocol.GetStatus(), _STATUS_S)
 
     async def _stop(self, was_alive: bool) -> str | None:
         with contextlib.suppress(NervelaneError):
             if was_alive:
-                problem: str | None = await self.engine.request({"do": "stop", "key": self._key})
-                return problem
+                return await self.engine.request(self._key, protocol.Stop())
         return "The recording ended early: its engine stopped. What was written is kept."

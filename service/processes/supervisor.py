@@ -5,12 +5,12 @@ import itertools
 import logging
 import time
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, assert_never, cast
 
-from nervelane.pipelines.workers.local import only_gpu
+from nervelane.pipelines.engine import protocol
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import ConflictError, NoAnswerError, UnavailableError
-from nervelane.service.processes.engine_process import Child
+from nervelane.service.processes.engine_process import EngineProcess
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,6 @@ _START_S = 300.0
 _REPLY_S = 120.0
 _BACK_OFF_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _HEALTHY_S = 10.0
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Listener(Protocol):
@@ -33,18 +32,16 @@ class Listener(Protocol):
         """The process has ended, and its pipelines with it."""
 
 
-async def start_engine(device: int, backend: str, config: Config) -> Child:
-    """A new engine process, which nobody hears yet."""
-    child = Child()
-    await child.start("engine", backend, config, {**_ONE_THREAD, **only_gpu(device)})
-    return child
-
-
 class Supervisor:
     """Restarts an engine that dies or stops pulsing, ever more slowly while it keeps failing."""
 
     def __init__(
-        self, device: int, backend: str, config: Config, listener: Listener, started: Child | None = None
+        self,
+        device: int,
+        backend: str,
+        config: Config,
+        listener: Listener,
+        started: EngineProcess | None = None,
     ) -> None:
         self.device, self._config, self._listener = device, config, listener
         self.backend = backend
@@ -53,12 +50,12 @@ class Supervisor:
         self.has_been_ready = False
         self.restarts = 0
         self.problem = "The engine is starting."
-        self._child = started
+        self._process = started
         self._failure: str | None = None
         self._silent_checks = 0
         self._ids = itertools.count()
-        self._replies: dict[int, asyncio.Future[dict[str, Any]]] = {}
-        self.listeners: dict[int, Callable[[dict[str, Any]], None]] = {}
+        self._replies: dict[int, asyncio.Future[protocol.Reply]] = {}
+        self.listeners: dict[int, Callable[[protocol.RunnerEvent], None]] = {}
         """Who gets each runner's events, by its key. A new process starts with none."""
         self._attempt_ended = asyncio.Event()
         self._task = asyncio.create_task(self._supervise())
@@ -70,9 +67,12 @@ class Supervisor:
         if not self.is_ready:
             raise UnavailableError(self.problem)
 
-    async def request(self, command: dict[str, Any], timeout_s: float = _REPLY_S) -> Any:
+    async def request(
+        self, key: int, command: protocol.Command[protocol.Result], timeout_s: float = _REPLY_S
+    ) -> protocol.Result:
         """Send a command, and return its result."""
-        reply = self._replies[number := self.tell(command)] = asyncio.get_running_loop().create_future()
+        number, reply = self.tell(key, command), asyncio.Future[protocol.Reply]()
+        self._replies[number] = reply
         try:
             if not self.is_ready:
                 raise UnavailableError(self.problem)
@@ -81,17 +81,19 @@ class Supervisor:
             raise NoAnswerError("The engine doesn't answer.") from None
         finally:
             del self._replies[number]
-        if "refused" in answer:
-            raise ConflictError(answer["refused"])
-        if "failed" in answer:
-            raise UnavailableError(answer["failed"])
-        return answer["result"]
+        match answer:
+            case protocol.Done(result):
+                return cast("protocol.Result", result)
+            case protocol.Refused(problem):
+                raise ConflictError(problem)
+            case protocol.Failed(problem):
+                raise UnavailableError(problem)
 
-    def tell(self, command: dict[str, Any]) -> int:
+    def tell(self, key: int, command: protocol.Command[Any]) -> int:
         """Send a command without waiting. Commands are carried out in order."""
         number = next(self._ids)
-        if self.is_ready and self._child is not None:
-            self._child.send({**command, "id": number})
+        if self.is_ready and self._process is not None:
+            self._process.send(protocol.REQUESTS.serializer.to_json((number, key, command)))
         return number
 
     def describe(self) -> dict[str, Any]:
@@ -100,7 +102,7 @@ class Supervisor:
             "device": self.device,
             "backend": self.backend,
             "ready": self.is_ready,
-            "pid": self._child.pid if self._child else None,
+            "pid": self._process.pid if self._process else None,
             "restarts": self.restarts,
             "problem": None if self.is_ready else self.problem,
         }
@@ -130,42 +132,44 @@ class Supervisor:
             self.restarts += 1
 
     async def _run_once(self) -> str:
-        child = self._child or await start_engine(self.device, self.backend, self._config)
-        self._child, self._silent_checks = child, 0
+        process = self._process or await EngineProcess.start(self.device, self.backend, self._config)
+        self._process, self._silent_checks = process, 0
         try:
-            child.hear(self._on_frame)
+            process.hear(self._on_line)
             # Counting checks, and not seconds, keeps a pause of the service from being blamed on the engine.
             while self._silent_checks * _CHECK_S < (
                 self._config.engine_timeout_s if self.is_ready else _START_S
             ):
-                if (await asyncio.wait([child.ended], timeout=_CHECK_S))[0]:
-                    return f"ended with status {child.ended.result()}"
+                if (await asyncio.wait([process.ended], timeout=_CHECK_S))[0]:
+                    return f"ended with status {process.ended.result()}"
                 self._silent_checks += 1
             return "stopped answering"
         finally:
-            self.is_ready, self._child = False, None
-            await child.kill()
+            self.is_ready, self._process = False, None
+            await process.kill()
 
-    def _on_frame(self, event: dict[str, Any], _: bytes) -> None:
+    def _on_line(self, line: bytearray) -> None:
         self._silent_checks = 0
-        match event["event"]:
-            case "pulse":
+        number, event = protocol.NOTICES.validate_json(line)
+        if isinstance(event, protocol.RunnerEvent):
+            if (listener := self.listeners.get(number)) is not None:
+                listener(event)
+            return
+        match event:
+            case protocol.Pulse():
                 pass
-            case "reply":
-                if (reply := self._replies.get(event["id"])) and not reply.done():
+            case protocol.Done() | protocol.Refused() | protocol.Failed():
+                if (reply := self._replies.get(number)) and not reply.done():
                     reply.set_result(event)
-            case "ready":
-                self.backend, self.has_been_ready = event["backend"], True
-                log.info(
-                    "The engine is ready on the back end %s", self.backend, extra={"device": self.device}
-                )
+            case protocol.Ready(backend):
+                self.backend, self.has_been_ready = backend, True
+                log.info("The engine is ready on the back end %s", backend, extra={"device": self.device})
                 self._end_attempt(ready=True)
                 self._listener.engine_ready(self.device)
-            case "failed":
-                self._failure = event["problem"]
+            case protocol.CannotStart(problem):
+                self._failure = problem
             case _:
-                if (listener := self.listeners.get(event["key"])) is not None:
-                    listener(event)
+                assert_never(event)
 
     def _end_attempt(self, *, ready: bool) -> None:
         self.is_ready = ready
@@ -174,4 +178,4 @@ class Supervisor:
         self._attempt_ended = asyncio.Event()
         for reply in self._replies.values():
             if not reply.done():
-                reply.set_result({"failed": self.problem})
+                reply.set_result(protocol.Failed(self.problem))

@@ -1,98 +1,55 @@
-"""Worker processes. They start when there is work, and end when there has been none for a while."""
+"""Local workers, as the event loop uses them."""
 
 import asyncio
+import contextlib
+import functools
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal, TypeVar, TypeVarTuple
 
 from nervelane.pipelines.common.progress import Progress, silent
-from nervelane.pipelines.engine.protocol import Frame
-from nervelane.service.common.background import in_background
+from nervelane.pipelines.workers.local import LocalWorkers, WorkerEndedError
 from nervelane.service.common.config import Config
-from nervelane.service.common.errors import RefusalError, UnavailableError
-from nervelane.service.processes.engine_process import Child
-from nervelane.service.processes.worker import Call
+from nervelane.service.common.errors import UnavailableError
+from nervelane.service.processes.priority import making_way
 
-_IDLE_S = 120.0
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
 
-
-class _Worker:
-    def __init__(self) -> None:
-        self.child = Child(self._on_frame)
-        self.retirement: asyncio.TimerHandle | None = None
-
-    async def do(self, order: dict[str, Any], blob: bytes, on_progress: Progress) -> Frame:
-        self._on_progress = on_progress
-        self._answer: asyncio.Future[Frame] = asyncio.get_running_loop().create_future()
-        self.child.send(order, blob)
-        endings: list[asyncio.Future[Any]] = [self._answer, self.child.ended]
-        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        if not self._answer.done():
-            raise UnavailableError(
-                f"The job's process ended with status {self.child.ended.result()}. "
-                "It may have run out of memory. Other jobs and the pipelines go on."
-            )
-        return self._answer.result()
-
-    def _on_frame(self, event: dict[str, Any], blob: bytes) -> None:
-        if event["event"] == "progress":
-            self._on_progress(event["progress"], event["step"])
-        else:
-            self._answer.set_result((event, blob))
+_NICENESS = {"worker": 15, "helper": 5}
 
 
-class Pool:
-    """At most `workers` calls run at once. The others wait.
+class ServiceWorkers:
+    """Jobs have workers of their own, so that the short work of the `helper`s waits for none of them."""
 
-    Jobs have a pool of their own, so that the `helper` pool's short work waits for none of them.
-    """
-
-    def __init__(self, config: Config, workers: int, role: Literal["worker", "helper"]) -> None:
-        self.config, self._role = config, role
-        self._turns = asyncio.Semaphore(workers)
-        self._idle: list[_Worker] = []
+    def __init__(self, config: Config, count: int, role: Literal["worker", "helper"]) -> None:
+        self.backend = config.backend
+        setup = functools.partial(making_way, _NICENESS[role], config.log_format, config.log_level)
+        self._local = LocalWorkers([{}] * count, role, setup)
 
     async def run(
-        self,
-        function: Callable[[Call], Frame],
-        arguments: dict[str, Any],
-        blob: bytes = b"",
-        on_progress: Progress = silent,
-    ) -> Frame:
+        self, task: Callable[[*Arguments], Result], *arguments: *Arguments, progress: Progress = silent
+    ) -> Result:
         """Have a worker call a module's function. Cancelling this ends the worker.
 
-        Raises `RefusalError` if the function raises, and `UnavailableError` if the worker ends.
+        Arguments and results pass through the service, so large ones go by path. Raises `NervelaneError`.
         """
-        order = {"function": f"{function.__module__}:{function.__name__}", "arguments": arguments}
-        async with self._turns:
-            on_progress(0.0, "starting")
-            worker = await self._take()
-            try:
-                answer, blob = await worker.do(order, blob, on_progress)
-            except BaseException:
-                await worker.child.kill()
-                raise
-            worker.retirement = asyncio.get_running_loop().call_later(_IDLE_S, self._retire, worker)
-            self._idle.append(worker)
-        if answer["event"] == "failed":
-            raise RefusalError(answer["problem"])
-        return answer["result"], blob
+        loop = asyncio.get_running_loop()
+
+        def on_loop(share: float, phase: str) -> None:
+            loop.call_soon_threadsafe(progress, share, phase)
+
+        running = self._local.submit(task, *arguments, progress=on_loop)
+        done = asyncio.wrap_future(running)
+        try:
+            return await asyncio.shield(done)
+        except WorkerEndedError as error:
+            raise UnavailableError(f"The job failed. {error} Other jobs and the pipelines go on.") from None
+        except asyncio.CancelledError:
+            self._local.stop(running)
+            with contextlib.suppress(Exception):
+                await done  # It writes no file after this.
+            raise
 
     async def close(self) -> None:
-        """End the idle workers."""
-        for worker in self._idle:
-            await worker.child.kill()
-
-    async def _take(self) -> _Worker:
-        while self._idle:
-            worker = self._idle.pop()
-            if worker.retirement is not None:
-                worker.retirement.cancel()
-            if not worker.child.ended.done():
-                return worker
-        worker = _Worker()
-        await worker.child.start(self._role, self.config.backend, self.config, {})
-        return worker
-
-    def _retire(self, worker: _Worker) -> None:
-        self._idle.remove(worker)
-        in_background(worker.child.kill())
+        """End them all."""
+        await asyncio.to_thread(self._local.close)

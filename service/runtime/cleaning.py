@@ -14,6 +14,7 @@ from nervelane.pipelines.artifacts import overrules as overruling
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.artifacts.scores import KINDS
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.settings import FADE_MS
 from nervelane.service.common.errors import ConflictError, NotFoundError, RefusalError, StorageError
 from nervelane.service.processes.remote_runner import RemoteRunner
@@ -63,19 +64,17 @@ class ComponentSet:
         """With what is in fact removed."""
         return overruling.chosen(self.current, overrules, self.model_id)
 
-    def order(self, overrules: Sequence[Overrule], fade_ms: float) -> dict[str, Any]:
-        """The arguments of `Pipeline.clean`, as JSON values."""
+    def removal(self, overrules: Sequence[Overrule], fade_ms: float) -> protocol.Removal:
+        """For the engine."""
         maps, rows = self.chosen(overrules).taken
         fade = round(fade_ms * self.rate_hz / 1000)
-        return {"model_id": self.model_id, "maps": maps.tolist(), "rows": rows.tolist(), "fade": fade}
+        return protocol.Removal(self.model_id, maps.tolist(), rows.tolist(), fade)
 
     async def fade_in(
         self, runner: RemoteRunner, overrules: Sequence[Overrule], connection: int | None = None
     ) -> None:
         """Have the runner fade to these components, if `connection` is still its stream's."""
-        await runner.ask(
-            {"do": "clean", "cleaning": self.order(overrules, FADE_MS), "connection": connection}
-        )
+        await runner.ask(protocol.Clean(self.removal(overrules, FADE_MS), connection))
 
     def overruled(
         self, overrules: Sequence[Overrule], index: int, removed: bool | None, revision: str | None

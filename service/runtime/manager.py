@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import logging
 import weakref
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.common.settings import did_you_mean
+from nervelane.pipelines.engine import protocol
 from nervelane.service.common.background import in_background
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import (
@@ -22,10 +23,10 @@ from nervelane.service.common.errors import (
     UnavailableError,
 )
 from nervelane.service.outputs import close_outputs, open_outputs
-from nervelane.service.processes.engine_process import Child
+from nervelane.service.processes.engine_process import EngineProcess
 from nervelane.service.processes.engines import Engines
 from nervelane.service.processes.remote_runner import RemoteRunner
-from nervelane.service.processes.workers import Pool
+from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import Metrics
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -44,7 +45,12 @@ class Manager:
     """An edit takes effect in full, or leaves the pipeline and its file as they were."""
 
     def __init__(
-        self, config: Config, models: Models, metrics: Metrics, helpers: Pool, first_engine: Child | None
+        self,
+        config: Config,
+        models: Models,
+        metrics: Metrics,
+        helpers: ServiceWorkers,
+        first_engine: EngineProcess | None,
     ) -> None:
         self._config, self._models, self._metrics = config, models, metrics
         self.store = PipelineStore(config.data_dir)
@@ -53,7 +59,7 @@ class Manager:
         self.pipelines: dict[str, LivePipeline] = {}
         self._being_created: set[LivePipeline] = set()
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._cued_streams: list[dict[str, Any]] = []
+        self._cued_streams: list[Mapping[str, Any]] = []
 
     async def load(self) -> None:
         """Bring back the stored pipelines. One whose model or output fails says so, and stays safe."""
@@ -158,12 +164,12 @@ class Manager:
             if failure is not None:
                 raise failure
 
-    def everyone(self, stream: dict[str, Any] | None = None) -> list[LivePipeline]:
+    def everyone(self, stream: Mapping[str, Any] | None = None) -> list[LivePipeline]:
         """With those that are being created. With a `stream`'s summary, only those that may read it."""
         every = [*self.pipelines.values(), *self._being_created]
         return [each for each in every if stream is None or _reads(each.stored.settings, stream)]
 
-    async def disarm_for_cues(self, stream: dict[str, Any]) -> Callable[[], None]:
+    async def disarm_for_cues(self, stream: Mapping[str, Any]) -> Callable[[], None]:
         """Disarm every pipeline on a stream, and let none be armed until what this returns is called."""
         self._cued_streams.append(stream)
         try:
@@ -324,16 +330,14 @@ class Manager:
     ) -> RemoteRunner:
         """A runner with this model: the pipeline's own, or a new one that nobody hears yet."""
         engine, runner = await self.engines.ready(stored.settings.device), pipeline.runner
-        loading = {
-            "path": model and str(self._models.path(model.name)),
-            "cleaning": components and components.order(stored.overrules, fade_ms=0),
-        }
+        removal = components.removal(stored.overrules, fade_ms=0) if components else None
+        file = protocol.ModelFile(model.name, self._models.path(model.name), removal) if model else None
         if runner is None or stored.settings.needs_restart(pipeline.stored.settings):
-            runner = await RemoteRunner.start(engine, pipeline.command("start", stored) | loading)
-        elif model is not None and model is not pipeline.model:
+            runner = await RemoteRunner.start(engine, protocol.Start(pipeline.update_to(stored), file))
+        elif file is not None and model is not None and model is not pipeline.model:
             pipeline.watchdog.model_names.setdefault(model.id, model.name)
             try:
-                await runner.ask(pipeline.command("swap", stored) | loading)
+                await runner.ask(protocol.Swap(file))
             except NoAnswerError:
                 # The engine might still swap, after the caller was told that it didn't.
                 pipeline.detach("A swap got no answer, so the pipeline starts again.")
@@ -355,5 +359,5 @@ class Manager:
         await close_outputs(pipeline.audience.outputs)
 
 
-def _reads(settings: PipelineSettings, stream: dict[str, Any]) -> bool:
+def _reads(settings: PipelineSettings, stream: Mapping[str, Any]) -> bool:
     return settings.source.properties.items() <= stream.items()

@@ -1,6 +1,8 @@
 """Prometheus metrics. docs/deployment.md lists them."""
 
 import asyncio
+import statistics
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
 
@@ -8,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from nervelane.pipelines.decoding.decision import State
+from nervelane.pipelines.engine import protocol
 
 _STEPS = ("transport", "decode", "deliver", "total")
 _BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
@@ -27,14 +30,21 @@ class PipelineMetrics:
     def __init__(self, latency: Sequence[Histogram], faults: Counter, dropped: Counter) -> None:
         self._transport, self._decode, self._deliver, self._total = latency
         self.faults, self.dropped = faults, dropped
+        self._totals_s: deque[float] = deque(maxlen=64)
 
-    def observe(self, report: dict[str, Any], sent_at: float) -> None:
+    @property
+    def transport_ms(self) -> float | None:
+        """The recent median from a window's last sample to its message."""
+        return round(1000 * statistics.median(self._totals_s), 1) if self._totals_s else None
+
+    def observe(self, report: protocol.Report, sent_at: float) -> None:
         """Take the times of a report's newest hop."""
-        timestamp = report["hops"][-1][1]
-        self._transport.observe(report["arrived"] - timestamp)
-        self._decode.observe(report["decided"] - report["arrived"])
-        self._deliver.observe(sent_at - report["decided"])
+        timestamp = report.hops[-1][1]
+        self._transport.observe(report.arrived - timestamp)
+        self._decode.observe(report.decided - report.arrived)
+        self._deliver.observe(sent_at - report.decided)
         self._total.observe(sent_at - timestamp)
+        self._totals_s.append(sent_at - timestamp)
 
 
 class Metrics:

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import statistics
-from collections import deque
-from typing import Any
+from collections.abc import Callable
+from typing import Any, assert_never
 
 from nervelane.pipelines.common.controls import safe_value
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.lsl import library
 from nervelane.service.common.background import in_background
 from nervelane.service.common.errors import ConflictError, UnavailableError
@@ -50,29 +50,14 @@ class LivePipeline:
         self.is_closed = False
         self.last_recording: LiveRecording | None = None
         """The latest recording, even if it is over."""
-        self.calibration: Any = None
-        """The latest, even if it is over."""
+        self.calibration_state: Callable[[], str | None] = lambda: None
+        """Of the latest calibration, for the status."""
         self._has_had_signal = False
-        self._latencies_ms: deque[float] = deque(maxlen=64)
 
     @property
     def recording(self) -> LiveRecording | None:
         """The recording that is under way."""
         return None if self.last_recording is None or self.last_recording.is_over else self.last_recording
-
-    @property
-    def key(self) -> RemoteRunner | None:
-        return self.runner
-
-    async def status(self) -> dict[str, Any]:
-        from nervelane.service.runtime.status import statuses
-
-        return (await statuses([self]))[0]
-
-    @property
-    def transport_ms(self) -> float | None:
-        """The recent median from a window's last sample to its message."""
-        return round(statistics.median(self._latencies_ms), 1) if self._latencies_ms else None
 
     def running(self) -> RemoteRunner:
         """Raises `UnavailableError` while there is no runner."""
@@ -80,16 +65,15 @@ class LivePipeline:
             raise UnavailableError(self.problem or "The pipeline is not running.")
         return self.runner
 
-    def command(self, do: str, stored: StoredPipeline | None = None) -> dict[str, Any]:
-        """A command for the engine, with all that it may need to know."""
-        settings = (stored or self.stored).settings
-        return {
-            "do": do,
-            "model": settings.model,
-            "settings": settings.for_engine(),
-            "armed": self.arming.is_armed,
-            "shown": self.audience.views,
-        }
+    async def runner_status(self) -> protocol.RunnerStatus:
+        """As it is now, unless the engine is frozen."""
+        if self.runner is not None:
+            await asyncio.wait([self.runner.refresh()])
+        return self.runner.status if self.runner else protocol.RunnerStatus()
+
+    def update_to(self, stored: StoredPipeline) -> protocol.Update:
+        """What a runner must know of these settings, the arming and the viewers."""
+        return protocol.Update(stored.settings, self.arming.is_armed, self.audience.views)
 
     def adopt(
         self,
@@ -121,9 +105,8 @@ class LivePipeline:
         """End the runner, if its engine still lives, and go safe."""
         if self.runner is not None:
             stopping = self.runner.stop()
-            in_background(
-                self.recording.runner_stopped(stopping) if self.recording else asyncio.wait([stopping])
-            )
+            recording = self.recording
+            in_background(recording.runner_stopped(stopping) if recording else asyncio.wait([stopping]))
         self.runner, self.problem, self._has_had_signal = None, problem, False
         self.watchdog.lose_signal()
 
@@ -156,31 +139,30 @@ class LivePipeline:
             await self.recording.stop(f"The recording ended early: {why}. What was written is kept.")
         self.detach("The pipeline has stopped.")
 
-    def _hear(self, event: dict[str, Any]) -> None:
-        match event["event"]:
-            case "report":
+    def _hear(self, event: protocol.RunnerEvent) -> None:
+        match event:
+            case protocol.Report():
                 if (recording := self.recording) is not None:
-                    recording.expect(event["hops"])
+                    recording.expect(event)
                 self.watchdog.report(event)
-                if event["hops"]:
-                    now = library.now()
-                    self.metrics.observe(event, now)
-                    self._latencies_ms.append(1000 * (now - event["hops"][-1][1]))
-            case "opened":
+                if event.hops:
+                    self.metrics.observe(event, library.now())
+            case protocol.Opened():
                 self.watchdog.new_run()
                 self._has_had_signal = True
                 self._bind_arming()
-            case "closed":
+            case protocol.Closed():
                 self.watchdog.lose_signal()
-            case "problem":
-                self.problem = event["problem"]
-                level = logging.WARNING if self.problem else logging.INFO
-                log.log(level, "%s", self.problem or "The stream is open", extra={"pipeline": self.name})
-            case "recording_failed":
+            case protocol.ProblemChanged(problem):
+                self.problem, level = problem, logging.WARNING if problem else logging.INFO
+                log.log(level, "%s", problem or "The stream is open", extra={"pipeline": self.name})
+            case protocol.RecordingFailed(problem):
                 if self.recording is not None:
-                    self.recording.fail(event["problem"])
-            case "frame":
-                self.audience.show(event["view"], event["text"])
+                    self.recording.fail(problem)
+            case protocol.Frame(view, text):
+                self.audience.show(view, text)
+            case _:
+                assert_never(event)
 
     def _send(self, message: dict[str, Any], overtake: bool) -> None:
         self.audience.send(message, overtake=overtake)
@@ -205,4 +187,4 @@ class LivePipeline:
     def _update_runner(self) -> None:
         """Pass on a change of the policy, the arming or the viewers."""
         if self.runner is not None:
-            self.runner.tell(self.command("update"))
+            self.runner.tell(self.update_to(self.stored))

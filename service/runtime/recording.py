@@ -11,6 +11,7 @@ from pydantic import StringConstraints
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import Settings
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.service.common.background import in_background
 from nervelane.service.common.errors import ConflictError, StorageError, UnavailableError
@@ -56,7 +57,7 @@ class LiveRecording:
         self._numbers, self._trials = itertools.count(2), itertools.count()
         self._cue: dict[str, Any] | None = None
         self._repetitions: Counter[str] = Counter()
-        self._engine_states: dict[int, str] = {}
+        self._engine_states: dict[int | None, str] = {}
         self._last_state: str | None = None
 
     async def start(self, runner: RemoteRunner) -> None:
@@ -94,7 +95,7 @@ class LiveRecording:
         async with self._changing:
             if self._runner is not None:
                 try:
-                    problem = await self._runner.ask({"do": "finish"}) or problem
+                    problem = await self._runner.ask(protocol.EndRecording()) or problem
                 except NervelaneError as error:
                     problem = problem or f"The recording ended early. {error} What was written is kept."
                 await self._close_file(problem)
@@ -104,21 +105,21 @@ class LiveRecording:
         """The engine writes no more."""
         in_background(self.stop(problem))
 
-    def expect(self, hops: list[Any]) -> None:
+    def expect(self, report: protocol.Report) -> None:
         """Take the hops that the engine has just reported."""
-        self._engine_states = {decision["sample"]: decision["state"] for decision, _ in hops}
+        self._engine_states = {decision.sample: decision.state for decision, _ in report.hops}
 
     def note(self, message: dict[str, Any]) -> None:
         """Have a message recorded if it is the watchdog's own word, and not the engine's."""
         expected = self._engine_states.get(message["sample"]) if message["fresh"] else self._last_state
         self._last_state = message["state"]
         if message["state"] != expected and self._runner is not None:
-            self._runner.tell({"do": "note", "message": message})
+            self._runner.tell(protocol.RecordMessage(message))
 
     def label(self, time_s: float, trial: dict[str, Any]) -> None:
         """Have a trial recorded, or changed."""
         if self._runner is not None:
-            self._runner.tell({"do": "label", "time": time_s, "trial": trial})
+            self._runner.tell(protocol.RecordTrial(time_s, trial))
 
     def cue(self, label: str, start: float, stop: float) -> None:
         """The wearer got a cue outside a calibration. It is a label, unless the user named other ones."""
@@ -137,10 +138,9 @@ class LiveRecording:
     async def _open(self, name: str, runner: RemoteRunner) -> None:
         path = await self._store.begin(name, self._settings.pipeline)
         try:
-            order = {"path": str(path), "markers": self._settings.markers, "is_cued": self._is_cued}
-            await runner.ask({"do": "record", **order})
+            await runner.ask(protocol.Record(path, self._settings.markers, self._is_cued))
         except BaseException as error:
-            runner.tell({"do": "finish"})
+            runner.tell(protocol.EndRecording())
             await self._store.abandon(name)
             if isinstance(error, NervelaneError) and runner.is_alive:
                 raise StorageError(str(error)) from None

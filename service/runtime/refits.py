@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import safetensors.numpy
 
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
@@ -19,12 +18,11 @@ from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.cleaning.refit import refit
-from nervelane.pipelines.engine.protocol import Frame
+from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.models.file import load_model
 from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.common.errors import ConflictError
-from nervelane.service.processes.worker import Call
-from nervelane.service.processes.workers import Pool
+from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -41,7 +39,7 @@ LEAST_PATIENCE_S = 60.0
 class RefitTools:
     """What the refits of all pipelines share."""
 
-    helpers: Pool
+    helpers: ServiceWorkers
     models: Folder
     scratch: Folder
 
@@ -128,17 +126,14 @@ class Refits:
             before, runner, model = pipeline.components, pipeline.running(), pipeline.model
             if before is None or model is None or (settings := pipeline.stored.settings.refit) is None:
                 raise ConflictError("The model or the settings changed as the refit began.")
-        recent = await runner.ask({"do": "recent", "path": str(path)})
-        if recent["model_id"] != model.id:  # Its route would be for other channels.
+        recent = await runner.ask(protocol.SaveRecent(path))
+        if recent.model_id != model.id:  # Its route would be for other channels.
             raise ConflictError(_SWAPPED)
-        patience_s = max(settings.window_s, LEAST_PATIENCE_S)
-        order = {**recent, "signal": str(path), "model": str(self._tools.models.path(model.name))}
-        order["overrules"] = [each.model_dump() for each in pipeline.stored.overrules]
+        patience_s, helpers = max(settings.window_s, LEAST_PATIENCE_S), self._tools.helpers
+        given = (self._tools.models.path(model.name), before.current, pipeline.stored.overrules, path, recent)
         try:
             async with asyncio.timeout(patience_s):
-                _, found = await self._tools.helpers.run(
-                    fit, order, safetensors.numpy.save(before.current.arrays)
-                )
+                found = await helpers.run(fit, *given, helpers.backend)
         except TimeoutError:
             raise ConflictError(
                 f"The fit took over {patience_s:g} s, and would have been out of date."
@@ -150,27 +145,31 @@ class Refits:
                 raise ConflictError("The pipeline was started again during the fit.")
             if pipeline.components is not before or pipeline.stored.settings.refit is None:
                 raise ConflictError("The components were reset, or refits turned off, during the fit.")
-            if arrays := safetensors.numpy.load(found):
-                after = dataclasses.replace(before, current=Components.of(arrays))
-                await after.fade_in(runner, pipeline.stored.overrules, recent["connection"])
+            if found is not None:
+                after = dataclasses.replace(before, current=found)
+                await after.fade_in(runner, pipeline.stored.overrules, recent.connection)
                 pipeline.components = after
-        return bool(arrays)
+        return found is not None
 
 
-def fit(call: Call) -> Frame:
-    """The worker's part. No arrays come back if the current components still do the job."""
-    order, route = call.arguments, Route.revived(call.arguments["route"])
-    raw = np.fromfile(order["signal"], order["dtype"]).reshape(-1, route.source_channels)
-    with guarded(call.backend):
-        new = refit(
-            load_model(order["model"]),
-            Components.of(safetensors.numpy.load(call.blob)),
+def fit(
+    model: Path,
+    current: Components,
+    overrules: tuple[Overrule, ...],
+    signal: Path,
+    recent: protocol.RecentSignal,
+    backend: str,
+) -> Components | None:
+    """The worker's part. None if the current components still do the job."""
+    route = Route.revived(recent.route)
+    raw = np.fromfile(signal, recent.dtype).reshape(-1, route.source_channels)
+    with guarded(backend):
+        return refit(
+            load_model(model),
+            current,
             raw,
             route,
-            get_backend(call.backend),
-            least_s=order["seconds"] / 2,
-            overrules=[Overrule.model_validate(each) for each in order["overrules"]],
+            get_backend(backend),
+            least_s=recent.seconds / 2,
+            overrules=overrules,
         )
-    arrays = {} if new is None else new.arrays
-    # safetensors would write a transposed or sliced array's memory as it lies.
-    return {}, safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nervelane.pipelines.decoding.delay import pipeline_budget
+from nervelane.pipelines.engine.protocol import RunnerStatus
 from nervelane.service.runtime.pipeline import LivePipeline
 
 
@@ -22,9 +23,9 @@ async def statuses(
 
 
 def _status(pipeline: LivePipeline) -> dict[str, Any]:
-    engine, model = pipeline.runner.status if pipeline.runner else {}, pipeline.model
+    engine, model = pipeline.runner.status if pipeline.runner else RunnerStatus(), pipeline.model
     settings, previous = pipeline.stored.settings, pipeline.stored.previous
-    refits, recording = pipeline.refits, pipeline.last_recording
+    refits, last = pipeline.refits, pipeline.last_recording
     return {
         "name": pipeline.name,
         **settings.model_dump(mode="json"),
@@ -34,7 +35,7 @@ def _status(pipeline: LivePipeline) -> dict[str, Any]:
         "rest": model.rest if model else None,
         "controls": model.controls if model else {},
         "delay_budget_ms": model
-        and pipeline_budget(model.description, settings.policy, pipeline.transport_ms),
+        and pipeline_budget(model.description, settings.policy, pipeline.metrics.transport_ms),
         "backend": pipeline.backend,
         "armed": pipeline.arming.is_armed,
         "arm_ticket": pipeline.arming.ticket,
@@ -42,24 +43,20 @@ def _status(pipeline: LivePipeline) -> dict[str, Any]:
         "has_signal": pipeline.watchdog.has_signal,
         "problem": pipeline.problem,
         "warnings": [
-            *engine.get("warnings", ()),
+            *engine.warnings,
             *(output.problem for output in pipeline.audience.outputs if output.problem),
             *(settings.warnings(model) if model else ()),
             *([f"The last refit was not used. {refits.problem}"] if refits.problem else ()),
-            *(
-                [f"{recording.name}: {recording.problem}"]
-                if recording and recording.is_over and recording.problem
-                else ()
-            ),
+            *([f"{last.name}: {last.problem}"] if last and last.is_over and last.problem else ()),
         ],
-        "stream": engine.get("stream"),
-        "faults": engine.get("faults", []),
-        "drift": engine.get("drift", {"score": None, "due": False}),
-        "cleaning": _cleaning(pipeline) | {"estimated": engine.get("estimated", [])},
-        "counts": engine.get("counts", {}),
+        "stream": engine.stream,
+        "faults": engine.faults,
+        "drift": engine.drift,
+        "cleaning": _cleaning(pipeline) | {"estimated": engine.estimated},
+        "counts": engine.counts,
         "subscribers": len(pipeline.audience.listeners),
         "recording": pipeline.recording.name if pipeline.recording else None,
-        "calibration": pipeline.calibration.state if pipeline.calibration else None,
+        "calibration": pipeline.calibration_state(),
     }
 
 

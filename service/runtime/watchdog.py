@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nervelane.pipelines.decoding.decision import Decision, State, message
+from nervelane.pipelines.engine.protocol import Report
 
 HEARTBEAT_S = 0.07
 """A message is promised every 100 ms. The rest is room for a late timer."""
@@ -96,21 +97,20 @@ class Watchdog:
         """Go safe now, without waiting for the deadline."""
         self._show_state("no_signal")
 
-    def report(self, report: dict[str, Any]) -> None:
+    def report(self, report: Report) -> None:
         """Take the engine's report of one chunk."""
-        self._alive_until = report["alive_until"]
+        self._alive_until = report.alive_until
         # The report itself may have waited in the pipe.
         is_late = self._clock() > self._alive_until
-        for fields, timestamp in report["hops"]:
-            decision = Decision(**fields)
+        for decision, timestamp in report.hops:
             if is_late:
                 decision.state = "no_signal"
-            self._decision_until = report["decision_until"]
+            self._decision_until = report.decision_until
             self._show(decision, timestamp)
-        if is_late or (report["waiting"] == "no_signal" and not report["hops"]):
+        if is_late or (report.waiting == "no_signal" and not report.hops):
             self._show_state("no_signal")
-        elif not report["hops"] and (report["ended"] or self._decision.sample is None):
-            self._show_state(report["waiting"])
+        elif not report.hops and (report.ended or self._decision.sample is None):
+            self._show_state(report.waiting)
         self._schedule()
 
     def _show_state(self, state: State) -> None:

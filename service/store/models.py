@@ -14,11 +14,9 @@ from typing import Any
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.settings import did_you_mean, listed
-from nervelane.pipelines.engine.protocol import Frame
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.service.common.errors import ConflictError, NotFoundError
-from nervelane.service.processes.worker import Call
-from nervelane.service.processes.workers import Pool
+from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import Folder
 
 
@@ -53,22 +51,21 @@ class StoredModel:
         ]
 
 
-def inspect(call: Call) -> Frame:
-    """In a worker: the description of the model file at `path`."""
-    return from_bytes(Path(call.arguments["path"]).read_bytes()).describe(), b""
+def inspect(path: Path) -> dict[str, Any]:
+    """In a worker: the description of a model file."""
+    return from_bytes(path.read_bytes()).describe()
 
 
-def strip_signal(call: Call) -> Frame:
-    """In a worker: write the model at `path` to `copy`, without its wearer's signal."""
-    with atomic.create(Path(call.arguments["copy"])) as file:
-        file.write(to_bytes(load_model(call.arguments["path"]).shareable()))
-    return {}, b""
+def strip_signal(path: Path, copy: Path) -> None:
+    """In a worker: write a model to `copy`, without its wearer's signal."""
+    with atomic.create(copy) as file:
+        file.write(to_bytes(load_model(path).shareable()))
 
 
 class Models:
     """A model can't be replaced or deleted while a pipeline holds it."""
 
-    def __init__(self, data_dir: Path, helpers: Pool) -> None:
+    def __init__(self, data_dir: Path, helpers: ServiceWorkers) -> None:
         self.folder, self._helpers = Folder(data_dir / "models", ".safetensors"), helpers
         self._models: dict[str, StoredModel] = {}
         self._holders: list[tuple[str, str]] = []
@@ -105,7 +102,7 @@ class Models:
     async def put(self, name: str, pieces: AsyncIterator[bytes]) -> tuple[StoredModel, bool]:
         """Check and store a model file. Also returns whether the name is new."""
         async with self.folder.staged(pieces) as staged:
-            about, _ = await self._helpers.run(inspect, {"path": str(staged)})
+            about = await self._helpers.run(inspect, staged)
             async with self._changing:
                 self.check_unused(name)
                 created = name not in self._models
@@ -126,7 +123,7 @@ class Models:
     async def shareable(self, name: str) -> AsyncIterator[Path]:
         """A copy of the model's file without its wearer's signal, for as long as the context lasts."""
         async with self.folder.staged() as copy:
-            await self._helpers.run(strip_signal, {"path": str(self.path(name)), "copy": str(copy)})
+            await self._helpers.run(strip_signal, self.path(name), copy)
             yield copy
 
     def path(self, name: str) -> Path:

@@ -34,10 +34,6 @@ class PipelineSettings(LiveSettings):
             raise ValueError("refit has no effect without a model")
         return self
 
-    def for_engine(self) -> dict[str, Any]:
-        """The part that the engine needs."""
-        return self.model_dump(mode="json", include=set(LiveSettings.model_fields))
-
     def needs_restart(self, before: "PipelineSettings") -> bool:
         """Whether the stream must be opened anew for this change."""
         changed = (

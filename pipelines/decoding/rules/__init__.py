@@ -1,4 +1,4 @@
-"""The policy's rules: when a model's answer becomes a command. A new one is a file here, and a place in the list."""
+"""When a model's answer becomes a command. A new rule is a file here, and a place in the list."""
 
 from nervelane.pipelines.decoding.rules.armed import Armed
 from nervelane.pipelines.decoding.rules.base import Rule

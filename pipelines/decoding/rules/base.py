@@ -10,7 +10,7 @@ from nervelane.pipelines.decoding.policy import Policy
 
 
 class Rule(ABC):
-    """One reason why a window may not be a command. It hears of every window, by `judge` or by `overruled`."""
+    """One reason why a window may not be a command. Each window goes to `judge` or to `overruled`."""
 
     remembers: ClassVar[tuple[str, ...]] = ()
     """The attributes that later decisions depend on. They hold JSON values, and live recordings name them."""

@@ -34,7 +34,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
     columns = [_column(field) for field in table.fields]
     device = devices.recognise(path.name, table, columns, options)
     columns = device.columns if device else columns
-    if device is None or table.layout.has_header:
+    if device is None or table.dialect.has_header:
         columns = _judged(table.fields, columns, only_text=device is not None)
     rate_hz = options.rate_hz or _declared_rate(table) or (device.rate_hz if device else None)
     breaks: list[int] = []
@@ -121,7 +121,7 @@ def _declared_rate(table: Table) -> float | None:
     for field in table.fields:
         if roles.bare(field.name) in roles.RATE_NAMES and np.ptp(field.numbers) == 0:
             return float(field.numbers[0])
-    match = _RATE_IN_TITLE.search("\n".join(table.layout.titles))
+    match = _RATE_IN_TITLE.search("\n".join(table.dialect.titles))
     if match is None:
         return None
     if "khz" in match[0].casefold():

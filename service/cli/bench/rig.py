@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
@@ -19,11 +20,13 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.models.model import Model
-from nervelane.service.app.server import loop_factory
+from nervelane.pipelines.workers.local import LocalWorkers
+from nervelane.pipelines.workers.process import tell
+from nervelane.service.app.server import Server, loop_factory
 from nervelane.service.cli.bench.traffic import Listener, Sender, Tally
 from nervelane.service.cli.remote import Remote
+from nervelane.service.common import logs
 from nervelane.service.common.config import Config
-from nervelane.service.processes.engine_process import Child
 
 MOST_PIPELINES = 256
 PATIENCE_S = 60.0
@@ -135,37 +138,40 @@ class Rig:
 def rig(model: Model, noise: NDArray[np.float32], backend: str, streams: int) -> Iterator[Rig]:
     """The service has a free port and a temporary folder, and ends with this process."""
     library.pylsl()
-    news: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    steps: queue.SimpleQueue[str] = queue.SimpleQueue()
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nervelane-bench-"))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nervelane-bench-")))
         traffic = stack.enter_context(contextlib.closing(Traffic()))
-        child = traffic.begin(_start_service(folder, backend, news)).result()
-        stack.callback(lambda: traffic.begin(child.kill()).result())  # Before its streams end.
-        if "url" not in (first := news.get()):
-            raise _failure(first["problem"])
-        http = stack.enter_context(httpx.Client(base_url=first["url"], timeout=_REPLY_S, trust_env=False))
+        host = stack.enter_context(
+            contextlib.closing(LocalWorkers([{}], "bench"))
+        )  # It ends before its streams.
+        serving = host.submit(
+            _serve, folder, backend, progress=lambda share, url: steps.put(url) if share else None
+        )
+        serving.add_done_callback(lambda _: steps.put(""))
+        if not (url := steps.get()):
+            raise _failure(serving.exception())
+        http = stack.enter_context(httpx.Client(base_url=url, timeout=_REPLY_S, trust_env=False))
         try:
             while not http.get("/readyz").is_success:  # If the engine fails, the service ends.
                 time.sleep(_POLL_S)
             yield Rig(traffic, Remote(http), model, noise, streams)
         except httpx.HTTPError as error:
-            with contextlib.suppress(queue.Empty):
-                raise _failure(news.get(timeout=_LAST_WORDS_S)["problem"]) from None
-            raise _failure(str(error)) from None
+            with contextlib.suppress(TimeoutError):
+                raise _failure(serving.exception(_LAST_WORDS_S) or error) from None
+            raise _failure(error) from None
 
 
-async def _start_service(folder: str, backend: str, news: "queue.SimpleQueue[dict[str, Any]]") -> Child:
-    child, config = Child(lambda message, _: news.put(message)), Config.model_construct(log_level="error")
-    try:
-        await child.start("bench", backend, config, {})
-    except OSError as error:
-        raise _failure(str(error)) from None
-    child.ended.add_done_callback(
-        lambda ended: news.put({"problem": f"It ended with status {ended.result()}."})
+def _serve(folder: Path, backend: Any) -> None:
+    """In a worker: a service which no setting of the user's service reaches. It tells its address."""
+    config = Config.model_construct(
+        port=0, backend=backend, data_dir=folder, log_level="error", max_pipelines=MOST_PIPELINES
     )
-    child.send({"data_dir": folder, "log_level": config.log_level, "max_pipelines": MOST_PIPELINES})
-    return child
+    with logs.configured(config.log_format, config.log_level):
+        server = Server(config)
+        tell(1.0, server.url)
+        server.run()
 
 
-def _failure(problem: str) -> NervelaneError:
+def _failure(problem: BaseException | None) -> NervelaneError:
     return NervelaneError(f"The service that was started for timing failed. {problem}")

@@ -19,7 +19,7 @@ from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.workers.guarded import guarded
-from nervelane.service.processes.worker import problem_of
+from nervelane.pipelines.workers.process import problem_of
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.store.folder import FileName, Name
 from nervelane.service.store.models import Models

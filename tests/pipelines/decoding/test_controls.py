@@ -19,7 +19,6 @@ from nervelane.pipelines import (
 )
 from nervelane.pipelines.common.controls import Control
 from nervelane.pipelines.decoding.delay import pipeline_budget
-from nervelane.pipelines.decoding.policy import Vote
 from nervelane.pipelines.decoding.rules import shaping
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 from nervelane.pipelines.models.file import from_bytes, to_bytes
@@ -77,12 +76,6 @@ def test_dwell_time_holds_a_start_back_and_never_a_stop(backend):
         for ms in (0, 120)
     )
     assert patient == plain[3:]
-
-
-def test_hysteresis_keeps_only_the_standing_command():
-    vote = Vote(Policy(threshold=0.8, hysteresis=0.2, vote=1))
-    hops = [("a", 0.7, None), ("a", 0.7, "a"), ("a", 0.59, "a"), ("b", 0.7, "a")]
-    assert [vote.cast(*hop, False) for hop in hops] == [None, "a", None, None]
 
 
 def sent(kind, limits, values, **policy):

@@ -1,11 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 
 from nervelane.kernels.backends import get_backend
-from nervelane.pipelines import MismatchError, Pipeline, Policy, predict, train
+from nervelane.pipelines import MismatchError, Pipeline, Policy, RecordingError, predict, train
 from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.policy import Vote
+from nervelane.pipelines.decoding.predict import played
 from tests.support.kernels import chunks, cuts
 from tests.support.models import altered, emg, grip, held, recipe, signal_of
 
@@ -36,7 +38,10 @@ def test_any_chunking_gives_the_decisions_of_predict(backend, cut_at):
 def played_in_blocks(backend, signal, policy):
     """Through a batch decoder, with blocks so short that the signal takes many launches."""
     pipeline = Pipeline.around(Decoder(grip(), backend, live=False), policy, "rest")
-    return pipeline.play(np.array_split(signal, 23))
+    return [
+        *(each for block in np.array_split(signal, 23) for each in pipeline.push(block)),
+        *pipeline.flush(),
+    ]
 
 
 @pytest.mark.parametrize("policy", [Policy(), Policy(vote=5, dwell_ms=120, hysteresis=0.2)])
@@ -49,17 +54,16 @@ def test_launches_that_overlap_their_decisions_change_none(backend, policy):
 
 
 def test_a_block_that_fails_loses_no_decision_before_it(backend):
+    def read(start, stop):
+        if stop > 3000:
+            raise RecordingError("It is damaged from here on.")
+        return held("fist")[start:stop]
+
+    damaged = SimpleNamespace(block_samples=500, read=read)
     pipeline, found = Pipeline.around(Decoder(grip(), backend, live=False), Policy(), "rest"), []
-    with pytest.raises(MismatchError):
-        found.extend(pipeline.play([*np.split(held("fist"), 4), np.zeros((50, 3))]))
-    assert found == Pipeline(grip(), backend=backend.name).push(held("fist"))
-
-
-def test_the_vote():
-    vote = Vote(Policy(threshold=0.6, vote=3))
-    hops = [("a", 0.9), ("a", 0.6), ("b", 0.9), ("a", 0.59), ("b", 0.9), ("c", 0.9), ("a", 0.9)]
-    assert [vote.cast(*hop, None, False) for hop in hops] == [None, "a", "a", None, "b", None, None]
-    assert Vote(Policy(threshold=0, vote=1)).cast("a", 0.1, None, False) == "a"
+    with pytest.raises(RecordingError):
+        found.extend(played(pipeline, damaged, 0, 4000))
+    assert found == Pipeline(grip(), backend=backend.name).push(held("fist")[:3000])
 
 
 @pytest.mark.parametrize("offset_uv", [20_000, -2e9])

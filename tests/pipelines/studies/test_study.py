@@ -44,7 +44,7 @@ class InPlace:
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "LocalWorkers", InPlace)
+    monkeypatch.setattr(run.LocalWorkers, "filling", InPlace)
     for seed, person in enumerate(PEOPLE):
         save_npz(tmp_path / f"{person}_day1.npz", planted(3, seed, gain=1.1 + 0.03 * seed))
 
@@ -185,7 +185,7 @@ def test_a_lack_of_memory_is_a_clear_error(backend):
 
 
 def test_a_task_that_ends_its_process_fails_alone():
-    workers = LocalWorkers("cpu", 1, 3)
+    workers = LocalWorkers.filling("cpu", 1, 3)
     try:
         crash, after = workers.submit(os._exit, 9), workers.submit(os.getpid)
         assert "process ended" in str(crash.exception())

@@ -4,25 +4,28 @@ import asyncio
 
 import pytest
 
+from nervelane.pipelines.engine import protocol
 from nervelane.service.common.errors import NoAnswerError
 from nervelane.service.processes.remote_runner import RemoteRunner
+
+START = object()
 
 
 class Engine:
     def __init__(self, on_start):
         self.listeners, self.told, self._on_start = {}, [], on_start
 
-    def tell(self, command):
-        self.told.append(command)
+    def tell(self, key, command):
+        self.told.append((key, command))
 
-    async def request(self, command):
-        self.told.append(command)
-        self._on_start(self.listeners[command["key"]])
+    async def request(self, key, command):
+        self.told.append((key, command))
+        self._on_start(self.listeners[key])
 
 
 def test_events_that_come_before_the_reply_are_kept_in_order():
     engine, heard = Engine(lambda emit: [emit("opened"), emit("problem")]), []
-    runner = asyncio.run(RemoteRunner.start(engine, {"do": "start"}))
+    runner = asyncio.run(RemoteRunner.start(engine, START))
     runner.listen(heard.append)
     (emit,) = engine.listeners.values()
     emit("report")
@@ -35,6 +38,6 @@ def test_a_start_that_gets_no_answer_is_followed_by_a_stop():
 
     engine = Engine(time_out)
     with pytest.raises(NoAnswerError):
-        asyncio.run(RemoteRunner.start(engine, {"do": "start"}))
-    start, stop = engine.told
-    assert (stop["do"], stop["key"], engine.listeners) == ("stop", start["key"], {})
+        asyncio.run(RemoteRunner.start(engine, START))
+    (key, _), stop = engine.told
+    assert (stop, engine.listeners) == ((key, protocol.Stop()), {})

@@ -1,12 +1,12 @@
 """The deadlines, exactly, on a clock that the test turns."""
 
-import dataclasses
 from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
 
 from nervelane.pipelines import Decision
+from nervelane.pipelines.engine.protocol import Report
 from nervelane.service.runtime.watchdog import Watchdog
 
 
@@ -35,9 +35,8 @@ class Bench:
         self.now = time
 
     def report(self, state=None, *, alive_s=0.11, decision_s=0.16, waiting="warming_up", restarted=False):
-        hops = [(dataclasses.asdict(Decision(state, "fist", 7, "fist", 1.0)), self.now)] if state else []
-        times = {"alive_until": self.now + alive_s, "decision_until": self.now + decision_s}
-        self.watchdog.report({"hops": hops, "waiting": waiting, "ended": restarted, **times})
+        hops, now = [(Decision(state, "fist", 7, "fist", 1.0), self.now)] if state else [], self.now
+        self.watchdog.report(Report(hops, now, now, now + alive_s, now + decision_s, restarted, waiting))
 
     def first(self, state, since=0.0):
         return next(m["sent_at"] for m in self.sent if m["state"] == state and m["sent_at"] > since)
@@ -105,9 +104,8 @@ def test_a_command_from_before_a_disarm_is_not_repeated_after_arming():
 
 def test_every_message_counts_the_events_so_far():
     bench = Bench()
-    event = dataclasses.asdict(Decision("active", "target", 7, event={"marker": "row", "sample": 0}))
-    times = {"alive_until": 0.2, "decision_until": 0.1, "waiting": "idle", "ended": False}
-    bench.watchdog.report({"hops": [(event, 0.0)] * 2, **times})
+    event = Decision("active", "target", 7, event={"marker": "row", "sample": 0})
+    bench.watchdog.report(Report([(event, 0.0)] * 2, 0.0, 0.0, 0.2, 0.1, False, "idle"))
     bench.run_until(0.3)
     assert [message.get("events") for message in bench.sent[:3]] == [None, 1, 2]
     assert {message["events"] for message in bench.sent[3:]} == {2} and bench.sent[-1]["state"] == "no_signal"

@@ -1,6 +1,6 @@
 import pytest
 
-from nervelane.pipelines.workers.local import only_gpu
+from nervelane.pipelines.common.children import only_gpu
 
 
 @pytest.mark.parametrize(

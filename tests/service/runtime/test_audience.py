@@ -3,7 +3,7 @@
 import pytest
 from websockets.frames import Frame, Opcode
 
-from nervelane.service.runtime.subscribers import Mailbox, text_frame
+from nervelane.service.runtime.audience import Mailbox, text_frame
 
 
 @pytest.mark.parametrize("size", [0, 125, 126, 65_535, 65_536])

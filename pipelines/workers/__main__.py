@@ -1,0 +1,3 @@
+from nervelane.pipelines.workers.process import serve
+
+serve()

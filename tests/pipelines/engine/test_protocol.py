@@ -1,0 +1,47 @@
+import math
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from pydantic import ValidationError
+
+from nervelane.pipelines.decoding.decision import Decision
+from nervelane.pipelines.engine import protocol
+from nervelane.pipelines.engine.settings import LiveSettings
+
+UPDATE = protocol.Update(LiveSettings.model_validate({"source": {"name": "amp"}}), True, [])
+REMOVAL = protocol.Removal("id", [[0.1, 1 / 3]], [[1e-300], [2.0]], 5)
+MODEL = protocol.ModelFile("grip", Path("models/grip"), REMOVAL)
+COMMANDS = [
+    protocol.Start(UPDATE, MODEL),
+    UPDATE,
+    protocol.Swap(MODEL),
+    protocol.Stop(),
+    protocol.GetStatus(),
+    protocol.SaveRecent(Path("recent")),
+    protocol.Clean(REMOVAL, 2),
+    protocol.Record(Path("Запись\n.xdf"), None, True),
+    protocol.EndRecording(),
+    protocol.RecordMessage({"state": "no_signal"}),
+    protocol.RecordTrial(1.5, {"label": "fist"}),
+]
+
+
+def test_every_command_arrives_as_it_was_sent_in_one_line():
+    assert {type(command) for command in COMMANDS} == set(get_args(protocol.AnyCommand))
+    for command in COMMANDS:
+        line = protocol.REQUESTS.dump_json((7, 3, command))
+        assert b"\n" not in line
+        assert protocol.REQUESTS.validate_json(line) == (7, 3, command)
+
+
+def test_a_report_keeps_every_bit_of_its_numbers():
+    decision = Decision("active", "a", 2**40, "a", 1 / 3, {"a": 1 / 3}, "id", ("EMG1",), {"x": None})
+    report = protocol.Report([(decision, 0.1 + 0.2)], 1.0, 2.0, 3.0, math.inf, False, "idle")
+    assert protocol.NOTICES.validate_json(protocol.NOTICES.dump_json((1, report))) == (1, report)
+
+
+@pytest.mark.parametrize("line", ['[1, 1, {"do": "__init__"}]', '[1, 1, {"do": "swap"}]', "[1, 1, {}]"])
+def test_what_is_no_command_is_refused(line):
+    with pytest.raises(ValidationError):
+        protocol.REQUESTS.validate_json(line)
