@@ -47,7 +47,7 @@ $(BIN)/uv:
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dask --extra wfdb --extra matlab --group test --group lint --group benchmarks \
+		--extra dask --extra wfdb --extra matlab --group test --group lint --group docs --group benchmarks \
 		pyproject.toml --output-file constraints.txt
 
 clean:
