@@ -1,18 +1,12 @@
 """The base of every settings class, and readable messages for its errors."""
 
-import ast
 import contextlib
 import difflib
-import functools
-import inspect
-import itertools
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, StringConstraints, ValidationError
-from pydantic_core import CoreSchema
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 
@@ -28,35 +22,7 @@ Text = Annotated[str, StringConstraints(min_length=1, max_length=256, pattern=r"
 class Settings(BaseModel):
     """Frozen, with unknown keys and non-finite numbers refused."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def __get_pydantic_json_schema__(
-        cls, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> dict[str, Any]:
-        # pydantic's `use_attribute_docstrings` would read each class's source at every start of any process.
-        described = handler(schema)
-        for name, field in handler.resolve_ref_schema(described).get("properties", {}).items():
-            owner = next((base for base in cls.__mro__ if name in inspect.get_annotations(base)), cls)
-            if text := _attribute_docstrings(owner.__module__).get((owner.__name__, name)):
-                field.setdefault("description", text)
-        return described
-
-
-@functools.cache
-def _attribute_docstrings(module: str) -> dict[tuple[str, str], str]:
-    """By the names of the class and the attribute."""
-    try:
-        statements = ast.parse(inspect.getsource(sys.modules[module])).body
-    except (KeyError, OSError, TypeError):
-        return {}
-    found = {}
-    for kind in (each for each in statements if isinstance(each, ast.ClassDef)):
-        for pair in itertools.pairwise(kind.body):
-            match pair:
-                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
-                    found[kind.name, name] = inspect.cleandoc(text)
-    return found
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 def explain(errors: Sequence[Mapping[str, Any]], more: int = 0) -> str:
