@@ -19,7 +19,7 @@ from websockets.sync.client import connect
 
 from benchmarks import reference, timing
 from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
-from nervelane.service.cli.bench.traffic import Tally
+from nervelane.service.cli.bench.traffic import Delivery
 from tests.support.browser import FLAGS, find_chromium
 from tests.support.processes import wait_for
 
@@ -88,7 +88,7 @@ def main():
             )
         frames = value_of(send, _FRAMES)
     print(f"{case}\n{timing.LATENCY_HEADINGS}")
-    closed, opened = (Tally.joined(tallies[name]) for name in pages)
+    closed, opened = (Delivery.joined(tallies[name]) for name in pages)
     timing.print_latency("Closed", closed.describe())
     timing.print_latency("Open", opened.describe())
     rise, steps = (

@@ -9,11 +9,11 @@ import time
 from benchmarks import peers, reference, timing
 from benchmarks.relay import relaying
 from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
-from nervelane.service.cli.bench.traffic import Listener, Tally
+from nervelane.service.cli.bench.traffic import Delivery, TimedSubscriber
 
 
 def through_relay(service, url, seconds):
-    listener = Listener(url, service.sender(0))
+    listener = TimedSubscriber(url, service.sender(0))
     listening = service.traffic.begin(listener.listen())
     assert decoding([listener], PATIENCE_S), "the relay sends nothing"
     time.sleep(0.2)  # For the backlog of its first hop.
@@ -48,7 +48,7 @@ def main():
         with relaying(service.sender(0), arguments.channels, nothing) as url:
             before = through_relay(service, url, seconds / 2)
             ours = through_service(service, seconds).describe()
-            floor = Tally.joined([before, through_relay(service, url, seconds / 2)]).describe()
+            floor = Delivery.joined([before, through_relay(service, url, seconds / 2)]).describe()
         timing.print_latency("The transport floor", floor)
         timing.print_latency(f"Nervelane, {backend}", ours)
         for name in arguments.relayed:

@@ -50,7 +50,7 @@ LATENCY_HEADINGS = f"{'ms from push to client':38}     p50     p99     max    ho
 
 
 def print_latency(name, found):
-    """A row under `LATENCY_HEADINGS`, of what `Tally.describe` gives."""
+    """A row under `LATENCY_HEADINGS`, of what `Delivery.describe` gives."""
     times = "".join(f"{found[point] or float('nan'):8.2f}" for point in POINTS)
     states = ", ".join(f"{count} {state}" for state, count in found["states"].items())
     print(f"{name:38}{times}{found['hops']:8}{found['missed']:8}  {states}", flush=True)

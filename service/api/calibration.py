@@ -7,18 +7,18 @@ from pydantic import Field
 
 from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
-from nervelane.service.calibration.plan import Label, Plan
+from nervelane.service.calibration.plan import CalibrationPlan, Label
 
 router = APIRouter(prefix="/{name}")
 
 
-class Redo(Settings):
+class RedoRequest(Settings):
     """A repetition that went wrong."""
 
     cue: int = Field(ge=0)
 
 
-class Prompt(Settings):
+class CueRequest(Settings):
     """What the wearer is asked to do."""
 
     label: Label
@@ -26,7 +26,7 @@ class Prompt(Settings):
 
 
 @router.post("/calibration", status_code=201, response_model=dict[str, Any])
-async def start_calibration(name: PathName, plan: Plan, service: TheService) -> Response:
+async def start_calibration(name: PathName, plan: CalibrationPlan, service: TheService) -> Response:
     """Disarm the pipeline, cue the wearer, and record the signal with its labels."""
     return as_json((await service.calibrations.start(service.manager.get(name), plan)).describe(), 201)
 
@@ -38,7 +38,7 @@ async def get_calibration(name: PathName, service: TheService) -> Response:
 
 
 @router.post("/calibration/redo", response_model=dict[str, Any])
-async def redo_cue(name: PathName, redo: Redo, service: TheService) -> Response:
+async def redo_cue(name: PathName, redo: RedoRequest, service: TheService) -> Response:
     """Take a cue's label back, and have its gesture come again at the end."""
     calibration = service.calibrations.get(service.manager.get(name))
     calibration.redo(redo.cue)
@@ -60,6 +60,6 @@ async def delete_calibration(name: PathName, service: TheService) -> None:
 
 
 @router.post("/cue", status_code=204)
-async def send_cue(name: PathName, prompt: Prompt, service: TheService) -> None:
+async def send_cue(name: PathName, prompt: CueRequest, service: TheService) -> None:
     """Put one cue on the LSL stream `<stream>-cues`. It commands nothing."""
     await service.calibrations.prompt(service.manager.get(name), prompt.label, prompt.seconds)

@@ -14,7 +14,7 @@ from nervelane.service.runtime.pipeline import LivePipeline
 router = APIRouter(prefix="/{name}/components")
 
 
-class Choice(Settings):
+class OverruleRequest(Settings):
     """A user's word on one component."""
 
     removed: StrictBool | None
@@ -46,7 +46,7 @@ async def list_components(name: PathName, service: TheService) -> Any:
 
 @router.patch("/{component}", response_model=dict[str, Any])
 async def overrule_component(
-    name: PathName, component: Annotated[int, Path(ge=0)], choice: Choice, service: TheService
+    name: PathName, component: Annotated[int, Path(ge=0)], choice: OverruleRequest, service: TheService
 ) -> Any:
     """Keep or remove a component. That follows its scalp map through refits, and lasts across restarts."""
     async with service.manager.editing(name) as pipeline:

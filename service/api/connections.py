@@ -23,29 +23,29 @@ _WEBSOCKET_PAUSE_S = 0.01
 """A subscriber has nothing to send but pongs, so its bytes are read slowly."""
 
 
-class Connections:
+class ClientConnections:
     """uvicorn's factory of protocols."""
 
     def __init__(self, turns: Turns, most_subscribers: int) -> None:
         self.turns = turns
-        self.http: dict[Connection, None] = {}
+        self.http: dict[ClientConnection, None] = {}
         """Those that are no websockets, oldest first."""
         _allow_open_files(2 * (MOST_CONNECTIONS + most_subscribers) + 1024)
 
-    def __call__(self, **arguments: Any) -> "Connection":
-        return Connection(H11Protocol(**arguments), self)
+    def __call__(self, **arguments: Any) -> "ClientConnection":
+        return ClientConnection(H11Protocol(**arguments), self)
 
-    def admit(self, connection: "Connection") -> None:
+    def admit(self, connection: "ClientConnection") -> None:
         """At the limit an old one goes, and not the new one, which may bring a disarm."""
         if len(self.http) >= MOST_CONNECTIONS:
             next((each for each in self.http if each.is_idle), next(iter(self.http))).drop()
         self.http[connection] = None
 
 
-class Connection(asyncio.Protocol):
+class ClientConnection(asyncio.Protocol):
     """The socket's protocol, and the transport of uvicorn's protocol."""
 
-    def __init__(self, http: H11Protocol, connections: Connections) -> None:
+    def __init__(self, http: H11Protocol, connections: ClientConnections) -> None:
         self._http, self._connections = http, connections
         self._protocol: asyncio.Protocol = http
         self._unread = bytearray()

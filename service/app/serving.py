@@ -16,7 +16,7 @@ import uvicorn
 from starlette.concurrency import run_in_threadpool
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.api.connections import Connections
+from nervelane.service.api.connections import ClientConnections
 from nervelane.service.api.service import Service
 from nervelane.service.api.turns import InTurns, Turns
 from nervelane.service.api.websocket_protocol import PromptWebSocket
@@ -73,7 +73,7 @@ def _uvicorn_config(service: Service) -> uvicorn.Config:
     turns = Turns()
     settings = uvicorn.Config(
         InTurns(create_app(service), turns),
-        http=cast("type[asyncio.Protocol]", Connections(turns, service.config.max_subscribers)),
+        http=cast("type[asyncio.Protocol]", ClientConnections(turns, service.config.max_subscribers)),
         ws=PromptWebSocket,
         ws_per_message_deflate=False,
         ws_max_size=4096,

@@ -11,7 +11,7 @@ from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.markers import MarkerFeed, marker_time
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.service.calibration.cues import CueOutlet
-from nervelane.service.calibration.plan import Plan
+from nervelane.service.calibration.plan import CalibrationPlan
 from nervelane.service.calibration.schedule import Cue, Schedule
 from nervelane.service.common.errors import ConflictError
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -30,7 +30,7 @@ class Calibration:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: CalibrationPlan,
         pipeline: LivePipeline,
         recording: LiveRecording,
         outlet: CueOutlet,

@@ -10,7 +10,7 @@ from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.lsl.markers import MarkerFeed
 from nervelane.service.calibration.calibration import Calibration
 from nervelane.service.calibration.cues import CueOutlet
-from nervelane.service.calibration.plan import Plan
+from nervelane.service.calibration.plan import CalibrationPlan
 from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -38,7 +38,7 @@ class Calibrations:
             raise NotFoundError(f'Pipeline "{pipeline.name}" has no calibration. Start one with a POST.')
         return self._latest[pipeline]
 
-    async def start(self, pipeline: LivePipeline, plan: Plan) -> Calibration:
+    async def start(self, pipeline: LivePipeline, plan: CalibrationPlan) -> Calibration:
         """Returns when the recording is open."""
         async with self._starting:
             stream = await _stream_of(pipeline)

@@ -22,7 +22,7 @@ def _as_read(label: str) -> str:
 Label = Annotated[Text, AfterValidator(_as_read)]
 
 
-class Plan(Settings):
+class CalibrationPlan(Settings):
     """Each repetition has every gesture once, with rest before each."""
 
     gestures: Annotated[tuple[Label, ...], Field(min_length=1, max_length=MOST_GESTURES)] | None = None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from nervelane.service.calibration.plan import LEAST_TRIAL_S, Plan
+from nervelane.service.calibration.plan import LEAST_TRIAL_S, CalibrationPlan
 from nervelane.service.common.errors import ConflictError, NotFoundError, TooManyError
 
 MOST_CUES = 2048
@@ -25,7 +25,7 @@ class Cue:
     """Why it was discarded, or what was wrong with the signal."""
 
 
-class Audience(Protocol):
+class CueFollower(Protocol):
     """Hears what a schedule decides."""
 
     def show(self, label: str, time: float) -> None:
@@ -41,8 +41,8 @@ class Audience(Protocol):
 class Schedule:
     """Cues keep their numbers. A repetition that is done again is a new cue at the end."""
 
-    def __init__(self, plan: Plan, now: float, audience: Audience) -> None:
-        self._plan, self._audience = plan, audience
+    def __init__(self, plan: CalibrationPlan, now: float, follower: CueFollower) -> None:
+        self._plan, self._follower = plan, follower
         self.cues: list[Cue] = []
         self._signal_at = now
         self._is_paused = False
@@ -78,11 +78,11 @@ class Schedule:
                 break
             if cue.state == "planned":
                 cue.state = "showing"
-                self._audience.show(cue.label, cue.start)
+                self._follower.show(cue.label, cue.start)
             if now >= cue.stop:
                 self._end(cue)
                 if not self._to_come:
-                    self._audience.show("", cue.stop)
+                    self._follower.show("", cue.stop)
 
     def hear(self, label: str, time: float) -> None:
         """Take one of the user's own markers. It ends the cue that stands, and may be the next."""
@@ -96,7 +96,7 @@ class Schedule:
         if is_cue and not self._is_paused and len(self.cues) < MOST_CUES:
             repetition = sum(cue.label == label and cue.state == "kept" for cue in self.cues)
             self.cues.append(Cue(len(self.cues), label, repetition, time, time + plan.hold_s, "showing"))
-        self._audience.show(label if is_cue else "", time)
+        self._follower.show(label if is_cue else "", time)
 
     def redo(self, number: int, now: float) -> None:
         """Discard a cue. A gesture of the service's own schedule comes again at the end."""
@@ -107,7 +107,7 @@ class Schedule:
         if self._plan.markers is None and len(self.cues) + 2 > MOST_CUES:
             raise TooManyError(f"A calibration has at most {MOST_CUES} cues. Finish it, and start another.")
         if cue.state == "showing":
-            self._audience.show(self._plan.rest, now)
+            self._follower.show(self._plan.rest, now)
         self._discard(cue, "It was taken back.")
         self._set_times(now)
 
@@ -118,7 +118,7 @@ class Schedule:
         elif self._to_come:
             for cue in self._to_come:
                 cue.state, cue.problem = "discarded", "The calibration ended first."
-            self._audience.show("", now)
+            self._follower.show("", now)
 
     @property
     def _to_come(self) -> list[Cue]:
@@ -134,7 +134,7 @@ class Schedule:
             return
         time = now + plan.lead_s
         if cues[0].start is None:
-            self._audience.show(plan.rest, now)
+            self._follower.show(plan.rest, now)
         for cue in cues:
             if cue.stop is None:
                 cue.start, cue.stop = time, time + (plan.rest_s if cue.label == plan.rest else plan.hold_s)
@@ -146,12 +146,12 @@ class Schedule:
             cue.state, cue.problem = "discarded", "The next marker came too soon."
         else:
             cue.state = "kept"
-            self._audience.keep(cue)
+            self._follower.keep(cue)
 
     def _discard(self, cue: Cue, why: str) -> None:
         was_kept, cue.state, cue.problem = cue.state == "kept", "discarded", why
         if was_kept:
-            self._audience.discard(cue)
+            self._follower.discard(cue)
         if self._plan.markers is None and cue.label != self._plan.rest and len(self.cues) + 2 <= MOST_CUES:
             self._add(cue.label, cue.repetition)
 
@@ -162,4 +162,4 @@ class Schedule:
                 cue.start = cue.stop = None
             elif cue.state != "discarded" and cue.stop is not None and cue.stop > self._signal_at:
                 self._discard(cue, "The signal was lost.")
-        self._audience.show("", now)
+        self._follower.show("", now)

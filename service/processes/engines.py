@@ -3,13 +3,13 @@
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import RefusalError, UnavailableError
 from nervelane.service.processes.engine_process import EngineProcess
-from nervelane.service.processes.supervisor import Listener, Supervisor
+from nervelane.service.processes.supervisor import EngineListener, Supervisor
 
 
 class Engines:
     """Device 0 always has an engine. Another device gets one when a pipeline names it."""
 
-    def __init__(self, config: Config, listener: Listener, started: EngineProcess | None) -> None:
+    def __init__(self, config: Config, listener: EngineListener, started: EngineProcess | None) -> None:
         self._config, self._listener = config, listener
         self.first = Supervisor(0, config.backend, config, listener, started)
         self.by_device = {0: self.first}

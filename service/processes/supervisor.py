@@ -22,7 +22,7 @@ _BACK_OFF_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _HEALTHY_S = 10.0
 
 
-class Listener(Protocol):
+class EngineListener(Protocol):
     """Who hears from an engine."""
 
     def engine_ready(self, device: int) -> None:
@@ -40,7 +40,7 @@ class Supervisor:
         device: int,
         backend: str,
         config: Config,
-        listener: Listener,
+        listener: EngineListener,
         started: EngineProcess | None = None,
     ) -> None:
         self.device, self._config, self._listener = device, config, listener

@@ -23,7 +23,7 @@ from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.workers.local import LocalWorkers
 from nervelane.pipelines.workers.process import tell
 from nervelane.service.app.server import Server, loop_factory
-from nervelane.service.cli.bench.traffic import Listener, Sender, Tally
+from nervelane.service.cli.bench.traffic import Delivery, Sender, TimedSubscriber
 from nervelane.service.cli.remote import Remote
 from nervelane.service.common import logs
 from nervelane.service.common.config import Config
@@ -62,7 +62,7 @@ class Traffic:
             self._loop.run_forever()
 
 
-def decoding(listeners: Sequence[Listener], patience_s: float) -> bool:
+def decoding(listeners: Sequence[TimedSubscriber], patience_s: float) -> bool:
     """Wait until each has had a new decision. False if that takes too long."""
     end, waiting = time.monotonic() + patience_s, list(listeners)
     for listener in listeners:
@@ -73,7 +73,7 @@ def decoding(listeners: Sequence[Listener], patience_s: float) -> bool:
     return not waiting
 
 
-def measured(listeners: Sequence[Listener], wait: Callable[[], object]) -> Tally:
+def measured(listeners: Sequence[TimedSubscriber], wait: Callable[[], object]) -> Delivery:
     """What the listeners get of the decisions that are due until `wait` returns."""
     gc.disable()  # This process's own collections would count as latency.
     try:
@@ -86,7 +86,7 @@ def measured(listeners: Sequence[Listener], wait: Callable[[], object]) -> Tally
         time.sleep(_STRAGGLERS_S)
     finally:
         gc.enable()
-    return Tally.joined([listener.tally(start, stop) for listener in listeners])
+    return Delivery.joined([listener.tally(start, stop) for listener in listeners])
 
 
 class Rig:
@@ -96,7 +96,7 @@ class Rig:
         self, traffic: Traffic, service: Remote, model: Model, noise: NDArray[np.float32], streams: int
     ) -> None:
         self.traffic, self.service, self._model, self._streams = traffic, service, model, streams
-        self.listeners: list[Listener] = []
+        self.listeners: list[TimedSubscriber] = []
         self._listening: list[Future[None]] = []
         self._noise, self._senders = noise, list[Sender]()
         self._phases = np.random.default_rng(0).random(streams)  # Amplifiers aren't in step.
@@ -125,7 +125,7 @@ class Rig:
         for number, sender in senders.items():
             body = {**sender.settings, "model": "bench", "allow_no_rest": True, **settings}
             self.service.call("PUT", f"/pipelines/bench{number}", json=body)
-            self.listeners.append(Listener(self.socket_url(number), sender))
+            self.listeners.append(TimedSubscriber(self.socket_url(number), sender))
             self._listening.append(self.traffic.begin(self.listeners[-1].listen()))
 
     def problem(self) -> str | None:

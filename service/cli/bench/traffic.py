@@ -72,7 +72,7 @@ class Sender:
         return self._pushed_at[chunk - (self._pushed_at[chunk] > before)]
 
 
-class Tally(NamedTuple):
+class Delivery(NamedTuple):
     """What subscribers got of the decisions that were due in a stretch of time."""
 
     latencies_ms: list[float]
@@ -81,7 +81,7 @@ class Tally(NamedTuple):
     states: Counter[str]
 
     @classmethod
-    def joined(cls, tallies: "Sequence[Tally]") -> "Tally":
+    def joined(cls, tallies: "Sequence[Delivery]") -> "Delivery":
         """Of several subscribers, or of several stretches."""
         return cls(
             [each for tally in tallies for each in tally.latencies_ms],
@@ -95,7 +95,7 @@ class Tally(NamedTuple):
         return {**times, "hops": len(self.latencies_ms), "missed": self.missed, "states": dict(self.states)}
 
 
-class Listener:
+class TimedSubscriber:
     """A subscriber. It only notes each message, since parsing would hold up the others."""
 
     def __init__(self, url: str, sender: Sender) -> None:
@@ -115,7 +115,7 @@ class Listener:
         latest = from_json(self.heard[-1][1]) if self.heard else {}
         return latest.get("sample") is not None and latest["state"] not in ("no_signal", "warming_up")
 
-    def tally(self, start: float, stop: float) -> Tally:
+    def tally(self, start: float, stop: float) -> Delivery:
         """Of the windows that end from `start` to `stop`, on the LSL clock."""
         sender, messages = self._sender, [(at, from_json(text)) for at, text in self.heard[:]]
         hops = [
@@ -125,7 +125,7 @@ class Listener:
         ]
         steps = np.diff([message["sample"] for _, message in hops]) / sender.step
         due = int((stop - start) * sender.rate_hz / sender.step)
-        return Tally(
+        return Delivery(
             [1000 * (at - sender.pushed_at(message["timestamp"], at)) for at, message in hops],
             max(due - len(hops), int((steps.round() - 1).sum()), 0),
             Counter(message["state"] for _, message in hops),

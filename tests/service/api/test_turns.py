@@ -86,7 +86,7 @@ async def serving():
 
     problems.install(app)
     app.add_middleware(guard.Guard, config=load_config())
-    http = connections.Connections(turns, 1)
+    http = connections.ClientConnections(turns, 1)
     config = uvicorn.Config(
         InTurns(app, turns), http=http, ws=PromptWebSocket, lifespan="off", log_config=None
     )

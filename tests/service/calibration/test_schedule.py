@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from nervelane.service.calibration.plan import Plan
+from nervelane.service.calibration.plan import CalibrationPlan
 from nervelane.service.calibration.schedule import Schedule
 from nervelane.service.common.errors import ConflictError, NotFoundError
 
@@ -13,7 +13,9 @@ class Run:
 
     def __init__(self, **plan):
         self.shown, self.labels, self.now = [], {}, 100.0
-        self.schedule = Schedule(Plan(**{"gestures": ["a", "b"], "repetitions": 2} | plan), self.now, self)
+        self.schedule = Schedule(
+            CalibrationPlan(**{"gestures": ["a", "b"], "repetitions": 2} | plan), self.now, self
+        )
 
     def show(self, label, time):
         self.shown.append((time, label))
@@ -131,4 +133,4 @@ def test_own_markers_last_until_the_next_or_for_hold_s():
 )
 def test_a_bad_plan_is_refused(plan, words):
     with pytest.raises(ValidationError, match=words):
-        Plan(**plan)
+        CalibrationPlan(**plan)

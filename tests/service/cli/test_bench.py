@@ -8,7 +8,7 @@ from nervelane.pipelines import save_model, train
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.service.cli.bench.capacity import climb
 from nervelane.service.cli.bench.hops import noise_for, warmed
-from nervelane.service.cli.bench.traffic import Listener
+from nervelane.service.cli.bench.traffic import TimedSubscriber
 from tests.support.models import altered, emg, grip, imagery, recipe, signal_of
 from tests.support.outlet import Amplifier
 from tests.support.processes import run
@@ -56,7 +56,7 @@ def test_the_timed_hops_get_as_far_as_the_policy(make):
 
 def test_a_tally_counts_lost_and_late_hops_as_missed():
     sender = types.SimpleNamespace(rate_hz=100, step=10, pushed_at=lambda timestamp, _: timestamp + 0.001)
-    listener = Listener("", sender)
+    listener = TimedSubscriber("", sender)
     for hop, state in [(0, "active"), (1, "active"), (2, "rejected"), (4, "no_signal"), (5, "active")]:
         for fresh in (True, False):
             message = {"fresh": fresh, "state": state, "sample": 10 * hop + 9, "timestamp": hop / 10}
