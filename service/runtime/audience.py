@@ -2,29 +2,22 @@
 
 import asyncio
 import contextlib
-import struct
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from pydantic_core import to_json
+from websockets.frames import Frame, Opcode
 
 from nervelane.pipelines.engine.settings import VIEWS, View
 from nervelane.service.outputs.base import Output
 
 _MOST_WAITING = 256
-_WHOLE_TEXT = 0x81
-_MEDIUM_HEAD, _LONG_HEAD = struct.Struct("!BBH"), struct.Struct("!BBQ")
 
 
 def text_frame(text: bytes) -> bytes:
-    """UTF-8 as a server's websocket frame (RFC 6455), which is the same for every subscriber."""
-    size = len(text)
-    if size < 126:
-        return bytes((_WHOLE_TEXT, size)) + text
-    if size < 1 << 16:
-        return _MEDIUM_HEAD.pack(_WHOLE_TEXT, 126, size) + text
-    return _LONG_HEAD.pack(_WHOLE_TEXT, 127, size) + text
+    """UTF-8 as a server's websocket frame, which is the same for every subscriber."""
+    return Frame(Opcode.TEXT, text).serialize(mask=False)
 
 
 class Mailbox:

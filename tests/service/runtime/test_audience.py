@@ -1,14 +1,6 @@
 """A mailbox writes at once when it can, and never hands a stalled subscriber a backlog."""
 
-import pytest
-from websockets.frames import Frame, Opcode
-
-from nervelane.service.runtime.audience import Mailbox, text_frame
-
-
-@pytest.mark.parametrize("size", [0, 125, 126, 65_535, 65_536])
-def test_a_frame_is_what_the_websockets_library_makes(size):
-    assert text_frame(b"x" * size) == Frame(Opcode.TEXT, b"x" * size).serialize(mask=False)
+from nervelane.service.runtime.audience import Mailbox
 
 
 class Connection:
