@@ -70,4 +70,5 @@ def printable(text: str, keep: str = "") -> str:
 
 
 def _setting_names(base: type[Settings] = Settings) -> set[str]:
-    return set(base.model_fields).union(*(_setting_names(child) for child in base.__subclasses__()))
+    inputs = (child for child in base.__subclasses__() if child.model_config["extra"] == "forbid")
+    return set(base.model_fields).union(*map(_setting_names, inputs))

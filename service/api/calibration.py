@@ -1,12 +1,11 @@
 """/v1/pipelines/{name}/calibration and /cue"""
 
-from typing import Any
-
 from fastapi import APIRouter, Response
 from pydantic import Field
 
 from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
+from nervelane.service.calibration.calibration import CalibrationStatus
 from nervelane.service.calibration.plan import CalibrationPlan, Label
 
 router = APIRouter(prefix="/{name}")
@@ -25,19 +24,19 @@ class CueRequest(Settings):
     seconds: float = Field(3, gt=0, le=60)
 
 
-@router.post("/calibration", status_code=201, response_model=dict[str, Any])
+@router.post("/calibration", status_code=201, response_model=CalibrationStatus)
 async def start_calibration(name: PathName, plan: CalibrationPlan, service: TheService) -> Response:
     """Disarm the pipeline, cue the wearer, and record the signal with its labels."""
     return as_json((await service.calibrations.start(service.manager.get(name), plan)).describe(), 201)
 
 
-@router.get("/calibration", response_model=dict[str, Any])
+@router.get("/calibration", response_model=CalibrationStatus)
 async def get_calibration(name: PathName, service: TheService) -> Response:
     """Its state, and each cue with its times on the clock of `/v1/time`."""
     return as_json(service.calibrations.get(service.manager.get(name)).describe())
 
 
-@router.post("/calibration/redo", response_model=dict[str, Any])
+@router.post("/calibration/redo", response_model=CalibrationStatus)
 async def redo_cue(name: PathName, redo: RedoRequest, service: TheService) -> Response:
     """Take a cue's label back, and have its gesture come again at the end."""
     calibration = service.calibrations.get(service.manager.get(name))
@@ -45,7 +44,7 @@ async def redo_cue(name: PathName, redo: RedoRequest, service: TheService) -> Re
     return as_json(calibration.describe())
 
 
-@router.post("/calibration/finish", response_model=dict[str, Any])
+@router.post("/calibration/finish", response_model=CalibrationStatus)
 async def finish_calibration(name: PathName, service: TheService) -> Response:
     """Returns when the `recording` is complete, and jobs can train on it."""
     calibration = service.calibrations.get(service.manager.get(name))

@@ -10,6 +10,7 @@ from fastapi.security import HTTPBearer
 from pydantic_core import to_json
 
 from nervelane.service.api.service import Service
+from nervelane.service.common.replies import Reply
 from nervelane.service.store.folder import NAME_PATTERN, FileName
 
 
@@ -39,10 +40,15 @@ PathFileName = Annotated[FileName, Path()]
 TOKEN = [Depends(HTTPBearer(auto_error=False, description="Needed where the service has a token."))]
 """Only puts the token into the OpenAPI document. The guard checks it."""
 
-FILE_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
-CREATED: dict[int | str, dict[str, Any]] = {201: {"description": "Created"}}
+FILE = {"type": "string", "format": "binary"}
+FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": FILE}}}}
+
+
+def or_created(reply: type[Reply]) -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a route that answers 201 where the name is new."""
+    return {201: {"model": reply, "description": "Created"}}
+
+
+def file_reply(media_type: str = "application/octet-stream") -> dict[int | str, dict[str, Any]]:
+    """The `responses` of a download."""
+    return {200: {"content": {media_type: {"schema": FILE}}}}

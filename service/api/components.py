@@ -1,14 +1,14 @@
 """/v1/pipelines/{name}/components"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Response
 from pydantic import StrictBool
 
 from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.common.errors import NotFoundError, UnavailableError
-from nervelane.service.runtime.cleaning import ComponentSet
+from nervelane.service.runtime.cleaning import ComponentList, ComponentSet
 from nervelane.service.runtime.pipeline import LivePipeline
 
 router = APIRouter(prefix="/{name}/components")
@@ -33,21 +33,20 @@ def _components(pipeline: LivePipeline) -> ComponentSet:
     return pipeline.components
 
 
-def _listing(pipeline: LivePipeline) -> Any:
-    body = _components(pipeline).describe(pipeline.stored.overrules) | {"refit": pipeline.refits.describe()}
-    return as_json(body)
+def _listing(pipeline: LivePipeline) -> Response:
+    return as_json(_components(pipeline).describe(pipeline.stored.overrules, pipeline.refits.describe()))
 
 
-@router.get("", response_model=dict[str, Any])
-async def list_components(name: PathName, service: TheService) -> Any:
+@router.get("", response_model=ComponentList)
+async def list_components(name: PathName, service: TheService) -> Response:
     """The ICA components, each with its scores and its scalp map, and whether it is removed."""
     return _listing(service.manager.get(name))
 
 
-@router.patch("/{component}", response_model=dict[str, Any])
+@router.patch("/{component}", response_model=ComponentList)
 async def overrule_component(
     name: PathName, component: Annotated[int, Path(ge=0)], choice: OverruleRequest, service: TheService
-) -> Any:
+) -> Response:
     """Keep or remove a component. That follows its scalp map through refits, and lasts across restarts."""
     async with service.manager.editing(name) as pipeline:
         found = _components(pipeline)
@@ -59,8 +58,8 @@ async def overrule_component(
         return _listing(pipeline)
 
 
-@router.post("/refit", response_model=dict[str, Any])
-async def refit_components(name: PathName, service: TheService) -> Any:
+@router.post("/refit", response_model=ComponentList)
+async def refit_components(name: PathName, service: TheService) -> Response:
     """Refit now. It returns when the fit is over, and `refit.outcome` says how it ended."""
     pipeline = service.manager.get(name)
     _components(pipeline)
@@ -68,8 +67,8 @@ async def refit_components(name: PathName, service: TheService) -> Any:
     return _listing(pipeline)
 
 
-@router.post("/reset", response_model=dict[str, Any])
-async def reset_components(name: PathName, service: TheService) -> Any:
+@router.post("/reset", response_model=ComponentList)
+async def reset_components(name: PathName, service: TheService) -> Response:
     """Go back to the components of training, with no overrules."""
     async with service.manager.editing(name) as pipeline:
         found = _components(pipeline)

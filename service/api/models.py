@@ -2,47 +2,60 @@
 
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from nervelane.pipelines.common.settings import listed
-from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathName, TheService, as_json_list
+from nervelane.service.api.common import (
+    FILE,
+    FILE_BODY,
+    TOKEN,
+    PathName,
+    TheService,
+    as_json_list,
+    file_reply,
+    or_created,
+)
 from nervelane.service.api.service import Service
 from nervelane.service.common.errors import ConflictError, RefusalError
 from nervelane.service.jobs.kinds.importing import ImportJob
-from nervelane.service.store.models import StoredModel
+from nervelane.service.store.models import ModelDescription, StoredModel
 
-_FILE = {"type": "string", "format": "binary"}
 _FORM = {
     "type": "object",
     "required": ["trees", "features"],
-    "properties": {"trees": _FILE, "features": _FILE},
+    "properties": {"trees": FILE, "features": FILE},
 }
 _FORM_BODY = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}}
 
 router = APIRouter(prefix="/v1/models", tags=["models"], dependencies=TOKEN)
 
 
-def _described(model: StoredModel, service: Service) -> dict[str, Any]:
+class ModelStatus(ModelDescription):
+    """A stored model."""
+
+    needed_by: list[str]
+    """What depends on it."""
+
+
+def _described(model: StoredModel, service: Service) -> ModelStatus:
     rollbacks = service.manager.rollbacks_to(model.name)
     running = [name for name, each in service.manager.pipelines.items() if each.model is model]
     needed_by = [f'Pipeline "{name}" runs it.' for name in running]
     needed_by += [f'A rollback of pipeline "{name}" returns to it.' for name in rollbacks]
-    return model.description | {"needed_by": needed_by}
+    return ModelStatus(**model.description, needed_by=needed_by)
 
 
-@router.get("", response_model=list[dict[str, Any]])
+@router.get("", response_model=list[ModelStatus])
 async def list_models(service: TheService) -> Response:
     """Every model's description."""
     return await as_json_list(_described(model, service) for model in service.models.all())
 
 
-@router.put("/{name}", responses=CREATED, openapi_extra=FILE_BODY)
-async def put_model(
-    name: PathName, request: Request, response: Response, service: TheService
-) -> dict[str, Any]:
+@router.put("/{name}", responses=or_created(ModelStatus), openapi_extra=FILE_BODY)
+async def put_model(name: PathName, request: Request, response: Response, service: TheService) -> ModelStatus:
     """Check and store the model file in the body. A model in use can't be replaced."""
     model, created = await service.models.put(name, request.stream())
     service.manager.revive_all()  # A pipeline may have been waiting for it.
@@ -50,7 +63,7 @@ async def put_model(
     return _described(model, service)
 
 
-@router.post("/{name}/import", responses=CREATED, openapi_extra=_FORM_BODY)
+@router.post("/{name}/import", responses=or_created(ModelDescription), openapi_extra=_FORM_BODY)
 async def import_model(
     name: PathName,
     request: Request,
@@ -60,7 +73,7 @@ async def import_model(
         str | None, Query(description="The classes of labels 0, 1 and so on, with commas.")
     ] = None,
     check: Annotated[bool, Query(description="Refuse trees that don't fit the exported rows.")] = True,
-) -> dict[str, Any]:
+) -> ModelDescription:
     """Store a model of XGBoost's or LightGBM's `trees`, and the exported `features` that they learned.
 
     The work is a job, and the answer comes when it is over.
@@ -76,16 +89,16 @@ async def import_model(
     if job.result is None:
         raise RefusalError(job.problem or "The import was cancelled.")
     response.status_code = 201 if created else 200
-    return job.result
+    return ModelDescription(**job.result)
 
 
 @router.get("/{name}")
-async def get_model(name: PathName, service: TheService) -> dict[str, Any]:
+async def get_model(name: PathName, service: TheService) -> ModelStatus:
     """The model's classes, the input that it expects, and its recipe."""
     return _described(service.models.get(name), service)
 
 
-@router.get("/{name}/file", response_class=FileResponse)
+@router.get("/{name}/file", response_class=FileResponse, responses=file_reply())
 async def download_model(name: PathName, service: TheService) -> FileResponse:
     """The model file, as a backup. It holds some seconds of its wearer's signal."""
     return _file(service.models.path(name), name)
@@ -96,7 +109,7 @@ async def _shareable(name: PathName, service: TheService) -> AsyncIterator[Path]
         yield copy
 
 
-@router.get("/{name}/shareable", response_class=FileResponse)
+@router.get("/{name}/shareable", response_class=FileResponse, responses=file_reply())
 async def share_model(name: PathName, copy: Annotated[Path, Depends(_shareable)]) -> FileResponse:
     """A file to pass on. It gives the same decisions, and holds none of the wearer's signal."""
     return _file(copy, f"{name}-shared")

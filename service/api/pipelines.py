@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from nervelane.service.api import calibration, components
-from nervelane.service.api.common import CREATED, TOKEN, PathName, TheService, as_json_list
+from nervelane.service.api.common import TOKEN, PathName, TheService, as_json_list, or_created
 from nervelane.service.runtime.pipeline import LivePipeline
-from nervelane.service.runtime.status import statuses
+from nervelane.service.runtime.status import PipelineStatus, statuses
 from nervelane.service.store.settings import PipelineSettings
 
 _DISARMS_PATIENCE_S = 0.01
@@ -18,20 +18,20 @@ router.include_router(components.router)
 router.include_router(calibration.router)
 
 
-async def _status(pipeline: LivePipeline, patience_s: float | None = None) -> dict[str, Any]:
+async def _status(pipeline: LivePipeline, patience_s: float | None = None) -> PipelineStatus:
     return (await statuses([pipeline], patience_s))[0]
 
 
-@router.get("", response_model=list[dict[str, Any]])
+@router.get("", response_model=list[PipelineStatus])
 async def list_pipelines(service: TheService) -> Response:
     """Every pipeline's settings and status."""
     return await as_json_list(await statuses([each for _, each in sorted(service.manager.pipelines.items())]))
 
 
-@router.put("/{name}", responses=CREATED)
+@router.put("/{name}", responses=or_created(PipelineStatus))
 async def put_pipeline(
     name: PathName, settings: PipelineSettings, response: Response, service: TheService
-) -> dict[str, Any]:
+) -> PipelineStatus:
     """Create a pipeline, which starts armed, or replace its settings. The source may appear later."""
     pipeline, created = await service.manager.put(name, settings)
     response.status_code = 201 if created else 200
@@ -39,13 +39,13 @@ async def put_pipeline(
 
 
 @router.patch("/{name}")
-async def patch_pipeline(name: PathName, patch: dict[str, Any], service: TheService) -> dict[str, Any]:
+async def patch_pipeline(name: PathName, patch: dict[str, Any], service: TheService) -> PipelineStatus:
     """A JSON merge patch. After a change of `model`, it returns when the new one answers."""
     return await _status(await service.manager.patch(name, patch))
 
 
 @router.get("/{name}")
-async def get_pipeline(name: PathName, service: TheService) -> dict[str, Any]:
+async def get_pipeline(name: PathName, service: TheService) -> PipelineStatus:
     """The settings, with the state, any problem, warnings, faulty channels and counts."""
     return await _status(service.manager.get(name))
 
@@ -63,13 +63,13 @@ async def arm(
     ticket: Annotated[
         str | None, Query(description="The status's `arm_ticket`. If a disarm has come since, that wins.")
     ] = None,
-) -> dict[str, Any]:
+) -> PipelineStatus:
     """Allow commands."""
     return await _status(await service.manager.arm(name, ticket))
 
 
 @router.post("/{name}/disarm")
-async def disarm(name: PathName, service: TheService) -> dict[str, Any]:
+async def disarm(name: PathName, service: TheService) -> PipelineStatus:
     """Once this returns, no `active` message can be sent. It lasts across restarts, swaps and edits."""
     pipeline = service.manager.get(name)
     await service.manager.disarm([pipeline])
@@ -77,6 +77,6 @@ async def disarm(name: PathName, service: TheService) -> dict[str, Any]:
 
 
 @router.post("/{name}/rollback")
-async def rollback(name: PathName, service: TheService) -> dict[str, Any]:
+async def rollback(name: PathName, service: TheService) -> PipelineStatus:
     """Swap back to the model before the last swap."""
     return await _status(await service.manager.rollback(name))

@@ -14,34 +14,39 @@ from starlette.requests import ClientDisconnect
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import MOST_ERRORS, explain
 from nervelane.service.common.errors import RefusalError
+from nervelane.service.common.replies import Reply
 
 MEDIA_TYPE = "application/problem+json"
 
-_FIELDS = {"type": "string", "title": "string", "status": "integer", "detail": "string"}
-_SCHEMA = {
-    "type": "object",
-    "required": [*_FIELDS],
-    "properties": {k: {"type": v} for k, v in _FIELDS.items()},
-}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    status: {
-        "description": "A problem document. `detail` gives the remedy.",
-        "content": {MEDIA_TYPE: {"schema": _SCHEMA}},
-    }
+    status: {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
     for status in ("4XX", "5XX")
 }
+"""FastAPI would file a `model` under application/json, so `install` adds it to the document."""
+
+
+class Problem(Reply):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    """What is wrong, with the remedy."""
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
     """A problem document."""
-    document = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    return Response(json.dumps(document), status, headers, MEDIA_TYPE)
+    document = Problem.model_construct(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    # A detail may quote a request's lone surrogate, which only an escape can carry.
+    return Response(json.dumps(dict(document)), status, headers, MEDIA_TYPE)
 
 
 def install(app: FastAPI) -> None:
-    """Make the application answer each kind of exception with one."""
+    """Make the application answer each kind of exception with one. Call it once it has all its routes."""
     for kind in (NervelaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)
+    app.openapi()["components"]["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
 
 
 async def _answer(connection: HTTPConnection, error: Exception) -> Response:

@@ -3,7 +3,15 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse
 
-from nervelane.service.api.common import CREATED, FILE_BODY, TOKEN, PathFileName, TheService, as_json_list
+from nervelane.service.api.common import (
+    FILE_BODY,
+    TOKEN,
+    PathFileName,
+    TheService,
+    as_json_list,
+    file_reply,
+    or_created,
+)
 from nervelane.service.runtime.recording import LiveRecording, RecordingRequest
 from nervelane.service.store.recordings import RecordingStatus
 
@@ -33,7 +41,7 @@ async def stop_recording(name: PathFileName, service: TheService) -> RecordingSt
     return await service.recordings.describe(name)
 
 
-@router.put("/{name}", responses=CREATED, openapi_extra=FILE_BODY)
+@router.put("/{name}", responses=or_created(RecordingStatus), openapi_extra=FILE_BODY)
 async def put_recording(
     name: PathFileName, request: Request, response: Response, service: TheService
 ) -> RecordingStatus:
@@ -48,7 +56,7 @@ async def get_recording(name: PathFileName, service: TheService) -> RecordingSta
     return await service.recordings.describe(name)
 
 
-@router.get("/{name}/file", response_class=FileResponse)
+@router.get("/{name}/file", response_class=FileResponse, responses=file_reply())
 async def download_recording(name: PathFileName, service: TheService) -> FileResponse:
     """The file."""
     return FileResponse(

@@ -1,10 +1,12 @@
 """Health, metrics, the clock, and what is there to be used."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
 
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import StreamSummary
@@ -12,34 +14,85 @@ from nervelane.pipelines.recipes.loading import PRESETS, load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.service.api.common import TOKEN, TheService
 from nervelane.service.common.errors import UnavailableError
+from nervelane.service.common.replies import Reply
+from nervelane.service.processes.supervisor import EngineStatus
 from nervelane.service.runtime.status import statuses
 
 router = APIRouter(tags=["service"])
 
 _VERSION = version("nervelane")
+
+
+class Liveness(Reply):
+    """The service runs."""
+
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Reply):
+    """Every engine runs."""
+
+    status: Literal["ready"] = "ready"
+    backend: str
+
+
+class Damaged(Reply):
+    """Why a stored file didn't load, by its name."""
+
+    models: dict[str, str]
+    pipelines: dict[str, str]
+
+
+class ServiceStatus(Reply):
+    """How the service stands."""
+
+    version: str
+    engines: list[EngineStatus]
+    damaged: Damaged
+
+
+class Disarmed(Reply):
+    """The name of every pipeline."""
+
+    disarmed: list[str]
+
+
+class Clock(Reply):
+    """Seconds on the service's LSL clock, which `sent_at` and `timestamp` are on."""
+
+    time: float
+
+
+class Recipes(Reply):
+    """The presets by name, and the JSON Schema of a recipe."""
+
+    presets: dict[str, dict[str, Any]]
+    recipe_schema: dict[str, Any] = Field(serialization_alias="schema")
+
+
 # Made once, and before any pipeline runs: it is tens of milliseconds of pure Python.
-_RECIPES = {
-    "presets": {name: load_recipe(name).model_dump(mode="json") for name in PRESETS},
-    "schema": Recipe.model_json_schema(),
-}
+_RECIPES = Recipes(
+    presets={name: load_recipe(name).model_dump(mode="json") for name in PRESETS},
+    recipe_schema=Recipe.model_json_schema(),
+)
 
 
 @router.get("/healthz")
-async def live() -> dict[str, str]:
+async def live() -> Liveness:
     """Answers while the service runs."""
-    return {"status": "ok"}
+    return Liveness()
 
 
 @router.get("/readyz")
-async def ready(service: TheService) -> dict[str, str]:
+async def ready(service: TheService) -> Readiness:
     """503 while an engine is starting or restarting."""
     engines = service.manager.engines
     if not all(engine.is_ready for engine in engines.by_device.values()):
         raise UnavailableError("An engine is starting. /v1/status tells more.")
-    return {"status": "ready", "backend": engines.first.backend}
+    return Readiness(backend=engines.first.backend)
 
 
-@router.get("/metrics", response_class=Response, dependencies=TOKEN)
+@router.get("/metrics", response_class=PlainTextResponse, dependencies=TOKEN)
 async def metrics(service: TheService) -> Response:
     """Prometheus metrics."""
     manager = service.manager
@@ -49,30 +102,27 @@ async def metrics(service: TheService) -> Response:
 
 
 @router.get("/v1/status", dependencies=TOKEN)
-async def status(service: TheService) -> dict[str, Any]:
+async def status(service: TheService) -> ServiceStatus:
     """The engines, and any stored file that didn't load."""
-    return {
-        "version": _VERSION,
-        "engines": [engine.describe() for engine in service.manager.engines.by_device.values()],
-        "damaged": {
-            "models": service.models.folder.damaged,
-            "pipelines": service.manager.store.folder.damaged,
-        },
-    }
+    return ServiceStatus(
+        version=_VERSION,
+        engines=[engine.describe() for engine in service.manager.engines.by_device.values()],
+        damaged=Damaged(models=service.models.folder.damaged, pipelines=service.manager.store.folder.damaged),
+    )
 
 
 @router.post("/v1/disarm", dependencies=TOKEN)
-async def disarm_all(service: TheService) -> dict[str, list[str]]:
-    """Disarm every pipeline, even one that is being created. The answer names them all."""
+async def disarm_all(service: TheService) -> Disarmed:
+    """Disarm every pipeline, even one that is being created."""
     pipelines = service.manager.everyone()
     await service.manager.disarm(pipelines)
-    return {"disarmed": sorted(pipeline.name for pipeline in pipelines)}
+    return Disarmed(disarmed=sorted(pipeline.name for pipeline in pipelines))
 
 
 @router.get("/v1/time", dependencies=TOKEN)
-async def time() -> dict[str, float]:
-    """The service's LSL clock in seconds, which `sent_at` and `timestamp` are on."""
-    return {"time": library.now()}
+async def time() -> Clock:
+    """Read the clock, to tell whether a message has expired."""
+    return Clock(time=library.now())
 
 
 @router.get("/v1/streams", dependencies=TOKEN)
@@ -82,6 +132,6 @@ async def streams(service: TheService) -> list[StreamSummary]:
 
 
 @router.get("/v1/recipes", dependencies=TOKEN)
-async def recipes() -> dict[str, Any]:
-    """The presets, and the JSON Schema of a recipe."""
+async def recipes() -> Recipes:
+    """What a job can train."""
     return _RECIPES

@@ -20,6 +20,7 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
         static_url=DOCS_FILES,
         responses=problems.DOCUMENTED,
+        generate_unique_id_function=lambda route: route.name,  # A generated client's method.
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service

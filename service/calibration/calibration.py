@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from typing import Any
 
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.engine.protocol import RunnerStatus
@@ -14,8 +13,9 @@ from nervelane.service.calibration.cues import CueOutlet
 from nervelane.service.calibration.plan import CalibrationPlan
 from nervelane.service.calibration.schedule import Cue, Schedule
 from nervelane.service.common.errors import ConflictError
+from nervelane.service.common.replies import Reply
 from nervelane.service.runtime.pipeline import LivePipeline
-from nervelane.service.runtime.recording import LiveRecording
+from nervelane.service.runtime.recording import CalibrationState, LiveRecording
 
 _TICK_S = 0.02
 _STATUS_EVERY_S = 0.25
@@ -23,6 +23,19 @@ _ABANDONED_S = 600.0
 """Without a cue for this long, it finishes by itself, so that a forgotten one doesn't fill the disk."""
 _NO_SIGNAL = "No signal is coming in. Check the armband; the cues will resume when it is back."
 _NO_CUES = "No cues are coming in. Check the program that sends them."
+
+
+class CalibrationStatus(CalibrationPlan, Reply):
+    """A calibration's settings, and how it stands."""
+
+    recording: str
+    state: CalibrationState
+    problem: str | None
+    detail: str | None
+    """The cause of `problem`, while it waits."""
+    time: float
+    """Now, on the clock of the cues."""
+    cues: list[Cue]
 
 
 class Calibration:
@@ -52,27 +65,26 @@ class Calibration:
         return self._task.done()
 
     @property
-    def state(self) -> str:
-        """`cueing`, `waiting`, `review`, `finished` or `failed`."""
+    def state(self) -> CalibrationState:
+        """How it stands."""
         if self.is_over:
             return "failed" if self._problem else "finished"
         return "waiting" if self._feed and self._feed.problem else self._schedule.state
 
-    def describe(self) -> dict[str, Any]:
-        """The body of its GET, for pydantic's encoder."""
+    def describe(self) -> CalibrationStatus:
+        """The body of its GET."""
         problem, detail = self._problem, None
         if self.state == "waiting":
             detail = self._feed.problem if self._feed else None
             problem, detail = _NO_CUES if detail else _NO_SIGNAL, detail or self.pipeline.problem
-        return {
-            **self._plan.model_dump(mode="json"),
-            "recording": self._recording.name,
-            "state": self.state,
-            "problem": problem,
-            "detail": detail,
-            "time": library.now(),
-            "cues": list(self._schedule.cues),
-        }
+        return CalibrationStatus(
+            **dict(self._plan, recording=self._recording.name),
+            state=self.state,
+            problem=problem,
+            detail=detail,
+            time=library.now(),
+            cues=self._schedule.cues,
+        )
 
     def redo(self, cue: int) -> None:
         """See `Schedule.redo`."""

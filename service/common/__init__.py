@@ -1,1 +1,1 @@
-"""What every other folder needs: the settings, the refusals and the log."""
+"""What every other folder needs: the settings, the replies, the refusals and the log."""

@@ -10,6 +10,7 @@ from typing import Any, Protocol, assert_never, cast
 from nervelane.pipelines.engine import protocol
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import ConflictError, NoAnswerError, UnavailableError
+from nervelane.service.common.replies import Reply
 from nervelane.service.processes.engine_process import EngineProcess
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,17 @@ _START_S = 300.0
 _REPLY_S = 120.0
 _BACK_OFF_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _HEALTHY_S = 10.0
+
+
+class EngineStatus(Reply):
+    """The process that runs one device's pipelines."""
+
+    device: int
+    backend: str
+    ready: bool
+    pid: int | None
+    restarts: int
+    problem: str | None
 
 
 class EngineListener(Protocol):
@@ -96,16 +108,16 @@ class Supervisor:
             self._process.send(protocol.REQUESTS.serializer.to_json((number, key, command)))
         return number
 
-    def describe(self) -> dict[str, Any]:
-        """The engine's status."""
-        return {
-            "device": self.device,
-            "backend": self.backend,
-            "ready": self.is_ready,
-            "pid": self._process.pid if self._process else None,
-            "restarts": self.restarts,
-            "problem": None if self.is_ready else self.problem,
-        }
+    def describe(self) -> EngineStatus:
+        """As it is now."""
+        return EngineStatus(
+            device=self.device,
+            backend=self.backend,
+            ready=self.is_ready,
+            pid=self._process.pid if self._process else None,
+            restarts=self.restarts,
+            problem=None if self.is_ready else self.problem,
+        )
 
     async def close(self) -> None:
         """End the engine for good."""

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 import safetensors
@@ -13,14 +13,55 @@ import safetensors
 from nervelane.pipelines.artifacts import overrules as overruling
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.overrules import Overrule
-from nervelane.pipelines.artifacts.scores import KINDS
+from nervelane.pipelines.artifacts.scores import KINDS, Kind
 from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.settings import FADE_MS
 from nervelane.service.common.errors import ConflictError, NotFoundError, RefusalError, StorageError
+from nervelane.service.common.replies import Reply
 from nervelane.service.processes.remote_runner import RemoteRunner
+from nervelane.service.runtime.refits import RefitStatus
 from nervelane.service.store.models import StoredModel
 
 _MOST_OVERRULES = 256
+
+
+class ComponentVerdict(Reply):
+    """What a component is most like, from 0 to 1."""
+
+    component: int
+    reason: Kind | Literal["user"] | None
+    score: float
+
+
+class Component(ComponentVerdict):
+    """One source in the signal."""
+
+    removed: bool
+    overruled: bool
+    scores: dict[Kind, float]
+    share: float
+    """Of the signal's variance."""
+    map: list[float]
+    """Its weight on each channel."""
+
+
+class ComponentList(Reply):
+    """A pipeline's ICA."""
+
+    model_id: str
+    revision: str
+    """Changes whenever a number may mean another component."""
+    origin: Literal["training", "refit"]
+    converged: bool
+    checked: list[Kind]
+    """The kinds of artifact that were looked for."""
+    channels: tuple[str, ...]
+    places: list[tuple[float, float] | None]
+    """Of each channel on the scalp, where its name tells."""
+    components: list[Component]
+    dormant_overrules: int
+    """Those that match no component now."""
+    refit: RefitStatus
 
 
 @dataclass(frozen=True)
@@ -99,31 +140,32 @@ class ComponentSet:
             )
         return tuple(kept[-_MOST_OVERRULES:])
 
-    def describe(self, overrules: Sequence[Overrule]) -> dict[str, Any]:
-        """The body of the components' GET, without the refits."""
+    def describe(self, overrules: Sequence[Overrule], refit: RefitStatus) -> ComponentList:
+        """The body of the components' GET."""
         current, bound = self.current, overruling.bind(overrules, self.model_id, self.current)
         chosen, sizes = self.chosen(overrules), np.sum(current.mixing**2, axis=0)
-        return {
-            "model_id": self.model_id,
-            "revision": self.revision,
-            "origin": "training" if current is self.trained else "refit",
-            "converged": bool(current.converged[0]),
-            "checked": current.checked,
-            "channels": self.channels,
-            "places": [
+        return ComponentList(
+            model_id=self.model_id,
+            revision=self.revision,
+            origin="training" if current is self.trained else "refit",
+            converged=bool(current.converged[0]),
+            checked=current.checked,
+            channels=self.channels,
+            places=[
                 place if is_known else None
                 for place, is_known in zip(current.places.round(3).tolist(), current.placed, strict=True)
             ],
-            "components": [
-                {
+            components=[
+                Component(
                     **chosen.verdict(index, current.removed),
-                    "removed": bool(chosen.removed[index]),
-                    "overruled": index in bound,
-                    "scores": dict(zip(KINDS, current.scores[index].round(3).tolist(), strict=True)),
-                    "share": round(float(sizes[index] / sizes.sum()), 5),
-                    "map": current.mixing[:, index].round(3).tolist(),
-                }
+                    removed=bool(chosen.removed[index]),
+                    overruled=index in bound,
+                    scores=dict(zip(KINDS, current.scores[index].round(3).tolist(), strict=True)),
+                    share=round(float(sizes[index] / sizes.sum()), 5),
+                    map=current.mixing[:, index].round(3).tolist(),
+                )
                 for index in range(len(current))
             ],
-            "dormant_overrules": sum(each.model_id == self.model_id for each in overrules) - len(bound),
-        }
+            dormant_overrules=sum(each.model_id == self.model_id for each in overrules) - len(bound),
+            refit=refit,
+        )

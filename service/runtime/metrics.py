@@ -4,13 +4,17 @@ import asyncio
 import statistics
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, get_args
+from typing import TYPE_CHECKING, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.engine import protocol
+from nervelane.service.processes.supervisor import EngineStatus
+
+if TYPE_CHECKING:
+    from nervelane.service.runtime.status import PipelineStatus
 
 _STEPS = ("transport", "decode", "deliver", "total")
 _BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
@@ -84,7 +88,7 @@ class Metrics:
         self._faults.remove(name)
         self._dropped.remove(name)
 
-    async def render(self, pipelines: list[dict[str, Any]], engines: list[dict[str, Any]]) -> bytes:
+    async def render(self, pipelines: "list[PipelineStatus]", engines: list[EngineStatus]) -> bytes:
         """The exposition text, with these statuses. For many pipelines, it is too long a step."""
         self._failed_recordings.set(self._count_failed())
         snapshot = CollectorRegistry()
@@ -96,7 +100,7 @@ class Metrics:
 
 
 class _Statuses:
-    def __init__(self, pipelines: list[dict[str, Any]], engines: list[dict[str, Any]]) -> None:
+    def __init__(self, pipelines: "list[PipelineStatus]", engines: list[EngineStatus]) -> None:
         self._pipelines, self._engines = pipelines, engines
 
     def collect(self) -> Iterator[Metric]:
@@ -114,20 +118,20 @@ class _Statuses:
         )
         recording = GaugeMetricFamily("nervelane_recording", "1 while it is recorded.", labels=["pipeline"])
         for status in self._pipelines:
-            recording.add_metric([status["name"]], status["recording"] is not None)
-            estimated.add_metric([status["name"]], len(status["cleaning"]["estimated"]))
-            for outcome, count in status["cleaning"]["refit"]["counts"].items():
-                refits.add_metric([status["name"], outcome], count)
+            recording.add_metric([status.name], status.recording is not None)
+            estimated.add_metric([status.name], len(status.cleaning.estimated))
+            for outcome, count in status.cleaning.refit.counts.items():
+                refits.add_metric([status.name, outcome], count)
             for name in get_args(State):
-                state.add_metric([status["name"], name], status["state"] == name)
-            subscribers.add_metric([status["name"]], status["subscribers"])
+                state.add_metric([status.name, name], status.state == name)
+            subscribers.add_metric([status.name], status.subscribers)
             for name, family in counts.items():
-                family.add_metric([status["name"]], status["counts"].get(name, 0))
+                family.add_metric([status.name], status.counts.get(name, 0))
         ready = GaugeMetricFamily("nervelane_engine_ready", "1 while the engine runs.", labels=["device"])
         restarts = CounterMetricFamily(
             "nervelane_engine_restarts", "Restarts of the engine.", labels=["device"]
         )
         for engine in self._engines:
-            ready.add_metric([str(engine["device"])], engine["ready"])
-            restarts.add_metric([str(engine["device"])], engine["restarts"])
+            ready.add_metric([str(engine.device)], engine.ready)
+            restarts.add_metric([str(engine.device)], engine.restarts)
         yield from (state, subscribers, *counts.values(), refits, estimated, recording, ready, restarts)

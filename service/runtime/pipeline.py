@@ -15,7 +15,7 @@ from nervelane.service.runtime.arming import Arming
 from nervelane.service.runtime.audience import Audience
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import PipelineMetrics
-from nervelane.service.runtime.recording import LiveRecording
+from nervelane.service.runtime.recording import CalibrationState, LiveRecording
 from nervelane.service.runtime.refits import Refits, RefitTools
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
@@ -50,7 +50,7 @@ class LivePipeline:
         self.is_closed = False
         self.last_recording: LiveRecording | None = None
         """The latest recording, even if it is over."""
-        self.calibration_state: Callable[[], str | None] = lambda: None
+        self.calibration_state: Callable[[], CalibrationState | None] = lambda: None
         """Of the latest calibration, for the status."""
         self._has_had_signal = False
 

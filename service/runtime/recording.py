@@ -5,7 +5,7 @@ import itertools
 import logging
 import time
 from collections import Counter
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import StringConstraints
 
@@ -22,6 +22,7 @@ from nervelane.service.store.recordings import Recordings
 log = logging.getLogger(__name__)
 
 RecordingName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,53}$")]
+CalibrationState: TypeAlias = Literal["cueing", "waiting", "review", "finished", "failed"]
 
 _REACTION_S = 0.7
 

@@ -8,7 +8,7 @@ import dataclasses
 import logging
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.models.file import load_model
 from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.common.errors import ConflictError
+from nervelane.service.common.replies import Reply
 from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import Folder
 
@@ -33,6 +34,18 @@ log = logging.getLogger(__name__)
 _SWAPPED = "The model was swapped during the fit."
 LEAST_PATIENCE_S = 60.0
 """A fit is late after `window_s` or after this, whichever is longer. A first one compiles its kernels."""
+
+RefitOutcome: TypeAlias = Literal["changed", "unchanged", "failed"]
+
+
+class RefitStatus(Reply):
+    """How the last refit ended, and how many ended in each way."""
+
+    running: bool
+    outcome: RefitOutcome | None
+    problem: str | None
+    age_s: float | None
+    counts: dict[RefitOutcome, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +66,9 @@ class Refits:
         self._every_s: float | None = None
         self._task: asyncio.Task[None] | None = None
         self._ended_at: float | None = None
-        self._outcome: str | None = None
+        self._outcome: RefitOutcome | None = None
         self.problem: str | None = None
-        self._counts = dict.fromkeys(("changed", "unchanged", "failed"), 0)
+        self._counts: dict[RefitOutcome, int] = dict.fromkeys(get_args(RefitOutcome), 0)
 
     def follow_settings(self) -> None:
         """Start, move or end the schedule."""
@@ -78,15 +91,15 @@ class Refits:
             )
         await asyncio.wait([self._start()])
 
-    def describe(self) -> dict[str, Any]:
-        """How the last refit ended."""
-        return {
-            "running": self._task is not None,
-            "outcome": self._outcome,
-            "problem": self.problem,
-            "age_s": None if self._ended_at is None else round(time.monotonic() - self._ended_at, 1),
-            "counts": self._counts,
-        }
+    def describe(self) -> RefitStatus:
+        """As it is now."""
+        return RefitStatus(
+            running=self._task is not None,
+            outcome=self._outcome,
+            problem=self.problem,
+            age_s=None if self._ended_at is None else round(time.monotonic() - self._ended_at, 1),
+            counts=self._counts,
+        )
 
     def close(self) -> None:
         """End the schedule, and the refit under way."""
@@ -106,6 +119,7 @@ class Refits:
         return self._task
 
     async def _run(self) -> None:
+        outcome: RefitOutcome
         problem = None
         try:
             async with self._tools.scratch.staged() as path:

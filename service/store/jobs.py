@@ -10,9 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from nervelane.pipelines.common import atomic
+from nervelane.service.common.replies import Reply
 from nervelane.service.store.folder import Name, writing
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Job(BaseModel):
+class Job(Reply):
     """A job, and how it stands."""
 
     format_version: Literal[1] = 1
@@ -39,8 +40,9 @@ class Job(BaseModel):
     created_at: datetime = Field(default_factory=now)
     ended_at: datetime | None = None
     result: dict[str, Any] | None = None
-    files: list[Name] = []
-    warnings: list[str] = []
+    """Once it is done. Each kind has its own."""
+    files: list[Name] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
     """What deserves a look, such as a recording that is cut off."""
     problem: str | None = None
 

@@ -11,13 +11,64 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ConfigDict
+
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common import atomic
+from nervelane.pipelines.common.controls import Kind
 from nervelane.pipelines.common.settings import did_you_mean, listed
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.service.common.errors import ConflictError, NotFoundError
+from nervelane.service.common.replies import Reply
 from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import Folder
+
+
+class ControlRange(Reply):
+    """One of a model's continuous outputs."""
+
+    kind: Kind
+    range: tuple[float, float]
+
+
+class ModelDelay(Reply):
+    """How old, on average, the signal behind a prediction is, by cause."""
+
+    window: float
+    hop: float
+    filters: float
+    total: float
+
+
+class StageFit(Reply):
+    """What a stage tells of its fit. Each stage adds fields of its own."""
+
+    model_config = ConfigDict(extra="allow")
+    key: str
+    stage: str
+
+
+class ModelDescription(Reply):
+    """What a model gives, and the input that it expects."""
+
+    name: str
+    model_id: str
+    classes: list[str]
+    rest: str | None
+    controls: dict[str, ControlRange]
+    channels: list[str]
+    unused_channels: list[str]
+    """Those that were faulty in training."""
+    rate: float
+    unit: str
+    window_ms: float
+    hop_ms: float
+    delay_budget_ms: ModelDelay
+    features: int
+    recipe: dict[str, Any]
+    """With every setting. /v1/recipes has its schema."""
+    fits: list[StageFit]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -29,6 +80,7 @@ class StoredModel:
     classes: tuple[str, ...]
     rest: str | None
     description: dict[str, Any]
+    """A `ModelDescription`, as JSON values."""
 
     @classmethod
     def of(cls, name: str, about: dict[str, Any]) -> "StoredModel":

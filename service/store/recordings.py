@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import Settings, listed
 from nervelane.service.common.errors import ConflictError, NotFoundError, RefusalError
+from nervelane.service.common.replies import Reply
 from nervelane.service.store.folder import Folder
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ _CUT_SHORT = (
 )
 
 
-class RecordingStatus(BaseModel):
+class RecordingStatus(Reply):
     """A recording's file."""
 
     name: str

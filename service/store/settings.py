@@ -59,7 +59,7 @@ class PipelineSettings(LiveSettings):
                 "The safe label must mean stop, so choose another."
             )
 
-    def warnings(self, model: StoredModel) -> list[str]:
+    def warnings_for(self, model: StoredModel) -> list[str]:
         """Settings that this model can't follow. They aren't refused, which could hold up a rollback."""
         stages = {stage["stage"] for stage in model.description["recipe"]["signal"]}
         needs = (
