@@ -15,7 +15,7 @@ RUNNER ?=
 # More arguments for the demo or for pytest.
 ARGS ?=
 
-.PHONY: demo test test-gpu lint setup setup-dev constraints clean
+.PHONY: demo test test-gpu lint docs setup setup-dev constraints clean
 
 demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
@@ -33,11 +33,18 @@ lint: setup-dev
 	$(BIN)/lint-imports
 	$(BIN)/python .ci/compile_kernels.py
 
+# The site is made from a view of the repository, so that a link works there just as it does in the files.
+docs: setup-dev
+	rm -rf build/manual && mkdir -p build/manual
+	ln -s $(addprefix ../../,README.md CHANGELOG.md LICENSE compose.yaml docs examples kernels pipelines service) build/manual
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
+	@echo "Open build/site/index.html"
+
 setup: $(BIN)/uv
 	$(INSTALL) $(PROJECT)
 
 setup-dev: $(BIN)/uv
-	$(INSTALL) $(PROJECT) --group test --group lint
+	$(INSTALL) $(PROJECT) --group test --group lint --group docs
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
