@@ -22,7 +22,7 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
     status: {"content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
     for status in ("4XX", "5XX")
 }
-"""FastAPI would file a `model` under application/json, so `install` adds it to the document."""
+"""FastAPI would file a `model` under application/json, so `create_app` adds it to the document."""
 
 
 class Problem(Reply):
@@ -43,10 +43,9 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def install(app: FastAPI) -> None:
-    """Make the application answer each kind of exception with one. Call it once it has all its routes."""
+    """Make the application answer each kind of exception with one."""
     for kind in (NervelaneError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)
-    app.openapi()["components"]["schemas"]["Problem"] = Problem.model_json_schema(mode="serialization")
 
 
 async def _answer(connection: HTTPConnection, error: Exception) -> Response:

@@ -30,5 +30,6 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Guard, config=service.config)
     if origins := service.config.allowed_origins:
         app.add_middleware(CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"])
-    app.openapi()  # It is cached. Making it later would hold up the heartbeat.
+    document = app.openapi()  # It is cached. Making it later would hold up the heartbeat.
+    document["components"]["schemas"]["Problem"] = problems.Problem.model_json_schema(mode="serialization")
     return app
