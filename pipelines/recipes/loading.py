@@ -12,6 +12,7 @@ from nervelane.pipelines.common.atomic import FilePath
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.limits import MOST_YAML_VALUES
 from nervelane.pipelines.common.settings import did_you_mean, listed, validating
+from nervelane.pipelines.common.text import decode
 from nervelane.pipelines.recipes.recipe import Recipe
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
@@ -39,10 +40,10 @@ def read_mapping(path: Path) -> Any:
     if path.stat().st_size > _MOST_BYTES:
         raise RecipeError(f"{path.name} is too large to be a recipe. The recipe comes before the recordings.")
     try:
-        # Both parsers take bytes, and go by the byte-order mark.
+        text = decode(path.read_bytes())
         if path.suffix.lower() == ".json":
-            return json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
-        return yaml.load(path.read_bytes(), _Loader)
+            return json.loads(text, object_pairs_hook=_without_repeats)
+        return yaml.load(text, _Loader)
     except _TooManyError:
         raise RecipeError(
             f"{path.name} is over the limit of {MOST_YAML_VALUES:,} values, with each alias counted as all "

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.text import decode
 from nervelane.pipelines.recordings.columns import one_rate
 from nervelane.pipelines.recordings.contents import Column, Contents, Event
 from nervelane.pipelines.recordings.formats import edf_header
@@ -176,7 +177,7 @@ def _annotations(file: _File, signals: Sequence[int], count: int) -> tuple[list[
                 elif file.head["variant"].startswith(("EDF+D", "BDF+D")) and late_s * rate_hz > 1:
                     starts_s.append(onset_s)
                     starts.append(record * count)
-            found += [(onset_s, float(match[2] or 0), edf_header.decode(text)) for text in texts if text]
+            found += [(onset_s, float(match[2] or 0), decode(text)) for text in texts if text]
     if damaged:
         logger.warning("%s has %d damaged annotations, which are left out.", file.path.name, damaged)
 

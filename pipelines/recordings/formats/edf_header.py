@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
 from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.text import decode
 
 BLOCK_BYTES = 256
 BDF_MARK = "\xffBIOSEMI"
@@ -56,14 +57,6 @@ def header_bytes(head: Mapping[str, str], signals: Sequence[Mapping[str, str]]) 
     return "".join(fields).encode("latin-1")
 
 
-def decode(raw: bytes) -> str:
-    """The standard asks for ASCII or UTF-8, and many amplifiers write Latin-1."""
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
-
-
 def _read_fields(file: BinaryIO, widths: Mapping[str, int], count: int) -> list[dict[str, str]]:
     rows: list[dict[str, str]] = [{} for _ in range(count)]
     for name, width in widths.items():
@@ -71,5 +64,5 @@ def _read_fields(file: BinaryIO, widths: Mapping[str, int], count: int) -> list[
             raw = file.read(width)
             if len(raw) < width:
                 raise ValueError("it ends inside its header")
-            row[name] = decode(raw).strip(" \0")
+            row[name] = decode(raw.strip(b" \0"))
     return rows

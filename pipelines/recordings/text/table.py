@@ -1,7 +1,5 @@
 """A text file as columns of numbers and text. No cell is dropped or moved without a word."""
 
-import codecs
-import json
 import logging
 from array import array
 from collections.abc import Iterator, Sequence
@@ -16,6 +14,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.limits import MOST_CHANNELS
 from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.common.text import open_text
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.text import numbers
 from nervelane.pipelines.recordings.text.dialect import COMMENT_MARKS, Dialect, find_layout, split
@@ -25,16 +24,6 @@ logger = logging.getLogger(__name__)
 _HEAD_LINES = 300
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt"})
 _BATCH_CELLS = 1 << 17
-_AS_WINDOWS = "nervelane.windows-1252"
-
-
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that aren't Unicode are Excel's. Detectors that guess from prose misread tables of numbers."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_AS_WINDOWS, _as_windows)
 
 
 class NoRowsError(RecordingError):
@@ -69,9 +58,7 @@ class Table:
 
 def read_table(path: Path, decimal: str | None) -> Table:
     """`decimal` is the decimal mark, if the user gave it."""
-    with path.open("rb") as raw:
-        encoding = json.detect_encoding(raw.read(4))  # Tells UTF-8, 16 and 32 apart, with or without a mark.
-    with path.open(encoding=encoding, errors=_AS_WINDOWS) as file:
+    with open_text(path) as file:
         head = list(islice(file, _HEAD_LINES))
         try:
             dialect = find_layout(head, decimal)

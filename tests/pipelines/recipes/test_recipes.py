@@ -21,7 +21,7 @@ classifiers:
 """
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("suffix", [".yaml", ".json"])
 def test_files_as_editors_save_them(tmp_path, encoding, suffix):
     text = TEXT if suffix == ".yaml" else json.dumps(yaml.safe_load(TEXT), indent="\t", ensure_ascii=False)
@@ -36,7 +36,7 @@ def test_files_as_editors_save_them(tmp_path, encoding, suffix):
         (b"", "must be a mapping"),
         (b"[1, 2]", "must be a mapping"),
         (b"window_ms: [", "not valid YAML"),
-        (b"\x93NUMPY\xff", "not valid YAML"),
+        (b"\x93NUMPY\x01\xff", "not valid YAML"),
         (b"- " * 5000, "not valid YAML"),
         (b"a: !!python/object/apply:print [1]", "not valid YAML"),
         (TEXT.encode() + b"hop_ms: 20\n", '"hop_ms" is given twice'),
