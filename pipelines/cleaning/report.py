@@ -7,12 +7,13 @@ import numpy as np
 
 from nervelane.pipelines.artifacts.excerpt import HIGHPASS_HZ, Excerpt, Finite, Floats, band, spread
 from nervelane.pipelines.artifacts.scores import KINDS, spectra
-from nervelane.pipelines.cleaning.scalp_map import Head
 from nervelane.pipelines.reports import charts, drawing, page
-from nervelane.pipelines.reports.drawing import AXIS_HEIGHT, WIDTH, Scale, text
-from nervelane.pipelines.reports.page import Part, element
+from nervelane.pipelines.reports.page import Part
+from nervelane.pipelines.reports.style import LIGHT
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from nervelane.pipelines.cleaning.clean import Cleaning
 
 _SHOWN_S = 10.0
@@ -91,8 +92,6 @@ class _View:
         self._source_power = spectra(sources, self._rate_hz)[1][shown] if sources.size else sources
         self._changes = (before - after).var(axis=0)
         self.removed_share = float(self._changes.sum() / (before.var(axis=0)[self._scalp].sum() or 1))
-        placed = cleaning.sensors.placed
-        self._head = Head(cleaning.sensors.places[placed], 48) if placed.sum() >= _LEAST_PLACED else None
 
     def traces(self) -> Part:
         """The channels that changed most, and others from all over the list."""
@@ -102,17 +101,16 @@ class _View:
         names = [self._cleaning.original.channels[column] for column in columns]
         typical = float(np.median(spread(self._shown[1][:, columns]))) or 1.0
         step = float(f"{max(8 * typical, np.abs(self._shown[0][:, columns]).max() / 1.4):.1g}")
-        top, bottom = 1.5 * _LANE, _LANE * (len(columns) + 2)
-        across = Scale.over([self._times_s], drawing.room_for(names), WIDTH - 10)
-        shapes = list(drawing.x_axis(across, 0, bottom, "Time (s)", "g"))
-        for lane, (column, name) in enumerate(zip(columns, names, strict=True)):
-            middle = top + _LANE * (lane + 0.5)
-            shapes.append(drawing.name(name, across.start - 8, middle))
-            for signal, colour in zip(self._shown, ("s1", "s0"), strict=True):
-                shapes.append(_line(across(self._times_s), middle - _LANE * signal[:, column] / step, colour))
-        keys = [drawing.key(*pair) for pair in (("Before", _sample("s1")), ("After", _sample("s0")))]
         title = f"{len(columns)} of {len(self._scalp)} channels, {step:g} {self._unit} apart"
-        return drawing.figure(title, WIDTH, bottom + AXIS_HEIGHT, shapes, keys)
+        with drawing.chart(title, _LANE * (len(columns) + 4)) as (part, figure):
+            axes, keys = figure.add_subplot(xlabel="Time (s)", xmargin=0), []
+            for name, signal, colour in zip(("Before", "After"), self._shown, ("s1", "s0"), strict=True):
+                lanes = np.arange(len(columns)) - signal[:, columns] / step
+                keys.append((name, axes.plot(self._times_s, lanes, color=LIGHT[colour], linewidth=0.9)[0]))
+            drawing.name_rows(axes, names, margin=2)
+            drawing.legend(figure, keys)
+            axes.grid(axis="x")
+        return part
 
     def spectra(self) -> Iterator[Part]:
         """Of all channels, and of the one that changed most."""
@@ -129,22 +127,8 @@ class _View:
         """One row: the map, the course and the spectrum."""
         cleaning, found = self._cleaning, self._cleaning.components
         verdict, weights = found.verdict(index, cleaning.automatic), found.mixing[:, index]
-        colour = "s1" if found.removed[index] else "s5"
         strongest = self._scalp[np.argsort(-np.abs(weights[self._scalp]))[:3]].tolist()
         names = [cleaning.original.channels[column] for column in strongest]
-        if self._head is not None:
-            shapes = [self._head.draw(weights[cleaning.sensors.placed], 50, 58)]
-        else:
-            shapes = [drawing.name(name, 0, 36 + 18 * row, "start") for row, name in enumerate(names)]
-        source, level = self._shown[0] @ found.unmixing[index], 10 * np.log10(self._source_power[:, index])
-        across, along = Scale.over([self._times_s], 130, 660), Scale.over([self._hz], 690, WIDTH - 12)
-        shapes.append(_line(across(self._times_s), Scale.over([source, [-4, 4]], 90, 6)(source), colour))
-        shapes.append(_line(along(self._hz), Scale.over([level], 90, 6)(level), colour))
-        for scale, unit in ((across, "s"), (along, "Hz")):
-            shapes += [
-                text(f"{tick:g} {unit}", scale.at(tick), 100, class_="quiet") for tick in scale.ticks(50)
-            ]
-
         scores = zip(KINDS, found.scores[index].tolist(), strict=True)
         facts = [", ".join(f"{kind} {score:.2f}" for kind, score in scores if score >= 0.005)]
         facts.append(f"{abs(weights[strongest[0]]):.3g} {self._unit} RMS at {names[0].rstrip('.')}")
@@ -153,12 +137,44 @@ class _View:
         elif cleaning.automatic[index]:
             facts.append("It was named with --keep.")
         title = f"Component {index}" + (f": {verdict['reason']}" if found.removed[index] else "")
-        return drawing.figure(title, WIDTH, 110, shapes, [element("span", fact) for fact in facts if fact])
+        source, level = self._shown[0] @ found.unmixing[index], 10 * np.log10(self._source_power[:, index])
+        with drawing.chart(title, 110, *filter(None, facts), by_hand=True) as (part, figure):
+            placed = cleaning.sensors.placed
+            if placed.sum() >= _LEAST_PLACED:
+                _scalp_map(figure.add_axes((0, 0, 0.12, 1)), weights[placed], cleaning.sensors.places[placed])
+            else:
+                figure.text(0, 0.5, "\n".join(map(drawing.shortened, names)), va="center")
+            course, spectrum = (
+                figure.add_axes((x, 0.18, wide, 0.8)) for x, wide in ((0.15, 0.58), (0.77, 0.2))
+            )
+            course.update_datalim([(self._times_s[0], -4), (self._times_s[0], 4)])
+            for axes, x, y, unit in ((course, self._times_s, source, "s"), (spectrum, self._hz, level, "Hz")):
+                axes.plot(x, y, color=LIGHT["s1" if found.removed[index] else "s5"], linewidth=0.9)
+                axes.xaxis.set_major_formatter(f"{{x:g}} {unit}")
+                axes.yaxis.set_visible(False)
+                axes.margins(x=0)
+                axes.locator_params("x", nbins=5, steps=[1, 2, 5, 10])
+        return part
 
 
-def _line(x: Floats, y: Floats, colour: str) -> Part:
-    return element("path", d=charts.trace(x, y), class_=f"line {colour}", style="stroke-width: 0.9")
+def _scalp_map(axes: "Axes", weights: Floats, places: Floats) -> None:
+    """Seen from above, with the nose up. Orange is positive, blue is negative, and 0 shows the page."""
+    from matplotlib.colors import LinearSegmentedColormap
+    from mne.viz import plot_topomap
 
-
-def _sample(colour: str) -> Part:
-    return element("path", d="M0 7H28", class_=f"line {colour}")
+    stops = [(0, LIGHT["s0"]), (0.5, f"{LIGHT['s0']}00"), (0.5, f"{LIGHT['s1']}00"), (1, LIGHT["s1"])]
+    # Bipolar channels may share a place.
+    places, which = np.unique(places, axis=0, return_inverse=True)
+    weights = np.bincount(which, weights) / np.bincount(which)
+    most, colours = np.abs(weights).max() or 1, LinearSegmentedColormap.from_list("signs", stops)
+    plot_topomap(
+        weights / most,
+        places,
+        axes=axes,
+        sphere=1.0,
+        vlim=(-1, 1),
+        cmap=colours,
+        contours=0,
+        res=48,
+        show=False,
+    )

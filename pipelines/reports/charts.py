@@ -1,25 +1,25 @@
-"""Charts as SVG. None relies on colour alone. A `form` is a format specification, such as `.0%`."""
+"""Charts. None relies on colour alone. A `form` is a format specification, such as `.0%`."""
 
-import math
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nervelane.pipelines.reports import drawing
-from nervelane.pipelines.reports.drawing import AXIS_HEIGHT, WIDTH, Scale, figure, key, text
-from nervelane.pipelines.reports.page import Part, element
+from nervelane.pipelines.reports.drawing import LETTER, WIDTH, chart, printable
+from nervelane.pipelines.reports.page import Part
+from nervelane.pipelines.reports.style import LIGHT
 
-_DASHES = ("none", "6 3", "2 3", "9 3 2 3", "12 4", "1 2")
-_POINTS = (
-    "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
-    "m-3-3h6v6h-6z",
-    "m0-4.5l4 7.5h-8z",
-    "m0-4.5l4 4.5-4 4.5-4-4.5z",
-)
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_DASHES = ((), (4, 2), (1, 2), (6, 2, 1, 2), (8, 3), (1, 1))
+_POINTS = "os^D"
 _ROW = 22
-_RIGHT = WIDTH - 24
+_LOOKS = {"wash": ("wash", _ROW - 2), "bar": ("s0", 6), "alarm": ("s1", 13)}
+"""The colour and the height of a span."""
 
 
 class Series(NamedTuple):
@@ -57,29 +57,27 @@ def lines(
     height: int = 240,
 ) -> Part:
     """Lines over shared axes. A long one is thinned without losing a peak. `shaded` marks stretches of x."""
-    bottom = height - AXIS_HEIGHT
-    across = Scale.over((one.x for one in series), 76, _RIGHT, 0.02 * any(one.points for one in series))
-    values = [y_range] if y_range else [part for one in series for part in (one.y, *(one.band or ()))]
-    up = Scale.over(values, bottom, 8, 0 if y_range else 0.05)
-    shapes, keys = [], []
-    if shaded:
-        shapes.append(_spans(shaded.spans, across, 8, bottom - 8, "wash"))
-        keys.append(key(shaded.name, element("rect", width=28, height=14, class_="wash")))
-    whole = all(np.asarray(one.x).dtype.kind in "iu" for one in series)
-    shapes += drawing.x_axis(across, bottom, bottom + 3, x_label, "g", whole)
-    for tick in up.ticks(26):
-        shapes.append(element("path", d=f"M{across.start} {up.at(tick):.1f}H{across.stop}", class_="grid"))
-        shapes.append(text(format(tick, y_form), across.start - 8, up.at(tick), "end", class_="quiet"))
-    shapes.append(text(y_label, -bottom / 2, 10, class_="quiet", transform="rotate(-90)"))
-    for index, one in enumerate(series):
-        x, y = across(one.x), up(np.where(np.isfinite(one.y), one.y, np.nan))
-        if one.band:
-            edge = _path(np.r_[x, x[::-1]], np.r_[up(one.band[0]), up(one.band[1])[::-1]])
-            shapes.append(element("path", d=edge, class_=f"solid s{index % 6}", opacity=0.18))
-        shapes += _line(index, trace(x, y), np.column_stack([x, y]) if one.points else [])
-        if one.name:
-            keys.append(key(one.name, *_line(index, "M0 7H28", [(14, 7)] if one.points else [])))
-    return figure(title, WIDTH, height, shapes, keys)
+    with chart(title, height + _ROW) as (part, figure):
+        axes = figure.add_subplot(xlabel=printable(x_label), ylabel=printable(y_label))
+        keys: list[tuple[str, Artist]] = []
+        if shaded:
+            spans = [(start, stop - start) for start, stop, _ in shaded.spans]
+            wash = axes.broken_barh(spans, (0, 1), color=LIGHT["wash"], transform=axes.get_xaxis_transform())
+            wash.set_zorder(0)
+            keys.append((shaded.name, wash))
+        for index, one in enumerate(series):
+            colour, marker = LIGHT[f"s{index % 6}"], _POINTS[index % 4] if one.points else ""
+            if one.band:
+                axes.fill_between(one.x, _gapped(one.band[0]), _gapped(one.band[1]), fc=colour, alpha=0.18)
+            (line,) = axes.plot(one.x, _gapped(one.y), color=colour, marker=marker, dashes=_DASHES[index % 6])
+            keys.append((one.name, line))
+        axes.margins(x=0.02 * any(one.points for one in series))
+        axes.set_ylim(y_range)
+        axes.locator_params("x", integer=all(np.asarray(one.x).dtype.kind in "iu" for one in series))
+        axes.yaxis.set_major_formatter(f"{{x:{y_form}}}")
+        axes.grid(axis="y")
+        drawing.legend(figure, keys)
+    return part
 
 
 def bars(
@@ -94,25 +92,20 @@ def bars(
     x_label: str = "",
 ) -> Part:
     """A bar from 0 for each name, with its value. `mark` names a level, such as chance."""
-    left, bottom = drawing.room_for(names), _ROW * len(names)
-    extent = [[0, most or 0, mark[1] if mark else 0], values, *intervals]
-    across = Scale.over(extent, left + 60, _RIGHT)
-    shapes = list(drawing.x_axis(across, 0, bottom, x_label, ".0%" if form.endswith("%") else "g"))
-    for row, (name, value) in enumerate(zip(names, values, strict=True)):
-        middle, known = _ROW * (row + 0.5), math.isfinite(value)
-        shapes.append(drawing.name(name, left - 8, middle))
-        shapes.append(text(format(value, form) if known else "-", across.start - 10, middle, "end"))
-        if known:
-            shapes.append(_spans([(min(value, 0), max(value, 0), "")], across, middle - 6, 12, "solid s0"))
-    for row, (low, high) in enumerate(intervals):
-        whisker = f"M{across.at(low):.1f} {_ROW * (row + 0.5) - 4}v8v-4H{across.at(high):.1f}v-4v8"
-        shapes.append(element("path", d=whisker, class_="mark"))
-    keys = []
-    if mark:
-        dashed = {"class_": "mark", "stroke_dasharray": "4 3"}
-        shapes.append(element("path", d=f"M{across.at(mark[1]):.1f} 0V{bottom}", **dashed))
-        keys.append(key(mark[0], element("path", d="M14 0V14", **dashed)))
-    return figure(title, WIDTH, bottom + AXIS_HEIGHT - (0 if x_label else 18), shapes, keys)
+    with chart(title, _ROW * (len(names) + 1 + bool(x_label) + bool(mark)) + 8) as (part, figure):
+        axes, known = figure.add_subplot(xlabel=printable(x_label)), _gapped(values)
+        axes.barh(range(len(names)), np.nan_to_num(known), 0.55, color=LIGHT["s0"])
+        for row, interval in enumerate(intervals):
+            axes.plot(_gapped(interval), (row, row), "|-k", linewidth=1)
+        if mark:
+            drawing.legend(figure, [(mark[0], axes.axvline(mark[1], color="k", linewidth=1, dashes=(4, 3)))])
+        if most:
+            axes.set_xlim(right=np.nanmax(_gapped([most, *values, *np.ravel(intervals)])))
+        drawing.name_rows(axes, names)
+        drawing.name_ticks(axes.secondary_yaxis("right").yaxis, [_shown(value, form) for value in known])
+        axes.xaxis.set_major_formatter("{x:.0%}" if form.endswith("%") else "{x:g}")
+        axes.grid(axis="x")
+    return part
 
 
 def heat_map(
@@ -128,34 +121,34 @@ def heat_map(
     column_label: str = "",
 ) -> Part:
     """Cells whose shade is their size. Each shows its text where that fits, and under the pointer."""
-    table = np.asarray(values, np.float64).reshape(len(rows), len(columns))
-    sizes = np.abs(np.nan_to_num(table, posinf=0, neginf=0))
-    most = most or float(sizes.max(initial=0)) or 1.0
-    texts = texts or [[format(value, form) if np.isfinite(value) else "-" for value in row] for row in table]
-    left, overhang = drawing.room_for(rows) + 20, round(0.71 * drawing.room_for(columns))
-    top = overhang + 22
-    wide = max(min((WIDTH - left - overhang) // max(len(columns), 1), 64), 13)
-    high = min(max(wide, 16), 30)
-    shapes = [
-        text(column_label, left + wide * len(columns) / 2, 8, class_="quiet"),
-        text(row_label, -top - high * len(rows) / 2, 8, class_="quiet", transform="rotate(-90)"),
-        *(drawing.name(name, left - 8, top + high * (row + 0.5)) for row, name in enumerate(rows)),
-    ]
-    for column, name in enumerate(columns):
-        turned = f"translate({left + wide * (column + 0.5)} {top - 8}) rotate({-45 if wide > 16 else -90})"
-        shapes.append(drawing.name(name, 0, 0, "start", transform=turned))
-    for (row, column), size in np.ndenumerate(sizes):
-        x, y, content = left + wide * column, top + high * row, texts[row][column]
-        opacity = round(0.03 + 0.57 * min(size / most, 1.0), 2)  # Text stays legible on the deepest shade.
-        fill = f"solid s{int(table[row, column] < 0)}"
-        cell = element(
-            "g",
-            element("title", f"{rows[row]}, {columns[column]}: {content}"),
-            element("rect", x=x, y=y, width=wide - 1, height=high - 1, class_=fill, opacity=opacity),
-            text(content, x + wide / 2, y + high / 2) if drawing.LETTER * len(content) < wide else None,
-        )
-        shapes.append(cell)
-    return figure(title, left + wide * len(columns) + overhang, top + high * len(rows) + 4, shapes)
+    from matplotlib.colors import to_rgba
+
+    table = _gapped(values).reshape(len(rows), len(columns))
+    sizes = np.abs(np.nan_to_num(table))
+    colours = np.where(table[..., None] < 0, to_rgba(LIGHT["s1"]), to_rgba(LIGHT["s0"]))
+    # Text stays legible on the deepest shade.
+    colours[..., 3] = np.round(0.03 + 0.57 * np.minimum(sizes / (most or sizes.max(initial=0) or 1), 1), 2)
+    texts = texts or [[_shown(value, form) for value in row] for row in table]
+    left, top = _room_for(rows) + 20, _room_for(columns) + 20
+    wide = max(min((WIDTH - left - top) // max(len(columns), 1), 64), 13)
+    width, height = left + wide * len(columns) + top, top + min(max(wide, 16), 30) * len(rows)
+    with chart(title, height + 4, width=width, by_hand=True) as (part, figure):
+        axes = figure.add_axes((left / width, 0, max(width - left - top, 1) / width, 1 - top / (height + 4)))
+        if table.size:
+            cells = axes.pcolormesh(colours, edgecolor=LIGHT["paper"], linewidth=1, shading="nearest")
+            drawing.hint(
+                cells, *(f"{rows[r]}, {columns[c]}: {texts[r][c]}" for r, c in np.ndindex(table.shape))
+            )
+        for row, column in np.ndindex(table.shape):
+            if 0 < LETTER * len(text := texts[row][column]) < wide:
+                axes.text(column, row, printable(text), ha="center", va="center")
+        axes.xaxis.tick_top()
+        axes.xaxis.set_label_position("top")
+        axes.set(xlabel=printable(column_label), ylabel=printable(row_label))
+        turn = 45 if wide > 16 else 90
+        drawing.name_ticks(axes.xaxis, columns, rotation=turn, ha="left", va="center", rotation_mode="anchor")
+        drawing.name_rows(axes, rows)
+    return part
 
 
 def timeline(
@@ -168,72 +161,41 @@ def timeline(
     x_label: str = "Time (s)",
 ) -> Part:
     """A lane for each label, from `start` to `stop`. Later tracks are drawn over earlier ones."""
-    left, bottom = drawing.room_for(lanes), _ROW * len(lanes)
-    across = Scale.over([[start, stop]], left, _RIGHT)
-    shapes = list(drawing.x_axis(across, 0, bottom, x_label, "g"))
-    for row, lane in enumerate(lanes):
-        shapes.append(drawing.name(lane, left - 8, _ROW * (row + 0.5)))
-        shapes.append(element("path", d=f"M{left} {_ROW * (row + 1)}H{_RIGHT}", class_="grid"))
-        for track in tracks:
-            own = [span for span in track.spans if span[2] == lane and span[1] > start and span[0] < stop]
-            shapes += _lane(track.look, own, across, _ROW * row, _ROW) if own else []
-    sample = Scale(0, 28, 0, 28)
-    keys = [key(track.name, *_lane(track.look, [(6, 22, "")], sample, 0, 14)) for track in tracks]
-    return figure(title, WIDTH, bottom + AXIS_HEIGHT, shapes, keys)
+    with chart(title, _ROW * (len(lanes) + 3) + 8) as (part, figure):
+        axes = figure.add_subplot(
+            xlabel=printable(x_label), xlim=(start, stop if stop > start else start + 1)
+        )
+        drawing.legend(figure, [(track.name, _track(axes, track, lanes)) for track in tracks])
+        drawing.name_rows(axes, lanes)
+        axes.hlines(np.arange(len(lanes)) + 0.5, start, stop, LIGHT["rule"], linewidth=0.8)
+        axes.grid(axis="x")
+    return part
 
 
-def trace(x: NDArray[Any], y: NDArray[Any]) -> str:
-    """The path through these pixels, thinned without losing a peak."""
-    return _path(*_thinned(x, y))
-
-
-def _lane(
-    look: str, spans: Sequence[tuple[float, float, str]], across: Scale, top: float, height: float
-) -> list[Part]:
-    if look == "wash":
-        return [_spans(spans, across, top + 1, height - 2, "wash")]
-    if look == "bar":
-        return [_spans(spans, across, top + height / 2 - 3, 6, "solid s0")]
-    starts = np.unique(np.round(across([span[0] for span in spans])))
-    pointers = element("path", d="".join(f"M{x:g} {top + 6}l-3.5-5h7z" for x in starts), class_="solid s1")
-    return [_spans(spans, across, top + 6, height - 9, "solid s1"), pointers]
-
-
-def _spans(
-    spans: Sequence[tuple[float, float, str]], across: Scale, top: float, height: float, look: str
-) -> Part:
-    """One path for all the spans. The briefest is still a pixel wide, and those that touch are one."""
-    merged: list[list[float]] = []
-    for first, last in sorted(across([span[:2] for span in spans]).tolist()):
-        if merged and first <= merged[-1][1]:
-            merged[-1][1] = max(merged[-1][1], last)
-        else:
-            merged.append([first, max(last, first + 1)])
-    boxes = "".join(f"M{first:.1f} {top:g}H{last:.1f}v{height:g}H{first:.1f}z" for first, last in merged)
-    return element("path", d=boxes, class_=look)
-
-
-def _line(index: int, path: str, points: Any) -> list[Part]:
-    colour, shape = f"s{index % 6}", _POINTS[index % len(_POINTS)]
-    marks = "".join(f"M{x:.1f} {y:.1f}{shape}" for x, y in points if math.isfinite(x + y))
-    return [
-        element("path", d=path, class_=f"line {colour}", stroke_dasharray=_DASHES[index % len(_DASHES)]),
-        element("path", d=marks, class_=f"solid {colour}"),
+def _track(axes: "Axes", track: Track, lanes: Sequence[str]) -> "Artist":
+    """One thick line with gaps, since there may be thousands of spans. The briefest is still a pixel wide."""
+    start, stop = axes.get_xlim()
+    pixel, (colour, height) = (stop - start) / 600, _LOOKS[track.look]
+    points = [
+        point
+        for first, last, lane in track.spans
+        if lane in lanes and last > start and first < stop
+        for point in ((first, lanes.index(lane)), (max(last, first + pixel), lanes.index(lane)), (np.nan, 0))
     ]
+    x, y = np.reshape(points, (-1, 2)).T
+    if track.look == "alarm":
+        axes.plot(x[::3], y[::3] - 0.36, "v", color=LIGHT[colour], markersize=5)
+    return axes.plot(x, y, color=LIGHT[colour], linewidth=height)[0]
 
 
-def _path(x: NDArray[Any], y: NDArray[Any]) -> str:
-    known = np.isfinite(x + y)
-    verbs = np.where(np.r_[False, known][:-1], "L", "M")
-    return "".join(
-        f"{verb}{a:.1f} {b:.1f}" for verb, a, b in zip(verbs[known], x[known], y[known], strict=True)
-    )
+def _gapped(values: ArrayLike) -> NDArray[Any]:
+    numbers = np.asarray(values, np.float64)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _thinned(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The least and the largest value in each column of pixels."""
-    if len(x) <= 2 * WIDTH:
-        return x, y
-    starts = np.flatnonzero(np.r_[True, np.diff(np.round(x)) != 0])
-    extremes = np.column_stack([np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)])
-    return np.repeat(x[starts], 2), extremes.ravel()
+def _shown(value: float, form: str) -> str:
+    return format(value, form) if np.isfinite(value) else "-"
+
+
+def _room_for(names: Sequence[str]) -> int:
+    return 14 + (LETTER + 1) * min(max(map(len, names), default=0), drawing.MOST_LETTERS)

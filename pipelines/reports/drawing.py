@@ -1,92 +1,126 @@
-"""What the charts share: scales, axes, text and the frame."""
+"""A matplotlib figure as a part of a page: its text stays text, and its colours follow the page's theme."""
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import io
+import json
+import re
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 from nervelane.pipelines.reports.page import Part, element
+from nervelane.pipelines.reports.style import LIGHT
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
 
 WIDTH = 900
 LETTER = 7
 """About the width of one, in pixels."""
-AXIS_HEIGHT = 42
+MOST_LETTERS = 28
 
-_MOST_LETTERS = 28
-
-
-class Scale(NamedTuple):
-    """Puts values from `low` to `high` on the pixels from `start` to `stop`."""
-
-    low: float
-    high: float
-    start: float
-    stop: float
-
-    @classmethod
-    def over(cls, values: Iterable[ArrayLike], start: float, stop: float, margin: float = 0.0) -> "Scale":
-        """A scale that holds all finite values, with a `margin` of their range on each side."""
-        joined = np.concatenate([[], *(np.ravel(np.asarray(value, np.float64)) for value in values)])
-        finite = joined[np.isfinite(joined)]
-        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
-        room = margin * (high - low) if high - low > 1e-9 * abs(high) + 1e-300 else abs(high) / 10 or 1.0
-        return cls(low - room, high + room, start, stop)
-
-    def __call__(self, values: ArrayLike) -> NDArray[Any]:
-        """The pixels. A value beyond the scale is put at its end."""
-        share = (np.asarray(values, np.float64) - self.low) / (self.high - self.low)
-        return np.asarray(self.start + np.clip(share, 0, 1) * (self.stop - self.start))
-
-    def at(self, value: float) -> float:
-        """The pixel of one value."""
-        return float(self(value))
-
-    def ticks(self, spacing: int, whole: bool = False) -> list[float]:
-        """Round values, at least `spacing` pixels apart."""
-        least = (self.high - self.low) * spacing / abs(self.stop - self.start)
-        least = max(least, 1) if whole else least
-        power = 10.0 ** math.floor(math.log10(least))
-        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
-        counts = range(math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9) + 1)
-        return [count * step for count in counts]
+_VARIABLES = {colour: f"var(--{name})" for name, colour in LIGHT.items()} | {"#000000": "var(--ink)"}
+_SETTINGS: dict[str, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 12,
+    "path.simplify_threshold": 0.5,
+    "lines.solid_capstyle": "butt",
+    "axes.axisbelow": True,
+    "axes.titley": 1.0,  # Or matplotlib measures every tick, to place a title that isn't there.
+    "axes.formatter.useoffset": False,
+    "axes.labelcolor": LIGHT["quiet"],
+    "grid.color": LIGHT["rule"],
+    "legend.frameon": False,
+    **{f"axes.spines.{side}": False for side in ("left", "right", "top", "bottom")},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+}
+_LOCK = threading.Lock()
+"""matplotlib's settings belong to the whole process."""
 
 
-def text(content: str, x: float, y: float, anchor: str = "middle", **attributes: object) -> Part:
-    """Text centred on `y`."""
-    return element("text", content, x=x, y=y + 4, text_anchor=anchor, **attributes)
+@contextmanager
+def chart(
+    title: str, height: int, *facts: str, width: int = WIDTH, by_hand: bool = False
+) -> Iterator[tuple[Part, "Figure"]]:
+    """A part, and the figure that it shows once the block has ended. A point of the figure is a pixel.
+
+    `by_hand` leaves the places of the axes to the caller, which halves the time.
+    """
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    caption = element("figcaption", element("b", title), *(element("span", fact) for fact in facts))
+    part = element("figure", caption, tabindex=0)
+    # Without a salt, the ids in the SVG would be random.
+    with (
+        _LOCK,
+        style.context(["default", _SETTINGS, {"svg.hashsalt": ascii(title)}]),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing|Matplotlib currently does not"
+        )  # Browsers draw it.
+        figure = Figure((width / 72, height / 72), dpi=72, layout=None if by_hand else "constrained")
+        yield part, figure
+        figure.savefig(file := io.BytesIO(), format="svg", transparent=True)
+    size = {"width": width, "height": height, "viewBox": f"0 0 {width} {height}"}
+    part.append(element("svg", *_inlined(file.getvalue()), **size, role="img", aria_label=title))
 
 
-def name(content: str, x: float, y: float, anchor: str = "end", **attributes: object) -> Part:
-    """The name of a row or a column. A long one is cut, and shows whole under the pointer."""
-    shown = content if len(content) <= _MOST_LETTERS else f"{content[: _MOST_LETTERS - 1]}…"
-    return element("g", element("title", content), text(shown, x, y, anchor, **attributes))
+def printable(text: str) -> str:
+    """Without what XML can't hold."""
+    return re.sub(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)
 
 
-def room_for(names: Iterable[str]) -> int:
-    """The pixels that the longest of these needs."""
-    return 14 + LETTER * min(max(map(len, names), default=0), _MOST_LETTERS)
+def shortened(text: str) -> str:
+    """A name that leaves room for the chart."""
+    return printable(text if len(text) <= MOST_LETTERS else f"{text[: MOST_LETTERS - 1]}…")
 
 
-def x_axis(
-    scale: Scale, top: float, bottom: float, label: str, form: str, whole: bool = False
-) -> Iterator[Part]:
-    """Grid lines from `top` to `bottom`, and `AXIS_HEIGHT` of text under them."""
-    for tick in scale.ticks(60, whole):
-        yield element("path", d=f"M{scale.at(tick):.1f} {top}V{bottom}", class_="grid")
-        yield text(format(tick, form), scale.at(tick), bottom + 12, class_="quiet")
-    yield text(label, (scale.start + scale.stop) / 2, bottom + 31, class_="quiet")
+def hint(artist: "Artist", *texts: str) -> None:
+    """What shows under the pointer, for each of the artist's shapes."""
+    artist.set_gid(json.dumps(texts))
 
 
-def key(label: str, *shapes: Part | None) -> Part:
-    """An entry of a legend, whose shapes lie in 28 by 14 pixels."""
-    return element("span", element("svg", *shapes, width=28, height=14, aria_hidden="true"), label)
+def name_ticks(axis: "Axis", names: Sequence[str], **look: Any) -> None:
+    """Names at 0, 1, 2 and so on. A long one is cut, and shows whole under the pointer."""
+    axis.set_ticks(range(len(names)), [shortened(name) for name in names], **look)
+    for label, name in zip(axis.get_ticklabels(), names, strict=True):
+        hint(label, name)
 
 
-def figure(
-    title: str, width: float, height: float, shapes: Iterable[Part | None], keys: Sequence[Part] = ()
-) -> Part:
-    """A chart under its title and legend."""
-    drawing = element("svg", *shapes, width=width, height=height, role="img", aria_label=title)
-    return element("figure", element("figcaption", element("b", title), *keys), drawing)
+def name_rows(axes: "Axes", names: Sequence[str], margin: float = 0.5) -> None:
+    """From the top down."""
+    name_ticks(axes.yaxis, names)
+    axes.set_ylim(max(len(names), 1) - 1 + margin, -margin)
+
+
+def legend(figure: "Figure", keys: Sequence[tuple[str, "Artist"]]) -> None:
+    """Above the chart. Names are given outright, or matplotlib would drop those that start with `_`."""
+    if named := [(artist, shortened(name)) for name, artist in keys if name]:
+        figure.legend(*zip(*named, strict=True), loc="outside upper left", ncols=4, borderpad=0.2)
+
+
+def _inlined(svg: bytes) -> list[Part]:
+    """HTML has no namespaces. The file's style sheet and metadata stay behind."""
+    root = ElementTree.fromstring(svg)
+    for node in root.iter():
+        node.tag = node.tag.rpartition("}")[2]
+        node.attrib = {name.rpartition("}")[2]: value for name, value in node.items()}
+        node.text, node.tail = node.text if node.tag == "text" else None, None
+        if look := node.get("style"):
+            node.set("style", re.sub(r"#\w{6}", lambda found: _VARIABLES.get(found[0], found[0]), look))
+        if path := node.get("d"):
+            node.set("d", re.sub(r"(?<=\.\d)\d+| +(?=[ A-Za-z])", "", path))
+    for group in list(root.iter("g")):
+        if (name := group.attrib.pop("id", "")).startswith("["):
+            shapes = (shape for shape in group if shape.tag != "defs")
+            for shape, text in zip(shapes, json.loads(name), strict=False):
+                shape.append(element("title", text))
+    return [node for node in root if node.tag != "metadata" and node.find("style") is None]

@@ -9,19 +9,14 @@ from nervelane.pipelines.reports.style import STYLE
 
 Part: TypeAlias = ElementTree.Element
 
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?( ?[%\w]{1,3})?|-|")
 
 
 def element(tag: str, /, *content: Part | str | None, **attributes: object) -> Part:
-    """`class_` and `stroke_width` become `class` and `stroke-width`. Content that is None is left out."""
-    made = ElementTree.Element(
-        tag,
-        {
-            name.rstrip("_").replace("_", "-"): f"{value:.5g}" if isinstance(value, float) else str(value)
-            for name, value in attributes.items()
-        },
-    )
+    """`class_` and `aria_label` become `class` and `aria-label`. Content that is None is left out."""
+    named = {name.rstrip("_").replace("_", "-"): str(value) for name, value in attributes.items()}
+    made = ElementTree.Element(tag, named)
     for item in content:
         if isinstance(item, str) and len(made):
             made[-1].tail = (made[-1].tail or "") + item
@@ -43,18 +38,9 @@ def render(title: str, *parts: Part | None) -> bytes:
         element("style", STYLE),
     )
     body = element("body", element("main", element("h1", title), *parts))
-    for figure in body.iter("figure"):
-        _let_shrink(figure)
     text = ElementTree.tostring(element("html", head, body, lang="en"), encoding="unicode", method="html")
     # A file's name may hold bytes that aren't UTF-8.
     return f"<!DOCTYPE html>\n{text}\n".encode(errors="replace")
-
-
-def _let_shrink(figure: Part) -> None:
-    """A chart fits a narrow screen whole, and has its full size while it has the focus."""
-    figure.set("tabindex", "0")
-    for drawing in figure.findall("svg"):
-        drawing.set("viewBox", f"0 0 {drawing.get('width')} {drawing.get('height')}")
 
 
 def section(heading: str, *parts: Part | None) -> Part:

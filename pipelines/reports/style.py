@@ -1,14 +1,27 @@
 """The style sheet of every report. The series colours are Okabe and Ito's, which suit colour blindness."""
 
+LIGHT = {
+    "paper": "#ffffff",
+    "ink": "#1b1f24",
+    "quiet": "#59626d",
+    "rule": "#d9dde2",
+    "wash": "#e4e8ed",
+    "s0": "#0072b2",
+    "s1": "#d55e00",
+    "s2": "#008a64",
+    "s3": "#b5589a",
+    "s4": "#a87400",
+    "s5": "#59626d",
+}
+"""Charts are drawn in these colours, which the page then changes with its theme."""
+
 _DARK = """{ color-scheme: dark; --paper: #14171b; --ink: #e6e9ed; --quiet: #9aa4b0; --rule: #30363d;
   --wash: #343b44; --s0: #56b4e9; --s1: #f08a3c; --s2: #2fc79b; --s3: #dd92bf; --s4: #e6c84a;
   --s5: #9aa4b0; }"""
 
 # A report follows the system's theme, unless the console that shows it sets `data-theme`.
 _THEMES = f"""
-:root {{ color-scheme: light; --paper: #fff; --ink: #1b1f24; --quiet: #59626d; --rule: #d9dde2;
-  --wash: #e4e8ed; --s0: #0072b2; --s1: #d55e00; --s2: #008a64; --s3: #b5589a; --s4: #a87400;
-  --s5: #59626d; }}
+:root {{ color-scheme: light; {" ".join(f"--{name}: {colour};" for name, colour in LIGHT.items())} }}
 :root[data-theme=dark] {_DARK}
 @media (prefers-color-scheme: dark) {{ :root:not([data-theme]) {_DARK} }}
 """
@@ -36,18 +49,10 @@ th:last-child, td:last-child { padding-right: 0; }
 td.number { white-space: nowrap; }
 figcaption { display: flex; flex-wrap: wrap; gap: 2px 18px; margin-bottom: 4px; }
 figcaption b { color: var(--ink); font-weight: 600; }
-figcaption svg { vertical-align: -2px; margin-right: 6px; }
-figure > svg { display: block; max-width: 100%; height: auto; }
+figure > svg { display: block; max-width: 100%; height: auto; fill: var(--ink); stroke-linejoin: round; }
 figure:focus { outline-offset: -1px; }
-svg text { fill: var(--ink); font-size: 12px; font-variant-numeric: tabular-nums; white-space: pre; }
-svg text.quiet { fill: var(--quiet); }
-.grid { stroke: var(--rule); fill: none; }
-.wash { fill: var(--wash); }
-.mark { stroke: var(--ink); fill: none; }
-.line { stroke: currentColor; fill: none; stroke-width: 1.5; stroke-linejoin: round; }
-.solid { fill: currentColor; }
-.s0 { color: var(--s0); } .s1 { color: var(--s1); } .s2 { color: var(--s2); }
-.s3 { color: var(--s3); } .s4 { color: var(--s4); } .s5 { color: var(--s5); }
+svg text { font-family: inherit !important; font-variant-numeric: tabular-nums; white-space: pre; }
+/* A chart fits a narrow screen whole, and has its full size while it has the focus. */
 @media screen and (max-width: 640px) {
   main { padding: 16px 10px; }
   h1 { font-size: 20px; }

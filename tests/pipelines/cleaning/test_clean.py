@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import mne
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy.signal import find_peaks
 
 from benchmarks.artifacts import (
@@ -17,6 +18,8 @@ from benchmarks.artifacts import (
 )
 from benchmarks.mixtures import artifacts, mixed, passed, real_background, rrmse, simulated_background
 from nervelane.pipelines import Recording, RecordingError, clean, read_recording
+from nervelane.pipelines.channels.montage import places
+from nervelane.pipelines.cleaning.report import _scalp_map
 
 CHANNELS = ("Fp1", "Fp2", "T7", "T8", "C3", "C4", "O1", "O2")
 TRUTH = simulated_background(CHANNELS, 30, 128, 0)
@@ -179,6 +182,24 @@ def test_the_report_has_every_component_and_a_head_where_places_are_known(
     cleaned(signal, channels).save_report(tmp_path / "report.html")
     page = Tags((tmp_path / "report.html").read_text())
     titles = [text for text in page.texts if text.startswith("Component ")]
-    assert (len(titles), page.tags.count("circle"), "script" in page.tags) == (components, heads, False)
+    assert (len(titles), page.tags.count("image"), "script" in page.tags) == (components, heads, False)
     assert sum(title.endswith(": eye") for title in titles) == min(components, 1)
     assert {"Before", "After", "Mean of the channels"} <= set(page.texts)
+
+
+@pytest.mark.parametrize(
+    "channels",
+    [("Fp1", "Fp2", "O1", "O2"), ("Fp1-F7", "Fp1-F3", "Fp1-A1", "O2-A1"), ("Fpz", "Fz", "Cz", "Oz")],
+    ids=["corners", "shared", "in a row"],
+)
+def test_a_scalp_map_is_orange_where_weights_are_positive_and_blue_where_negative(channels):
+    where = places(channels)
+    axes = Figure().add_subplot()
+    _scalp_map(axes, np.sign(where[:, 1] + 0.3), where)
+    (image,) = axes.images
+    (left, right, back, front), shades = image.get_extent(), image.to_rgba(image.get_array())
+    for (x, y), (red, blue) in zip(0.9 * where[[0, -1]], [(0.84, 0), (0, 0.7)], strict=True):
+        shade = shades[
+            int((y - back) / (front - back) * len(shades)), int((x - left) / (right - left) * len(shades))
+        ]
+        assert shade[[0, 2]] == pytest.approx([red, blue], abs=0.01) and shade[3] > 0.5
