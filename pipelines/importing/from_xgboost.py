@@ -90,14 +90,9 @@ def _stop_early(learner: Any, best_iteration: bool | None) -> list[str]:
     if "best_iteration" not in attributes:
         return []
     rounds = int(attributes["best_iteration"]) + 1
-    if "iteration_indptr" in forest:
-        kept = forest["iteration_indptr"][rounds] if rounds < len(forest["iteration_indptr"]) else None
-    else:  # Before XGBoost 2.
-        kept = (
-            rounds
-            * int(forest["gbtree_model_param"].get("num_parallel_tree", 1))
-            * (max(forest["tree_info"]) + 1)
-        )
+    if "iteration_indptr" not in forest:
+        foreign.inexact("was stopped early by XGBoost 1", "Load it in XGBoost 2 or later, and save it again.")
+    kept = forest["iteration_indptr"][rounds] if rounds < len(forest["iteration_indptr"]) else None
     if kept is None or not 0 < kept < len(forest["trees"]):
         return []
     if not ("scikit_learn" in attributes if best_iteration is None else best_iteration):
@@ -107,8 +102,11 @@ def _stop_early(learner: Any, best_iteration: bool | None) -> list[str]:
         ]
     forest["trees"], forest["tree_info"] = forest["trees"][:kept], forest["tree_info"][:kept]
     forest["gbtree_model_param"]["num_trees"] = str(kept)
-    forest.pop("iteration_indptr", None)
-    for holder in (booster, forest):  # DART's weights have moved between versions.
+    del forest["iteration_indptr"]
+    for holder in (
+        booster,
+        forest,
+    ):  # XGBoost 3.2, the last for Python 3.11, has DART's weights in the first.
         if "weight_drop" in holder:
             holder["weight_drop"] = holder["weight_drop"][:kept]
     return []

@@ -86,7 +86,7 @@ class Logistic(_Linear):
         from sklearn.linear_model import LogisticRegression
 
         fitted = LogisticRegression(class_weight="balanced", max_iter=1000)
-        if "alpha" in fitted.get_params():  # From scikit-learn 1.10 on, where C is deprecated.
+        if "alpha" in fitted.get_params():  # scikit-learn 1.10 deprecates C, and needs Python 3.12.
             fitted.set_params(alpha=self.penalty)
         else:
             fitted.set_params(C=1 / self.penalty)

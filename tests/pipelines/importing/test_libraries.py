@@ -341,3 +341,11 @@ def test_a_damaged_file_is_refused_or_safe_to_run(which, place, patch):
     assert patch is not None or which == 2, "only LightGBM has bytes to spare at the end"
     predict = imported.predict if imported.is_regression else imported.predict_proba
     assert np.isfinite(predict(np.zeros((1, imported.width)), backend="cpu")).all()
+
+
+def test_an_early_stopped_model_of_xgboost_1_is_refused_with_the_remedy():
+    document = json.loads(xgb().get_booster().save_raw("json"))
+    document["learner"]["attributes"]["best_iteration"] = "0"
+    del document["learner"]["gradient_booster"]["model"]["iteration_indptr"]
+    with pytest.raises(ModelError, match="Load it in XGBoost 2 or later"):
+        load_trees(json.dumps(document).encode())
