@@ -40,7 +40,7 @@ class Activity:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class WindowGrid:
     """Where the windows of one recording lie."""
 
     layout: Layout
@@ -66,7 +66,7 @@ def measure(data: TrainingSet) -> Activity:
 
 def measure_whole(
     recording: Recording, recipe: Recipe | str | None, backend: str
-) -> tuple[Activity, Timeline]:
+) -> tuple[Activity, WindowGrid]:
     """Of every window, whatever its label."""
     wanted = front_end.amplitudes(front_end.chosen(recipe, [recording]))
     trials = tuple(Trial(start, stop, "any", 0) for start, stop in recording.segments)
@@ -87,12 +87,12 @@ def measure_whole(
     edges = np.column_stack(
         [np.where(is_first, starts, firsts), np.where(np.roll(is_first, -1), stops, firsts + layout.hop)]
     )
-    return measure(data), Timeline(layout, edges, segments)
+    return measure(data), WindowGrid(layout, edges, segments)
 
 
-def labels_of(recording: Recording, timeline: Timeline) -> NDArray[np.int64]:
+def labels_of(recording: Recording, grid: WindowGrid) -> NDArray[np.int64]:
     """Each window's place in `recording.classes`, going by its middle, or -1."""
-    middles, labels = timeline.edges.mean(axis=1), np.full(len(timeline.edges), -1)
+    middles, labels = grid.edges.mean(axis=1), np.full(len(grid.edges), -1)
     numbers = {label: number for number, label in enumerate(recording.classes)}
     for trial in recording.trials:
         first, last = np.searchsorted(middles, [trial.start, trial.stop])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend, get_backend
 from nervelane.kernels.ops import kmeans
-from nervelane.pipelines.analysis.activity import Timeline, label_shares, labels_of, measure_whole
+from nervelane.pipelines.analysis.activity import WindowGrid, label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import StateSettings, checked
 from nervelane.pipelines.common.atomic import FilePath, save
@@ -87,7 +87,7 @@ def analyze_states(
     progress, hardware = progress or silent, get_backend(backend)
     progress(0.0, "reading")
     with hardware.batch():
-        activity, timeline = measure_whole(recording, recipe, backend)
+        activity, grid = measure_whole(recording, recipe, backend)
         # Raw amplitudes would split strong gestures by effort, and logarithms would split rest by its noise.
         rows = np.cbrt(activity.amplitudes)
         if len(rows) <= (states or 2) or not np.ptp(rows, axis=0).any():
@@ -96,8 +96,8 @@ def analyze_states(
             )
         found, silhouettes = _cluster(hardware, rows, states, seed, progress)
 
-    layout = timeline.layout
-    spans = _lasting(timeline, found, max(min_duration_s * layout.rate_hz, layout.window + 3 * layout.hop))
+    layout = grid.layout
+    spans = _lasting(grid, found, max(min_duration_s * layout.rate_hz, layout.window + 3 * layout.hop))
     means = {state: activity.amplitudes[found == state].mean(axis=0) for state in {span[2] for span in spans}}
     ranked = sorted(means, key=lambda state: (-np.count_nonzero(found == state), float(means[state].sum())))
     if len(ranked) < 2:
@@ -107,7 +107,7 @@ def analyze_states(
         )
     # None is called rest, which would make it a safe label. In real EMG the weakest state may be a gesture.
     names = {state: f"state{number}" for number, state in enumerate(ranked, 1)}
-    labels, typical = labels_of(recording, timeline), activity.amplitudes.mean(axis=0)
+    labels, typical = labels_of(recording, grid), activity.amplitudes.mean(axis=0)
     facts = [
         {
             "name": name,
@@ -152,13 +152,11 @@ def _cluster(
     return found[max(silhouettes, key=silhouettes.__getitem__)].astype(np.int64), silhouettes
 
 
-def _lasting(
-    timeline: Timeline, found: NDArray[np.int64], least_samples: float
-) -> list[tuple[int, int, int]]:
+def _lasting(grid: WindowGrid, found: NDArray[np.int64], least_samples: float) -> list[tuple[int, int, int]]:
     """The runs that are long enough. A brief gap between two of one state is closed."""
     spans: list[tuple[int, int, int]] = []
-    breaks = timeline.edges[np.diff(timeline.segments, prepend=-1) != 0, 0]
-    for start, stop, state in timeline.runs(found):
+    breaks = grid.edges[np.diff(grid.segments, prepend=-1) != 0, 0]
+    for start, stop, state in grid.runs(found):
         if stop - start < least_samples:
             continue
         if spans and spans[-1][2] == state and start - spans[-1][1] < least_samples:

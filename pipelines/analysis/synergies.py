@@ -75,7 +75,7 @@ def analyze_synergies(
     tell, hardware = progress or silent, get_backend(backend)
     tell(0.0, "reading")
     with hardware.batch():
-        activity, timeline = measure_whole(recording, recipe, backend)
+        activity, grid = measure_whole(recording, recipe, backend)
         thresholds = activity.thresholds(level)
         active = activity.amplitudes > thresholds
         searched = active[np.linspace(0, len(active) - 1, min(max_windows, len(active))).round().astype(int)]
@@ -95,10 +95,10 @@ def analyze_synergies(
             ) from None
 
     tell(0.9, "choosing")
-    labels, synergies = labels_of(recording, timeline), []
+    labels, synergies = labels_of(recording, grid), []
     for number, (columns, explains) in enumerate(_covering(found, searched, top), 1):
         when = np.asarray(active[:, columns].all(axis=1))
-        spans = [(start, stop) for start, stop, is_on in timeline.runs(when.astype(np.int64)) if is_on]
+        spans = [(start, stop) for start, stop, is_on in grid.runs(when.astype(np.int64)) if is_on]
         synergies.append(
             {
                 "name": f"synergy{number}",

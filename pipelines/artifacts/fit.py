@@ -25,7 +25,7 @@ _SAMPLES_PER_WEIGHT = 5
 _USEFUL_RATE_HZ = 250.0
 
 
-class Rules(Settings):
+class Criteria(Settings):
     """Which components are removed."""
 
     kinds: tuple[Kind, ...] = KINDS
@@ -62,8 +62,10 @@ class Rules(Settings):
 class Fit:
     """One excerpt, and the steps from it to components."""
 
-    def __init__(self, excerpt: Excerpt, sensors: Sensors, rules: Rules, backend: Backend, seed: int) -> None:
-        self.excerpt, self._sensors, self.rules = excerpt.without_bursts(), sensors, rules
+    def __init__(
+        self, excerpt: Excerpt, sensors: Sensors, criteria: Criteria, backend: Backend, seed: int
+    ) -> None:
+        self.excerpt, self._sensors, self.criteria = excerpt.without_bursts(), sensors, criteria
         self._backend, self._seed = backend, seed
         most = min(_MOST_SAMPLES, _MOST_VALUES // excerpt.samples.shape[1])
         rows = self.excerpt.samples[self.excerpt.rows(most)].astype(np.float64)
@@ -90,7 +92,7 @@ class Fit:
             self._backend,
             self._rows,
             seed=self._seed,
-            max_iterations=self.rules.max_iterations,
+            max_iterations=self.criteria.max_iterations,
             components=self._most_components,
             start=None if start is None else start / self._gains,
         )
@@ -112,7 +114,7 @@ class Fit:
         sizes = self._sizes(components)
         peaks = components.mixing[np.abs(components.mixing).argmax(axis=0), np.arange(rank)]
         order = np.argsort(-sizes, kind="stable")
-        chosen = components.but(removed=self.rules.choose(components.scores, sizes))
+        chosen = components.but(removed=self.criteria.choose(components.scores, sizes))
         return chosen.reordered(order, np.sign(peaks)[order])
 
     def _sizes(self, components: Components) -> Floats:
@@ -120,7 +122,7 @@ class Fit:
 
     def _scored(self, components: Components) -> Components:
         evidence = Evidence(self.excerpt, self._sensors, components.unmixing, components.mixing)
-        return components.but(scores=evidence.scores(self.rules.kinds))
+        return components.but(scores=evidence.scores(self.criteria.kinds))
 
     def _sharpened(self, components: Components) -> Components:
         """Takes an artifact's map from the moments or the band in which it drowns all else.
@@ -129,7 +131,7 @@ class Fit:
         """
         samples, rate_hz = self.excerpt.samples, self.excerpt.rate_hz
         sizes = self._sizes(components)
-        found = components.but(removed=self.rules.choose(components.scores, sizes))
+        found = components.but(removed=self.criteria.choose(components.scores, sizes))
         courses = {
             index: samples @ found.unmixing[index].astype(np.float32) for index in found.removed_numbers
         }

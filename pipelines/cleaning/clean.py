@@ -13,7 +13,7 @@ from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.artifacts import courses
 from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Finite
-from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
+from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Criteria, Fit
 from nervelane.pipelines.artifacts.sensors import Sensors
 from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.errors import RecordingError
@@ -82,16 +82,16 @@ def clean(
     _check(recording, seed)
     keep, remove = _numbers(keep), _numbers(remove)
     with validating(RecordingError):
-        rules = Rules(eye_channels=tuple(as_list(eog)), heart_channels=tuple(as_list(ecg)))
+        criteria = Criteria(eye_channels=tuple(as_list(eog)), heart_channels=tuple(as_list(ecg)))
     try:
-        sensors = rules.sensors(recording.channels, recording.positions)
+        sensors = criteria.sensors(recording.channels, recording.positions)
     except ValueError as error:
         raise RecordingError(f"In {recording.name}, {error}.") from None
 
     progress(0.0, "reading")
     excerpt = Excerpt.of_recording(recording)
     progress(0.2, "ica")
-    found = Fit(excerpt, sensors, rules, get_backend(backend), seed).components()
+    found = Fit(excerpt, sensors, criteria, get_backend(backend), seed).components()
     chosen = found.but(removed=_overruled(found.removed, keep, remove))
     progress(0.7, "subtracting")
     artifacts = _artifacts(recording, chosen, found.removed)

@@ -116,7 +116,7 @@ def _settled(fit: Fit, current: Components) -> Components:
     if first.converged[0]:
         return first
     earlier = first
-    for _ in range(_FURTHER_RUNS if fit.rules.max_iterations >= _LEAST_TELLING_ITERATIONS else 0):
+    for _ in range(_FURTHER_RUNS if fit.criteria.max_iterations >= _LEAST_TELLING_ITERATIONS else 0):
         later = fit.components(start=earlier.unmixing)
         overlaps = np.linalg.svd(earlier.taken[1] @ later.taken[0], compute_uv=False)
         if earlier.removed.sum() == later.removed.sum() and np.all(overlaps >= _LEAST_OVERLAP):
@@ -144,7 +144,7 @@ def _with_dormant(new: Components, current: Components, fit: Fit) -> Components:
     present = {new.reason(index) for index in new.removed_numbers}
     for old in current.removed_numbers:
         scalp_map = current.mixing[:, old]
-        has_room = new.removed.sum() < fit.rules.cap(len(new))
+        has_room = new.removed.sum() < fit.criteria.cap(len(new))
         if current.reason(old) not in present and has_room and scalp_map @ fit.precision @ scalp_map > 0:
             is_free = old < len(new) and not new.removed[old]
             index = old if is_free else int(np.argmax(np.abs(new.unmixing @ scalp_map) * ~new.removed))

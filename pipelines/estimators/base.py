@@ -78,7 +78,7 @@ def checked_labels(estimator: Estimator, rows: Array, y: Any) -> NDArray[Any]:
     return labels
 
 
-class Classifier(ClassifierMixin, Estimator):
+class ClassifierEstimator(ClassifierMixin, Estimator):
     """A subclass's `fit` begins with `_lesson`."""
 
     def predict_proba(self, X: Array) -> NDArray[np.float64]:
@@ -124,8 +124,8 @@ class Classifier(ClassifierMixin, Estimator):
         return np.asarray(np.searchsorted(known, labels))
 
 
-class Regressor(MultiOutputMixin, RegressorMixin, Estimator):
-    """As `Classifier`. The mean is kept apart in float64, so that an offset costs no precision."""
+class RegressorEstimator(MultiOutputMixin, RegressorMixin, Estimator):
+    """As `ClassifierEstimator`. The mean is kept apart in float64, so that an offset costs no precision."""
 
     _classes: int | None = None
 

@@ -10,7 +10,7 @@ from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import adaboost, boosting
 from nervelane.kernels.ops.growth import TrainingRows
-from nervelane.pipelines.estimators.base import Classifier, Regressor
+from nervelane.pipelines.estimators.base import ClassifierEstimator, RegressorEstimator
 from nervelane.pipelines.estimators.trees import Count, TreeEstimator
 
 _Rate = Annotated[float, Field(gt=0, le=10)]
@@ -92,15 +92,15 @@ class _GradientBoosting(TreeEstimator):
         return data.part(np.sort(kept)), data.part(held)
 
 
-class GradientBoostingClassifier(_GradientBoosting, Classifier):
+class GradientBoostingClassifier(_GradientBoosting, ClassifierEstimator):
     """XGBoost's objective for the log loss, with its settings and defaults."""
 
 
-class GradientBoostingRegressor(_GradientBoosting, Regressor):
+class GradientBoostingRegressor(_GradientBoosting, RegressorEstimator):
     """XGBoost's objective for the squared error. Each output gets its own trees."""
 
 
-class AdaBoostClassifier(TreeEstimator, Classifier):
+class AdaBoostClassifier(TreeEstimator, ClassifierEstimator):
     """SAMME. Its probabilities are the softmax of the weighted votes, and sharper than scikit-learn's."""
 
     _allowed: ClassVar[dict[str, Any]] = {"n_estimators": Count, "learning_rate": _Rate, "max_depth": Count}

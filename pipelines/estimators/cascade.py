@@ -54,7 +54,6 @@ class CascadeClassifier(ClassifierMixin, Estimator):
         with backend.batch():
             rows = checked_rows(backend, rows)
             self._stumps = cascade.fit(backend, rows, kinds, groups, rounds=self.rounds, recall=self.recall)
-        self.n_stages_ = self._stumps.outputs
         return self
 
     def decision_function(self, X: Array) -> NDArray[np.float64]:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from nervelane.kernels.backends import Array
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops.growth import Growth, grow_forest
-from nervelane.pipelines.estimators.base import Classifier, Regressor
+from nervelane.pipelines.estimators.base import ClassifierEstimator, RegressorEstimator
 from nervelane.pipelines.estimators.trees import Count, TreeEstimator
 from nervelane.pipelines.models.rules import as_rules, class_leaf
 
@@ -39,7 +39,7 @@ class _Tree(TreeEstimator):
         return as_rules(self._grown.trees, feature_names, self._leaf_text)
 
 
-class DecisionTreeClassifier(_Tree, Classifier):
+class DecisionTreeClassifier(_Tree, ClassifierEstimator):
     """A tree that splits by Gini's impurity. Of equally good cuts, the GPU takes the lowest feature's."""
 
     def __init__(
@@ -57,7 +57,7 @@ class DecisionTreeClassifier(_Tree, Classifier):
         return class_leaf(self.classes_[self._learned_classes], leaf)
 
 
-class DecisionTreeRegressor(_Tree, Regressor):
+class DecisionTreeRegressor(_Tree, RegressorEstimator):
     """A tree that splits by squared error, for one output or several."""
 
     def __init__(
@@ -98,7 +98,7 @@ class _Forest(TreeEstimator):
         return max(int(wanted * width if isinstance(wanted, float) else wanted or width), 1)
 
 
-class _ForestClassifier(_Forest, Classifier):
+class _ForestClassifier(_Forest, ClassifierEstimator):
     def __init__(
         self,
         n_estimators: int = 100,
@@ -115,7 +115,7 @@ class _ForestClassifier(_Forest, Classifier):
         self.random_state, self.backend = random_state, backend
 
 
-class _ForestRegressor(_Forest, Regressor):
+class _ForestRegressor(_Forest, RegressorEstimator):
     def __init__(
         self,
         n_estimators: int = 100,

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Array, checked_rows, on_device
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops import neighbors
-from nervelane.pipelines.estimators.base import Classifier, Estimator, checked_labels
+from nervelane.pipelines.estimators.base import ClassifierEstimator, Estimator, checked_labels
 from nervelane.pipelines.estimators.trees import Count
 
 
-class KNeighborsClassifier(Classifier):
+class KNeighborsClassifier(ClassifierEstimator):
     """The vote of the nearest rows, by exact Euclidean distance. The rows stay in the back end's memory."""
 
     _allowed: ClassVar[dict[str, Any]] = {"n_neighbors": Count, "weights": Literal["uniform", "distance"]}

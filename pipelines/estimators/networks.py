@@ -14,14 +14,14 @@ from nervelane.kernels.errors import DataError
 from nervelane.kernels.learners import elm, svc
 from nervelane.kernels.ops import mlp, network, svm
 from nervelane.kernels.ops.growth import TrainingRows
-from nervelane.pipelines.estimators.base import Classifier, Estimator, Regressor
+from nervelane.pipelines.estimators.base import ClassifierEstimator, Estimator, RegressorEstimator
 from nervelane.pipelines.estimators.trees import Count
 
 _Positive = Annotated[float, Field(ge=1e-12, le=1e12)]
 _ClassWeight = Literal["balanced"] | dict[Any, Any] | None
 
 
-class _Layered(Estimator):
+class _LayeredEstimator(Estimator):
     """A subclass's `_learn` gives what `_fitted` holds."""
 
     _fitted: Any
@@ -39,7 +39,7 @@ class _Layered(Estimator):
         return self
 
 
-class SVC(_Layered, Classifier):
+class SVC(_LayeredEstimator, ClassifierEstimator):
     """A support vector machine with a Gaussian kernel, one against one, with calibrated probabilities."""
 
     _allowed: ClassVar[dict[str, Any]] = {
@@ -73,7 +73,7 @@ class SVC(_Layered, Classifier):
         return network.apply(self._backend, bind, rows, len(self._fitted.ends))
 
 
-class _Network(_Layered):
+class _NetworkEstimator(_LayeredEstimator):
     _activation: ClassVar[network.Activation]
 
     def _scores(self, rows: Array) -> NDArray[Any]:
@@ -82,7 +82,7 @@ class _Network(_Layered):
         return network.apply(backend, bind, rows, len(self._fitted.bias))
 
 
-class _Elm(_Network):
+class _ElmEstimator(_NetworkEstimator):
     _activation = "tanh"
     _allowed: ClassVar[dict[str, Any]] = {
         "n_hidden": Annotated[int, Field(ge=1, le=elm.MOST_UNITS)],
@@ -98,15 +98,15 @@ class _Elm(_Network):
         return elm.fit(self._backend, data, self._classes, int(self.n_hidden), self.alpha, self._seed())
 
 
-class ELMClassifier(_Elm, Classifier):
+class ELMClassifier(_ElmEstimator, ClassifierEstimator):
     """An extreme learning machine: random tanh units, ridge regression on them, and a calibrated softmax."""
 
 
-class ELMRegressor(_Elm, Regressor):
+class ELMRegressor(_ElmEstimator, RegressorEstimator):
     """An extreme learning machine for one output or several."""
 
 
-class _Mlp(_Network):
+class _MlpEstimator(_NetworkEstimator):
     _activation = "relu"
     _allowed: ClassVar[dict[str, Any]] = {
         "n_hidden": Annotated[int, Field(ge=1, le=mlp.MOST_UNITS)],
@@ -138,9 +138,9 @@ class _Mlp(_Network):
         return mlp.fit(self._backend, data, self._classes, options)
 
 
-class MLPClassifier(_Mlp, Classifier):
+class MLPClassifier(_MlpEstimator, ClassifierEstimator):
     """A perceptron with one layer of ReLU units. Adam trains it for `max_iter` epochs, with no early stop."""
 
 
-class MLPRegressor(_Mlp, Regressor):
+class MLPRegressor(_MlpEstimator, RegressorEstimator):
     """The same for one output or several. It scales each to unit variance while it learns."""

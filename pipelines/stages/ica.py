@@ -7,7 +7,7 @@ from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.project import Fader
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
-from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Fit, Rules
+from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Criteria, Fit
 from nervelane.pipelines.channels.names import columns_of
 from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
 from nervelane.pipelines.stages.base import SignalStage
@@ -15,7 +15,7 @@ from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 
-class Ica(Rules, SignalStage):
+class Ica(Criteria, SignalStage):
     """Subtracts the independent components that are artifacts."""
 
     cleans = True

@@ -97,7 +97,7 @@ def _held(folder: Path) -> Iterator[Path]:
         yield cache
 
 
-class _Task(NamedTuple):
+class _Step(NamedTuple):
     what: str
     """For messages."""
     start: Callable[[Workers], Future[bytes]]
@@ -116,11 +116,11 @@ class _Runner:
     computed: dict[str, int] = field(default_factory=lambda: {"features": 0, "scores": 0})
     problems: list[str] = field(default_factory=list)
     read_warnings: list[str] = field(default_factory=list)
-    _ready: deque[_Task] = field(default_factory=deque)
+    _ready: deque[_Step] = field(default_factory=deque)
 
     def run(self, crew: Workers) -> None:
         """People are read only as the workers come to need them, so few are in memory at once."""
-        people, running = iter(self.plan.people), dict[Future[bytes], _Task]()
+        people, running = iter(self.plan.people), dict[Future[bytes], _Step]()
         while True:
             room = 2 * crew.width()
             while len(running) < room:
@@ -136,7 +136,7 @@ class _Runner:
             for future in wait(running, _LOOK_AROUND_S, FIRST_COMPLETED).done:
                 self._finish(running.pop(future), future)
 
-    def _finish(self, task: _Task, future: Future[bytes]) -> None:
+    def _finish(self, task: _Step, future: Future[bytes]) -> None:
         try:
             content = future.result()
         except Exception as error:
@@ -178,9 +178,9 @@ class _Runner:
     ) -> None:
         study, candidates = self.plan.study, self.plan.candidates
 
-        def assessment(number: int, file: Path) -> _Task:
+        def assessment(number: int, file: Path) -> _Step:
             recipe = candidates[number].recipe
-            return _Task(
+            return _Step(
                 f"{person}, {candidates[number].title}",
                 lambda crew: crew.submit(
                     tasks.assess, recipe, features.read_bytes(), study.seed, self.backend
@@ -194,7 +194,7 @@ class _Runner:
             self._ready.extend(assessments)
             return
         self._ready.append(
-            _Task(
+            _Step(
                 assessments[0].what,
                 lambda crew: crew.submit(tasks.extract, front_end, recordings, study, self.backend),
                 features,

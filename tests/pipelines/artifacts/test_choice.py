@@ -9,7 +9,7 @@ from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import read_recording
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.artifacts.excerpt import Excerpt
-from nervelane.pipelines.artifacts.fit import Fit, Rules
+from nervelane.pipelines.artifacts.fit import Criteria, Fit
 from nervelane.pipelines.artifacts.sensors import Sensors
 from nervelane.pipelines.channels.montage import places
 from nervelane.pipelines.channels.names import numbered
@@ -23,10 +23,10 @@ def net(name):
     return tuple(mne.channels.make_standard_montage(name).ch_names)
 
 
-def found_in(signal, channels, rate_hz, backend=None, **rules):
-    rules = Rules(**{"max_iterations": 60, **rules})
+def found_in(signal, channels, rate_hz, backend=None, **criteria):
+    criteria = Criteria(**{"max_iterations": 60, **criteria})
     excerpt = Excerpt.of_segments([signal], rate_hz)
-    return Fit(excerpt, rules.sensors(channels), rules, backend or get_backend("cpu"), 0).components()
+    return Fit(excerpt, criteria.sensors(channels), criteria, backend or get_backend("cpu"), 0).components()
 
 
 def reasons(found):
@@ -94,7 +94,7 @@ def test_removals_are_capped_and_can_be_confined_to_some_kinds():
     _, _, signal = mixture(SIXTEEN, KINDS)
     assert reasons(found_in(signal, SIXTEEN, 160, most_removed=1)) == ["mains"]
     assert reasons(found_in(signal, SIXTEEN, 160, kinds=["heart", "eye"])) == ["eye", "heart"]
-    assert [Rules().cap(count) for count in (0, 1, 2, 8, 64)] == [0, 0, 1, 4, 12]
+    assert [Criteria().cap(count) for count in (0, 1, 2, 8, 64)] == [0, 0, 1, 4, 12]
 
 
 @pytest.mark.parametrize("channels", [emg().channels, numbered(8), EIGHT])
