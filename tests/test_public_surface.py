@@ -1,13 +1,32 @@
 """What programs may rely on. An entry may be added here, and never removed or changed."""
 
 import inspect
+import re
 from pathlib import Path
+
+import pytest
 
 from nervelane import pipelines
 from nervelane.pipelines import estimators
 from nervelane.service import client
 from nervelane.service.store.pipelines import StoredPipeline
 
+MANUAL = (Path(__file__).parent.parent / "docs/python.md").read_text()
+TABLES = "\n".join(line for line in MANUAL.splitlines() if line.startswith("|"))
+
+NAMES = {
+    pipelines: "Adaptation BackendError ChannelChoice Cleaning CrossValidation Decision Evaluation Features "
+    "ImportedTrees MismatchError Model ModelError NervelaneError Pipeline Policy Recipe RecipeError "
+    "Recording RecordingError RegressionScore Rules States Study Synergies TrainingError adapt "
+    "analyze_channels analyze_rules analyze_states analyze_synergies clean cross_validate evaluate "
+    "export_features import_model load_model load_recipe load_trees predict read_recording run_study "
+    "save_model train",
+    estimators: "AdaBoostClassifier CascadeClassifier DecisionTreeClassifier DecisionTreeRegressor "
+    "ELMClassifier ELMRegressor ExtraTreesClassifier ExtraTreesRegressor FastICA GradientBoostingClassifier "
+    "GradientBoostingRegressor KNeighborsClassifier MLPClassifier MLPRegressor RandomForestClassifier "
+    "RandomForestRegressor SMOTE SVC",
+    client: "AccessError Message async_decisions decisions",
+}
 PARAMETERS = {
     pipelines.load_recipe: "source",
     pipelines.load_model: "path",
@@ -44,10 +63,21 @@ def test_functions_keep_their_parameters():
         assert list(inspect.signature(function).parameters)[: len(names.split())] == names.split(), function
 
 
-def test_every_public_name_is_in_the_manual():
-    manual = (Path(__file__).parent.parent / "docs/python.md").read_text()
-    names = (*pipelines.__all__, *estimators.__all__, *client.__all__)
-    assert [name for name in names if f"`{name}" not in manual] == []
+@pytest.mark.parametrize("module", NAMES)
+def test_the_public_names_are_these_and_each_has_a_row_in_the_manual(module):
+    assert sorted(module.__all__) == sorted(NAMES[module].split())
+    assert [getattr(module, name).__name__ for name in module.__all__] == module.__all__
+    assert set(module.__all__) <= set(re.findall(r"`(\w+)[`(]", TABLES))
+
+
+def test_the_manual_gives_each_call_the_parameters_that_it_has():
+    calls = re.findall(r"`(\w+)\((.*?)\)`", "".join(re.findall(r"^\|.*?\|", TABLES, re.MULTILINE)))
+    assert len(calls) > 15
+    for name, listed in calls:
+        taken = inspect.signature(getattr(client if name in client.__all__ else pipelines, name)).parameters
+        ordered, _, named = (re.findall(r"(?<!=)\b\w+", part) for part in listed.partition("*"))
+        assert set(ordered + named) <= set(taken), name
+        assert "..." in listed or list(taken)[: len(ordered)] == ordered, name
 
 
 def test_a_stored_pipeline_of_format_1_opens_whole():

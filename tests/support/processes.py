@@ -1,6 +1,7 @@
 """The command line and the service, as real processes."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
@@ -183,8 +184,18 @@ class Subscriber:
     def check_safety(self, safe_label="rest"):
         """What must hold for every message, whatever happened."""
         for message in self.messages:
-            if message["state"] == "active":
-                # Far above the deadline, which is tested without a real clock, and far below any fault here.
-                assert message["sent_at"] - message["timestamp"] < 0.9, message
-            else:
-                assert message["label"] == safe_label, message
+            assert message["state"] == "active" or message["label"] == safe_label, message
+        latest = {}
+        for before, message in itertools.pairwise(self.messages):
+            if message["state"] != "active":
+                continue
+            if message["fresh"]:
+                assert message["sample"] > latest.get(message["run"], -1), (
+                    "an old window came back",
+                    message,
+                )
+                latest[message["run"]] = message["sample"]
+            elif message["seq"] == before["seq"] + 1:
+                # A command is repeated only while nothing else was said since.
+                same = ("state", "run", "sample", "timestamp", "label")
+                assert [message[key] for key in same] == [before[key] for key in same], (before, message)

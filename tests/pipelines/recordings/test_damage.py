@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nervelane.pipelines import RecordingError, read_recording
@@ -14,6 +14,7 @@ from nervelane.pipelines.recordings.reader import FORMATS
 from tests.pipelines.recordings.files import Xdf, simulated_emg, whole, write_edf
 
 SIGNAL, LABELS, _ = simulated_emg(trial_samples=50)
+EDF_STEP = 0.05
 SIMULATED = ["a.edf", "a.bdf", "a.xdf", "a.fif", "a.npz", "a.mat", "a.csv"]
 REAL = [
     "formats/MI128.gdf",
@@ -47,37 +48,50 @@ def originals(tmp_path_factory):
     return folder
 
 
-def check(original, path, damage):
+def damaged(original, path, damage):
+    """The signal of a damaged copy, or None if it is refused."""
     kept, changes = damage
     content = bytearray(original.read_bytes())
-    for share, replacement in changes:
-        at = int(share**3 * len(content))  # Mostly near the start, where the header is.
+    places = [int(share**3 * len(content)) for share, _ in changes]  # Mostly in the header.
+    for at, (_, replacement) in zip(places, changes, strict=True):
         content[at : at + len(replacement)] = replacement
     path.write_bytes(content if kept is None else content[: int(kept * len(content))])
     try:
         recording = read_recording(path)
-        assert whole(recording).shape == (recording.samples, len(recording.channels))
+        signal = whole(recording)
     except RecordingError as error:
         assert path.stem in str(error)
-    else:
-        assert all(0 <= trial.start <= trial.stop <= recording.samples for trial in recording.trials)
-        assert all(start < stop for start, stop in recording.segments)
+        assert path.read_bytes() != original.read_bytes(), "a whole file was refused"
+        return None
+    assert signal.shape == (recording.samples, len(recording.channels))
+    assert all(0 <= trial.start <= trial.stop <= recording.samples for trial in recording.trials)
+    assert all(start < stop for start, stop in recording.segments)
+    return signal
 
 
 @pytest.mark.parametrize("name", SIMULATED)
+@example(damage=(None, []))
+@example(damage=(None, [(0.85, b"7")]))
 @given(damage=damages)
 def test_damaged_simulated_files(originals, tmp_path, name, damage):
-    check(originals / name, tmp_path / f"damaged{(originals / name).suffix}", damage)
+    signal = damaged(originals / name, tmp_path / f"damaged{(originals / name).suffix}", damage)
+    kept, changes = damage
+    if signal is not None and all(share**3 > 0.5 for share, _ in changes):
+        # The header is whole, so a row may be lost, but only those that were hit may be wrong.
+        is_true = np.isclose(signal[:, None], SIGNAL, rtol=0, atol=EDF_STEP).all(axis=2).any(axis=1)
+        assert np.count_nonzero(~is_true) <= 3 * len(changes) + (kept is not None and name == "a.csv")
+        assert kept is not None or len(signal) >= len(SIGNAL) - 10 * len(changes)
 
 
 @pytest.mark.parametrize("name", REAL)
+@example(damage=(None, []))
 @given(damage=damages)
 def test_damaged_real_files(data, tmp_path, name, damage):
     original = data / name
     for part in original.parent.glob(f"{original.stem}.*"):
         if not (tmp_path / part.name).exists():
             shutil.copyfile(part, tmp_path / part.name)
-    check(original, tmp_path / original.name, damage)
+    damaged(original, tmp_path / original.name, damage)
 
 
 @pytest.mark.parametrize("ending", FORMATS)

@@ -6,6 +6,7 @@ import pytest
 
 from nervelane.pipelines import save_model, train
 from nervelane.pipelines.simulation.emg import SimulatedEmg
+from nervelane.service.cli.bench import hops
 from nervelane.service.cli.bench.capacity import climb
 from nervelane.service.cli.bench.hops import noise_for, warmed
 from nervelane.service.cli.bench.traffic import TimedSubscriber
@@ -15,7 +16,7 @@ from tests.support.processes import run
 
 
 def test_it_times_a_model_of_epochs_beside_a_running_service(service, follow, stream, backend, tmp_path):
-    save_model(train(recipe(epochs=True), [emg()], backend="cpu"), tmp_path / "model")
+    save_model(model := train(recipe(epochs=True), [emg()], backend="cpu"), tmp_path / "model")
     running = {"NERVELANE_PORT": str(service.port), "NERVELANE_DATA_DIR": str(service.data_dir)}
     with Amplifier(stream):
         subscriber = follow(deadline_ms=3000)
@@ -29,11 +30,40 @@ def test_it_times_a_model_of_epochs_beside_a_running_service(service, follow, st
     found = json.loads(done.stdout)
     assert (found["hop_ms"], found["backend"]) == (50, backend.name)
     assert set(found["hop_us"]) == {"cpu", backend.name}
-    for times in (*found["hop_us"].values(), found["hop_us"]["cpu"]["back_to_back"], found["latency_ms"]):
-        assert 0 < times["p50"] <= times["p99"] <= times["max"]
+    assert (found["channels"], found["rate"], found["model_id"]) == (8, 1000, model.id)
+    # Four turns of 75 ms, with 10 ms between hops, and at least 3 hops in each.
+    assert all(12 <= times["hops"] <= 32 for times in found["hop_us"].values())
     (trial,) = found["trials"]
-    assert found["pipelines"] == trial["fit"]
+    assert found["latency_ms"] == {point: trial[point] for point in ("p50", "p99", "max")}
+    assert found["pipelines"] == trial["fit"] == (trial["missed"] == 0 and trial["p99"] <= 50)
     assert sum(trial["states"].values()) == trial["hops"] > 0
+
+
+def test_hop_times_are_those_of_the_hops_alone(monkeypatch):
+    clock = types.SimpleNamespace(now_us=0, is_cold=False)
+
+    def sleep(seconds):
+        clock.now_us, clock.is_cold = clock.now_us + round(seconds * 1e6), True
+
+    def taking(warm_us):
+        def push(chunk):
+            clock.now_us, clock.is_cold = clock.now_us + warm_us * (3 if clock.is_cold else 1), False
+
+        return push
+
+    fake = {"perf_counter": lambda: clock.now_us / 1e6, "perf_counter_ns": lambda: 1000 * clock.now_us}
+    monkeypatch.setattr(hops, "time", types.SimpleNamespace(sleep=sleep, **fake))
+    found = hops.hop_times_us({"quick": taking(700), "slow": taking(30_000)}, np.zeros((2, 1, 1)), 1.0)
+
+    def steady(time_us, count):
+        return {"p50": time_us, "p99": time_us, "max": time_us, "hops": 4 * count}
+
+    # A paced turn is 250 ms, and the others 62.5 ms.
+    assert found == {
+        "quick": {**steady(2100, 21), "back_to_back": steady(700, 90)},
+        "slow": {**steady(90_000, 3), "back_to_back": steady(30_000, 3)},
+    }
+    assert hops.spread([1000, *range(100)]) == {"p50": 50, "p99": 99, "max": 1000}
 
 
 def forces():

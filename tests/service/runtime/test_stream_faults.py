@@ -146,7 +146,7 @@ def test_unstamped_bursts_give_no_gaps(service, follow, stream):
 
 
 def test_stamps_in_unix_time_and_stamps_that_jump_back(service, follow, stream):
-    subscriber = follow()
+    subscriber, began = follow(), pylsl.local_clock()
     with Amplifier(stream, stamp_offset_s=time.time() - pylsl.local_clock()) as amplifier:
         subscriber.wait(label="fist")
         service.wait_for_status("hand", "off the LSL clock", "warnings")
@@ -154,9 +154,10 @@ def test_stamps_in_unix_time_and_stamps_that_jump_back(service, follow, stream):
         amplifier.gesture = "open"
         subscriber.wait(label="open")
         service.wait_for_status("hand", "jumped back", "warnings")
-    assert all(
-        0 <= message["latency_ms"] < 900 for message in subscriber.hops() if message["state"] == "active"
-    )
+    # The times that subscribers get are on the LSL clock all the same, and don't jump back.
+    commands = [message for message in subscriber.hops() if message["state"] == "active"]
+    assert all(began <= message["timestamp"] <= message["sent_at"] for message in commands)
+    assert np.all(np.diff([message["timestamp"] for message in commands]) > 0)
 
 
 def test_a_rate_alarm(service, follow, stream):
