@@ -8,8 +8,8 @@ import time
 
 from benchmarks import peers, reference, timing
 from benchmarks.relay import relaying
-from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
-from nervelane.service.cli.bench.traffic import Delivery, TimedSubscriber
+from nervelane.service.cli.bench.rig import decoding, measured, rig
+from nervelane.service.cli.bench.traffic import TimedSubscriber, Delivery
 
 
 def through_relay(service, url, seconds):

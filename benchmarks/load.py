@@ -20,7 +20,7 @@ from websockets.sync.client import connect
 from benchmarks import reference, timing
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.emg import SimulatedEmg
-from nervelane.service.cli.bench.rig import PATIENCE_S, decoding, measured, rig
+from nervelane.service.cli.bench.rig import decoding, measured, rig
 from nervelane.service.cli.remote import Remote
 
 _REFIT = {"every_s": None, "window_s": 5}

@@ -46,6 +46,7 @@ def print_hops(found):
         print(f"{name:38}{a:18.0f}{b:8.0f}{c:8.0f}{d:14.0f}{e:8.0f}{f:8.0f}{paced['hops']:6}", flush=True)
 
 
+PATIENCE_S = 60.0
 LATENCY_HEADINGS = f"{'ms from push to client':38}     p50     p99     max    hops  missed  states"
 
 

@@ -175,6 +175,7 @@ def _scalp_map(axes: "Axes", weights: Floats, places: Floats) -> None:
         vlim=(-1, 1),
         cmap=colours,
         contours=0,
+        extrapolate="local",
         res=48,
         show=False,
     )

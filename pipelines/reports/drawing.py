@@ -103,8 +103,11 @@ def name_rows(axes: "Axes", names: Sequence[str], margin: float = 0.5) -> None:
 
 def legend(figure: "Figure", keys: Sequence[tuple[str, "Artist"]]) -> None:
     """Above the chart. Names are given outright, or matplotlib would drop those that start with `_`."""
-    if named := [(artist, shortened(name)) for name, artist in keys if name]:
-        figure.legend(*zip(*named, strict=True), loc="outside upper left", ncols=4, borderpad=0.2)
+    if named := [key for key in keys if key[0]]:
+        artists, names = [artist for _, artist in named], [shortened(name) for name, _ in named]
+        made = figure.legend(artists, names, loc="outside upper left", ncols=4, borderpad=0.2)
+        for label, (name, _) in zip(made.get_texts(), named, strict=True):
+            hint(label, name)
 
 
 def _inlined(svg: bytes) -> list[Part]:

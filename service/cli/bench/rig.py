@@ -29,7 +29,6 @@ from nervelane.service.common import logs
 from nervelane.service.common.config import Config
 
 MOST_PIPELINES = 256
-PATIENCE_S = 60.0
 _REPLY_S = 300.0
 """A model's first pipeline may have kernels to compile."""
 _POLL_S = 0.05

@@ -73,14 +73,15 @@ def damaged(original, path, damage):
 @example(damage=(None, []))
 @example(damage=(None, [(0.85, b"7")]))
 @given(damage=damages)
-def test_damaged_simulated_files(originals, tmp_path, name, damage):
+def test_damaged_simulated_files(originals, tmp_path, caplog, name, damage):
+    caplog.clear()
     signal = damaged(originals / name, tmp_path / f"damaged{(originals / name).suffix}", damage)
     kept, changes = damage
     if signal is not None and all(share**3 > 0.5 for share, _ in changes):
-        # The header is whole, so a row may be lost, but only those that were hit may be wrong.
+        # The header is whole, so only rows that were hit may be wrong, and none is lost in silence.
         is_true = np.isclose(signal[:, None], SIGNAL, rtol=0, atol=EDF_STEP).all(axis=2).any(axis=1)
         assert np.count_nonzero(~is_true) <= 3 * len(changes) + (kept is not None and name == "a.csv")
-        assert kept is not None or len(signal) >= len(SIGNAL) - 10 * len(changes)
+        assert kept is not None or len(signal) == len(SIGNAL) or caplog.text
 
 
 @pytest.mark.parametrize("name", REAL)

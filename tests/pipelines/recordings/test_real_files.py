@@ -100,9 +100,8 @@ def test_wfdb_matches_wfdb(data, ending):
     assert (list(recording.channels), recording.rate_hz) == (record.sig_name, record.fs)
     np.testing.assert_allclose(whole(recording), record.p_signal * 1000, rtol=1e-6)
     np.testing.assert_allclose(recording.read(1001, 1004), record.p_signal[1001:1004] * 1000, rtol=1e-6)
-    assert spans(recording) == [
-        (at, at, symbol) for at, symbol in zip(notes.sample, notes.symbol, strict=True)
-    ]
+    labels = ["(N", *notes.symbol[1:]]  # The first mark is a change of rhythm, which its note names.
+    assert spans(recording) == [(at, at, label) for at, label in zip(notes.sample, labels, strict=True)]
 
 
 def test_wfdb_says_what_to_install(data, monkeypatch):
@@ -129,7 +128,7 @@ def test_labelled_archives_match_numpy(data):
 
 
 def test_archives_with_markers_match_numpy(data):
-    paths = list(data.glob("eeg_*/*.npz"))
+    paths = [*data.glob("eeg_p300/*.npz"), *data.glob("eeg_ssvep/*.npz")]
     assert len(paths) == 4
     for path in paths:
         archive, recording = np.load(path), read_recording(path)
