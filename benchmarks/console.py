@@ -75,7 +75,7 @@ def main():
     (backend,), case = timing.backends_of(arguments), reference.build(arguments.channels)
     with rig(case.model, case.chunks, backend, streams=1) as service, tab(arguments.nice) as send:
         service.resize(1)
-        assert decoding(service.listeners, PATIENCE_S), service.problem()
+        assert decoding(service.listeners, timing.PATIENCE_S), service.problem()
         pages = {"Closed": "about:blank", "Open": f"{service.service.http.base_url}/#check/bench0"}
         tallies = {name: [] for name in pages}
         for _, (name, address) in itertools.product(range(ROUNDS), pages.items()):

@@ -9,13 +9,13 @@ import time
 from benchmarks import peers, reference, timing
 from benchmarks.relay import relaying
 from nervelane.service.cli.bench.rig import decoding, measured, rig
-from nervelane.service.cli.bench.traffic import TimedSubscriber, Delivery
+from nervelane.service.cli.bench.traffic import Delivery, TimedSubscriber
 
 
 def through_relay(service, url, seconds):
     listener = TimedSubscriber(url, service.sender(0))
     listening = service.traffic.begin(listener.listen())
-    assert decoding([listener], PATIENCE_S), "the relay sends nothing"
+    assert decoding([listener], timing.PATIENCE_S), "the relay sends nothing"
     time.sleep(0.2)  # For the backlog of its first hop.
     found = measured([listener], lambda: time.sleep(seconds))
     listening.cancel()
@@ -24,7 +24,7 @@ def through_relay(service, url, seconds):
 
 def through_service(service, seconds):
     service.resize(1)
-    assert decoding(service.listeners, PATIENCE_S), service.problem()
+    assert decoding(service.listeners, timing.PATIENCE_S), service.problem()
     found = measured(service.listeners, lambda: time.sleep(seconds))
     service.resize(0)
     return found

@@ -89,7 +89,7 @@ def main():
         upload_training(service.service)
         service.resize(1, refit=_REFIT)
         started.result()
-        assert decoding(service.listeners, PATIENCE_S), service.problem()
+        assert decoding(service.listeners, timing.PATIENCE_S), service.problem()
         print(f"{case}\n{timing.LATENCY_HEADINGS}")
         timing.print_latency("Alone", measured(service.listeners, lambda: time.sleep(_HISTORY_S)).describe())
         work = other.submit(

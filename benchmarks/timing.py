@@ -7,6 +7,9 @@ import time
 from nervelane.kernels.backends import get_backend
 from nervelane.service.cli.bench.hops import POINTS
 
+PATIENCE_S = 60.0
+"""For a new pipeline's first decision."""
+
 
 def seconds(call, repeats, warm=True):
     """The median time. With `warm`, one call comes first, so that compiling stays out of it."""
