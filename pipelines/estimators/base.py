@@ -1,7 +1,8 @@
 """What the estimators share: checks of settings and input, classes, and weights."""
 
+import dataclasses
 import functools
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,22 +21,23 @@ _adapter = functools.cache(TypeAdapter)
 
 
 class Estimator(BaseEstimator):
-    """`X` may be on the host or the device. The back end checks that it is finite, which is faster there."""
+    """A subclass is a dataclass of its settings, whose types carry their limits as pydantic reads them.
+
+    `X` may be on the host or the device. The back end checks that it is finite, which is faster there.
+    """
 
     backend: str
-    _allowed: ClassVar[dict[str, Any]] = {}
-    """The type of each setting that has limits, as pydantic reads it."""
 
     @property
     def _backend(self) -> Backend:
         return get_backend(self.backend)
 
     def _check_settings(self) -> None:
-        for name, allowed in self._allowed.items():
-            value = getattr(self, name)
+        for setting in dataclasses.fields(self):
+            name, value = setting.name, getattr(self, setting.name)
             try:
                 plain = value.item() if isinstance(value, np.generic) else value
-                _adapter(allowed).validate_python(plain, strict=True)
+                _adapter(setting.type).validate_python(plain, strict=True)
             except ValidationError as error:
                 reasons = ", or ".join(problem["msg"].lower() for problem in error.errors())
                 raise DataError(f"{name} of {type(self).__name__} is {value!r}: {reasons}.") from None

@@ -1,6 +1,7 @@
 """Gradient-boosted trees, and AdaBoost."""
 
-from typing import Annotated, Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -18,37 +19,18 @@ _Amount = Annotated[float, Field(ge=0, le=1e15)]
 _HELD_OUT_SHARE = 0.1
 
 
+@dataclass(eq=False, repr=False)
 class _GradientBoosting(TreeEstimator):
-    _allowed: ClassVar[dict[str, Any]] = {
-        "n_estimators": Count,
-        "learning_rate": _Rate,
-        "max_depth": Count,
-        "reg_lambda": _Amount,
-        "gamma": _Amount,
-        "min_child_weight": _Amount,
-        "early_stopping_rounds": Count | None,
-    }
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        learning_rate: float = 0.3,
-        max_depth: int = 6,
-        reg_lambda: float = 1.0,
-        gamma: float = 0.0,
-        min_child_weight: float = 1.0,
-        early_stopping_rounds: int | None = None,
-        random_state: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.n_estimators, self.learning_rate, self.max_depth = n_estimators, learning_rate, max_depth
-        self.reg_lambda, self.gamma, self.min_child_weight = reg_lambda, gamma, min_child_weight
-        self.early_stopping_rounds, self.random_state, self.backend = (
-            early_stopping_rounds,
-            random_state,
-            backend,
-        )
+    n_estimators: Count = 100
+    _: KW_ONLY
+    learning_rate: _Rate = 0.3
+    max_depth: Count = 6
+    reg_lambda: _Amount = 1.0
+    gamma: _Amount = 0.0
+    min_child_weight: _Amount = 1.0
+    early_stopping_rounds: Count | None = None
+    random_state: Any = None
+    backend: str = "auto"
 
     def fit(
         self, X: Array, y: Any, sample_weight: Any = None, *, X_val: Array = None, y_val: Any = None
@@ -100,16 +82,15 @@ class GradientBoostingRegressor(_GradientBoosting, RegressorEstimator):
     """XGBoost's objective for the squared error. Each output gets its own trees."""
 
 
+@dataclass(eq=False, repr=False)
 class AdaBoostClassifier(TreeEstimator, ClassifierEstimator):
     """SAMME. Its probabilities are the softmax of the weighted votes, and sharper than scikit-learn's."""
 
-    _allowed: ClassVar[dict[str, Any]] = {"n_estimators": Count, "learning_rate": _Rate, "max_depth": Count}
-
-    def __init__(
-        self, n_estimators: int = 50, *, learning_rate: float = 1.0, max_depth: int = 1, backend: str = "auto"
-    ) -> None:
-        self.n_estimators, self.learning_rate = n_estimators, learning_rate
-        self.max_depth, self.backend = max_depth, backend
+    n_estimators: Count = 50
+    _: KW_ONLY
+    learning_rate: _Rate = 1.0
+    max_depth: Count = 1
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Boost, until a tree is flawless or no better than chance."""

@@ -1,6 +1,7 @@
 """The Viola-Jones cascade as an estimator."""
 
-from typing import Annotated, Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,21 +17,17 @@ from nervelane.pipelines.estimators.base import Estimator, checked_labels, on_ho
 from nervelane.pipelines.estimators.trees import Count
 
 
+@dataclass(eq=False, repr=False)
 class CascadeClassifier(ClassifierMixin, Estimator):
     """Stages of boosted stumps, with `rounds` in each. A row is of the second class if it passes them all.
 
     The thresholds let a share `recall` of that class through when it is held out.
     """
 
-    _allowed: ClassVar[dict[str, Any]] = {
-        "rounds": Annotated[tuple[Count, ...] | list[Count], Field(min_length=1)],
-        "recall": Annotated[float, Field(gt=0, le=1)],
-    }
-
-    def __init__(
-        self, rounds: tuple[int, ...] = (4, 12, 32), *, recall: float = 0.95, backend: str = "auto"
-    ) -> None:
-        self.rounds, self.recall, self.backend = rounds, recall, backend
+    rounds: Annotated[tuple[Count, ...] | list[Count], Field(min_length=1)] = (4, 12, 32)
+    _: KW_ONLY
+    recall: Annotated[float, Field(gt=0, le=1)] = 0.95
+    backend: str = "auto"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

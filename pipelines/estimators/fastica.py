@@ -1,7 +1,8 @@
 """FastICA."""
 
 import warnings
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,36 +19,22 @@ from nervelane.pipelines.estimators.base import Estimator
 from nervelane.pipelines.estimators.trees import Count
 
 
+@dataclass(eq=False, repr=False)
 class FastICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Independent components with unit variance, the strongest first, and no more of them than the rank.
 
     With `warm_start`, a further fit begins at the last one's components, and keeps their order and signs.
     """
 
-    _allowed: ClassVar[dict[str, Any]] = {
-        "n_components": Count | None,
-        "algorithm": Literal[Algorithm, "parallel"],
-        "fun": Contrast,
-        "max_iter": Count,
-        "tol": Annotated[float, Field(ge=0, lt=1)],
-        "warm_start": bool,
-    }
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        algorithm: Literal[Algorithm, "parallel"] = "symmetric",
-        fun: Contrast = "logcosh",
-        max_iter: int = 200,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        random_state: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.n_components, self.algorithm, self.fun = n_components, algorithm, fun
-        self.max_iter, self.tol, self.warm_start = max_iter, tol, warm_start
-        self.random_state, self.backend = random_state, backend
+    n_components: Count | None = None
+    _: KW_ONLY
+    algorithm: Literal[Algorithm, "parallel"] = "symmetric"
+    fun: Contrast = "logcosh"
+    max_iter: Count = 200
+    tol: Annotated[float, Field(ge=0, lt=1)] = 1e-4
+    warm_start: bool = False
+    random_state: Any = None
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any = None) -> Self:
         """Fit to (samples, channels). If `max_iter` isn't enough, it warns and `converged_` is False."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -17,8 +18,12 @@ from nervelane.pipelines.models.rules import as_rules, class_leaf
 MaxFeatures = Literal["sqrt", "log2"] | Count | Annotated[float, Field(gt=0, le=1)] | None
 
 
+@dataclass(eq=False, repr=False)
 class _Tree(TreeEstimator):
-    _allowed: ClassVar[dict[str, Any]] = {"max_depth": Count | None, "min_samples_leaf": Count}
+    _: KW_ONLY
+    max_depth: Count | None = None
+    min_samples_leaf: Count = 1
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree, trying every cut between two values of every feature."""
@@ -39,19 +44,12 @@ class _Tree(TreeEstimator):
         return as_rules(self._grown.trees, feature_names, self._leaf_text)
 
 
+@dataclass(eq=False, repr=False)
 class DecisionTreeClassifier(_Tree, ClassifierEstimator):
     """A tree that splits by Gini's impurity. Of equally good cuts, the GPU takes the lowest feature's."""
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        class_weight: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.max_depth, self.min_samples_leaf = max_depth, min_samples_leaf
-        self.class_weight, self.backend = class_weight, backend
+    _: KW_ONLY
+    class_weight: Any = None
 
     def _leaf_text(self, leaf: Any) -> str:
         return class_leaf(self.classes_[self._learned_classes], leaf)
@@ -60,22 +58,20 @@ class DecisionTreeClassifier(_Tree, ClassifierEstimator):
 class DecisionTreeRegressor(_Tree, RegressorEstimator):
     """A tree that splits by squared error, for one output or several."""
 
-    def __init__(
-        self, *, max_depth: int | None = None, min_samples_leaf: int = 1, backend: str = "auto"
-    ) -> None:
-        self.max_depth, self.min_samples_leaf, self.backend = max_depth, min_samples_leaf, backend
-
     def _leaf_text(self, leaf: Any) -> str:
         return ", ".join(f"{value:.6g}" for value in leaf + self._mean)
 
 
+@dataclass(eq=False, repr=False)
 class _Forest(TreeEstimator):
     _cuts: ClassVar[Literal["best", "random"]]
-    _allowed: ClassVar[dict[str, Any]] = {
-        **_Tree._allowed,
-        "n_estimators": Count,
-        "max_features": MaxFeatures,
-    }
+    n_estimators: Count = 100
+    _: KW_ONLY
+    max_depth: Count | None = None
+    min_samples_leaf: Count = 1
+    max_features: MaxFeatures = 1.0
+    random_state: Any = None
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees. A random forest's each get a bootstrap sample, and extra trees get all rows."""
@@ -98,36 +94,11 @@ class _Forest(TreeEstimator):
         return max(int(wanted * width if isinstance(wanted, float) else wanted or width), 1)
 
 
+@dataclass(eq=False, repr=False)
 class _ForestClassifier(_Forest, ClassifierEstimator):
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_features: MaxFeatures = "sqrt",
-        class_weight: Any = None,
-        random_state: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.n_estimators, self.max_depth, self.min_samples_leaf = n_estimators, max_depth, min_samples_leaf
-        self.max_features, self.class_weight = max_features, class_weight
-        self.random_state, self.backend = random_state, backend
-
-
-class _ForestRegressor(_Forest, RegressorEstimator):
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 1,
-        max_features: MaxFeatures = 1.0,
-        random_state: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.n_estimators, self.max_depth, self.min_samples_leaf = n_estimators, max_depth, min_samples_leaf
-        self.max_features, self.random_state, self.backend = max_features, random_state, backend
+    _: KW_ONLY
+    max_features: MaxFeatures = "sqrt"
+    class_weight: Any = None
 
 
 class RandomForestClassifier(_ForestClassifier):
@@ -136,7 +107,7 @@ class RandomForestClassifier(_ForestClassifier):
     _cuts = "best"
 
 
-class RandomForestRegressor(_ForestRegressor):
+class RandomForestRegressor(_Forest, RegressorEstimator):
     """A random forest, for one output or several."""
 
     _cuts = "best"
@@ -148,7 +119,7 @@ class ExtraTreesClassifier(_ForestClassifier):
     _cuts = "random"
 
 
-class ExtraTreesRegressor(_ForestRegressor):
+class ExtraTreesRegressor(_Forest, RegressorEstimator):
     """Extremely randomized trees, for one output or several."""
 
     _cuts = "random"

@@ -1,6 +1,7 @@
 """k nearest neighbours, and SMOTE."""
 
-from typing import Any, ClassVar, Literal, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +13,14 @@ from nervelane.pipelines.estimators.base import ClassifierEstimator, Estimator, 
 from nervelane.pipelines.estimators.trees import Count
 
 
+@dataclass(eq=False, repr=False)
 class KNeighborsClassifier(ClassifierEstimator):
     """The vote of the nearest rows, by exact Euclidean distance. The rows stay in the back end's memory."""
 
-    _allowed: ClassVar[dict[str, Any]] = {"n_neighbors": Count, "weights": Literal["uniform", "distance"]}
-
-    def __init__(self, n_neighbors: int = 5, *, weights: str = "uniform", backend: str = "auto") -> None:
-        self.n_neighbors, self.weights, self.backend = n_neighbors, weights, backend
+    n_neighbors: Count = 5
+    _: KW_ONLY
+    weights: Literal["uniform", "distance"] = "uniform"
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any) -> Self:
         """Keep the rows."""
@@ -53,16 +55,17 @@ class KNeighborsClassifier(ClassifierEstimator):
         return scores
 
 
+@dataclass(eq=False, repr=False)
 class SMOTE(Estimator):
     """Adds rows between near rows of a class, until all classes are as large as the largest.
 
     It is a sampler as in imbalanced-learn, whose `Pipeline` applies it to training folds only.
     """
 
-    _allowed: ClassVar[dict[str, Any]] = {"k_neighbors": Count}
-
-    def __init__(self, *, k_neighbors: int = 5, random_state: Any = None, backend: str = "auto") -> None:
-        self.k_neighbors, self.random_state, self.backend = k_neighbors, random_state, backend
+    _: KW_ONLY
+    k_neighbors: Count = 5
+    random_state: Any = None
+    backend: str = "auto"
 
     def fit(self, X: Array, y: Any) -> Self:
         """Check the input, as `fit_resample` does."""

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -39,26 +40,16 @@ class _LayeredEstimator(Estimator):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class SVC(_LayeredEstimator, ClassifierEstimator):
     """A support vector machine with a Gaussian kernel, one against one, with calibrated probabilities."""
 
-    _allowed: ClassVar[dict[str, Any]] = {
-        "C": _Positive,
-        "gamma": Literal["scale"] | _Positive,
-        "tol": Annotated[float, Field(ge=1e-6, le=1)],
-        "class_weight": _ClassWeight,
-    }
-
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,  # noqa: N803
-        gamma: float | str = "scale",
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.C, self.gamma, self.tol, self.class_weight, self.backend = C, gamma, tol, class_weight, backend
+    _: KW_ONLY
+    C: _Positive = 1.0
+    gamma: Literal["scale"] | _Positive = "scale"
+    tol: Annotated[float, Field(ge=1e-6, le=1)] = 1e-3
+    class_weight: _ClassWeight = None
+    backend: str = "auto"
 
     def _learn(self, data: TrainingRows) -> svm.Machine:
         gamma = None if self.gamma == "scale" else float(self.gamma)
@@ -82,17 +73,14 @@ class _NetworkEstimator(_LayeredEstimator):
         return network.apply(backend, bind, rows, len(self._fitted.bias))
 
 
+@dataclass(eq=False, repr=False)
 class _ElmEstimator(_NetworkEstimator):
     _activation = "tanh"
-    _allowed: ClassVar[dict[str, Any]] = {
-        "n_hidden": Annotated[int, Field(ge=1, le=elm.MOST_UNITS)],
-        "alpha": Annotated[float, Field(ge=1e-6, le=1e12)],
-    }
-
-    def __init__(
-        self, n_hidden: int = 1000, *, alpha: float = 1.0, random_state: Any = None, backend: str = "auto"
-    ) -> None:
-        self.n_hidden, self.alpha, self.random_state, self.backend = n_hidden, alpha, random_state, backend
+    n_hidden: Annotated[int, Field(ge=1, le=elm.MOST_UNITS)] = 1000
+    _: KW_ONLY
+    alpha: Annotated[float, Field(ge=1e-6, le=1e12)] = 1.0
+    random_state: Any = None
+    backend: str = "auto"
 
     def _learn(self, data: TrainingRows) -> network.Network:
         return elm.fit(self._backend, data, self._classes, int(self.n_hidden), self.alpha, self._seed())
@@ -106,30 +94,17 @@ class ELMRegressor(_ElmEstimator, RegressorEstimator):
     """An extreme learning machine for one output or several."""
 
 
+@dataclass(eq=False, repr=False)
 class _MlpEstimator(_NetworkEstimator):
     _activation = "relu"
-    _allowed: ClassVar[dict[str, Any]] = {
-        "n_hidden": Annotated[int, Field(ge=1, le=mlp.MOST_UNITS)],
-        "alpha": Annotated[float, Field(ge=0, le=1e12)],
-        "batch_size": Count,
-        "learning_rate_init": _Positive,
-        "max_iter": Count,
-    }
-
-    def __init__(
-        self,
-        n_hidden: int = 100,
-        *,
-        alpha: float = 1e-4,
-        batch_size: int = 200,
-        learning_rate_init: float = 1e-3,
-        max_iter: int = 200,
-        random_state: Any = None,
-        backend: str = "auto",
-    ) -> None:
-        self.n_hidden, self.alpha, self.batch_size = n_hidden, alpha, batch_size
-        self.learning_rate_init, self.max_iter = learning_rate_init, max_iter
-        self.random_state, self.backend = random_state, backend
+    n_hidden: Annotated[int, Field(ge=1, le=mlp.MOST_UNITS)] = 100
+    _: KW_ONLY
+    alpha: Annotated[float, Field(ge=0, le=1e12)] = 1e-4
+    batch_size: Count = 200
+    learning_rate_init: _Positive = 1e-3
+    max_iter: Count = 200
+    random_state: Any = None
+    backend: str = "auto"
 
     def _learn(self, data: TrainingRows) -> network.Network:
         sizes = int(self.n_hidden), int(self.max_iter), int(self.batch_size)

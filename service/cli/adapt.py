@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName, Settle
+from nervelane.service.cli.common import AsJson, Backend, Settle
 from nervelane.service.cli.offline import ModelFile, ModelOutput
 from nervelane.service.cli.reading import Opener, reads_recordings
 
@@ -15,13 +15,13 @@ from nervelane.service.cli.reading import Opener, reads_recordings
 def adapt(
     open_file: Opener,
     model: ModelFile,
-    files: Annotated[list[Path], typer.Argument(help="New recordings of every gesture.", show_default=False)],
+    files: Annotated[list[Path], typer.Argument(help="New recordings of every gesture.")],
     output: ModelOutput,
     no_labels: Annotated[
         bool, typer.Option("--no-labels", help="Ignore any labels, and find the gestures in the signal.")
     ] = False,
     settle: Settle = 0.0,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Recalibrate a model on a short new recording, and compare it with the old one."""
@@ -31,11 +31,10 @@ def adapt(
     common.check_output(output, inputs=[model, *files])
     with common.progress_bar("Adapting") as progress:
         result = pipelines.adapt(
-            old, recordings, labels=not no_labels, settle_s=settle, backend=backend.value, progress=progress
+            old, recordings, labels=not no_labels, settle_s=settle, backend=backend, progress=progress
         )
     pipelines.save_model(result.model, output)
-    for warning in result.warnings:
-        common.note(f"Warning: {warning}")
+    common.warn(result.warnings)
     if as_json:
         common.print_json(result.model.describe() | result.describe())
         return

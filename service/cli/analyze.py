@@ -2,15 +2,14 @@
 
 import functools
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Settle
+from nervelane.service.cli.common import AsJson, Backend, Classes, Report, Settle
 from nervelane.service.cli.offline import File, Files
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
@@ -22,16 +21,6 @@ app = typer.Typer(
 )
 
 
-class Choose(StrEnum):
-    channels = "channels"
-    features = "features"
-
-
-class Method(StrEnum):
-    genetic = "genetic"
-    rough = "rough"
-
-
 Recipe = Annotated[
     str | None,
     typer.Option(
@@ -39,7 +28,8 @@ Recipe = Annotated[
         show_default="emg-classic, or motor-imagery for EEG",
     ),
 ]
-Report = Annotated[Path | None, typer.Option(help="An HTML page to write.")]
+Choose = Annotated[Literal["channels", "features"], typer.Option(help="Whole channels, or single features.")]
+Method = Annotated[Literal["genetic", "rough"], typer.Option(help="A genetic search, or rough entropy.")]
 Csv = Annotated[Path | None, typer.Option(help="A CSV file to write the table to.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Level = Annotated[
@@ -53,14 +43,14 @@ MinSupport = Annotated[float, typer.Option(help="The least share of the windows.
 def channels(
     open_file: Opener,
     files: Files,
-    budget: Annotated[int, typer.Option(help="The most channels, or features, to keep.", show_default=False)],
+    budget: Annotated[int, typer.Option(help="The most channels, or features, to keep.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The recipe to write.")] = None,
     recipe: Annotated[
         str | None,
         typer.Option(help="A preset or a file, to search with and write.", show_default="the best preset"),
     ] = None,
-    choose: Annotated[Choose, typer.Option(help="Whole channels, or single features.")] = Choose.channels,
-    method: Annotated[Method, typer.Option(help="A genetic search, or rough entropy.")] = Method.genetic,
+    choose: Choose = "channels",
+    method: Method = "genetic",
     population: Annotated[int, typer.Option(help="Of the genetic search.")] = 96,
     generations: Annotated[int, typer.Option(help="Of the genetic search.")] = 30,
     penalty: Annotated[float, typer.Option(help="The accuracy that each must add, such as 0.005.")] = 0.0,
@@ -70,7 +60,7 @@ def channels(
     seed: Seed = 0,
     report: Report = None,
     csv: Csv = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Choose the best channels or features within a budget, and write them as a recipe."""
@@ -82,8 +72,8 @@ def channels(
             [open_file(file) for file in files],
             budget,
             recipe=recipe,
-            choose=choose.value,
-            method=method.value,
+            choose=choose,
+            method=method,
             population=population,
             generations=generations,
             penalty=penalty,
@@ -91,7 +81,7 @@ def channels(
             classes=split(classes),
             settle_s=settle,
             seed=seed,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     if output:
@@ -119,7 +109,7 @@ def states(
     seed: Seed = 0,
     report: Report = None,
     csv: Csv = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Find states of activity in a recording without labels, and write them as events."""
@@ -137,7 +127,7 @@ def states(
             recipe=recipe,
             min_duration_s=min_duration,
             seed=seed,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     if output:
@@ -161,7 +151,7 @@ def synergies(
     memory_mb: Annotated[int, typer.Option(help="What the search may take on each GPU.")] = 512,
     report: Report = None,
     csv: Csv = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Find groups of channels that are active together, and when."""
@@ -178,7 +168,7 @@ def synergies(
             top=top,
             max_windows=max_windows,
             memory_mb=memory_mb,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     present(found, report, csv, as_json)
@@ -199,7 +189,7 @@ def rules(
     settle: Settle = 0.0,
     report: Report = None,
     csv: Csv = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Find rules from active channels to classes, with their support, confidence and lift."""
@@ -217,7 +207,7 @@ def rules(
             top=top,
             classes=split(classes),
             settle_s=settle,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     present(found, report, csv, as_json)
@@ -232,8 +222,7 @@ def present(findings: "Findings", report: Path | None, csv: Path | None, as_json
     if csv:
         findings.save_table(csv)
     description, rows = findings.describe(), findings.table()
-    for warning in description["warnings"]:
-        common.note(f"Warning: {warning}")
+    common.warn(description["warnings"])
     if as_json:
         common.print_json(description)
     elif rows:

@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 
 
 def calibrate(
-    pipeline: Annotated[str, typer.Argument(help="A pipeline of a running service.", show_default=False)],
-    gestures: Annotated[
-        str | None, typer.Option(help="Such as fist,open. Rest comes before each.", show_default=False)
-    ] = None,
+    pipeline: Annotated[str, typer.Argument(help="A pipeline of a running service.")],
+    gestures: Annotated[str | None, typer.Option(help="Such as fist,open. Rest comes before each.")] = None,
     stream: Annotated[str | None, typer.Option(help="The LSL stream, if the pipeline is new.")] = None,
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Adapt the pipeline's model, with its own gestures.")
@@ -87,7 +85,7 @@ def calibrate(
                 raise NervelaneError(f'Pipeline "{pipeline}" runs no classifier to recalibrate.')
             rest = models[status["model"]]["rest"] or "rest"
             plan |= {"gestures": [name for name in status["classes"] if name != rest], "rest": rest}
-        recording = terminal.record_cues(service, pipeline, plan, common.note)
+        recording = terminal.record_cues(service, pipeline, plan)
         stays = f'Pipeline "{pipeline}" stays disarmed, and keeps what it ran.'
         job: dict[str, Any] = {"recordings": [recording]}
         results: dict[str, Any]
@@ -110,8 +108,7 @@ def calibrate(
             score = _held_out(service, job)
             if score and score["unfit"]:
                 raise NervelaneError(f"{score['unfit']} {REMEDY} {stays}")
-            for warning in _run(service, job | {"kind": "train", "model": model})["warnings"]:
-                common.note(f"Warning: {warning}")
+            common.warn(_run(service, job | {"kind": "train", "model": model})["warnings"])
             results, is_advised = {"held_out": score}, score is not None
         if output:
             save(service.http.get(f"/v1/recordings/{recording}/file").raise_for_status().content, output)

@@ -7,18 +7,18 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName
+from nervelane.service.cli.common import AsJson, Backend
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 
 def _option(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, show_default=False)
+    return typer.Option(*names, help=text)
 
 
 @reads_recordings
 def clean(
     open_file: Opener,
-    file: Annotated[Path, typer.Argument(help="A recording.", show_default=False)],
+    file: Annotated[Path, typer.Argument(help="A recording.")],
     output: Annotated[Path, _option("A .fif, .edf or .bdf file.", "--output", "-o")],
     eog: Annotated[str | None, _option("Channels that see the eyes, if their names don't say EOG.")] = None,
     ecg: Annotated[str | None, _option("Channels that see the heart, if their names don't say ECG.")] = None,
@@ -26,7 +26,7 @@ def clean(
     remove: Annotated[str | None, _option("Components to remove whatever their scores.")] = None,
     report: Annotated[Path | None, _option("An HTML page with the signal and the components.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same components.")] = 0,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Remove eye, heart, muscle and mains artifacts from a recording."""
@@ -49,7 +49,7 @@ def clean(
             keep=choices["keep"],
             remove=choices["remove"],
             seed=seed,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
         progress(1.0, "writing")
@@ -57,8 +57,7 @@ def clean(
         if report is not None:
             cleaning.save_report(report)
     facts = cleaning.describe()
-    for warning in facts["warnings"]:
-        common.note(f"Warning: {warning}")
+    common.warn(facts["warnings"])
     if as_json:
         common.print_json(facts)
         return

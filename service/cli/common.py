@@ -5,32 +5,19 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
 
-
-class BackendName(StrEnum):
-    auto = "auto"
-    cuda = "cuda"
-    cpu = "cpu"
-
-
-class ScopeName(StrEnum):
-    machine = "machine"
-    lan = "lan"
-
-
 Backend = Annotated[
-    BackendName,
+    Literal["auto", "cuda", "cpu"],
     typer.Option(envvar="NERVELANE_BACKEND", help="auto takes CUDA when it works, and else the CPU."),
 ]
 LslScope = Annotated[
-    ScopeName | None,
+    Literal["machine", "lan"] | None,
     typer.Option(
         help="How far LSL discovery reaches. Your own lsl_api.cfg overrides it.", show_default="machine"
     ),
@@ -38,6 +25,7 @@ LslScope = Annotated[
 DEFAULT_URL = "http://127.0.0.1:8750"
 Url = Annotated[str, typer.Option(help="The service's address. NERVELANE_TOKEN has its token.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON value, and nothing else.")]
+Report = Annotated[Path | None, typer.Option(help="An HTML page to write.")]
 Classes = Annotated[str | None, typer.Option(help="The labels to learn, such as T1,T2.", show_default="all")]
 Rest = Annotated[
     str | None, typer.Option(help="The class that is sent as the safe label.", show_default="rest")
@@ -68,6 +56,12 @@ def say(*lines: str) -> None:
 def note(text: str) -> None:
     """Tell the user something, without mixing it into the command's output."""
     print(_plain(text), file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    """Note each as a warning."""
+    for warning in warnings:
+        note(f"Warning: {warning}")
 
 
 class NoteFormatter(logging.Formatter):

@@ -7,7 +7,7 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common, offline
-from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.common import AsJson, Backend, Classes, Rest, Settle
 from nervelane.service.cli.offline import Files, ModelOutput, RestGate, Seed
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
@@ -18,21 +18,18 @@ def export_features(
     source: Annotated[
         str,
         typer.Argument(
-            help="A preset or a recipe to fit, or a model or an earlier export whose features are kept.",
-            show_default=False,
+            help="A preset or a recipe to fit, or a model or an earlier export whose features are kept."
         ),
     ],
     files: Files,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The .npz file to write.", show_default=False)
-    ],
-    csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.", show_default=False)] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
+    csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.")] = None,
     classes: Classes = None,
     rest: Rest = None,
     rest_gate: RestGate = False,
     settle: Settle = 0.0,
     seed: Seed = 0,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Write the features and labels of recordings, to train on elsewhere."""
@@ -54,7 +51,7 @@ def export_features(
             rest=rest,
             settle_s=settle,
             seed=seed,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     table.save(output)
@@ -74,26 +71,21 @@ def import_model(
     files: Annotated[
         list[Path],
         typer.Argument(
-            help="From XGBoost (JSON or UBJ) or LightGBM (text). A regression may have one for each target.",
-            show_default=False,
+            help="From XGBoost (JSON or UBJ) or LightGBM (text). A regression may have one for each target."
         ),
     ],
-    features: Annotated[
-        Path, typer.Option(help="The file from export-features that it was trained on.", show_default=False)
-    ],
+    features: Annotated[Path, typer.Option(help="The file from export-features that it was trained on.")],
     output: ModelOutput,
     classes: Annotated[
         str | None, typer.Option(help="The classes of its labels 0, 1 and so on.", show_default="as exported")
     ] = None,
     check: Annotated[bool, typer.Option(help="Refuse trees that don't fit the exported rows.")] = True,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Make a model of trees that were trained on exported features."""
     from nervelane import pipelines
 
     common.check_output(output, inputs=[*files, features])
-    model = pipelines.import_model(
-        files, features, classes=split(classes), check=check, backend=backend.value
-    )
+    model = pipelines.import_model(files, features, classes=split(classes), check=check, backend=backend)
     offline.save(model, output, as_json)

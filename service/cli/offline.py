@@ -8,21 +8,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.common import AsJson, Backend, Classes, Rest, Settle
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 if TYPE_CHECKING:
     from nervelane.pipelines import Model, Policy, Recipe
 
-File = Annotated[Path, typer.Argument(help="A recording.", show_default=False)]
-Files = Annotated[list[Path], typer.Argument(help="Labelled recordings.", show_default=False)]
-ModelFile = Annotated[Path, typer.Argument(help="A model file.", show_default=False)]
-ModelOutput = Annotated[
-    Path, typer.Option("--output", "-o", help="The model file to write.", show_default=False)
-]
-RecipeName = Annotated[
-    str, typer.Argument(help="A preset's name, or a YAML or JSON file.", show_default=False)
-]
+File = Annotated[Path, typer.Argument(help="A recording.")]
+Files = Annotated[list[Path], typer.Argument(help="Labelled recordings.")]
+ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
+ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
+RecipeName = Annotated[str, typer.Argument(help="A preset's name, or a YAML or JSON file.")]
 RestGate = Annotated[
     bool,
     typer.Option("--rest-gate", help="Add a rest gate to the recipe: fewer false starts, and more delay."),
@@ -80,7 +76,7 @@ def train(
     rest_gate: RestGate = False,
     settle: Settle = 0.0,
     seed: Seed = 0,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Train a model on labelled recordings."""
@@ -97,7 +93,7 @@ def train(
             rest=rest,
             settle_s=settle,
             seed=seed,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     save(model, output, as_json)
@@ -109,8 +105,7 @@ def save(model: "Model", output: Path, as_json: bool) -> None:
 
     save_model(model, output)
     description = model.describe()
-    for warning in description["warnings"]:
-        common.note(f"Warning: {warning}")
+    common.warn(description["warnings"])
     if model.classes and model.rest is None and not model.recipe.epochs:
         common.note(
             "Warning: the model has no rest class, so a pipeline needs markers or allow_no_rest. See --rest."
@@ -143,7 +138,7 @@ def predict(
     file: File,
     threshold: Threshold = None,
     vote: Vote = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
 
@@ -156,9 +151,7 @@ def predict(
     with (
         contextlib.nullcontext(None) if sys.stdout.isatty() else common.progress_bar("Predicting") as progress
     ):
-        for seq, decision in enumerate(
-            pipelines.predict(loaded, recording, policy, backend=backend.value), 1
-        ):
+        for seq, decision in enumerate(pipelines.predict(loaded, recording, policy, backend=backend), 1):
             sample = decision.sample or 0
             time = sample / recording.rate_hz
             fields = message(
@@ -181,9 +174,7 @@ def predict(
 def export(
     open_file: Opener,
     file: File,
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="An .edf, .bdf or .fif file.", show_default=False)
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="An .edf, .bdf or .fif file.")],
 ) -> None:
     """Write a recording and its labels as EDF+, BDF+ or FIF."""
     from nervelane.pipelines.recordings.export import export as write

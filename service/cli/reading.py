@@ -6,7 +6,7 @@ import inspect
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import typer
 
@@ -22,7 +22,7 @@ def split(text: str | None) -> list[str] | None:
 
 
 def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text, show_default=False)
+    return typer.Option(name, help=text)
 
 
 def _opener(
@@ -56,13 +56,10 @@ def _opener(
         str | None, _flag("--pattern", "The names of the files in a folder: R_{rep}_C_{label}.csv.")
     ] = None,
     decimal: Annotated[
-        str | None, _flag("--decimal", "The decimal mark of a text file: a point or a comma.")
+        Literal[".", ","] | None, _flag("--decimal", "The decimal mark of a text file: a point or a comma.")
     ] = None,
 ) -> Opener:
     from nervelane.pipelines import read_recording
-
-    if decimal not in (None, ".", ","):
-        raise typer.BadParameter('Give "." or ",".', param_hint="--decimal")
 
     return functools.partial(
         read_recording,
@@ -78,7 +75,7 @@ def _opener(
         stream=xdf_stream,
         variable=variable,
         pattern=name_pattern,
-        decimal=cast(Literal[".", ","] | None, decimal),
+        decimal=decimal,
     )
 
 

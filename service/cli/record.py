@@ -10,13 +10,11 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import DEFAULT_URL, AsJson, Backend, BackendName, LslScope, Url
+from nervelane.service.cli.common import DEFAULT_URL, AsJson, Backend, LslScope, Url
 
 
 def record(
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The XDF file to write.", show_default=False)
-    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The XDF file to write.")],
     name: Annotated[str | None, typer.Option(help="The LSL stream to record, with no service.")] = None,
     model: Annotated[
         Path | None, typer.Option(help="With --name: record this model's decisions too.")
@@ -29,7 +27,7 @@ def record(
     seconds: Annotated[
         float | None, typer.Option(min=0, help="How long.", show_default="until Ctrl-C")
     ] = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     lsl_scope: LslScope = None,
 ) -> None:
     """Record signal, markers and decisions to XDF."""
@@ -45,17 +43,17 @@ def record(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     seconds = float("inf") if seconds is None else seconds
     if name is not None:
-        recorders.record_stream(output, name, model, markers, seconds, backend.value, common.note)
+        recorders.record_stream(output, name, model, markers, seconds, backend)
         written = [output]
     else:
-        written = recorders.record_pipeline(output, pipeline or "", url, markers, seconds, common.note)
+        written = recorders.record_pipeline(output, pipeline or "", url, markers, seconds)
     common.say(f"Wrote {', '.join(map(str, written))}.")
 
 
 def replay(
-    file: Annotated[Path, typer.Argument(help="A recording that Nervelane made.", show_default=False)],
+    file: Annotated[Path, typer.Argument(help="A recording that Nervelane made.")],
     decisions: Annotated[bool, typer.Option("--decisions", help="Print each hop as a line of JSON.")] = False,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Compute a recording's decisions again, and report differences."""
@@ -70,7 +68,7 @@ def replay(
         common.print_json_line({"timestamp": time_s, **dataclasses.asdict(decision)})
 
     with contextlib.nullcontext(None) if decisions else common.progress_bar("Replaying") as progress:
-        found = run(file, backend.value, show if decisions else None, progress)
+        found = run(file, backend, show if decisions else None, progress)
     tell = common.note if decisions else common.say
     if as_json:
         common.print_json(dataclasses.asdict(found))

@@ -19,6 +19,7 @@ from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.runner import Runner
 from nervelane.pipelines.engine.settings import LiveSettings, Source
 from nervelane.pipelines.lsl.discovery import Discovery, Selector
+from nervelane.service.cli.common import note, warn
 from nervelane.service.cli.remote import Remote, remote
 
 _FIND_S = 15.0
@@ -26,17 +27,9 @@ _FIND_MARKERS_S = 5.0
 _POLL_S = 0.1
 _STAYS = "Any file stays on the service."
 
-Note = Callable[[str], None]
-
 
 def record_stream(
-    output: Path,
-    name: str,
-    model: Path | None,
-    markers: str | None,
-    seconds: float,
-    backend_name: str,
-    note: Note,
+    output: Path, name: str, model: Path | None, markers: str | None, seconds: float, backend_name: str
 ) -> None:
     """Record for `seconds` from when the stream opens, or until Ctrl-C."""
     with validating():
@@ -72,13 +65,10 @@ def record_stream(
         raise NervelaneError(f"Nothing was recorded. {status.problem}")
     if failures:
         raise NervelaneError(failures[0])
-    for warning in status.warnings:
-        note(f"Warning: {warning}")
+    warn(status.warnings)
 
 
-def record_pipeline(
-    output: Path, pipeline: str, url: str, markers: str | None, seconds: float, note: Note
-) -> list[Path]:
+def record_pipeline(output: Path, pipeline: str, url: str, markers: str | None, seconds: float) -> list[Path]:
     """Have the service record, and move its files here. Returns their paths."""
     stem = f"record-{secrets.token_hex(4)}"
 

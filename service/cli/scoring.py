@@ -1,27 +1,18 @@
 """Commands that score: evaluate and cross-validate."""
 
 import dataclasses
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from nervelane.service.cli import common, offline
-from nervelane.service.cli.common import AsJson, Backend, BackendName, Classes, Rest, Settle
+from nervelane.service.cli.common import AsJson, Backend, Classes, Report, Rest, Settle
 from nervelane.service.cli.offline import Files, ModelFile, RecipeName, RestGate, Seed, Threshold, Vote
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 if TYPE_CHECKING:
     from nervelane.pipelines import Evaluation, RegressionScore
-
-Report = Annotated[Path | None, typer.Option(help="An HTML page to write.", show_default=False)]
-
-
-class Grouping(StrEnum):
-    run = "run"
-    repetition = "repetition"
-    trial = "trial"
 
 
 @reads_recordings
@@ -36,7 +27,7 @@ def evaluate(
     include_learned: Annotated[
         bool, typer.Option("--include-learned", help="Also score what the model learned from.")
     ] = False,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled recordings, without what it learned from."""
@@ -54,7 +45,7 @@ def evaluate(
             policy=policy,
             report=report,
             include_learned=include_learned,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     _show(result, report, as_json)
@@ -66,7 +57,7 @@ def cross_validate(
     recipe: RecipeName,
     files: Files,
     by: Annotated[
-        Grouping | None,
+        Literal["run", "repetition", "trial"] | None,
         typer.Option(help="What is held out. A run is a file.", show_default="the first that works"),
     ] = None,
     folds: Annotated[
@@ -81,7 +72,7 @@ def cross_validate(
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
@@ -97,7 +88,7 @@ def cross_validate(
         result = pipelines.cross_validate(
             loaded,
             recordings,
-            by=by.value if by else None,
+            by=by,
             folds=folds,
             classes=split(classes),
             rest=rest,
@@ -105,7 +96,7 @@ def cross_validate(
             seed=seed,
             policy=policy,
             report=report,
-            backend=backend.value,
+            backend=backend,
             progress=progress,
         )
     if not as_json:

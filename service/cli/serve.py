@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from nervelane.service.cli.common import Backend, BackendName, LslScope
+from nervelane.service.cli.common import Backend, LslScope
 from nervelane.service.cli.study import Scheduler
 
 
@@ -18,7 +18,7 @@ def serve(
         Path | None,
         typer.Option(help="Where models and pipelines are kept.", show_default="the user's data folder"),
     ] = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     lsl_scope: LslScope = None,
     scheduler: Scheduler = None,
     token: Annotated[
@@ -49,7 +49,7 @@ def serve(
         host=host,
         port=port,
         data_dir=data_dir,
-        backend=backend.value,
+        backend=backend,
         scheduler=scheduler,
         token=token,
         tls_cert=tls_cert,

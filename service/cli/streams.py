@@ -1,9 +1,8 @@
 """Commands on LSL streams: streams, play and simulate."""
 
 import contextlib
-from enum import StrEnum
 from operator import itemgetter
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -56,15 +55,11 @@ def play(
         player.play(loop=loop, progress=lambda share: progress(share, ""))
 
 
-class Person(StrEnum):
-    emg = "emg"
-    motor_imagery = "motor-imagery"
-    ssvep = "ssvep"
-
-
 def simulate(
     name: Annotated[str, typer.Option(help="The stream's name.")] = "simulated",
-    preset: Annotated[Person, typer.Option(help="The preset that the signal is for.")] = Person.emg,
+    preset: Annotated[
+        Literal["emg", "motor-imagery", "ssvep"], typer.Option(help="The preset that the signal is for.")
+    ] = "emg",
     channels: Annotated[
         int | None, typer.Option(min=2, max=1024, help="Of the armband.", show_default="8")
     ] = None,
@@ -77,10 +72,10 @@ def simulate(
     from nervelane.pipelines.simulation.presets import amplifier_for
     from nervelane.pipelines.simulation.wearer import Wearer
 
-    if channels is not None and preset != Person.emg:
+    if channels is not None and preset != "emg":
         raise NervelaneError("Only the armband takes --channels.")
     library.set_scope(lsl_scope)
-    amplifier = amplifier_for(preset.value, seed) if channels is None else SimulatedEmg(seed, channels)
+    amplifier = amplifier_for(preset, seed) if channels is None else SimulatedEmg(seed, channels)
     assert amplifier is not None
     wearer = Wearer(amplifier, name)
     common.note(

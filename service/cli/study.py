@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName
+from nervelane.service.cli.common import AsJson, Backend
 
 Scheduler = Annotated[
     str | None,
@@ -17,7 +17,7 @@ Scheduler = Annotated[
 
 
 def study(
-    file: Annotated[Path, typer.Argument(help="The study, in YAML.", show_default=False)],
+    file: Annotated[Path, typer.Argument(help="The study, in YAML.")],
     output: Annotated[
         Path | None,
         typer.Option(
@@ -29,7 +29,7 @@ def study(
         int | None,
         typer.Option(help="How many local processes.", show_default="one for each GPU, or each core"),
     ] = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Compare recipes and settings across people. Run it again to resume."""
@@ -39,11 +39,10 @@ def study(
     output = output or file.parent / f"{file.stem}-results"
     with common.progress_bar("Studying") as progress:
         found = run_study(
-            file, output, scheduler=scheduler, workers=workers, backend=backend.value, progress=progress
+            file, output, scheduler=scheduler, workers=workers, backend=backend, progress=progress
         )
     description = found.describe()
-    for warning in description["warnings"]:
-        common.note(f"Warning: {warning}")
+    common.warn(description["warnings"])
     if as_json:
         common.print_json(description)
         return

@@ -3,16 +3,14 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
 from typing import Any
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.service.cli.common import note
 from nervelane.service.cli.remote import Remote
 
 _POLL_S = 0.05
 _FIND_S = 15.0
-
-Note = Callable[[str], None]
 
 
 def pipeline_with_signal(service: Remote, name: str, stream: str | None) -> dict[str, Any]:
@@ -32,7 +30,7 @@ def pipeline_with_signal(service: Remote, name: str, stream: str | None) -> dict
     return dict(status)
 
 
-def record_cues(service: Remote, pipeline: str, plan: dict[str, Any], note: Note) -> str:
+def record_cues(service: Remote, pipeline: str, plan: dict[str, Any]) -> str:
     """Show the cues until they are over, and return the name of the recording."""
     path = f"/pipelines/{pipeline}/calibration"
     calibration = service.call("POST", path, json=plan)
@@ -41,7 +39,7 @@ def record_cues(service: Remote, pipeline: str, plan: dict[str, Any], note: Note
     if plan["markers"]:
         note(f'The cues come from "{plan["markers"]["name"]}". Ctrl-C ends them, and goes on to train.')
     try:
-        while redone := _review(_follow(service, path, note), note):
+        while redone := _review(_follow(service, path)):
             for cue in redone:
                 service.call("POST", f"{path}/redo", json={"cue": cue})
     except KeyboardInterrupt:
@@ -59,7 +57,7 @@ def agrees(question: str) -> bool:
     return _ask(f"{question} [y/N] ").lower() in ("y", "yes")
 
 
-def _follow(service: Remote, path: str, note: Note) -> dict[str, Any]:
+def _follow(service: Remote, path: str) -> dict[str, Any]:
     said = None
     while (calibration := service.call("GET", path))["state"] in ("cueing", "waiting"):
         cues, now = calibration["cues"], calibration["time"]
@@ -84,7 +82,7 @@ def _follow(service: Remote, path: str, note: Note) -> dict[str, Any]:
     return dict(calibration)
 
 
-def _review(calibration: dict[str, Any], note: Note) -> list[int]:
+def _review(calibration: dict[str, Any]) -> list[int]:
     """The cues that the user wants again."""
     kept = {str(cue["cue"]): cue for cue in calibration["cues"] if cue["state"] == "kept"}
     for number, cue in kept.items():

@@ -7,7 +7,7 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
-from nervelane.service.cli.common import AsJson, Backend, BackendName, LslScope
+from nervelane.service.cli.common import AsJson, Backend, LslScope
 from nervelane.service.cli.offline import ModelFile
 
 
@@ -15,7 +15,7 @@ def bench(
     model: ModelFile,
     seconds: Annotated[float, typer.Option(help="How long each measurement takes.")] = 1.0,
     most: Annotated[int, typer.Option(min=1, max=256, help="The most pipelines to try.")] = 64,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     lsl_scope: LslScope = None,
     as_json: AsJson = False,
 ) -> None:
@@ -29,7 +29,7 @@ def bench(
     library.set_scope(lsl_scope)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with common.progress_bar("Timing") as progress:
-        found = survey(load_model(model), backend.value, seconds, most, progress)
+        found = survey(load_model(model), backend, seconds, most, progress)
     if as_json:
         common.print_json(found)
     else:

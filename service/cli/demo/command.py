@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.cli.common import Backend, BackendName, Classes, LslScope, Rest
+from nervelane.service.cli.common import Backend, Classes, LslScope, Rest
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 _UNATTENDED_S = 20.0
@@ -33,7 +33,7 @@ def demo(
     port: Annotated[int | None, typer.Option(show_default="8750, or any free one")] = None,
     classes: Classes = None,
     rest: Rest = None,
-    backend: Backend = BackendName.auto,
+    backend: Backend = "auto",
     lsl_scope: LslScope = None,
 ) -> None:
     """Train, play over LSL, serve, and print the decisions."""
@@ -52,4 +52,4 @@ def demo(
     )
     if seconds is None:
         seconds = float("inf") if sys.stdout.isatty() else _UNATTENDED_S
-    show.run(chosen, classes=split(classes), rest=rest, seconds=seconds, port=port, backend=backend.value)
+    show.run(chosen, classes=split(classes), rest=rest, seconds=seconds, port=port, backend=backend)
