@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,18 @@ def blocks(items: int, per_block: int) -> int:
 def ints(*values: int) -> tuple[np.int32, ...]:
     """Kernel arguments of type `int`. CuPy passes a bare Python integer as `long long`."""
     return tuple(np.int32(value) for value in values)
+
+
+def captured(work: Callable[[], None]) -> Any:
+    """Run `work` once, which loads its kernels, and return a graph that does the same launches again."""
+    work()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()
+        try:
+            work()
+        finally:
+            graph = stream.end_capture()
+    return graph
 
 
 def _allocate_mapped(size: int) -> Any:

@@ -29,10 +29,8 @@ def upload_in_parts(array: NDArray[Any]) -> Array:
         with cupy.cuda.Device(device):
             if getattr(_own, "device", None) != device:
                 memory = cupy.cuda.alloc_pinned_memory(_CHUNK_BYTES)
-                _own.buffer, _own.stream = (
-                    np.frombuffer(memory, np.uint8),
-                    cupy.cuda.Stream(non_blocking=True),
-                )
+                _own.buffer = np.frombuffer(memory, np.uint8)
+                _own.stream = cupy.cuda.Stream(non_blocking=True)
                 _own.device = device
             staged = _own.buffer[: len(chunk)]
             staged[:] = chunk

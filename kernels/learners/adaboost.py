@@ -44,9 +44,8 @@ def fit(
         while len(parts) < rounds:
             tree, gains = grower.grow(targets, growth.as_weights(shares)[None])
             votes = tree.leaves.argmax(axis=1)
-            trees.bind(backend, tree._replace(leaves=votes[:, None].astype(np.float32)), rows, answers)(
-                len(rows)
-            )
+            ask = trees.bind(backend, tree._replace(leaves=votes[:, None].astype(np.float32)), rows, answers)
+            ask(len(rows))
             wrong = answers[:, 0] != targets.labels
             error = float((shares * wrong).sum())
             if error > 0 and error >= 1 - 1 / classes - 1e-12:

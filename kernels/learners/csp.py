@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
-from nervelane.kernels.ops import covariance, entries, project
+from nervelane.kernels.ops import covariance, gather, project, tangent
 
 Matrices = NDArray[np.float64]
 
@@ -20,9 +20,8 @@ def bind(space: Workspace, filters: Matrices, source: Array, features: Array, co
     """Write the log variance of each of `filters`, (components, channels), to `features[window, column:]`."""
     count = len(filters)
     mixed, covariances = space.ring(count), space.rows(count, count, dtype=np.float64)
-    variances = entries.bind(
-        space.backend, np.arange(count) * (count + 1), covariances, features, column, log=True
-    )
+    diagonal = np.arange(count) * (count + 1)
+    variances = gather.bind(space.backend, diagonal, covariances, features, column, log_floor=tangent.FLOOR)
     return in_order(
         [project.bind(space, filters, source, mixed), covariance.bind(space, mixed, covariances), variances]
     )

@@ -35,10 +35,8 @@ def fit(
             answers = answers[:, None] == backend.upload(np.arange(classes))
         answers = answers * roots
         # One more unit is always 1, and its weight is the bias.
-        directions, offsets = (
-            backend.zeros((units + 1, rows.shape[1]), np.float64),
-            np.r_[layer.offsets, np.inf],
-        )
+        directions = backend.zeros((units + 1, rows.shape[1]), np.float64)
+        offsets = np.r_[layer.offsets, np.inf]
         directions[:-1], offsets = backend.upload(layer.units), backend.upload(offsets)
 
         def hidden(chosen: Array) -> Array:

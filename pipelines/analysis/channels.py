@@ -11,7 +11,7 @@ import yaml
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from nervelane.pipelines.analysis import front_end, searches
+from nervelane.pipelines.analysis import front_end, reports, searches
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.holdout import nest
 from nervelane.pipelines.analysis.settings import ChannelSettings, checked
@@ -80,12 +80,7 @@ class ChannelChoice(Findings):
             text = yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True)
         save(text.encode(), path)
 
-    def _columns(self) -> Sequence[str]:
-        return list(self.curve[0])
-
     def _report(self) -> bytes:
-        from nervelane.pipelines.analysis import reports
-
         return reports.channels(self)
 
 

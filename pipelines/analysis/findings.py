@@ -19,9 +19,9 @@ class Findings(ABC):
     def table(self) -> list[dict[str, Any]]:
         """The main findings, a row for each."""
 
-    @abstractmethod
     def _columns(self) -> Sequence[str]:
-        """The keys of the table's rows."""
+        """The keys of the table's rows. A table that may be empty must name them."""
+        return list(self.table()[0])
 
     @abstractmethod
     def _report(self) -> bytes:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops.apriori import Level, frequent_sets
-from nervelane.pipelines.analysis import front_end
+from nervelane.pipelines.analysis import front_end, reports
 from nervelane.pipelines.analysis.activity import measure
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import RuleSettings, checked
@@ -56,8 +56,6 @@ class Rules(Findings):
         return ("channels", "class", "support", "confidence", "lift")
 
     def _report(self) -> bytes:
-        from nervelane.pipelines.analysis import reports
-
         return reports.rules(self)
 
 

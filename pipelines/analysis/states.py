@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend, get_backend
 from nervelane.kernels.ops import kmeans
+from nervelane.pipelines.analysis import reports
 from nervelane.pipelines.analysis.activity import WindowGrid, label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import StateSettings, checked
@@ -52,7 +53,8 @@ class States(Findings):
         }
 
     def table(self) -> list[dict[str, Any]]:
-        return [{column: state[column] for column in self._columns()} for state in self.states]
+        columns = ("name", "share", "events", "strongest")
+        return [{column: state[column] for column in columns} for state in self.states]
 
     def save_events(self, path: FilePath) -> None:
         """Write the table that `--events` reads. It has tabs, or commas if the name ends in .csv."""
@@ -63,12 +65,7 @@ class States(Findings):
         separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
         save("".join(separator.join(row) + "\n" for row in rows).encode(), path)
 
-    def _columns(self) -> Sequence[str]:
-        return ("name", "share", "events", "strongest")
-
     def _report(self) -> bytes:
-        from nervelane.pipelines.analysis import reports
-
         return reports.states(self)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops import bibit
+from nervelane.pipelines.analysis import reports
 from nervelane.pipelines.analysis.activity import label_shares, labels_of, measure_whole
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.analysis.settings import SynergySettings, checked
@@ -52,8 +53,6 @@ class Synergies(Findings):
         return ("name", "support", "explains", "channels")
 
     def _report(self) -> bytes:
-        from nervelane.pipelines.analysis import reports
-
         return reports.synergies(self)
 
 

@@ -53,10 +53,8 @@ def check_answers(
     changes = energy[ends] - energy[ends - decoder.window]
     shifts, model = np.abs(new - old)[changes <= np.median(changes)].mean(axis=0), decoder.model
     if model.classes:
-        is_close, what = (
-            shifts.sum() / 2 <= _MOST_SHIFT,
-            f"the model's probabilities by {shifts.sum() / 2:.2f}",
-        )
+        is_close = shifts.sum() / 2 <= _MOST_SHIFT
+        what = f"the model's probabilities by {shifts.sum() / 2:.2f}"
     else:
         name = model.controls[shifts.argmax()].name
         is_close, what = shifts.max() <= _MOST_CONTROL_SHIFT, f"{name} by {shifts.max():.0%} of its range"

@@ -15,6 +15,7 @@ from nervelane.pipelines.artifacts.components import Components
 from nervelane.pipelines.artifacts.excerpt import Excerpt, Finite
 from nervelane.pipelines.artifacts.fit import LEAST_RATE_HZ, Criteria, Fit
 from nervelane.pipelines.artifacts.sensors import Sensors
+from nervelane.pipelines.cleaning.report import render
 from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.lists import as_list
@@ -57,8 +58,6 @@ class Cleaning:
 
     def save_report(self, path: FilePath) -> None:
         """Write one HTML page with traces and spectra before and after, and every component."""
-        from nervelane.pipelines.cleaning.report import render
-
         save(render(self), path)
 
 

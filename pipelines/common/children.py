@@ -26,9 +26,8 @@ def only_gpu(device: int) -> dict[str, str]:
 
 def parent_pipes() -> tuple[BinaryIO, BinaryIO]:
     """In a child: the pipes from and to its parent, which from now on decides when it ends."""
-    signal.signal(
-        signal.SIGINT, signal.SIG_IGN
-    )  # So Ctrl-C lets the parent send its last safe messages first.
+    # So Ctrl-C lets the parent send its last safe messages first.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":  # A frozen child wouldn't notice that its pipe has closed.
         import ctypes
 

@@ -34,6 +34,5 @@ def _encoding(blocks: Iterable[bytes]) -> str:
         detector.feed(block)
         if detector.done:
             break
-    return (
-        detector.close()["encoding"] or "cp1252"
-    )  # It names none for a file that a crash padded with zeros.
+    # It names none for a file that a crash padded with zeros.
+    return detector.close()["encoding"] or "cp1252"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from nervelane.kernels.backends import Array, Backend, get_backend, on_device
 from nervelane.kernels.errors import DataError
 from nervelane.kernels.ops.growth import TrainingRows
 
-_adapter = functools.cache(TypeAdapter)
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 class Estimator(BaseEstimator):
@@ -62,6 +63,9 @@ class Estimator(BaseEstimator):
             )
         return validate_data(self, rows, reset=reset, skip_check_array=True)
 
+    def _scores(self, rows: Array) -> NDArray[Any]:
+        raise NotImplementedError
+
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer) and 0 <= self.random_state < 2**32:
             return int(self.random_state)
@@ -94,9 +98,6 @@ class ClassifierEstimator(ClassifierMixin, Estimator):
         """The most probable class of each row. A tie goes to the first."""
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
-
-    def _scores(self, rows: Array) -> NDArray[Any]:
-        raise NotImplementedError
 
     def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> TrainingRows:
         rows = self._rows(X, fitting=True)
@@ -136,15 +137,10 @@ class RegressorEstimator(MultiOutputMixin, RegressorMixin, Estimator):
         values = self._scores(self._rows(X)) + self._mean
         return np.asarray(values[:, 0] if self._flat else values)
 
-    def _scores(self, rows: Array) -> NDArray[Any]:
-        raise NotImplementedError
-
     def _lesson(self, X: Array, y: Any, sample_weight: Any = None) -> TrainingRows:
         rows = self._rows(X, fitting=True)
-        values, weights = (
-            _checked_answers(self, rows, y, np.float64),
-            _checked_weights(sample_weight, len(rows)),
-        )
+        values = _checked_answers(self, rows, y, np.float64)
+        weights = _checked_weights(sample_weight, len(rows))
         self._flat, self._mean = values.ndim == 1, np.atleast_1d(np.average(values, axis=0, weights=weights))
         return _with_weight(TrainingRows(rows, self._encoded(rows, values), weights))
 

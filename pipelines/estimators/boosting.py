@@ -57,11 +57,9 @@ class _GradientBoosting(TreeEstimator):
             self.early_stopping_rounds or 0,
         )
         found = boosting.fit(self._backend, data, settings, classes=self._classes, held_out=held_out)
-        self._grown, self.n_estimators_, self.validation_loss_ = (
-            found.grown,
-            found.rounds,
-            np.array(found.losses),
-        )
+        self._grown = found.grown
+        self.n_estimators_ = found.rounds
+        self.validation_loss_ = np.array(found.losses)
         return self
 
     def _split(self, data: TrainingRows) -> tuple[TrainingRows, TrainingRows]:

@@ -109,9 +109,9 @@ def check_tree(children: NDArray[np.int64], nodes: int) -> None:
 
 
 def convert(
-    load: Callable[[Any], Any], source: Any, *, is_regression: bool, scale: float = 1.0
-) -> tuple[Trees, int]:
-    """The trees, and the length of their rows, of the model that Treelite's `load` makes of `source`."""
+    load: Callable[[Any], Any], source: Any, is_regression: bool, scale: float = 1.0, **about: Any
+) -> ImportedTrees:
+    """The model that Treelite's `load` makes of `source`. `about` has the fields that Treelite lacks."""
     from treelite import TreeliteError
 
     try:
@@ -130,7 +130,7 @@ def convert(
     trees = (
         _regressor(header, grown, columns) if is_regression else _classifier(header, grown, columns, scale)
     )
-    return trees, model.num_feature
+    return ImportedTrees(trees=trees, width=model.num_feature, is_regression=is_regression, **about)
 
 
 def _regressor(header: Callable[[str], Any], grown: list[Nodes], columns: int) -> Trees:

@@ -1,5 +1,6 @@
 """LightGBM's text files. Treelite reads the trees, and this module what Treelite passes over."""
 
+import dataclasses
 import re
 import tempfile
 from pathlib import Path
@@ -38,23 +39,16 @@ def read(content: bytes) -> ImportedTrees:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trees.txt")
         path.write_text(text, encoding="utf-8")
-        trees, width = foreign.convert(load_lightgbm_model, path, is_regression=is_regression)
+        found = foreign.convert(load_lightgbm_model, path, is_regression, library="LightGBM")
 
-    limit, below = trees.threshold, np.nextafter(-_NEARLY_ZERO, np.float32(-1))
+    limit, below = found.trees.threshold, np.nextafter(-_NEARLY_ZERO, np.float32(-1))
     near = np.abs(limit) <= _NEARLY_ZERO
-    trees = trees._replace(threshold=np.where(near, np.where(limit < 0, below, _NEARLY_ZERO), limit))
+    trees = found.trees._replace(threshold=np.where(near, np.where(limit < 0, below, _NEARLY_ZERO), limit))
     warnings = []
     if header["objective"].startswith("multiclassova"):
         warnings.append("The model is one-against-all, so its probabilities don't add up to 1.")
     names = header.get("feature_names", "").split(" ")
-    return ImportedTrees(
-        library="LightGBM",
-        trees=trees,
-        width=width,
-        feature_names=names,
-        warnings=warnings,
-        is_regression=is_regression,
-    )
+    return dataclasses.replace(found, trees=trees, feature_names=names, warnings=warnings)
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -73,9 +67,8 @@ def _check(header: dict[str, str], grown: list[dict[str, str]]) -> None:
         if tree.get("is_linear", "0") != "0":
             foreign.inexact("has linear models in its leaves", "Train it without linear_tree.")
         splits = int(tree["num_leaves"]) - 1
-        if {len(tree["leaf_value"].split()) - 1, *(len(tree[name].split()) for name in _PER_SPLIT)} != {
-            splits
-        }:
+        lengths = {len(tree["leaf_value"].split()) - 1, *(len(tree[name].split()) for name in _PER_SPLIT)}
+        if lengths != {splits}:
             foreign.damaged("a tree's arrays differ in length")
         kinds = np.array(tree["decision_type"].split(), np.int64)
         if int(tree["num_cat"]) or np.any(kinds & _CATEGORICAL):

@@ -31,14 +31,8 @@ def read(content: bytes, *, best_iteration: bool | None = None) -> ImportedTrees
         foreign.damaged(str(error)[:200])
     # Treelite gets what was checked, and never the user's bytes.
     is_regression = learner["objective"]["name"] in _REGRESSING
-    trees, width = foreign.convert(from_xgboost_json, text, is_regression=is_regression)
-    return ImportedTrees(
-        library="XGBoost",
-        trees=trees,
-        width=width,
-        feature_names=names,
-        warnings=warnings,
-        is_regression=is_regression,
+    return foreign.convert(
+        from_xgboost_json, text, is_regression, library="XGBoost", feature_names=names, warnings=warnings
     )
 
 
@@ -61,12 +55,8 @@ def _check(learner: Any) -> None:
     forest, classes = _forest(learner), classes * targets
     foreign.check_sizes(len(forest["trees"]), classes)
     trees, weights = forest["trees"], (booster | forest).get("weight_drop", forest["trees"])
-    if (
-        not len(trees)
-        == len(forest["tree_info"])
-        == len(weights)
-        == int(forest["gbtree_model_param"]["num_trees"])
-    ):
+    announced = int(forest["gbtree_model_param"]["num_trees"])
+    if not len(trees) == len(forest["tree_info"]) == len(weights) == announced:
         foreign.damaged("its counts of trees differ")
     for tree in trees:
         if any(tree.get("split_type", ())):
@@ -103,10 +93,8 @@ def _stop_early(learner: Any, best_iteration: bool | None) -> list[str]:
     forest["trees"], forest["tree_info"] = forest["trees"][:kept], forest["tree_info"][:kept]
     forest["gbtree_model_param"]["num_trees"] = str(kept)
     del forest["iteration_indptr"]
-    for holder in (
-        booster,
-        forest,
-    ):  # XGBoost 3.2, the last for Python 3.11, has DART's weights in the first.
+    # XGBoost 3.2, the last for Python 3.11, has DART's weights in the first.
+    for holder in (booster, forest):
         if "weight_drop" in holder:
             holder["weight_drop"] = holder["weight_drop"][:kept]
     return []

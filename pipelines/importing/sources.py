@@ -141,8 +141,7 @@ def _from_scikit_learn(model: Any) -> ImportedTrees:
         model = copy.copy(model)
         model.n_estimators = len(model.estimators_)
     scale = 2.0 if loss == "exponential" else 1.0
-    trees, width = foreign.convert(import_model, model, is_regression=is_regression, scale=scale)
     names = list(getattr(model, "feature_names_in_", ()))
-    return ImportedTrees(
-        library="scikit-learn", trees=trees, width=width, feature_names=names, is_regression=is_regression
+    return foreign.convert(
+        import_model, model, is_regression, scale, library="scikit-learn", feature_names=names
     )

@@ -1,11 +1,10 @@
 """A regression's targets, for libraries that fit one model to each."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from nervelane.kernels.ops.trees import Trees
+from nervelane.kernels.ops import growth
 from nervelane.pipelines.common.errors import MismatchError, ModelError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.importing.foreign import ImportedTrees
@@ -19,30 +18,18 @@ def side_by_side(models: Sequence[ImportedTrees]) -> ImportedTrees:
         raise ModelError("Give one model, or a regression for each target.")
     if len({(model.width, *model.feature_names) for model in models}) > 1:
         raise ModelError("The targets' models take different features. Train them all on the same columns.")
-    parts: list[Trees] = []
-    for target, trees in enumerate(model.trees for model in models):
-        splits, leaves = sum(len(p.feature) for p in parts), sum(len(p.leaves) for p in parts)
-        roots, children = (
-            np.where(links >= 0, links + splits, links - leaves) for links in (trees.roots, trees.children)
-        )
-        parts.append(
-            trees._replace(
-                roots=roots,
-                children=children,
-                leaves=trees.leaves / np.float32(len(roots) if trees.mean else 1),
-                missing_left=np.zeros(len(children), bool)
-                if trees.missing_left is None
-                else trees.missing_left,
-                adds_to=np.full(len(roots), target, np.int32),
-            )
-        )
-    arrays = (name for name in Trees._fields if name not in ("mean", "transform"))
-    joined: dict[str, Any] = {
-        name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays
-    }
+    parts = [model.trees for model in models]
+    sums = [p._replace(leaves=p.leaves / np.float32(len(p.roots) if p.mean else 1)) for p in parts]
+    sides = [np.zeros(len(p.feature), bool) if p.missing_left is None else p.missing_left for p in parts]
+    joined = growth.joined([growth.Grown(part, np.zeros(0, np.float32)) for part in sums]).trees._replace(
+        missing_left=np.concatenate(sides),
+        adds_to=np.repeat(np.arange(len(parts), dtype=np.int32), [len(part.roots) for part in parts]),
+        bias=np.array([0.0 if part.bias is None else part.bias[0] for part in parts]),
+        mean=False,
+    )
     return ImportedTrees(
         library=" and ".join(dict.fromkeys(model.library for model in models)),
-        trees=parts[0]._replace(**joined, mean=False),
+        trees=joined,
         width=models[0].width,
         feature_names=models[0].feature_names,
         warnings=list(dict.fromkeys(warning for model in models for warning in model.warnings))[:5],

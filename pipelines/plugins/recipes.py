@@ -40,10 +40,8 @@ class OrPlugin:
             choices = first["ctx"]["expected_tags"].replace("'", "").split(", ")
         settings = dict(value)
         name = str(settings.pop("stage"))
-        kind, own = (
-            self._find(name, choices),
-            {"weight": settings.pop("weight")} if "weight" in settings else {},
-        )
+        kind = self._find(name, choices)
+        own = {"weight": settings.pop("weight")} if "weight" in settings else {}
         try:
             plugin = kind.model_validate(settings)
         except ValidationError:

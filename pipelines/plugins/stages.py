@@ -131,9 +131,6 @@ class PluggedFeatures(_PluggedChannels, FeatureStage):
         if not self.names(layout):
             raise ValueError("it gives no feature for these channels")
 
-    def width(self, layout: Layout) -> int:
-        return len(self.names(layout))
-
     def names(self, layout: Layout) -> list[str]:
         with self._blamed("names"):
             return [str(name) for name in self.plugin.names(layout.channels)]

@@ -63,9 +63,8 @@ def chart(
         style.context(["default", _SETTINGS, {"svg.hashsalt": ascii(title)}]),
         warnings.catch_warnings(),
     ):
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing|Matplotlib currently does not"
-        )  # Browsers draw it.
+        # Browsers draw it.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
         figure = Figure((width / 72, height / 72), dpi=72, layout=None if by_hand else "constrained")
         yield part, figure
         figure.savefig(file := io.BytesIO(), format="svg", transparent=True)

@@ -113,9 +113,9 @@ class SignalStage(ChannelStage):
 class FeatureStage(ChannelStage):
     """A window of signal in, a row of numbers out."""
 
-    @abstractmethod
     def width(self, layout: Layout) -> int:
-        """The length of the row."""
+        """The length of the row. A stage whose names may be very many counts without them."""
+        return len(self.names(layout))
 
     @abstractmethod
     def names(self, layout: Layout) -> list[str]:

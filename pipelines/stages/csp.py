@@ -62,9 +62,6 @@ class Csp(_Patterns):
 
     stage: Literal["csp"] = "csp"
 
-    def width(self, layout: Layout) -> int:
-        return self.components
-
     def names(self, layout: Layout) -> list[str]:
         return [f"CSP {number + 1}" for number in range(self.components)]
 
@@ -104,9 +101,6 @@ class FilterBankCsp(_Patterns):
             raise ValueError(f"bands_hz must end below half the rate of {layout.rate_hz:g} Hz")
         if layout.window * len(layout.channels) * len(self.bands_hz) > MOST_WINDOW_VALUES:
             raise ValueError("these bands take too much memory. Use fewer, or shorten the window")
-
-    def width(self, layout: Layout) -> int:
-        return self.keep or len(self._all_names)
 
     def names(self, layout: Layout) -> list[str]:
         return [f"chosen CSP {number + 1}" for number in range(self.keep)] if self.keep else self._all_names
@@ -153,7 +147,7 @@ class FilterBankCsp(_Patterns):
             band = self._bands[index].bind(space, layout, {"sos": learned["sos"][index]}, source, passed)
             patterns = csp.bind(space, learned["filters"][index], passed, rows, index * self.components)
             lanes.append(in_order([band, patterns]))
-        choose = gather.bind(space.backend, learned["chosen"].tolist(), rows, features, column)
+        choose = gather.bind(space.backend, learned["chosen"], rows, features, column)
         return in_order([space.backend.together(lanes), choose])
 
     @property

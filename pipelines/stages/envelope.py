@@ -33,9 +33,6 @@ class BayesianEnvelope(FeatureStage):
     distribution: Literal["laplace", "gauss"] = "laplace"
     """Of the samples. The amplitude is their MAV with `laplace`, and their RMS with `gauss`."""
 
-    def width(self, layout: Layout) -> int:
-        return len(layout.channels)
-
     def names(self, layout: Layout) -> list[str]:
         return [f"{channel} envelope" for channel in layout.channels]
 
@@ -43,12 +40,8 @@ class BayesianEnvelope(FeatureStage):
         return {"tops": (np.float64, (len(layout.channels),))}
 
     def fit(self, signal: TrainingSignal) -> Learned:
-        thinned, (hop, window) = signal.thinned(_MOST_FIT_WINDOWS), (signal.layout.hop, signal.layout.window)
-        sizes = [
-            np.sqrt(np.mean(np.square(segment[end - window : end], dtype=np.float64), axis=0))
-            for segment, hops in zip(thinned.segments, thinned.hops, strict=True)
-            for end in (hops + 1) * hop
-        ]
+        windows = signal.thinned(_MOST_FIT_WINDOWS).windows()
+        sizes = [np.sqrt(np.mean(np.square(window, dtype=np.float64), axis=0)) for window in windows]
         return {"tops": np.maximum(_HEADROOM * np.quantile(sizes, _TOP_QUANTILE, axis=0), _LEAST_TOP)}
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:

@@ -96,10 +96,8 @@ class Filter(SignalStage):
         turns = np.exp(-1j * np.pi * np.outer(np.arange(3), np.arange(0.5, 8192) / 8192))
         sides = edges @ turns
         sides = np.where(sides == 0, 1e-300, sides)
-        lags, power = (
-            ((edges * np.arange(3)) @ turns / sides).real,
-            np.abs(sides[:, 0] / sides[:, 1]).prod(axis=0) ** 2,
-        )
+        lags = ((edges * np.arange(3)) @ turns / sides).real
+        power = np.abs(sides[:, 0] / sides[:, 1]).prod(axis=0) ** 2
         return float((lags[:, 0] - lags[:, 1]).sum(axis=0) @ power / max(power.sum(), 1e-300))
 
     def memory_samples(self, learned: Learned) -> float:

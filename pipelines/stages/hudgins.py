@@ -21,9 +21,6 @@ class Hudgins(FeatureStage):
     log: bool = False
     """Take the logarithm of the two amplitudes, which suits linear classifiers."""
 
-    def width(self, layout: Layout) -> int:
-        return len(hudgins.NAMES) * len(layout.channels)
-
     def names(self, layout: Layout) -> list[str]:
         kinds = [f"log {kind}" if self.log and kind in ("MAV", "WL") else kind for kind in hudgins.NAMES]
         return [f"{channel} {kind}" for kind in kinds for channel in layout.channels]

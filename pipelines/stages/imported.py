@@ -6,14 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step, in_order
-from nervelane.kernels.ops import linear, trees
+from nervelane.kernels.ops import linear
 from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.settings import Text
 from nervelane.pipelines.stages.base import Examples, Regressor, Stage
 from nervelane.pipelines.stages.layout import Layout
-from nervelane.pipelines.stages.trees import TreeClassifier, checked, from_learned, tree_shapes
+from nervelane.pipelines.stages.trees import TreeClassifier, TreeMember
 
 _CANNOT_TRAIN = (
     "The stage `imported` can't be trained here. Choose another, or train it in its own library "
@@ -43,30 +43,26 @@ class Imported(_Record, TreeClassifier):
         raise RecipeError(_CANNOT_TRAIN)
 
 
-class ImportedRegressor(_Record, Regressor):
+class ImportedRegressor(_Record, TreeMember, Regressor):
     """Imported trees that give each control in its own unit. `ranges` turns those into shares."""
 
     checked_r2: float | None = Field(None, le=1)
     """The mean R² on the rows of the features file, which the trees may well have learned from."""
 
     def shapes(self, width: int, outputs: int) -> Shapes:
-        return {**tree_shapes(outputs), "ranges": (np.float64, (outputs, 2))}
+        return {**super().shapes(width, outputs), "ranges": (np.float64, (outputs, 2))}
 
     def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         raise RecipeError(_CANNOT_TRAIN)
 
     def check_learned(self, learned: Learned, width: int) -> None:
-        checked(learned, width)
+        super().check_learned(learned, width)
         check_sizes({name: learned[name] for name in ("leaves", "ranges")}, 1e20)
         if np.diff(learned["ranges"]).min() < 1e-15:
             raise ValueError("a range doesn't rise")
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         (low, high), values = learned["ranges"].T, backend.zeros(scores.shape, np.float32)
-        to_shares = np.diag(1 / (high - low)), -low / (high - low)
-        return in_order(
-            [
-                trees.bind(backend, from_learned(learned), features, values),
-                linear.bind(backend, *to_shares, values, scores, softmax=False),
-            ]
-        )
+        scaling = np.diag(1 / (high - low)), -low / (high - low)
+        to_shares = linear.bind(backend, *scaling, values, scores, softmax=False)
+        return in_order([super().bind(backend, learned, features, values), to_shares])

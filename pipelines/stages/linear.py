@@ -1,4 +1,4 @@
-"""Linear classifiers. One kernel runs them."""
+"""Linear classifiers, and what they share with linear regression. One kernel runs them."""
 
 from abc import abstractmethod
 from typing import Annotated, Literal
@@ -12,7 +12,7 @@ from nervelane.kernels.learners import discriminant
 from nervelane.kernels.ops import linear
 from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.stages.base import Classifier, Examples
+from nervelane.pipelines.stages.base import Classifier, Examples, Member
 from nervelane.pipelines.stages.scaling import spread_of
 
 _MOST_LDA_FEATURES = 5000
@@ -20,16 +20,24 @@ _MOST_LDA_FEATURES = 5000
 _Fit = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
-class _Linear(Classifier):
+class LinearMember(Member):
+    """Its scores are a linear map of the row, with a softmax for a classifier."""
+
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return {"weights": (np.float64, (outputs, width)), "bias": (np.float64, (outputs,))}
+
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        softmax = isinstance(self, Classifier)
+        return linear.bind(backend, learned["weights"], learned["bias"], features, scores, softmax=softmax)
+
+
+class _Linear(LinearMember, Classifier):
     @abstractmethod
     def _solve(self, examples: Examples, features: Array) -> _Fit:
         """The weights and biases for centred and scaled features on the back end."""
 
     def _scales(self, deviations: Array) -> Array:
         return deviations
-
-    def shapes(self, width: int, classes: int) -> Shapes:
-        return {"weights": (np.float64, (classes, width)), "bias": (np.float64, (classes,))}
 
     def fit(self, examples: Examples) -> Learned:
         backend = examples.backend
@@ -42,9 +50,6 @@ class _Linear(Classifier):
         weights = np.zeros((examples.classes, len(mean)))
         weights[:, used] = found / scales[used]
         return {"weights": weights, "bias": bias - weights @ mean}
-
-    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        return linear.bind(backend, learned["weights"], learned["bias"], features, scores)
 
 
 class Lda(_Linear):

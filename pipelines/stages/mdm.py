@@ -11,27 +11,21 @@ from pydantic import Field
 from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.learners.probabilities import sharpness
-from nervelane.kernels.ops import covariance, entries, linear, mdm, network, tangent
+from nervelane.kernels.ops import covariance, gather, linear, mdm, network, tangent
 from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage
 from nervelane.pipelines.stages.layout import Layout
-from nervelane.pipelines.stages.tangent_space import TangentSpace
+from nervelane.pipelines.stages.tangent_space import ChannelPairs
 
 # Neighbouring windows overlap, so a sample of them gives the same mean.
 _MOST_CLASS_WINDOWS = 1000
 _MOST_CLASS_VALUES = 1 << 22
 
 
-class Covariance(FeatureStage):
+class Covariance(ChannelPairs):
     """The upper triangle of the covariance between the channels, row by row."""
 
     stage: Literal["covariance"] = "covariance"
-
-    def check(self, layout: Layout) -> None:
-        TangentSpace().check(layout)
-
-    def width(self, layout: Layout) -> int:
-        return tangent.width(len(layout.channels))
 
     def names(self, layout: Layout) -> list[str]:
         pairs = combinations_with_replacement(layout.channels, 2)
@@ -42,7 +36,7 @@ class Covariance(FeatureStage):
     ) -> Step:
         shape = (len(layout.channels),) * 2
         matrices, upper = space.rows(*shape, dtype=np.float64), np.flatnonzero(np.triu(np.ones(shape)))
-        fold = entries.bind(space.backend, upper, matrices, features, column, log=False)
+        fold = gather.bind(space.backend, upper, matrices, features, column)
         return in_order([covariance.bind(space, source, matrices), fold])
 
 
@@ -68,18 +62,12 @@ class Mdm(Classifier):
         most = min(_MOST_CLASS_WINDOWS, _MOST_CLASS_VALUES // size**2)
         groups = [np.flatnonzero(examples.labels == label) for label in range(examples.classes)]
         parts = [examples.features[group[:: -(-len(group) // most)]] for group in groups]
-        whiteners = np.array(
-            [
-                tangent.fit_whitener(backend, part[:, mdm.places(size)].astype(np.float64), self.ridge)
-                for part in parts
-            ]
-        )
+        matrices = (part[:, mdm.places(size)].astype(np.float64) for part in parts)
+        whiteners = np.array([tangent.fit_whitener(backend, each, self.ridge) for each in matrices])
         factor = 1.0
         if self.calibrate:
-            measure, counts = (
-                functools.partial(mdm.bind, backend, whiteners, self.ridge),
-                np.array([*map(len, parts)]),
-            )
+            measure = functools.partial(mdm.bind, backend, whiteners, self.ridge)
+            counts = np.array([*map(len, parts)])
             squares = np.vstack([network.apply(backend, measure, part, len(parts)) for part in parts])
             labels = np.repeat(np.arange(len(parts)), counts)
             factor = sharpness(-squares.astype(np.float64), labels, 1 / counts[labels])

@@ -33,8 +33,6 @@ class Reference(SignalStage):
         return project.bind(space, matrix, source, target)
 
     def _columns(self, layout: Layout) -> list[int]:
-        return (
-            list(range(len(layout.channels)))
-            if self.to == "average"
-            else columns_of(self.to, layout.channels)
-        )
+        if self.to == "average":
+            return list(range(len(layout.channels)))
+        return columns_of(self.to, layout.channels)

@@ -1,31 +1,26 @@
 """From a row of features to several continuous values."""
 
-from abc import abstractmethod
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels.backends import Array, Backend, Step
+from nervelane.kernels.backends import Backend
 from nervelane.kernels.learners import boosting
-from nervelane.kernels.ops import linear, trees
-from nervelane.kernels.ops.growth import Grown, Growth, TrainingRows, grow_forest
-from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.kernels.ops.growth import Growth, TrainingRows, grow_forest
+from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.stages.base import Regressor
-from nervelane.pipelines.stages.grown import Count, Depth
+from nervelane.pipelines.stages.grown import Count, Depth, GrownMember
+from nervelane.pipelines.stages.linear import LinearMember
 from nervelane.pipelines.stages.scaling import spread_of
-from nervelane.pipelines.stages.trees import checked, from_learned, to_learned, tree_shapes
 
 
-class Ridge(Regressor):
+class Ridge(LinearMember, Regressor):
     """Linear regression on standardised features."""
 
     stage: Literal["ridge"] = "ridge"
     penalty: float = Field(0.01, ge=1e-9, le=1e6)
     """Added to each feature's variance of 1."""
-
-    def shapes(self, width: int, outputs: int) -> Shapes:
-        return {"weights": (np.float64, (outputs, width)), "bias": (np.float64, (outputs,))}
 
     def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         features = backend.adopt(data.rows).astype(np.float64)
@@ -44,33 +39,8 @@ class Ridge(Regressor):
         weights = backend.download(solved.T * scales)
         return {"weights": weights, "bias": data.answers.mean(axis=0) - weights @ backend.download(mean)}
 
-    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        return linear.bind(backend, learned["weights"], learned["bias"], features, scores, softmax=False)
 
-
-class _Trees(Regressor):
-    @abstractmethod
-    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
-        """Trees with an output for each control."""
-
-    def shapes(self, width: int, outputs: int) -> Shapes:
-        return {**tree_shapes(outputs), "importance": (np.float32, (width,))}
-
-    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
-        grown = self._grow(backend, data, seed)
-        return {
-            **to_learned(grown.trees),
-            "importance": grown.importances(data.rows.shape[1]).astype(np.float32),
-        }
-
-    def check_learned(self, learned: Learned, width: int) -> None:
-        checked(learned, width)
-
-    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        return trees.bind(backend, from_learned(learned), features, scores)
-
-
-class ForestRegressor(_Trees):
+class ForestRegressor(GrownMember, Regressor):
     """A random forest or extra trees, in which a node draws a third of the features."""
 
     stage: Literal["random_forest", "extra_trees"]
@@ -78,16 +48,17 @@ class ForestRegressor(_Trees):
     max_depth: Depth | None = None
     min_leaf_windows: int = Field(5, ge=1, le=1_000_000)
 
-    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         is_random = self.stage == "extra_trees"
         candidates = -(-data.rows.shape[1] // 3)
         growth = Growth("random" if is_random else "best", self.max_depth, self.min_leaf_windows, candidates)
-        return grow_forest(
+        grown = grow_forest(
             backend, data, classes=None, growth=growth, trees=self.trees, bootstrap=not is_random, seed=seed
         )
+        return self._arrays(grown, data.rows)
 
 
-class BoostingRegressor(_Trees):
+class BoostingRegressor(GrownMember, Regressor):
     """Gradient-boosted trees, one for each control in each round."""
 
     stage: Literal["gradient_boosting"] = "gradient_boosting"
@@ -95,6 +66,6 @@ class BoostingRegressor(_Trees):
     learning_rate: float = Field(0.1, gt=0, le=1)
     max_depth: Depth = 4
 
-    def _grow(self, backend: Backend, data: TrainingRows, seed: int) -> Grown:
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
         settings = boosting.Boosting(self.rounds, self.learning_rate, self.max_depth)
-        return boosting.fit(backend, data, settings, classes=None).grown
+        return self._arrays(boosting.fit(backend, data, settings, classes=None).grown, data.rows)

@@ -17,9 +17,6 @@ class RelativeAmplitude(FeatureStage):
 
     stage: Literal["relative_amplitude"] = "relative_amplitude"
 
-    def width(self, layout: Layout) -> int:
-        return len(_KINDS) * len(layout.channels)
-
     def names(self, layout: Layout) -> list[str]:
         return [f"{channel} relative {kind}" for kind in _KINDS for channel in layout.channels]
 

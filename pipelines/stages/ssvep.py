@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from nervelane.kernels.backends import Array, Backend, Step, in_order
+from nervelane.kernels.backends import Array, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
-from nervelane.kernels.ops import cca, iir, linear, project
+from nervelane.kernels.ops import cca, iir, project
 from nervelane.pipelines.channels.names import key
 from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.errors import TrainingError
@@ -17,6 +17,7 @@ from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage
 from nervelane.pipelines.stages.filter import check_sections
 from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.linear import LinearMember
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 _AT_THE_BACK = re.compile(r"(eeg-?)?(p?o[z1-8]|pz|iz)(?!\d).*")
@@ -48,9 +49,6 @@ class Fbcca(FeatureStage):
         if 2 * self.harmonics * layout.window * len(self.frequencies_hz) > _MOST_WAVE_VALUES:
             raise ValueError("its window has too many samples. Give its branch a resample_hz")
 
-    def width(self, layout: Layout) -> int:
-        return len(self.frequencies_hz)
-
     def names(self, layout: Layout) -> list[str]:
         return [f"CCA at {hz:g} Hz" for hz in self.frequencies_hz]
 
@@ -63,11 +61,7 @@ class Fbcca(FeatureStage):
         rate_hz, lowest = signal.layout.rate_hz, min(self.frequencies_hz)
         edges = [(band - 0.25) * lowest for band in range(1, self.bands + 1)]
         # In a band above some stimulus's last harmonic, that one could score nothing but noise.
-        usable = [
-            hz
-            for band, hz in enumerate(edges, 1)
-            if band <= self.harmonics and hz < _HIGHEST_SHARE_OF_RATE * rate_hz
-        ]
+        usable = [hz for hz in edges[: self.harmonics] if hz < _HIGHEST_SHARE_OF_RATE * rate_hz]
         return {
             "columns": np.array(columns_to_watch(signal.layout.channels), np.int32),
             "sos": np.array([butter(4, hz, "highpass", fs=rate_hz, output="sos") for hz in usable]),
@@ -93,16 +87,9 @@ class Fbcca(FeatureStage):
         waves = cca.references(
             [hz / layout.rate_hz for hz in self.frequencies_hz], self.harmonics, layout.window
         )
-        return in_order(
-            [
-                project.bind(space, np.eye(len(layout.channels))[learned["columns"]], source, chosen),
-                *(
-                    iir.bind(space, sos, chosen, band)
-                    for sos, band in zip(learned["sos"], bands, strict=True)
-                ),
-                cca.bind(space, waves, bands, features, column),
-            ]
-        )
+        choose = project.bind(space, np.eye(len(layout.channels))[learned["columns"]], source, chosen)
+        bank = [iir.bind(space, sos, chosen, band) for sos, band in zip(learned["sos"], bands, strict=True)]
+        return in_order([choose, *bank, cca.bind(space, waves, bands, features, column)])
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
         channels = [layout.channels[column] for column in learned["columns"]]
@@ -119,7 +106,7 @@ def columns_to_watch(channels: tuple[str, ...]) -> list[int]:
     return back if len(channels) > _MOST_UNCHOSEN and back else list(range(len(channels)))
 
 
-class Largest(Classifier):
+class Largest(LinearMember, Classifier):
     """The class whose own feature is the largest. Only a rest class needs examples, for its threshold."""
 
     needs_examples = False
@@ -127,9 +114,6 @@ class Largest(Classifier):
     stage: Literal["largest"] = "largest"
     sharpness: float = Field(4.0, gt=0, le=1000)
     """The features are multiplied by this before the softmax."""
-
-    def shapes(self, width: int, classes: int) -> Shapes:
-        return {"weights": (np.float64, (classes, width)), "bias": (np.float64, (classes,))}
 
     def fit(self, examples: Examples) -> Learned:
         classes, width = examples.classes, examples.features.shape[1]
@@ -144,11 +128,6 @@ class Largest(Classifier):
             order = np.argsort(best)
             shares = np.where(labels == rest, 1 / np.sum(labels == rest), -1 / np.sum(labels != rest))
             cut = min(int(np.argmax(np.cumsum(shares[order]))), len(order) - 2)
-            weights, bias = (
-                np.insert(weights, rest, 0, axis=0),
-                np.insert(bias, rest, best[order[cut : cut + 2]].mean()),
-            )
+            weights = np.insert(weights, rest, 0, axis=0)
+            bias = np.insert(bias, rest, best[order[cut : cut + 2]].mean())
         return {"weights": self.sharpness * weights, "bias": self.sharpness * bias}
-
-    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        return linear.bind(backend, learned["weights"], learned["bias"], features, scores)

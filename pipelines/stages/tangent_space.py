@@ -19,12 +19,8 @@ _MOST_FIT_WINDOWS = 1000
 _MOST_FIT_VALUES = 1 << 22
 
 
-class TangentSpace(FeatureStage):
-    """channels × (channels + 1) / 2 features that describe how the channels vary together."""
-
-    stage: Literal["tangent_space"] = "tangent_space"
-    ridge: float = Field(1e-3, ge=1e-6, le=1)
-    """The share of the mean variance added to each channel's. It keeps flat and dependent channels finite."""
+class ChannelPairs(FeatureStage):
+    """A feature for each entry in the upper triangle of the channels' covariance."""
 
     def check(self, layout: Layout) -> None:
         if len(layout.channels) > tangent.MOST_CHANNELS:
@@ -34,6 +30,14 @@ class TangentSpace(FeatureStage):
 
     def width(self, layout: Layout) -> int:
         return tangent.width(len(layout.channels))
+
+
+class TangentSpace(ChannelPairs):
+    """channels × (channels + 1) / 2 features that describe how the channels vary together."""
+
+    stage: Literal["tangent_space"] = "tangent_space"
+    ridge: float = Field(1e-3, ge=1e-6, le=1)
+    """The share of the mean variance added to each channel's. It keeps flat and dependent channels finite."""
 
     def names(self, layout: Layout) -> list[str]:
         pairs = combinations_with_replacement(layout.channels, 2)

@@ -1,4 +1,4 @@
-"""What every classifier made of trees shares: its arrays, their checks, and the one kernel that runs them."""
+"""What every member made of trees shares: its arrays, their checks, and the one kernel that runs them."""
 
 import numpy as np
 
@@ -6,16 +6,26 @@ from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.ops import trees as kernel
 from nervelane.kernels.ops.trees import Transform, Trees
 from nervelane.pipelines.common.arrays import Learned, Shapes
-from nervelane.pipelines.stages.base import Classifier
+from nervelane.pipelines.stages.base import Classifier, Member
 
 _LARGEST = np.finfo(np.float32).max
 
 
-class TreeClassifier(Classifier):
-    """Its `fit` gives `to_learned` of trees with an output for each class, whose scores are probabilities."""
+class TreeMember(Member):
+    """Its arrays are those of `to_learned`."""
 
-    def shapes(self, width: int, classes: int) -> Shapes:
-        return tree_shapes(classes)
+    def shapes(self, width: int, outputs: int) -> Shapes:
+        return tree_shapes(outputs)
+
+    def check_learned(self, learned: Learned, width: int) -> None:
+        checked(learned, width)
+
+    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
+        return kernel.bind(backend, from_learned(learned), features, scores)
+
+
+class TreeClassifier(TreeMember, Classifier):
+    """Its `fit` gives `to_learned` of trees with an output for each class, whose scores are probabilities."""
 
     def check_learned(self, learned: Learned, width: int) -> None:
         trees = checked(learned, width)
@@ -27,9 +37,6 @@ class TreeClassifier(Classifier):
             and np.allclose(trees.leaves.sum(axis=1), 1, atol=1e-4)
         ):
             raise ValueError("a leaf doesn't hold probabilities")
-
-    def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
-        return kernel.bind(backend, from_learned(learned), features, scores)
 
 
 def tree_shapes(outputs: int | str) -> Shapes:

@@ -38,9 +38,6 @@ class Xdawn(FeatureStage):
         if 2 * self._count(layout) > tangent.MOST_CHANNELS:
             raise ValueError(f"filters times classes must be at most {tangent.MOST_CHANNELS // 2}")
 
-    def width(self, layout: Layout) -> int:
-        return tangent.width(2 * self._count(layout))
-
     def names(self, layout: Layout) -> list[str]:
         rows = [f"{kind} {n}" for kind in ("response", "filter") for n in range(1, self._count(layout) + 1)]
         return [f"{one} x {other} xDAWN" for one, other in combinations_with_replacement(rows, 2)]
@@ -67,15 +64,12 @@ class Xdawn(FeatureStage):
             spread += centred.T @ centred / (layout.window * len(labels))
         variances, axes = np.linalg.eigh(spread)
         kept = variances > _RANK_TOLERANCE * variances[-1]
-        whitener, each = (
-            axes * kept / np.sqrt(np.where(kept, variances, 1)),
-            self._count(layout) // self.classes,
-        )
+        whitener = axes * kept / np.sqrt(np.where(kept, variances, 1))
+        each = self._count(layout) // self.classes
         filters, responses = [], []
         for label in np.argsort(np.bincount(labels), kind="stable")[: self.classes]:
-            own = np.linalg.eigh((sums[label] @ whitener).T @ (sums[label] @ whitener))[1][
-                :, : -each - 1 : -1
-            ]
+            white = sums[label] @ whitener
+            own = np.linalg.eigh(white.T @ (sums[label] @ whitener))[1][:, : -each - 1 : -1]
             filters.append((whitener @ own).T)
             response = sums[label] @ filters[-1].T
             # A mean is far smaller than one window, and the ridge would otherwise drown it.

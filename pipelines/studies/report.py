@@ -37,10 +37,8 @@ def render(study: "Study") -> bytes:
     titles = [f"{rank}. {row['recipe']} {row['settings']}".strip() for rank, row in enumerate(drawn, 1)]
     own = {(row["recipe"], row["settings"], row["person"]): row[measure.key] for row in description["people"]}
     by_person = [[own[row["recipe"], row["settings"], person] for person in people] for row in drawn]
-    values, intervals = (
-        [row[measure.key] for row in drawn],
-        [(row["low"], row["high"]) for row in drawn],
-    )
+    values = [row[measure.key] for row in drawn]
+    intervals = [(row["low"], row["high"]) for row in drawn]
     rivals = sum(row["behind_low"] <= 0 for row in table[1:])
     return page.render(
         f"Study {study.plan.name}",

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.evaluation.scores import balanced_accuracy
 from nervelane.pipelines.studies.plan import Plan
+from nervelane.pipelines.studies.report import render
 
 _CONFIDENCE = 0.95
 
@@ -109,12 +110,7 @@ class Study(Findings):
         low, high = max(value - spread, self.measure.least), min(value + spread, 1.0)
         return {self.measure.key: value, "low": low, "high": high, **scores}
 
-    def _columns(self) -> Sequence[str]:
-        return list(self.table()[0])
-
     def _report(self) -> bytes:
-        from nervelane.pipelines.studies.report import render
-
         return render(self)
 
 

@@ -61,10 +61,8 @@ def answer(
 ) -> NDArray[np.float32]:
     """(rows, outputs): the members' weighted mean."""
     batch = max(min(len(rows), _BATCH_ROWS), 1)
-    features, scores = (
-        backend.zeros((batch, rows.shape[1]), np.float32),
-        backend.zeros((batch, outputs), np.float32),
-    )
+    features = backend.zeros((batch, rows.shape[1]), np.float32)
+    scores = backend.zeros((batch, outputs), np.float32)
     sums, members = np.zeros((len(rows), outputs)), recipes.members(recipe)
     for key, member in members:
         step = member.bind(backend, learned[key], features, scores)

@@ -20,11 +20,11 @@ _LEAST_STILL_S = 0.03
 _LEAST_STILL_SAMPLES = 8
 
 
-def measures_of(signal: TrainingSignal) -> NDArray[np.float32]:
-    """The quality kernel's, as (wanted windows, MEASURES, channels)."""
+def measures_of(signal: TrainingSignal, least_swing: float | None = None) -> NDArray[np.float32]:
+    """The quality kernel's, as (wanted windows, MEASURES, channels). By default the signal sets the swing."""
     layout, channels = signal.layout, len(signal.layout.channels)
     limits = default_limits(channels)
-    limits[quality.LEAST_SWING] = _least_swings(signal)
+    limits[quality.LEAST_SWING] = least_swing or _least_swings(signal)
 
     def measure(space: Workspace, source: Array, measures: Array) -> Step:
         flags = space.rows(channels, dtype=np.uint8)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from nervelane import pipelines
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, Settle
 from nervelane.service.cli.offline import ModelFile, ModelOutput
@@ -25,8 +26,6 @@ def adapt(
     as_json: AsJson = False,
 ) -> None:
     """Recalibrate a model on a short new recording, and compare it with the old one."""
-    from nervelane import pipelines
-
     old, recordings = pipelines.load_model(model), [open_file(file) for file in files]
     common.check_output(output, inputs=[model, *files])
     with common.progress_bar("Adapting") as progress:

@@ -1,12 +1,13 @@
 """The analyze commands."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 import typer
 
+from nervelane import pipelines
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, Classes, Report, Settle
@@ -20,7 +21,7 @@ app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Find channels, states, synergies or rules."
 )
 
-
+_Found = TypeVar("_Found", bound="Findings")
 Recipe = Annotated[
     str | None,
     typer.Option(
@@ -56,7 +57,7 @@ def channels(
     penalty: Annotated[float, typer.Option(help="The accuracy that each must add, such as 0.005.")] = 0.0,
     bins: Annotated[int, typer.Option(help="Of each feature, for rough entropy.")] = 4,
     classes: Classes = None,
-    settle: Settle = 0.0,
+    settle_s: Settle = 0.0,
     seed: Seed = 0,
     report: Report = None,
     csv: Csv = None,
@@ -64,29 +65,9 @@ def channels(
     as_json: AsJson = False,
 ) -> None:
     """Choose the best channels or features within a budget, and write them as a recipe."""
-    from nervelane.pipelines.analysis.channels import analyze_channels
-
-    _check(open_file, [output, report, csv], files, recipe)
-    with common.progress_bar("Searching") as progress:
-        choice = analyze_channels(
-            [open_file(file) for file in files],
-            budget,
-            recipe=recipe,
-            choose=choose,
-            method=method,
-            population=population,
-            generations=generations,
-            penalty=penalty,
-            bins=bins,
-            classes=split(classes),
-            settle_s=settle,
-            seed=seed,
-            backend=backend,
-            progress=progress,
-        )
+    choice = _run(pipelines.analyze_channels, "Searching", **locals())
     if output:
         choice.save_recipe(output)
-    present(choice, report, csv, as_json)
     if not as_json:
         common.say(
             f"All {len(choice.candidates)} give {choice.all_accuracy:.1%}. Held out: {choice.held_out}."
@@ -105,7 +86,9 @@ def states(
     ] = None,
     states: Annotated[int | None, typer.Option(help="How many.", show_default="the best of 2 to 12")] = None,
     recipe: Recipe = None,
-    min_duration: Annotated[float, typer.Option(help="The shortest event, in seconds.")] = 0.5,
+    min_duration_s: Annotated[
+        float, typer.Option("--min-duration", help="The shortest event, in seconds.")
+    ] = 0.5,
     seed: Seed = 0,
     report: Report = None,
     csv: Csv = None,
@@ -113,26 +96,13 @@ def states(
     as_json: AsJson = False,
 ) -> None:
     """Find states of activity in a recording without labels, and write them as events."""
-    from nervelane.pipelines.analysis.states import analyze_states
-
-    _check(open_file, [output, report, csv], [file], recipe)
     if output and _flag(open_file, "reps"):
         raise NervelaneError(
             "With --reps, the events' times would not be the file's. Leave out --reps or -o."
         )
-    with common.progress_bar("Clustering") as progress:
-        found = analyze_states(
-            open_file(file),
-            states=states,
-            recipe=recipe,
-            min_duration_s=min_duration,
-            seed=seed,
-            backend=backend,
-            progress=progress,
-        )
+    found = _run(pipelines.analyze_states, "Clustering", **locals())
     if output:
         found.save_events(output)
-    present(found, report, csv, as_json)
     if output and not as_json:
         common.say(f"Wrote {len(found.events)} events. Train with `--events {output} --rest STATE`.")
 
@@ -155,23 +125,7 @@ def synergies(
     as_json: AsJson = False,
 ) -> None:
     """Find groups of channels that are active together, and when."""
-    from nervelane.pipelines.analysis.synergies import analyze_synergies
-
-    _check(open_file, [report, csv], [file], recipe)
-    with common.progress_bar("Biclustering") as progress:
-        found = analyze_synergies(
-            open_file(file),
-            recipe=recipe,
-            level=level,
-            min_channels=min_channels,
-            min_support=min_support,
-            top=top,
-            max_windows=max_windows,
-            memory_mb=memory_mb,
-            backend=backend,
-            progress=progress,
-        )
-    present(found, report, csv, as_json)
+    _run(pipelines.analyze_synergies, "Biclustering", **locals())
 
 
 @app.command()
@@ -186,62 +140,55 @@ def rules(
     max_channels: Annotated[int, typer.Option(help="The most channels in a rule.")] = 3,
     top: Annotated[int, typer.Option(help="The most rules for each class.")] = 12,
     classes: Classes = None,
-    settle: Settle = 0.0,
+    settle_s: Settle = 0.0,
     report: Report = None,
     csv: Csv = None,
     backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Find rules from active channels to classes, with their support, confidence and lift."""
-    from nervelane.pipelines.analysis.rules import analyze_rules
-
-    _check(open_file, [report, csv], files, recipe)
-    with common.progress_bar("Mining") as progress:
-        found = analyze_rules(
-            [open_file(file) for file in files],
-            recipe=recipe,
-            level=level,
-            min_support=min_support,
-            min_confidence=min_confidence,
-            max_channels=max_channels,
-            top=top,
-            classes=split(classes),
-            settle_s=settle,
-            backend=backend,
-            progress=progress,
-        )
-    present(found, report, csv, as_json)
+    _run(pipelines.analyze_rules, "Mining", **locals())
 
 
-def present(findings: "Findings", report: Path | None, csv: Path | None, as_json: bool) -> None:
-    """Write the files that were asked for, and print the findings."""
+def _run(
+    analysis: Callable[..., _Found],
+    title: str,
+    open_file: Opener,
+    report: Path | None,
+    csv: Path | None,
+    as_json: bool,
+    output: Path | None = None,
+    file: Path | None = None,
+    files: Sequence[Path] = (),
+    **settings: Any,
+) -> _Found:
+    """Takes all of a command's flags. Those not named here go to the analysis. The caller writes `output`."""
     from nervelane.pipelines.analysis import reports
+    from nervelane.pipelines.recordings.events_file import beside
 
+    files, outputs = [file] if file else files, [path for path in (output, report, csv) if path]
+    others = (settings["recipe"], _flag(open_file, "events"), *map(beside, files))
+    common.check_output(*outputs, inputs=[*files, *(Path(str(other)) for other in others if other)])
+    if len({path.resolve() for path in outputs}) < len(outputs):
+        raise NervelaneError("Two outputs have the same name. Give each its own.")
+    if "classes" in settings:
+        settings["classes"] = split(settings["classes"])
+    with common.progress_bar(title) as progress:
+        recordings = open_file(file) if file else [open_file(each) for each in files]
+        found = analysis(recordings, progress=progress, **settings)
     if report:
-        findings.save_report(report)
+        found.save_report(report)
     if csv:
-        findings.save_table(csv)
-    description, rows = findings.describe(), findings.table()
+        found.save_table(csv)
+    description, rows = found.describe(), found.table()
     common.warn(description["warnings"])
     if as_json:
         common.print_json(description)
     elif rows:
         common.print_table(reports.headings(rows[0]), map(reports.cells, rows))
+    return found
 
 
 def _flag(open_file: Opener, name: str) -> object:
     assert isinstance(open_file, functools.partial)
     return open_file.keywords[name]
-
-
-def _check(
-    open_file: Opener, outputs: Sequence[Path | None], files: Sequence[Path], recipe: str | None
-) -> None:
-    from nervelane.pipelines.recordings.events_file import beside
-
-    others = (recipe, _flag(open_file, "events"), *map(beside, files))
-    given = [output for output in outputs if output]
-    for output in given:
-        common.check_output(output, [*files, *(Path(str(other)) for other in others if other)])
-    if len({output.resolve() for output in given}) < len(given):
-        raise NervelaneError("Two outputs have the same name. Give each its own.")

@@ -63,7 +63,7 @@ def calibrate(
     if bad := next((name for name in (pipeline, model) if not re.fullmatch(NAME_PATTERN, name)), None):
         raise NervelaneError(f'"{bad}" is not a name. Use up to 64 letters, digits, dots and dashes.')
     if output:
-        common.check_output(output, inputs=[])
+        common.check_output(output)
         if output.exists() or output.suffix != ".xdf":
             raise NervelaneError(f"Can't write {output}: give -o a new name that ends in .xdf.")
     chosen = load_recipe(recipe or "emg")

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from nervelane import pipelines
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend
@@ -30,7 +31,6 @@ def clean(
     as_json: AsJson = False,
 ) -> None:
     """Remove eye, heart, muscle and mains artifacts from a recording."""
-    from nervelane import pipelines
     from nervelane.pipelines.recordings.export import check_name
 
     choices = {"keep": _numbers(keep, "--keep"), "remove": _numbers(remove, "--remove")}
@@ -39,8 +39,7 @@ def clean(
     if report is not None and report.suffix.lower() not in (".html", ".htm"):
         raise NervelaneError(f"--report: {report.name} must end in .html.")
     recording = open_file(file)
-    for path in filter(None, (output, report)):
-        common.check_output(path, inputs=[file])
+    common.check_output(output, report, inputs=[file])
     with common.progress_bar("Cleaning") as progress:
         cleaning = pipelines.clean(
             recording,

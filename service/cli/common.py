@@ -32,7 +32,9 @@ Rest = Annotated[
 ]
 Settle = Annotated[
     float,
-    typer.Option(help="Leave out windows that start less than this many seconds after a change of label."),
+    typer.Option(
+        "--settle", help="Leave out windows that start less than this many seconds after a change of label."
+    ),
 ]
 
 
@@ -77,12 +79,13 @@ def _plain(value: object) -> str:
     return printable(str(value))
 
 
-def check_output(output: Path, inputs: Sequence[Path]) -> None:
+def check_output(*outputs: Path | None, inputs: Sequence[Path] = ()) -> None:
     """Refuse, before any long work, an output that can't be written or would replace an input."""
-    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-        raise NervelaneError(f"{output} is one of the inputs. Choose another name for the output.")
-    if output.is_dir() or not output.parent.is_dir():
-        raise NervelaneError(f"Can't write {output}: it must be a file in a folder that exists.")
+    for output in filter(None, outputs):
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+            raise NervelaneError(f"{output} is one of the inputs. Choose another name for the output.")
+        if output.is_dir() or not output.parent.is_dir():
+            raise NervelaneError(f"Can't write {output}: it must be a file in a folder that exists.")
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, as_note: bool = False) -> None:
@@ -107,7 +110,7 @@ def print_confusion(
 
 
 @contextlib.contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[float, str], None]]:
     """A bar on standard error, if that is a terminal."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -118,7 +121,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float, str], None]]:
         TaskProgressColumn(),
         TextColumn("{task.description}", markup=False),
     )
-    hidden = not sys.stderr.isatty()
+    hidden |= not sys.stderr.isatty()
     with Progress(
         *columns, console=Console(stderr=True), transient=True, disable=hidden, redirect_stdout=False
     ) as bar:

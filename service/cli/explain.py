@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from nervelane import pipelines
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson
 from nervelane.service.cli.offline import ModelFile
@@ -15,10 +16,9 @@ def explain(
     as_json: AsJson = False,
 ) -> None:
     """Show the features that matter to a model's trees, and a decision tree's rules."""
-    from nervelane.pipelines import load_model
     from nervelane.pipelines.models.explanation import explain_members
 
-    members = explain_members(load_model(model))
+    members = explain_members(pipelines.load_model(model))
     if as_json:
         common.print_json({"classifiers": members})
         return

@@ -5,15 +5,18 @@ from typing import Annotated
 
 import typer
 
+from nervelane import pipelines
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common, offline
-from nervelane.service.cli.common import AsJson, Backend, Classes, Rest, Settle
-from nervelane.service.cli.offline import Files, ModelOutput, RestGate, Seed
+from nervelane.service.cli.common import AsJson, Backend
+from nervelane.service.cli.offline import Files, ModelOutput, RestGate, Training, trains
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 
 @reads_recordings
+@trains
 def export_features(
+    training: Training,
     open_file: Opener,
     source: Annotated[
         str,
@@ -24,36 +27,20 @@ def export_features(
     files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
     csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.")] = None,
-    classes: Classes = None,
-    rest: Rest = None,
     rest_gate: RestGate = False,
-    settle: Settle = 0.0,
-    seed: Seed = 0,
-    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Write the features and labels of recordings, to train on elsewhere."""
-    from nervelane import pipelines
-
     if output.suffix.lower() != ".npz" or (csv and csv.resolve() == output.resolve()):
         raise NervelaneError(
             "The output must be an .npz file, which import-model needs later. "
             "For a table too, add --csv OUT.csv."
         )
     recordings = [open_file(file) for file in files]
-    for path in filter(None, (output, csv)):
-        common.check_output(path, inputs=[Path(source), *files])
+    recipe = offline.recipe_of(source, rest_gate) if rest_gate else source
+    common.check_output(output, csv, inputs=[Path(source), *files])
     with common.progress_bar("Computing features") as progress:
-        table = pipelines.export_features(
-            offline.recipe_of(source, rest_gate) if rest_gate else source,
-            recordings,
-            classes=split(classes),
-            rest=rest,
-            settle_s=settle,
-            seed=seed,
-            backend=backend,
-            progress=progress,
-        )
+        table = pipelines.export_features(recipe, recordings, progress=progress, **training)
     table.save(output)
     if csv:
         table.save_csv(csv)
@@ -84,8 +71,6 @@ def import_model(
     as_json: AsJson = False,
 ) -> None:
     """Make a model of trees that were trained on exported features."""
-    from nervelane import pipelines
-
     common.check_output(output, inputs=[*files, features])
     model = pipelines.import_model(files, features, classes=split(classes), check=check, backend=backend)
     offline.save(model, output, as_json)

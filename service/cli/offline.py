@@ -1,18 +1,15 @@
 """Commands on files: inspect, train, predict and export."""
 
-import contextlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+from nervelane import pipelines
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, Classes, Rest, Settle
-from nervelane.service.cli.reading import Opener, reads_recordings, split
-
-if TYPE_CHECKING:
-    from nervelane.pipelines import Model, Policy, Recipe
+from nervelane.service.cli.reading import Opener, flag_group, reads_recordings, split
 
 File = Annotated[Path, typer.Argument(help="A recording.")]
 Files = Annotated[list[Path], typer.Argument(help="Labelled recordings.")]
@@ -26,24 +23,34 @@ RestGate = Annotated[
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 Threshold = Annotated[float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")]
 Vote = Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")]
+Training = dict[str, Any]
 
 
-def recipe_of(name: str, rest_gate: bool) -> "Recipe":
+@flag_group
+def trains(
+    classes: Classes = None,
+    rest: Rest = None,
+    settle: Settle = 0.0,
+    seed: Seed = 0,
+    backend: Backend = "auto",
+) -> Training:
+    """The flags of every command that fits a recipe, as keyword arguments."""
+    return {"classes": split(classes), "rest": rest, "settle_s": settle, "seed": seed, "backend": backend}
+
+
+def recipe_of(name: str, rest_gate: bool) -> "pipelines.Recipe":
     """The recipe, with the default gate if one is asked for and it has none."""
-    from nervelane.pipelines import load_recipe
-
-    recipe = load_recipe(name)
-    return load_recipe({**dict(recipe), "rest_gate": recipe.rest_gate or {}}) if rest_gate else recipe
+    recipe = pipelines.load_recipe(name)
+    return pipelines.load_recipe(dict(recipe, rest_gate=recipe.rest_gate or {})) if rest_gate else recipe
 
 
-def policy_of(threshold: float | None, vote: int | None) -> "Policy":
+def policy_of(threshold: float | None, vote: int | None) -> "pipelines.Policy":
     """The default policy, with what was given."""
-    from nervelane.pipelines import Policy
     from nervelane.pipelines.common.settings import validating
 
-    given = {"threshold": threshold, "vote": vote}
+    given: dict[str, Any] = {"threshold": threshold, "vote": vote}
     with validating():
-        return Policy.model_validate({name: value for name, value in given.items() if value is not None})
+        return pipelines.Policy(**{name: value for name, value in given.items() if value is not None})
 
 
 @reads_recordings
@@ -66,44 +73,28 @@ def inspect(open_file: Opener, file: File, as_json: AsJson = False) -> None:
 
 
 @reads_recordings
+@trains
 def train(
+    training: Training,
     open_file: Opener,
     recipe: RecipeName,
     files: Files,
     output: ModelOutput,
-    classes: Classes = None,
-    rest: Rest = None,
     rest_gate: RestGate = False,
-    settle: Settle = 0.0,
-    seed: Seed = 0,
-    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Train a model on labelled recordings."""
-    from nervelane import pipelines
-
     loaded = recipe_of(recipe, rest_gate)
     recordings = [open_file(file) for file in files]
     common.check_output(output, inputs=[Path(recipe), *files])
     with common.progress_bar("Training") as progress:
-        model = pipelines.train(
-            loaded,
-            recordings,
-            classes=split(classes),
-            rest=rest,
-            settle_s=settle,
-            seed=seed,
-            backend=backend,
-            progress=progress,
-        )
+        model = pipelines.train(loaded, recordings, progress=progress, **training)
     save(model, output, as_json)
 
 
-def save(model: "Model", output: Path, as_json: bool) -> None:
+def save(model: "pipelines.Model", output: Path, as_json: bool) -> None:
     """Write a new model, and tell what it is."""
-    from nervelane.pipelines import save_model
-
-    save_model(model, output)
+    pipelines.save_model(model, output)
     description = model.describe()
     common.warn(description["warnings"])
     if model.classes and model.rest is None and not model.recipe.epochs:
@@ -142,15 +133,12 @@ def predict(
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
 
-    from nervelane import pipelines
     from nervelane.pipelines.decoding.decision import message
 
     policy = policy_of(threshold, vote)
     loaded, recording = pipelines.load_model(model), open_file(file)
     # On a terminal the lines themselves show the progress.
-    with (
-        contextlib.nullcontext(None) if sys.stdout.isatty() else common.progress_bar("Predicting") as progress
-    ):
+    with common.progress_bar("Predicting", hidden=sys.stdout.isatty()) as progress:
         for seq, decision in enumerate(pipelines.predict(loaded, recording, policy, backend=backend), 1):
             sample = decision.sample or 0
             time = sample / recording.rate_hz
@@ -165,7 +153,7 @@ def predict(
                 model=model.stem,
             )
             common.print_json_line(fields)
-            if progress and seq % 256 == 0:
+            if seq % 256 == 0:
                 progress(sample / recording.samples, "")
     sys.stdout.flush()
 

@@ -6,14 +6,14 @@ import inspect
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import typer
 
-if TYPE_CHECKING:
-    from nervelane.pipelines import Recording
+from nervelane import pipelines
 
-Opener: TypeAlias = Callable[[Path], "Recording"]
+Opener: TypeAlias = Callable[[Path], "pipelines.Recording"]
+Command: TypeAlias = Callable[..., None]
 
 
 def split(text: str | None) -> list[str] | None:
@@ -59,10 +59,8 @@ def _opener(
         Literal[".", ","] | None, _flag("--decimal", "The decimal mark of a text file: a point or a comma.")
     ] = None,
 ) -> Opener:
-    from nervelane.pipelines import read_recording
-
     return functools.partial(
-        read_recording,
+        pipelines.read_recording,
         rate_hz=rate_hz,
         unit=unit,
         channels=split(channels),
@@ -90,16 +88,21 @@ def _duration(text: str | None) -> float | Literal["next"] | None:
     raise typer.BadParameter("Give a number of seconds above 0, or next.", param_hint="--event-duration")
 
 
-def reads_recordings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reading flags. It gets them as its first parameter, `open_file`."""
-    flags = inspect.signature(_opener).parameters
-    _, *own = inspect.signature(command).parameters.values()
+def flag_group(group: Callable[..., object]) -> Callable[[Command], Command]:
+    """A decorator. The command takes the group's flags, and gets what that returns as its first argument."""
+    flags = inspect.signature(group).parameters
 
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        command(_opener(**{name: arguments.pop(name) for name in flags}), **arguments)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_flags(*others: object, **arguments: Any) -> None:
+            command(group(**{name: arguments.pop(name) for name in flags}), *others, **arguments)
 
-    parameters = [*own, *flags.values()]
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+        _, *parameters = *inspect.signature(command).parameters.values(), *flags.values()
+        with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return with_flags
+
+    return decorate
+
+
+reads_recordings = flag_group(_opener)

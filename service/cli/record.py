@@ -1,6 +1,5 @@
 """Commands on live recordings: record and replay."""
 
-import contextlib
 import dataclasses
 import signal
 from pathlib import Path
@@ -36,7 +35,7 @@ def record(
 
     if (name is None) == (pipeline is None) or (model and pipeline):
         raise NervelaneError("Give either --name, with --model if you like, or --pipeline.")
-    common.check_output(output, inputs=[])
+    common.check_output(output)
     if output.exists() or output.suffix.lower() != ".xdf":
         raise NervelaneError(f"{output} must be a new file that ends in .xdf.")
     library.set_scope(lsl_scope)
@@ -67,7 +66,7 @@ def replay(
     def show(decision: Decision, time_s: float) -> None:
         common.print_json_line({"timestamp": time_s, **dataclasses.asdict(decision)})
 
-    with contextlib.nullcontext(None) if decisions else common.progress_bar("Replaying") as progress:
+    with common.progress_bar("Replaying", hidden=decisions) as progress:
         found = run(file, backend, show if decisions else None, progress)
     tell = common.note if decisions else common.say
     if as_json:

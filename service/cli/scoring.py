@@ -2,17 +2,24 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from nervelane import pipelines
 from nervelane.service.cli import common, offline
-from nervelane.service.cli.common import AsJson, Backend, Classes, Report, Rest, Settle
-from nervelane.service.cli.offline import Files, ModelFile, RecipeName, RestGate, Seed, Threshold, Vote
-from nervelane.service.cli.reading import Opener, reads_recordings, split
-
-if TYPE_CHECKING:
-    from nervelane.pipelines import Evaluation, RegressionScore
+from nervelane.service.cli.common import AsJson, Backend, Report, Settle
+from nervelane.service.cli.offline import (
+    Files,
+    ModelFile,
+    RecipeName,
+    RestGate,
+    Threshold,
+    Training,
+    Vote,
+    trains,
+)
+from nervelane.service.cli.reading import Opener, reads_recordings
 
 
 @reads_recordings
@@ -31,12 +38,9 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled recordings, without what it learned from."""
-    from nervelane import pipelines
-
     policy = offline.policy_of(threshold, vote)
     loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
-    if report:
-        common.check_output(report, inputs=[model, *files])
+    common.check_output(report, inputs=[model, *files])
     with common.progress_bar("Evaluating") as progress:
         result = pipelines.evaluate(
             loaded,
@@ -52,7 +56,9 @@ def evaluate(
 
 
 @reads_recordings
+@trains
 def cross_validate(
+    training: Training,
     open_file: Opener,
     recipe: RecipeName,
     files: Files,
@@ -61,43 +67,31 @@ def cross_validate(
         typer.Option(help="What is held out. A run is a file.", show_default="the first that works"),
     ] = None,
     folds: Annotated[
-        int | None,
-        typer.Option(help="How many.", show_default="one for each run or repetition, or 5"),
+        int | None, typer.Option(help="How many.", show_default="one for each run or repetition, or 5")
     ] = None,
-    classes: Classes = None,
-    rest: Rest = None,
     rest_gate: RestGate = False,
-    settle: Settle = 0.0,
-    seed: Seed = 0,
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
-    backend: Backend = "auto",
     as_json: AsJson = False,
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
-    from nervelane import pipelines
     from nervelane.pipelines.evaluation import regression
     from nervelane.pipelines.evaluation.report import fold_table
 
     policy = offline.policy_of(threshold, vote)
     loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
-    if report:
-        common.check_output(report, inputs=[Path(recipe), *files])
+    common.check_output(report, inputs=[Path(recipe), *files])
     with common.progress_bar("Cross-validating") as progress:
         result = pipelines.cross_validate(
             loaded,
             recordings,
             by=by,
             folds=folds,
-            classes=split(classes),
-            rest=rest,
-            settle_s=settle,
-            seed=seed,
             policy=policy,
             report=report,
-            backend=backend,
             progress=progress,
+            **training,
         )
     if not as_json:
         common.print_table(*(regression.fold_table if loaded.regressors else fold_table)(result.folds))
@@ -105,14 +99,15 @@ def cross_validate(
     _show(result, report, as_json)
 
 
-def _show(result: "Evaluation | RegressionScore", report: Path | None, as_json: bool) -> None:
-    from nervelane.pipelines import RegressionScore
+def _show(
+    result: "pipelines.Evaluation | pipelines.RegressionScore", report: Path | None, as_json: bool
+) -> None:
     from nervelane.pipelines.evaluation.report import summary
 
     if as_json:
         common.print_json(dataclasses.asdict(result))
         return
-    if isinstance(result, RegressionScore):
+    if isinstance(result, pipelines.RegressionScore):
         common.say(*result.summary())
     else:
         common.say(*summary(result), "")

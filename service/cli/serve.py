@@ -27,11 +27,11 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="A PEM certificate.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="Its private key.")] = None,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="Another name that clients use for the service.")
+    allowed_hosts: Annotated[
+        list[str] | None, typer.Option("--allow-host", help="Another name that clients use for the service.")
     ] = None,
-    allow_origin: Annotated[
-        list[str] | None, typer.Option(help="A web origin whose pages may use the service.")
+    allowed_origins: Annotated[
+        list[str] | None, typer.Option("--allow-origin", help="A web origin whose pages may use the service.")
     ] = None,
     log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
     log_level: Annotated[
@@ -39,25 +39,13 @@ def serve(
     ] = None,
 ) -> None:
     """Run the service. Each flag can also be set in the environment: see docs/deployment.md."""
+    flags = dict(locals())
     from nervelane.pipelines.lsl import library
     from nervelane.service.app.server import Server
     from nervelane.service.common import logs
     from nervelane.service.common.config import load_config
 
-    library.set_scope(lsl_scope)
-    config = load_config(
-        host=host,
-        port=port,
-        data_dir=data_dir,
-        backend=backend,
-        scheduler=scheduler,
-        token=token,
-        tls_cert=tls_cert,
-        tls_key=tls_key,
-        allowed_hosts=allow_host or None,
-        allowed_origins=allow_origin or None,
-        log_format=log_format,
-        log_level=log_level,
-    )
+    library.set_scope(flags.pop("lsl_scope"))
+    config = load_config(**flags)
     with logs.configured(config.log_format, config.log_level):
         Server(config).run()

@@ -1,5 +1,6 @@
 """The command `share`."""
 
+from nervelane import pipelines
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson
 from nervelane.service.cli.offline import ModelFile, ModelOutput
@@ -7,8 +8,6 @@ from nervelane.service.cli.offline import ModelFile, ModelOutput
 
 def share(model: ModelFile, output: ModelOutput, as_json: AsJson = False) -> None:
     """Write a copy of a model to pass on: it decides alike, and holds none of the wearer's signal."""
-    from nervelane import pipelines
-
     copy = pipelines.load_model(model).shareable()
     common.check_output(output, inputs=[model])
     pipelines.save_model(copy, output)

@@ -12,7 +12,7 @@ from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.workers.process import tell
 from nervelane.service.jobs import remote
 from nervelane.service.jobs.kinds import AnyWork
-from nervelane.service.jobs.kinds.base import Inputs, Outcome, Work
+from nervelane.service.jobs.kinds.base import Outcome, Work
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Performed:
 def perform(order: Order) -> Performed:
     """Do a job, here or on a cluster."""
     job: AnyWork = TypeAdapter(AnyWork).validate_python(order.request)
-    inputs = Inputs(order.recordings, {name: path.read_bytes() for name, path in order.blobs.items()})
-    work = Work(inputs, order.folder, order.backend, tell)
+    blobs = {name: path.read_bytes() for name, path in order.blobs.items()}
+    work = Work(order.recordings, blobs, order.folder, order.backend, tell)
     before = {path.name for path in work.folder.iterdir()}
     outcome = job.attempt(work) if order.scheduler is None else remote.run_on(order.scheduler, job, work)
     model = None

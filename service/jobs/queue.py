@@ -14,7 +14,7 @@ from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.workers.cluster import require_dask
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import NotFoundError, RefusalError, TooManyError
-from nervelane.service.jobs.kinds.base import Kind, Stores
+from nervelane.service.jobs.kinds.base import Kind, MakesModel, Stores
 from nervelane.service.jobs.perform import Order, Performed, perform
 from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.store.folder import writing
@@ -35,10 +35,8 @@ class JobQueue:
         if config.scheduler is not None:
             require_dask()
         self._config, self._stores = config, stores
-        self._workers, self._store = (
-            ServiceWorkers(config, config.job_workers, "worker"),
-            JobStore(config.data_dir),
-        )
+        self._workers = ServiceWorkers(config, config.job_workers, "worker")
+        self._store = JobStore(config.data_dir)
         self.jobs: dict[str, Job] = {}
         self._work: dict[str, asyncio.Task[Performed]] = {}
         """The part of each unfinished job that can be cancelled. Storing the result can't."""
@@ -54,7 +52,7 @@ class JobQueue:
 
     async def submit(self, request: Kind, upload: AsyncIterator[bytes] | None = None) -> Job:
         """Check what can be checked at once, and queue the job."""
-        models, name = self._stores.models, request.stores_model
+        models, name = self._stores.models, request.model if isinstance(request, MakesModel) else None
         job = Job(kind=request.kind, request=request.model_dump(mode="json"))
         replaces = models.find(name) if name else None
         async with contextlib.AsyncExitStack() as held, contextlib.AsyncExitStack() as undo:
@@ -149,7 +147,8 @@ class JobQueue:
                 job.warnings, result = list(answer.outcome.warnings), answer.outcome.result
                 if answer.outcome.problem:
                     raise RefusalError(answer.outcome.problem)
-                if answer.model and (name := request.stores_model):
+                if answer.model and isinstance(request, MakesModel):
+                    name = request.model
                     stored = await self._stores.models.add(name, staged, answer.model, replaces)
                     result = stored.description | result
                     if stored.name != name:

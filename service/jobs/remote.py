@@ -8,18 +8,18 @@ from pathlib import Path
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.recordings.events_file import beside
 from nervelane.pipelines.workers.cluster import Cluster, tell
-from nervelane.service.jobs.kinds.base import Inputs, Kind, Outcome, Work
+from nervelane.service.jobs.kinds.base import Kind, Outcome, Work
 
 Files = dict[str, bytes]
 
 
 def run_on(scheduler: str, job: Kind, work: Work) -> Outcome:
     """`job.attempt(work)`, on one of the cluster's workers."""
-    paths = work.inputs.paths
+    paths = work.paths
     sent = {path.name: path.read_bytes() for path in (*paths, *map(beside, paths)) if path}
     with contextlib.closing(Cluster(scheduler)) as cluster:
         work.progress(0.0, "waiting for a worker")
-        arguments = (sent, [path.name for path in paths], work.inputs.blobs, work.backend)
+        arguments = (sent, [path.name for path in paths], work.blobs, work.backend)
         outcome, made = cluster.submit(run_job, job, *arguments, cluster.listen(work.progress)).result()
     for name, content in made.items():
         atomic.write_atomically(work.file(Path(name).name), content)
@@ -33,6 +33,6 @@ def run_job(
     with tempfile.TemporaryDirectory() as given, tempfile.TemporaryDirectory() as made:
         for name, content in files.items():
             Path(given, name).write_bytes(content)
-        inputs = Inputs([Path(given, name) for name in recordings], blobs)
-        outcome = job.attempt(Work(inputs, Path(made), backend, functools.partial(tell, listener)))
+        paths = [Path(given, name) for name in recordings]
+        outcome = job.attempt(Work(paths, blobs, Path(made), backend, functools.partial(tell, listener)))
         return outcome, {path.name: path.read_bytes() for path in Path(made).iterdir()}

@@ -25,5 +25,4 @@ def bind(space: Workspace, bins: Sequence[range], source: Array, features: Array
     taper *= np.sqrt(2 / (space.window * np.sum(taper**2)))  # A sine of amplitude A has the power A² / 2.
     table = space.backend.upload(np.stack([np.cos(angle), np.sin(angle), taper]))
     edges = space.backend.upload(np.array([(band.start, band.stop) for band in bins], np.int32))
-    step: Step = twin(space.backend, __name__).bind(space, table, edges, source, features, column)
-    return step
+    return twin(space.backend, __name__).bind(space, table, edges, source, features, column)

@@ -63,11 +63,11 @@ def biclusters(
     chunk = slots // _SLOTS_PER_PAIR
     firsts = range(0, pairs, chunk)
     found, stop = _Found(rows.shape[1], most), threading.Event()
-    count = max(min(workers or implementation.devices(), len(firsts)), 1)
+    count = max(min(workers or backend.devices(), len(firsts)), 1)
 
     def work(worker: int) -> None:
         try:
-            with implementation.searcher(worker, rows, weights, slots, chunk) as searcher:
+            with implementation.searcher(worker % backend.devices(), rows, weights, slots, chunk) as searcher:
                 held, known = 0, np.zeros(0, np.int64)
                 for first in firsts[worker::count]:
                     if stop.is_set():

@@ -68,10 +68,8 @@ def _support(lacks: Array, weights: Array, fresh: Array, supports: Array) -> Non
             for index in range(batch, min(batch + _BATCH, len(fresh))):
                 later, earlier, total = fresh[index] >> 32, fresh[index] & _LOW, 0
                 for word in range(words):
-                    bits, tile = (
-                        ~(lacks[word, later] | lacks[word, earlier]),
-                        lacks[word, first : first + _TILE],
-                    )
+                    bits = ~(lacks[word, later] | lacks[word, earlier])
+                    tile = lacks[word, first : first + _TILE]
                     if words == 1:
                         for row in range(len(tile)):
                             total += own_weights[row] * (bits & tile[row] == 0)
@@ -87,12 +85,8 @@ def _support(lacks: Array, weights: Array, fresh: Array, supports: Array) -> Non
                 supports[index] += total
 
 
-def devices() -> int:
-    return 1
-
-
 def searcher(
-    worker: int, rows: Words, weights: NDArray[np.int32], slots: int, chunk: int
+    device: int, rows: Words, weights: NDArray[np.int32], slots: int, chunk: int
 ) -> contextlib.AbstractContextManager["_Searcher"]:
     return contextlib.nullcontext(_Searcher(rows, weights, slots, chunk))
 

@@ -13,19 +13,15 @@ _TILE_WORDS = 1024
 _ENOUGH_BLOCKS = 8192
 
 
-def devices() -> int:
-    return int(cupy.cuda.runtime.getDeviceCount())
-
-
 @contextlib.contextmanager
 def searcher(
-    worker: int, rows: Words, weights: NDArray[np.int32], slots: int, chunk: int
+    device: int, rows: Words, weights: NDArray[np.int32], slots: int, chunk: int
 ) -> Iterator["_Searcher"]:
-    with cupy.cuda.Device(worker % devices()):
+    with cupy.cuda.Device(device):
         try:
             yield _Searcher(rows, weights, slots, chunk)
         finally:
-            if worker % devices():  # `Backend.batch` sees only the first device's pool.
+            if device:  # `Backend.batch` sees only the first device's pool.
                 cupy.get_default_memory_pool().free_all_blocks()
 
 

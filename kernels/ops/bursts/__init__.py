@@ -56,5 +56,4 @@ def bind(
     pairs = space.state((slots, directions, 2, len(limits)), np.float32)
     counts = space.state((slots,), np.int32)
     tables = space.backend.upload(np.stack([limits, precision]))
-    step: Step = twin(space.backend, __name__).bind(space, timing, tables, pairs, counts, *rings)
-    return step
+    return twin(space.backend, __name__).bind(space, timing, (*rings, tables, pairs, counts))

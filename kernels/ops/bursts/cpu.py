@@ -128,17 +128,8 @@ def _bursts(
             _subtract(values, results, pairs[slot], counts[slot], share)
 
 
-def bind(
-    space: Workspace,
-    timing: Timing,
-    tables: Array,
-    pairs: Array,
-    counts: Array,
-    source: Array,
-    weighted: Array,
-    target: Array,
-) -> Step:
-    rows, channels = timing.rows, source.shape[1]
+def bind(space: Workspace, timing: Timing, arrays: tuple[Array, ...]) -> Step:
+    rows, channels = timing.rows, arrays[0].shape[1]
     scratch = [np.zeros(shape) for shape in ((rows, channels), (channels, rows), (2, channels), (rows,))]
-    arguments = (source, weighted, target, tables, pairs, counts, *scratch, timing.stride, *timing[1:])
+    arguments = (*arrays, *scratch, timing.stride, *timing[1:])
     return lambda hops: _bursts(*arguments, space.cursor, hops * space.hop)

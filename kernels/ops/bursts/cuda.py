@@ -12,16 +12,8 @@ _find, _rebuild = (load_kernel(__file__, name) for name in ("find_bursts", "rebu
 assert (MOST_ROWS, MOST_CHANNELS) == (128, WARP * _SLICES), "bursts.cu has these sizes too"
 
 
-def bind(
-    space: Workspace,
-    timing: Timing,
-    tables: Array,
-    pairs: Array,
-    counts: Array,
-    source: Array,
-    weighted: Array,
-    target: Array,
-) -> Step:
+def bind(space: Workspace, timing: Timing, arrays: tuple[Array, ...]) -> Step:
+    source, weighted, target, tables, pairs, counts = arrays
     slots, directions, _, channels = pairs.shape
     finders = min(blocks(space.max_hops * space.hop, timing.step), _MOST_BLOCKS)
     windows = space.backend.zeros((finders, timing.rows, channels), np.float32)
@@ -29,12 +21,8 @@ def bind(
 
     def step(hops: int) -> None:
         samples = hops * space.hop
-        shared = (
-            pairs,
-            counts,
-            space.cursor,
-            *ints(channels, space.mask, samples, timing.step, slots, directions),
-        )
+        sizes = ints(channels, space.mask, samples, timing.step, slots, directions)
+        shared = (pairs, counts, space.cursor, *sizes)
         _find((finders,), (WARP, _SLICES), (weighted, tables, windows, *shared, *search))
         grid = (blocks(samples, _SAMPLES_PER_BLOCK),)
         _rebuild(grid, (WARP, _SAMPLES_PER_BLOCK), (source, target, *shared, *ints(timing.delay)))

@@ -41,7 +41,7 @@ def bind(
     for number, (band, share) in enumerate(zip(bands, (weights / weights.sum()).tolist(), strict=True)):
         place = (column, number == 0, number == len(bands) - 1)
         correlate = twin(space.backend, __name__).bind(
-            space, band, covariances, table, features, share, *place
+            space, (band, covariances, table, features), share, *place
         )
         steps += [covariance.bind(space, band, covariances), correlate]
     return in_order(steps)

@@ -86,17 +86,8 @@ def _cca(
             features[index, column + stimulus] = math.log(total + FLOOR) if is_last else total
 
 
-def bind(
-    space: Workspace,
-    source: Array,
-    covariances: Array,
-    waves: Array,
-    features: Array,
-    share: float,
-    *place: int,
-) -> Step:
+def bind(space: Workspace, arrays: tuple[Array, ...], share: float, *place: int) -> Step:
+    source, _, waves, _ = arrays
     channels, count = source.shape[1], waves.shape[2]
     room = np.zeros((channels + count, channels)), np.zeros((3, count, count))
-    return lambda hops: _cca(
-        source, covariances, waves, features, *room, space.cursor, share, *place, space.hop, hops
-    )
+    return lambda hops: _cca(*arrays, *room, space.cursor, share, *place, space.hop, hops)

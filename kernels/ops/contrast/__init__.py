@@ -12,5 +12,4 @@ def bind(
 ) -> Step:
     """Write (len(kinds), channels) values to `features[window, column:]`. A row is (all kinds, channels)."""
     chosen = backend.upload(np.array(kinds, np.int32))
-    step: Step = twin(backend, __name__).bind(chosen, channels, rows, features, column)
-    return step
+    return twin(backend, __name__).bind(chosen, channels, rows, features, column)

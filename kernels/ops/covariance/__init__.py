@@ -15,5 +15,4 @@ def bind(
     The columns of `templates`, (window, count), come before the ring's in every window.
     """
     fixed = space.backend.upload(np.zeros((space.window, 0), np.float32) if templates is None else templates)
-    step: Step = twin(space.backend, __name__).bind(space, source, fixed, covariances)
-    return step
+    return twin(space.backend, __name__).bind(space, source, fixed, covariances)

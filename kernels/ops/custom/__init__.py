@@ -40,19 +40,16 @@ class Code(NamedTuple):
 def bind_signal(space: Workspace, code: Code, states: int, source: Array, target: Array) -> Step:
     """From ring to ring. Each channel keeps `states` numbers, which are 0 when a signal starts."""
     state = space.state((source.shape[1], states), np.float64)
-    step: Step = twin(space.backend, __name__).bind_signal(space, code, state, source, target)
-    return step
+    return twin(space.backend, __name__).bind_signal(space, code, state, source, target)
 
 
 def bind_features(
     space: Workspace, code: Code, count: int, source: Array, features: Array, column: int
 ) -> Step:
     """From a ring's windows to `features[window, column : column + count]`."""
-    step: Step = twin(space.backend, __name__).bind_features(space, code, count, source, features, column)
-    return step
+    return twin(space.backend, __name__).bind_features(space, code, count, source, features, column)
 
 
 def bind_margins(backend: Backend, code: Code, features: Array, margins: Array) -> Step:
     """From rows of features to `margins`, (windows, classes)."""
-    step: Step = twin(backend, __name__).bind_margins(code, features, margins)
-    return step
+    return twin(backend, __name__).bind_margins(code, features, margins)

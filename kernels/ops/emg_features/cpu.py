@@ -295,16 +295,12 @@ def _emg_features(
 ) -> None:
     mask, channels = source.shape[0] - 1, source.shape[1]
     for task in range(hops * channels * len(jobs)):
-        channel, job, index = (
-            task % channels,
-            jobs[task // channels % len(jobs)],
-            task // channels // len(jobs),
-        )
-        family, order, out = (
-            int(job[0]),
-            int(job[2]),
-            values[index, int(job[1]) * channels + channel :: channels],
-        )
+        channel = task % channels
+        job = jobs[task // channels % len(jobs)]
+        index = task // channels // len(jobs)
+        family = int(job[0])
+        order = int(job[2])
+        out = values[index, int(job[1]) * channels + channel :: channels]
         start = cursor[0] + (index + 1) * hop - len(x)
         for t in range(len(x)):
             x[t] = source[(start + t) & mask, channel]

@@ -38,5 +38,4 @@ def bind(
     table = backend.upload(np.stack([inverse, -(inverse**2) / 2 if belief.gaussian else -inverse]))
     chances = space.state((len(tops), belief.levels), np.float64)
     arrays = (source, features, backend.upload(tops), table, chances)
-    step: Step = twin(backend, __name__).bind(space, belief, arrays, column)
-    return step
+    return twin(backend, __name__).bind(space, belief, arrays, column)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from nervelane.kernels.backends import Array
-from nervelane.kernels.backends.cuda import WARP, blocks, ints, load_kernel, processors
+from nervelane.kernels.backends.cuda import WARP, blocks, captured, ints, load_kernel, processors
 from nervelane.kernels.ops.fastica import CONTRASTS, Options
 
 _LARGEST_HALF = 60_000.0
@@ -115,15 +115,7 @@ def _stretches() -> list[np.float32]:
 
 def _repeat(iterate: Callable[[], None], progress: Array, limit: int) -> NDArray[np.int32]:
     """Replay one iteration as a graph until it is done. The host looks after 4, and then ever more rarely."""
-    iterate()  # Loads the kernels, which can't be done during a capture.
-    stream = cupy.cuda.Stream(non_blocking=True)
-    with stream:
-        stream.begin_capture()
-        try:
-            iterate()
-        finally:
-            graph = stream.end_capture()
-    launched = 1
+    graph, launched = captured(iterate), 1
     while True:
         batch = min(max(launched // 2, 3), 32, limit - launched if launched < limit else limit)
         for _ in range(batch):

@@ -72,8 +72,7 @@ class Grower(Protocol):
 
 def grower(backend: Backend, rows: Array, growth: Growth) -> Grower:
     """For `rows` from `checked_rows`, and exact or best cuts among all features."""
-    made: Grower = twin(backend, __name__).grower(rows, growth)
-    return made
+    return twin(backend, __name__).grower(rows, growth)
 
 
 def targets_of(backend: Backend, answers: NDArray[np.generic], classes: int | None) -> Targets:
@@ -97,13 +96,10 @@ def grow_forest(
     rows, answers, weights = data
     with backend.batch():
         rows, targets = checked_rows(backend, rows), targets_of(backend, answers, classes)
-        scaled = backend.upload(
-            np.ldexp(weights, 1 - np.frexp(weights.max())[1])
-        )  # Exact, and within float32.
+        scaled = backend.upload(np.ldexp(weights, 1 - np.frexp(weights.max())[1]))  # Exact, within float32.
         if growth.cuts == "exact":
             return grower(backend, rows, growth).grow(targets, as_weights(scaled)[None])
-        grown: Grown = twin(backend, __name__).forest(rows, targets, scaled, growth, trees, bootstrap, seed)
-        return grown
+        return twin(backend, __name__).forest(rows, targets, scaled, growth, trees, bootstrap, seed)
 
 
 def balanced_weights(labels: NDArray[np.int64]) -> NDArray[np.float64]:

@@ -28,11 +28,9 @@ def find_fences(ordered: Array, numbers: Array) -> Array:
     ranks[:, 1:] = ordered[:, 1:] > ordered[:, :-1]
     ranks[1:, 0] = BINS + 1  # Keeps the features apart in one rising sequence.
     flat = ranks.ravel().cumsum()
-    ranks, fence, starts = (
-        flat.reshape(features, sample),
-        numbers[: BINS + 1],
-        numbers[:features, None] * sample,
-    )
+    ranks = flat.reshape(features, sample)
+    fence = numbers[: BINS + 1]
+    starts = numbers[:features, None] * sample
     few = ranks[:, -1:] - ranks[:, :1] < BINS
     quantile_ranks = ranks[:, np.maximum(fence * sample // BINS - 1, 0)] + (fence > 0)
     above = np.searchsorted(flat, np.where(few, ranks[:, :1] + fence, quantile_ranks))

@@ -92,10 +92,8 @@ class _Grower:
             levels_left -= 1
             lists = len(order) if levels_left > 0 and splits else 1  # Leaves need only one.
             children = cupy.empty((2 * splits, _NODE_WORDS), np.int32)
-            next_order, sizes = (
-                cupy.empty((lists, weights.size), np.int32),
-                ints(count, groups, tables.splits),
-            )
+            next_order = cupy.empty((lists, weights.size), np.int32)
+            sizes = ints(count, groups, tables.splits)
             level = (problem, nodes, totals, cuts, links, order, next_order, children)
             _divide(
                 (count * lists,), threads_for(count * lists), (*level, *tables.extend(splits, leaves), *sizes)

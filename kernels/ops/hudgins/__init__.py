@@ -14,5 +14,4 @@ def bind(space: Workspace, source: Array, features: Array, column: int, threshol
     A zero crossing or a change of slope counts only with a step of at least `threshold`.
     With `log`, MAV and WL are natural logarithms.
     """
-    step: Step = twin(space.backend, __name__).bind(space, source, features, column, threshold, log)
-    return step
+    return twin(space.backend, __name__).bind(space, source, features, column, threshold, log)

@@ -16,5 +16,4 @@ def bind(space: Workspace, sos: NDArray[np.float64], source: Array, target: Arra
     a slow high-pass on a large offset adds an error as large as an EEG signal.
     """
     state = space.state((len(sos), 2, source.shape[1]), np.float64)
-    step: Step = twin(space.backend, __name__).bind(space, space.backend.upload(sos), state, source, target)
-    return step
+    return twin(space.backend, __name__).bind(space, space.backend.upload(sos), state, source, target)

@@ -15,5 +15,4 @@ LEAST_SHARE_VALUES = 1 << 19
 
 def bind(space: Workspace, pinned_ring: Array, pinned_cursor: Array, target: Array) -> Step:
     """Copy the launch's samples to the ring `target`, and the host's cursor to the workspace's."""
-    step: Step = twin(space.backend, __name__).bind(space, pinned_ring, pinned_cursor, target)
-    return step
+    return twin(space.backend, __name__).bind(space, pinned_ring, pinned_cursor, target)

@@ -47,5 +47,4 @@ def cluster(
     A run stops when its centres' squared moves add up to at most `tolerance` times the mean variance.
     """
     runs = twin(backend, __name__).runs(rows, first_centres, max_iterations, tolerance)
-    best: Clusters = min(runs, key=lambda run: run.inertia)
-    return best
+    return min(runs, key=lambda run: run.inertia)

@@ -49,10 +49,8 @@ class _Run:
         self._before = self._centres.copy()
         self._scaled = cupy.zeros((len(points.values), self._padded), np.float32)
         self._centre_norms = cupy.asarray(np.full(self._padded, np.inf, np.float32))
-        self._labels, self._least = (
-            cupy.full(points.count, -1, np.int32),
-            cupy.empty(points.count, np.float32),
-        )
+        self._labels = cupy.full(points.count, -1, np.int32)
+        self._least = cupy.empty(points.count, np.float32)
         self._sums = cupy.zeros((self._clusters, points.width + 1), np.int64)
         self._report = cupy.empty((2, self._clusters), np.float64)
 

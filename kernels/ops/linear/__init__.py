@@ -17,5 +17,4 @@ def bind(
 ) -> Step:
     """Write `weights @ row + bias`, or its softmax, to `scores`. `weights` is (outputs, width)."""
     tables = backend.upload(weights), backend.upload(bias)
-    step: Step = twin(backend, __name__).bind(*tables, softmax, features, scores)
-    return step
+    return twin(backend, __name__).bind(*tables, softmax, features, scores)

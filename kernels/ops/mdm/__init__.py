@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array, Backend, Step, in_order, twin
-from nervelane.kernels.ops import tangent
+from nervelane.kernels.ops import gather, tangent
 
 
 def size_of(width: int) -> int:
@@ -30,17 +30,12 @@ def bind(
     `whiteners` are the means' inverse square roots. A distance is the length of the tangent vector at a mean.
     """
     (windows, width), (classes, size, _) = features.shape, whiteners.shape
-    matrices, vectors = (
-        backend.zeros((windows, size, size), np.float64),
-        backend.zeros((windows, classes * width), np.float32),
-    )
-    kernels = twin(backend, __name__)
+    matrices = backend.zeros((windows, size, size), np.float64)
+    vectors = backend.zeros((windows, classes * width), np.float32)
     logarithms = [
         tangent.bind(backend, whitener, ridge, matrices, vectors, index * width)
         for index, whitener in enumerate(whiteners)
     ]
-    unfold = kernels.bind_unfold(
-        backend.upload(places(size).ravel()), features, matrices.reshape(windows, -1)
-    )
-    measure = kernels.bind_measure(vectors.reshape(windows, classes, width), squares)
+    unfold = gather.bind(backend, places(size), features, matrices, 0)
+    measure = twin(backend, __name__).bind(vectors.reshape(windows, classes, width), squares)
     return in_order([unfold, backend.together(logarithms), measure])

@@ -4,13 +4,6 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import compiled
 
 
-@compiled("void(i4[::1], f4[:, ::1], f8[:, ::1], i8)")
-def _unfold(places: Array, features: Array, matrices: Array, hops: int) -> None:
-    for window in range(hops):
-        for entry in range(len(places)):
-            matrices[window, entry] = features[window, places[entry]]
-
-
 @compiled("void(f4[:, :, ::1], f4[:, ::1], i8)")
 def _measure(vectors: Array, squares: Array, hops: int) -> None:
     for window in range(hops):
@@ -21,9 +14,5 @@ def _measure(vectors: Array, squares: Array, hops: int) -> None:
             squares[window, target] = total
 
 
-def bind_unfold(places: Array, features: Array, matrices: Array) -> Step:
-    return lambda hops: _unfold(places, features, matrices, hops)
-
-
-def bind_measure(vectors: Array, squares: Array) -> Step:
+def bind(vectors: Array, squares: Array) -> Step:
     return lambda hops: _measure(vectors, squares, hops)

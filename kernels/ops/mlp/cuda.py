@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Array
-from nervelane.kernels.backends.cuda import WARP, blocks, ints, load_kernel
+from nervelane.kernels.backends.cuda import WARP, blocks, captured, ints, load_kernel
 from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.kernels.ops.mlp import Options
 
@@ -26,16 +26,10 @@ def fit(data: TrainingRows, classes: int | None, options: Options) -> list[NDArr
         shares = 1 / np.add.reduceat(data.weights[order], starts)
         run.order.set(order)
         run.plan.set(np.c_[rates, shares].astype(np.float32))
-        if graph is not None:
+        if graph is None:
+            graph = captured(run.epoch)
+        else:
             graph.launch(cupy.cuda.get_current_stream())
-            continue
-        run.epoch()  # Loads the kernels, which can't be done during a capture.
-        with cupy.cuda.Stream(non_blocking=True) as stream:
-            stream.begin_capture()
-            try:
-                run.epoch()
-            finally:
-                graph = stream.end_capture()
     return [layer[0].get() for layer in run.layers]
 
 
@@ -56,11 +50,9 @@ class _Run:
         work = [cupy.empty((batch, size), np.float32) for size in (units, units, outputs)]
         self._shared = (data.rows, self.order, *self.layers, *work, *ints(width, units, outputs))
         self._lesson = (answers, cupy.asarray(data.weights.astype(np.float32)), *ints(bool(classes)))
-        self._batch, self._penalty, self._warps = (
-            batch,
-            np.float32(options.penalty),
-            min(blocks(units, 4), WARP),
-        )
+        self._batch = batch
+        self._penalty = np.float32(options.penalty)
+        self._warps = min(blocks(units, 4), WARP)
         tiles = [
             blocks(ins + 1, WARP) * blocks(outs, _TILE) for ins, outs in ((width, units), (units, outputs))
         ]

@@ -24,8 +24,7 @@ class Memory(NamedTuple):
 def bind(backend: Backend, memory: Memory, neighbors: int, features: Array, scores: Array) -> Step:
     """Write each class's share of the nearest rows' says to `scores`. Of equal distances, the first wins."""
     tables = (backend.upload(np.asarray(table)) for table in memory)
-    step: Step = twin(backend, __name__).bind(*tables, neighbors, features, scores)
-    return step
+    return twin(backend, __name__).bind(*tables, neighbors, features, scores)
 
 
 def nearest(
@@ -35,8 +34,7 @@ def nearest(
 
     `rows` and `queries` come from `checked_rows`.
     """
-    distances, numbers = twin(backend, __name__).nearest(rows, queries, neighbors)
-    return distances, numbers
+    return twin(backend, __name__).nearest(rows, queries, neighbors)
 
 
 def smote(

@@ -1,7 +1,8 @@
 """Runs a network with one hidden layer: an extreme learning machine, a perceptron, or an SVM's first half."""
 
+import functools
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from nervelane.kernels.backends import Array, Backend, Step, checked_rows, twin
 from nervelane.kernels.ops import linear
 
 Activation: TypeAlias = Literal["relu", "tanh", "gaussian"]
-ACTIVATIONS = ("relu", "tanh", "gaussian")
+ACTIVATIONS = get_args(Activation)
 
 Readout: TypeAlias = Callable[[Array, Array], Step]
 """Binds a step from some windows' hidden values to their rows of the result."""
@@ -59,12 +60,7 @@ def bind(
 ) -> Step:
     """Write each row's outputs, or their softmax, to `outputs`, (windows, outputs) float32."""
     tables = backend.upload(network.weights), backend.upload(network.bias)
-    bind_linear = twin(backend, linear.__name__).bind
-
-    def readout(hidden: Array, results: Array) -> Step:
-        step: Step = bind_linear(*tables, softmax, hidden, results)
-        return step
-
+    readout = functools.partial(twin(backend, linear.__name__).bind, *tables, softmax)
     return bind_layer(backend, network.layer, activation, readout, features, outputs)
 
 

@@ -15,8 +15,7 @@ END, LENGTH = range(2)
 def bind(space: Workspace, matrix: NDArray[Any], source: Array, target: Array) -> Step:
     """Write `matrix @ sample` to the ring `target` for each sample. `matrix` is (outputs, inputs)."""
     weights, no_fade = space.backend.upload(_weights(matrix)), space.backend.zeros((2,), np.int64)
-    step: Step = twin(space.backend, __name__).bind(space, weights, weights, no_fade, source, target)
-    return step
+    return twin(space.backend, __name__).bind(space, weights, weights, no_fade, source, target)
 
 
 class Fader:

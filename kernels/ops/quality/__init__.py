@@ -51,5 +51,4 @@ def bind(
     table -= np.outer(table.sum(axis=1), taper / taper.sum())  # An offset must not leak into the mains.
     table = np.vstack([table, taper / taper.sum(), np.zeros((3, span))])  # Padded for 16-byte loads.
     tables = (space.backend.upload(array.astype(np.float32)) for array in (table.T, limits))
-    step: Step = twin(space.backend, __name__).bind(space, *tables, source, measures, flags)
-    return step
+    return twin(space.backend, __name__).bind(space, *tables, source, measures, flags)

@@ -72,12 +72,10 @@ def _taper(source: Array, waves: Array, sums: Array, start: int, span: int) -> N
         a, b, c, d = centred[0], centred[1], centred[2], centred[3]
         for part in range(_MEAN + 1):
             total = sums[part]
-            wa, wb, wc, wd = (
-                waves[time, part],
-                waves[time + 1, part],
-                waves[time + 2, part],
-                waves[time + 3, part],
-            )
+            wa = waves[time, part]
+            wb = waves[time + 1, part]
+            wc = waves[time + 2, part]
+            wd = waves[time + 3, part]
             for channel in range(channels):
                 total[channel] += wa * a[channel] + wb * b[channel] + (wc * c[channel] + wd * d[channel])
         total = sums[_SQUARE]

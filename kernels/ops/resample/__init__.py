@@ -38,5 +38,4 @@ def bind(space: Workspace, lower: Workspace, columns: list[int], source: Array, 
     table = design(space.hop, lower.hop)
     tables = space.backend.upload(np.array(columns, np.int32)), space.backend.upload(table)
     down = space.hop * len(table) // lower.hop
-    step: Step = twin(space.backend, __name__).bind(space, lower, *tables, down, source, target)
-    return step
+    return twin(space.backend, __name__).bind(space, lower, *tables, down, source, target)

@@ -51,5 +51,4 @@ def most_steps(rows: int) -> int:
 
 def solve(backend: Backend, task: Task) -> Solution:
     """By sequential minimal optimisation."""
-    solution: Solution = twin(backend, __name__).solve(task)
-    return solution
+    return twin(backend, __name__).solve(task)

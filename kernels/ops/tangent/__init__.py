@@ -32,8 +32,7 @@ def bind(
     times its mean variance added to the diagonal. Entries off the diagonal are multiplied by √2.
     """
     arguments = (backend.upload(whitener), ridge, covariances, features, column)
-    step: Step = twin(backend, __name__).bind(*arguments)
-    return step
+    return twin(backend, __name__).bind(*arguments)
 
 
 def fit_whitener(backend: Backend, covariances: NDArray[np.float64], ridge: float) -> NDArray[np.float64]:

@@ -136,9 +136,8 @@ def bind(backend: Backend, trees: Trees, features: Array, scores: Array) -> Step
         starts = np.searchsorted(trees.adds_to[order], np.arange(trees.outputs + 1)).astype(np.int32)
     divisor = float(len(roots)) if trees.mean else 1.0
     first_sums = np.zeros(trees.outputs) if trees.bias is None else divisor * trees.bias.astype(np.float64)
-    tables = (backend.upload(table) for table in (roots, splits, trees.leaves, starts, first_sums))
-    step: Step = twin(backend, __name__).bind(*tables, divisor, int(trees.transform), features, scores)
-    return step
+    tables = tuple(backend.upload(table) for table in (roots, splits, trees.leaves, starts, first_sums))
+    return twin(backend, __name__).bind(tables, divisor, int(trees.transform), features, scores)
 
 
 def predict(backend: Backend, trees: Trees, rows: Array) -> NDArray[np.float32]:

@@ -72,17 +72,8 @@ def _trees(
             scores[window, target] = 1 / (1 + np.exp(-score)) if transform == _SIGMOID else score
 
 
-def bind(
-    roots: Array,
-    splits: Array,
-    leaves: Array,
-    starts: Array,
-    first_sums: Array,
-    divisor: float,
-    transform: int,
-    features: Array,
-    scores: Array,
-) -> Step:
-    work = (np.zeros_like(roots), np.zeros_like(first_sums))
-    arguments = (features, roots, splits, leaves, starts, first_sums, divisor, transform, scores, *work)
+def bind(tables: tuple[Array, ...], divisor: float, transform: int, features: Array, scores: Array) -> Step:
+    roots, *_, first_sums = tables
+    work = np.zeros_like(roots), np.zeros_like(first_sums)
+    arguments = (features, *tables, divisor, transform, scores, *work)
     return lambda hops: _trees(*arguments, hops)

@@ -13,17 +13,8 @@ _MOST_SHARED_BYTES = 48 << 10
 _trees, _descend = load_kernel(__file__, "trees"), load_kernel(__file__, "descend")
 
 
-def bind(
-    roots: Array,
-    splits: Array,
-    leaves: Array,
-    starts: Array,
-    first_sums: Array,
-    divisor: float,
-    transform: int,
-    features: Array,
-    scores: Array,
-) -> Step:
+def bind(tables: tuple[Array, ...], divisor: float, transform: int, features: Array, scores: Array) -> Step:
+    roots, splits, leaves, starts, first_sums = tables
     width, outputs = features.shape[1], len(first_sums)
     threads = min(_MOST_THREADS, blocks(len(roots), WARP) * WARP)
     work_bytes = 8 * outputs + 4 * threads

@@ -10,5 +10,4 @@ from nervelane.kernels.backends import Array, Backend, Step, twin
 def bind(backend: Backend, weights: Sequence[float], scores: Array, probabilities: Array) -> Step:
     """Write the weighted mean of `scores`, (members, windows, classes), to `probabilities`."""
     shares = backend.upload(np.array(weights, np.float64) / sum(weights))
-    step: Step = twin(backend, __name__).bind(shares, scores, probabilities)
-    return step
+    return twin(backend, __name__).bind(shares, scores, probabilities)

@@ -15,9 +15,8 @@ _OPENING_S = 8.0
 def trial(rig: Rig, count: int, seconds: float, limit_ms: float, window_s: float) -> dict[str, Any]:
     """The latency with so many pipelines. They `fit` if no hop is missed, and p99 is within the limit."""
     rig.resize(count)
-    for _ in range(
-        _TRIES
-    ):  # One stall of the machine reaches every pipeline, and says nothing of their count.
+    # One stall of the machine reaches every pipeline, and says nothing of their count.
+    for _ in range(_TRIES):
         is_decoding = decoding(rig.listeners, _OPENING_S + window_s)
         found = measured(rig.listeners, lambda: time.sleep(seconds)).describe()
         fit = found["hops"] > 0 and found["missed"] == 0 and found["p99"] <= limit_ms

@@ -39,12 +39,8 @@ def bench(
 def _print(found: dict[str, Any], most: int) -> None:
     from nervelane.service.cli.bench.hops import POINTS
 
-    common.say(
-        "{channels} channels of simulated noise at {rate:g} Hz, with a hop every {hop_ms:.4g} ms.".format(
-            **found
-        ),
-        "",
-    )
+    heading = "{channels} channels of simulated noise at {rate:g} Hz, with a hop every {hop_ms:.4g} ms."
+    common.say(heading.format(**found), "")
     common.print_table(
         ("A hop, µs", "", *POINTS),
         (

@@ -141,9 +141,8 @@ def rig(model: Model, noise: NDArray[np.float32], backend: str, streams: int) ->
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="nervelane-bench-")))
         traffic = stack.enter_context(contextlib.closing(Traffic()))
-        host = stack.enter_context(
-            contextlib.closing(LocalWorkers([{}], "bench"))
-        )  # It ends before its streams.
+        # It ends before its streams.
+        host = stack.enter_context(contextlib.closing(LocalWorkers([{}], "bench")))
         serving = host.submit(
             _serve, folder, backend, progress=lambda share, url: steps.put(url) if share else None
         )

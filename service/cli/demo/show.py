@@ -88,17 +88,9 @@ def run(
 def _bind(port: int | None, data_dir: Path, backend: str) -> Server:
     def on(port: int | None) -> Server:
         # The demo stays on this machine, whatever the environment says of the real service.
-        flags = {
-            "token": None,
-            "tls_cert": None,
-            "tls_key": None,
-            "log_level": "warning",
-        }
-        return Server(
-            load_config(host="127.0.0.1", port=port, data_dir=data_dir, backend=backend).model_copy(
-                update=flags
-            )
-        )
+        flags = {"token": None, "tls_cert": None, "tls_key": None, "log_level": "warning"}
+        config = load_config(host="127.0.0.1", port=port, data_dir=data_dir, backend=backend)
+        return Server(config.model_copy(update=flags))
 
     try:
         return on(port)
@@ -146,11 +138,10 @@ def _print_controls(
     messages: Iterator[dict[str, Any]], model: Model, played: Recording, player: Player
 ) -> None:
     names = [control.name for control in model.controls]
+    stride = max(round(model.rate_hz / model.layout.hop / 4), 1)
     common.say(f"{'time':>8}  {'state':<12} " + " ".join(f"{f'{name} (truth)':>20}" for name in names))
     with contextlib.suppress(KeyboardInterrupt):
-        for message in itertools.islice(
-            messages, 0, None, max(round(model.rate_hz / model.layout.hop / 4), 1)
-        ):
+        for message in itertools.islice(messages, 0, None, stride):
             truths = read_values(played, names, np.array([player.sample_at(message["timestamp"])]))[0]
             values = (
                 "hold" if value is None else f"{value:.2f}" for value in map(message["controls"].get, names)

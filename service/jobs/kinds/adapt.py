@@ -6,26 +6,28 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.adaptation.adapt import adapt
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.service.common.errors import ConflictError
-from nervelane.service.jobs.kinds.base import Needs, OnRecordings, Outcome, SettleSeconds, Stores, Work
+from nervelane.service.jobs.kinds.base import (
+    MakesModel,
+    Needs,
+    OnRecordings,
+    Outcome,
+    SettleSeconds,
+    Stores,
+    Work,
+)
 from nervelane.service.store.folder import Name
 
 
-class AdaptJob(OnRecordings):
+class AdaptJob(MakesModel, OnRecordings):
     """Adapts the model that a pipeline runs, and stores the new one."""
 
     kind: Literal["adapt"]
     pipeline: Name
-    model: Name
-    """The name to store it under."""
     labels: bool = True
     """With false, the recordings' labels are ignored."""
     settle_s: SettleSeconds = 0.0
     swap: bool = True
     """Swap the new model in if the comparison favours it, and the pipeline still runs the old one."""
-
-    @property
-    def stores_model(self) -> str:
-        return self.model
 
     async def prepare(self, stores: Stores) -> Needs:
         pipeline = stores.pipelines.get(self.pipeline)
@@ -40,7 +42,7 @@ class AdaptJob(OnRecordings):
 
     def run(self, work: Work) -> Outcome:
         result = adapt(
-            from_bytes(work.inputs.blobs["model"]),
+            from_bytes(work.blobs["model"]),
             self.open(work),
             labels=self.labels,
             settle_s=self.settle_s,

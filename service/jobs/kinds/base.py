@@ -53,16 +53,6 @@ class Needs(NamedTuple):
     """A model's name."""
 
 
-@dataclass(frozen=True)
-class Inputs:
-    """What a worker gets beside the job's settings."""
-
-    paths: list[Path]
-    """Stored recordings."""
-    blobs: dict[str, bytes]
-    """The file of the `model` that the job needs, and a route's `upload`."""
-
-
 class Stores(NamedTuple):
     """Where a job's inputs come from."""
 
@@ -75,7 +65,10 @@ class Stores(NamedTuple):
 class Work:
     """A job's surroundings in the worker."""
 
-    inputs: Inputs
+    paths: list[Path]
+    """Stored recordings."""
+    blobs: dict[str, bytes]
+    """The file of the `model` that the job needs, and a route's `upload`."""
     folder: Path
     backend: str
     progress: Callable[[float, str], None]
@@ -92,7 +85,7 @@ class Outcome:
     result: dict[str, Any] = field(default_factory=dict)
     """JSON values."""
     model: bytes = b""
-    """A model file to store as `Kind.stores_model`. Its description joins the result."""
+    """A model file to store as `MakesModel.model`. Its description joins the result."""
     warnings: Sequence[str] = ()
     problem: str | None = None
 
@@ -101,11 +94,6 @@ class Kind(Settings):
     """A job's settings, and its work."""
 
     kind: str
-
-    @property
-    def stores_model(self) -> str | None:
-        """The name under which the outcome's model is stored."""
-        return None
 
     async def prepare(self, stores: Stores) -> Needs:
         """Check what can be checked at once, and name the inputs. Nothing here may be CPU-bound."""
@@ -127,7 +115,7 @@ class Kind(Settings):
 
     def _reworded(self, text: str, work: Work) -> str:
         """Messages name the command line's flags and whole paths. A request has fields, and stored names."""
-        for folder in {work.folder, *(path.parent for path in work.inputs.paths)}:
+        for folder in {work.folder, *(path.parent for path in work.paths)}:
             text = text.replace(str(folder / "_")[:-1], "")
         return re.sub(r"(?<![\w\"-])--(no-)?([a-z][a-z-]*)", self._field_for, text)
 
@@ -146,6 +134,13 @@ class Kind(Settings):
         return result
 
 
+class MakesModel(Kind):
+    """A job whose outcome has a model."""
+
+    model: Name
+    """The name to store it under."""
+
+
 class OnRecordings(Kind):
     """A job that reads stored recordings."""
 
@@ -158,4 +153,4 @@ class OnRecordings(Kind):
 
     def open(self, work: Work) -> list[Recording]:
         """The recordings, in the worker."""
-        return [open_recording(path, self.read) for path in work.inputs.paths]
+        return [open_recording(path, self.read) for path in work.paths]

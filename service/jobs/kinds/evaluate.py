@@ -35,7 +35,7 @@ class EvaluateJob(OnRecordings):
 
     def run(self, work: Work) -> Outcome:
         score = evaluate(
-            from_bytes(work.inputs.blobs["model"]),
+            from_bytes(work.blobs["model"]),
             self.open(work),
             settle_s=self.settle_s,
             policy=self.policy,

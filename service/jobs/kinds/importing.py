@@ -10,7 +10,7 @@ from nervelane.pipelines import export_features, import_model
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.service.common.errors import RefusalError
-from nervelane.service.jobs.kinds.base import Kind, Needs, Outcome, PresetOrRecipe, Stores, Work
+from nervelane.service.jobs.kinds.base import MakesModel, Needs, Outcome, PresetOrRecipe, Stores, Work
 from nervelane.service.jobs.kinds.train import Learning
 from nervelane.service.store.folder import Name
 
@@ -34,28 +34,23 @@ class ExportFeaturesJob(Learning):
         return (await super().prepare(stores))._replace(model=self.model)
 
     def run(self, work: Work) -> Outcome:
-        source = self.recipe or from_bytes(work.inputs.blobs["model"])
+        source = self.recipe or from_bytes(work.blobs["model"])
         table = export_features(source, self.open(work), **self.options(work))
         table.save(work.file("features.npz"))
         return Outcome(table.describe())
 
 
-class ImportJob(Kind):
+class ImportJob(MakesModel):
     """Joins uploaded trees and features. Even the form is taken apart here, away from the service."""
 
     kind: Literal["import"]
-    model: Name
     content_type: str
     classes: list[str] | None = None
     check: bool = True
 
-    @property
-    def stores_model(self) -> str:
-        return self.model
-
     def run(self, work: Work) -> Outcome:
         header = f"Content-Type: {self.content_type}\r\n\r\n".encode()
-        form = email.message_from_bytes(header + work.inputs.blobs["upload"], policy=email.policy.HTTP)
+        form = email.message_from_bytes(header + work.blobs["upload"], policy=email.policy.HTTP)
         names = [part.get_param("name", header="content-disposition") for part in form.iter_parts()]
         bodies = [part.get_payload(decode=True) for part in form.iter_parts()]
         trees, features = (

@@ -12,8 +12,15 @@ from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.common.settings import Text, listed
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.reports import page
-from nervelane.service.jobs.kinds.base import OnRecordings, Outcome, PresetOrRecipe, Seed, SettleSeconds, Work
-from nervelane.service.store.folder import Name
+from nervelane.service.jobs.kinds.base import (
+    MakesModel,
+    OnRecordings,
+    Outcome,
+    PresetOrRecipe,
+    Seed,
+    SettleSeconds,
+    Work,
+)
 
 
 class Learning(OnRecordings):
@@ -30,18 +37,12 @@ class Learning(OnRecordings):
         return own | {"backend": work.backend, "progress": work.progress}
 
 
-class TrainJob(Learning):
+class TrainJob(MakesModel, Learning):
     """Trains a model, stores it, and writes `report.html`."""
 
     kind: Literal["train"]
     recipe: PresetOrRecipe
     """A preset's name, or a recipe."""
-    model: Name
-    """The name to store it under."""
-
-    @property
-    def stores_model(self) -> str:
-        return self.model
 
     def run(self, work: Work) -> Outcome:
         recordings = self.open(work)
