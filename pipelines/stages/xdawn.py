@@ -68,8 +68,8 @@ class Xdawn(FeatureStage):
         each = self._count(layout) // self.classes
         filters, responses = [], []
         for label in np.argsort(np.bincount(labels), kind="stable")[: self.classes]:
-            white = sums[label] @ whitener
-            own = np.linalg.eigh(white.T @ (sums[label] @ whitener))[1][:, : -each - 1 : -1]
+            _, directions = np.linalg.eigh((sums[label] @ whitener).T @ (sums[label] @ whitener))
+            own = directions[:, : -each - 1 : -1]
             filters.append((whitener @ own).T)
             response = sums[label] @ filters[-1].T
             # A mean is far smaller than one window, and the ridge would otherwise drown it.
