@@ -36,7 +36,7 @@ def test_beside_pipelines_a_rare_operation_is_compiled_by_another_process(tmp_pa
     (tmp_path / "rare").mkdir()
     (tmp_path / "rare/cpu.py").write_text("import os\nprint(os.getpid(), file=open('log', 'a'), flush=True)")
     script = (
-        "import os\nfrom nervelane.kernels import backend as b\nb.LIVE_OPERATIONS = ()\n"
+        "import os\nfrom nervelane.kernels import backends as b\nb.LIVE_OPERATIONS = ()\n"
         "cpu = b.get_backend('cpu')\nb.load_live_kernels(cpu)\n"
         "b.twin(cpu, 'rare'), b.twin(cpu, 'rare')\nprint(os.getpid())"
     )

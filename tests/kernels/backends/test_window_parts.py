@@ -77,7 +77,9 @@ def test_level_and_clipping_of_overlapping_windows_agree_with_their_definitions(
     signal = np.round(noise(200, CHANNELS, scale=1.0))
     found = per_window(backend, bind_quality, signal, (quality.MEASURES, CHANNELS), window=50, hop=hop)
     x = windows(signal, 50, hop)
-    steps, at_rail = np.diff(x, axis=1), (x == x.max(axis=1)[:, None]) | (x == x.min(axis=1)[:, None])
-    repeats = (at_rail[:, 1:] & (steps == 0)).sum(axis=1) * (np.ptp(x, axis=1) > 0)
+    steps = np.diff(x, axis=1)
+    at_rail = (x == x.max(axis=1)[:, None]) | (x == x.min(axis=1)[:, None])
+    # A sample at a rail counts whole if it repeats the one before, and else half. Any signal has two halves.
+    repeats = np.maximum((at_rail[:, 1:] * np.where(steps == 0, 1, 0.5)).sum(axis=1) - 1, 0)
     np.testing.assert_allclose(found[:, quality.LEVEL], np.sqrt((steps**2).mean(axis=1)), rtol=1e-5)
     np.testing.assert_allclose(found[:, quality.CLIPPED], repeats / 50, rtol=1e-6)
