@@ -125,8 +125,8 @@ def test_the_comparison_shares_no_sample_with_what_its_fit_learns():
     model, seen = grip(), {}
     for repetitions in (1, 2):
         retrainer = Retrainer(model, gather_for(model.blueprint, "", [emg(1, repetitions)], 0, 0, "cpu"))
-        refit, predict = retrainer.refit, retrainer.predict
-        retrainer.refit = lambda labels, guards, f=refit: f(
+        fit, predict = retrainer.fit, retrainer.predict
+        retrainer.fit = lambda labels, guards, f=fit: f(
             seen.update(learned=labels >= 0) or labels, guards=guards
         )
         retrainer.predict = lambda learned, among, f=predict: f(learned, seen.update(scored=among) or among)
