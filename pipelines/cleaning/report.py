@@ -20,6 +20,7 @@ _SHOWN_S = 10.0
 _MOST_TRACES, _LANE = 12, 44
 _HIGHEST_HZ = 130.0
 _LEAST_PLACED = 4
+_LEAST_BREADTH = 0.1
 _WHY = {
     "eye": "It is slow or blink-shaped, and strongest at the eyes.",
     "heart": "It repeats one shape at the rate of a pulse.",
@@ -167,6 +168,8 @@ def _scalp_map(axes: "Axes", weights: Floats, places: Floats) -> None:
     places, which = np.unique(places, axis=0, return_inverse=True)
     weights = np.bincount(which, weights) / np.bincount(which)
     most, colours = np.abs(weights).max() or 1, LinearSegmentedColormap.from_list("signs", stops)
+    # Electrodes in one row enclose no area, and their map would be empty.
+    is_row = np.linalg.svdvals(places - places.mean(axis=0))[-1] < _LEAST_BREADTH
     plot_topomap(
         weights / most,
         places,
@@ -175,7 +178,7 @@ def _scalp_map(axes: "Axes", weights: Floats, places: Floats) -> None:
         vlim=(-1, 1),
         cmap=colours,
         contours=0,
-        extrapolate="local",
+        extrapolate="head" if is_row else "local",
         res=48,
         show=False,
     )
