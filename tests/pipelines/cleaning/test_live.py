@@ -247,7 +247,8 @@ def test_the_history_saves_the_latest_continuous_samples(tmp_path_factory, cut_a
             history.clear()
             start = int(chunk[0, 0]) // 2
         history.add(chunk)
-    saved = np.fromfile(path, history.save(path, {}).result()["dtype"]).reshape(-1, 2)
+    history.save(path, None).result()
+    saved = np.fromfile(path, history.dtype).reshape(-1, 2)
     np.testing.assert_array_equal(saved, signal[max(start, 220) :])
 
 

@@ -15,7 +15,7 @@ from nervelane.pipelines import (
     predict,
     train,
 )
-from nervelane.pipelines.decoding.rules.cued import Gate
+from nervelane.pipelines.decoding.rules.cued import Cued
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg, SimulatedFlicker, record_flashes
@@ -81,7 +81,8 @@ def test_what_is_missing_is_named(call, words):
 
 @pytest.mark.parametrize("hop", [1, 4, 5])
 def test_each_marker_belongs_to_the_one_window_that_starts_nearest(hop):
-    gate = Gate()
+    gate = Cued()
+    gate.duration = 1
     for sample in range(20, 40):
         gate.mark(sample, str(sample))
     found = [(event["sample"], first) for first in range(0, 60, hop) for event in gate.events(first, hop)]

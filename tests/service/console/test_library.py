@@ -123,6 +123,9 @@ def test_from_a_recording_to_a_report_on_a_phone(browser, library, recording, st
         expect(trained.get_by_role("button", name="Show the report")).to_be_visible()
 
         trained.get_by_role("button", name="Evaluate").click()
+        # The list of models may be a poll behind the job.
+        chosen = page.get_by_role("combobox", name="Model", exact=True).locator("option:checked")
+        expect(chosen).to_have_text(stream)
         console.button("Start the job").click()
         scored = console.job(f"Evaluate {stream}")
         expect(scored).to_contain_text("right")

@@ -112,7 +112,8 @@ def test_a_faulty_rest_is_shown_and_a_new_model_stays_new(browser, library, foll
 
 def test_record_takes_the_cues_and_the_slider_follows_the_service(browser, library, follow, stream, tmp_path):
     follow(deadline_ms=2000)
-    other = make_outlet(f"{stream}-other", 1, 0, "string", "Markers")
+    # One of the type Markers would count as the amplifier's own, and be recorded unasked.
+    other = make_outlet(f"{stream}-other", 1, 0, "string", "Notes")
     with Amplifier(stream), Console(browser, library, "run/hand") as console:
         page, labels = console.page, console.page.get_by_role("combobox", name="Labels from")
         expect(console.region("Command").locator(".giant")).to_have_text("fist")

@@ -167,7 +167,7 @@ def test_a_late_refit_is_given_up(tmp_path, monkeypatch):
         await asyncio.Event().wait()
 
     async def recent(_):
-        return {"model_id": "1"}
+        return SimpleNamespace(model_id="1")
 
     async def outcome():
         settings = SimpleNamespace(refit=SimpleNamespace(window_s=0.01))
@@ -178,13 +178,15 @@ def test_a_late_refit_is_given_up(tmp_path, monkeypatch):
             stored=SimpleNamespace(settings=settings, overrules=()),
             running=lambda: SimpleNamespace(ask=recent),
         )
-        tools = refits.RefitTools(SimpleNamespace(run=never), Folder(tmp_path), Folder(tmp_path))
+        tools = refits.RefitTools(
+            SimpleNamespace(run=never, backend="cpu"), Folder(tmp_path), Folder(tmp_path)
+        )
         late = refits.Refits(pipeline, tools, asyncio.Lock())
         await late.run_now()
         return late.describe()
 
     monkeypatch.setattr(refits, "LEAST_PATIENCE_S", 0)
-    assert "would have been out of date" in asyncio.run(outcome())["problem"]
+    assert "would have been out of date" in asyncio.run(outcome()).problem
 
 
 def test_an_estimated_channel_is_named_in_the_status_and_in_each_decision(service, imagine, stream):
