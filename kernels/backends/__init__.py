@@ -39,6 +39,7 @@ LIVE_OPERATIONS = (
     "linear",
     "trees",
     "vote",
+    "likeness",
 )
 """Those of the usual presets."""
 
