@@ -14,16 +14,14 @@ os.environ["LSLAPICFG"] = str(Path(__file__).parent.parent / "tests/support/lsl_
 def serving(model, backend="auto", **settings):
     """A service with the pipeline `hand`. Gives it and the name of its stream."""
     from nervelane.kernels.backends import get_backend
-    from tests.support.outlet import unique_name
+    from tests.support.outlet import holding, unique_name
     from tests.support.processes import Service
 
     backend, stream = get_backend(backend), unique_name()
     print(f"Back end {backend.name}, {backend.hardware()}. The signal is simulated.")
     with tempfile.TemporaryDirectory() as folder, Service(Path(folder), backend=backend.name) as service:
         service.upload("model", model)
-        service.call(
-            "PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "model", **settings}
-        )
+        service.call("PUT", "/v1/pipelines/hand", json=holding(stream, model="model", **settings))
         yield service, stream
 
 

@@ -1,7 +1,8 @@
 """The public names, which `nervelane.pipelines` hands on. `estimators` and `plugins` are public too."""
 
 from nervelane.kernels.errors import BackendError, NervelaneError
-from nervelane.pipelines.adaptation.adapt import Adaptation, adapt
+from nervelane.pipelines.adaptation.adapt import adapt
+from nervelane.pipelines.adaptation.result import Adaptation
 from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channels
 from nervelane.pipelines.analysis.rules import Rules, analyze_rules
 from nervelane.pipelines.analysis.states import States, analyze_states

@@ -31,13 +31,13 @@ PARAMETERS = {
     pipelines.load_recipe: "source",
     pipelines.load_model: "path",
     pipelines.save_model: "model path",
-    pipelines.train: "recipe recordings classes rest settle_s seed backend progress",
-    pipelines.adapt: "model recordings labels settle_s backend progress",
-    pipelines.evaluate: "model recordings settle_s backend progress policy report",
+    pipelines.train: "recipe recordings classes rest settle_s seed backend progress background",
+    pipelines.adapt: "model recordings labels settle_s backend progress background",
+    pipelines.evaluate: "model recordings settle_s backend progress policy report include_learned background",
     pipelines.cross_validate: (
-        "recipe recordings by folds classes rest settle_s seed policy report backend progress"
+        "recipe recordings by folds classes rest settle_s seed policy report backend progress background"
     ),
-    pipelines.export_features: "source recordings classes rest settle_s seed backend progress",
+    pipelines.export_features: "source recordings classes rest settle_s seed backend progress background",
     pipelines.import_model: "trees features classes check backend",
     pipelines.load_trees: "source",
     pipelines.analyze_channels: "recordings budget",
@@ -48,10 +48,10 @@ PARAMETERS = {
     pipelines.predict: "model recording policy safe_label backend",
     pipelines.Pipeline: "model policy safe_label backend",
     pipelines.Policy: "threshold vote max_bad_channels max_estimated_channels hysteresis dwell_ms dead_band "
-    "ramp_ms speed_map",
+    "ramp_ms speed_map caution rest_gate await_rest check_fit switch",
     pipelines.clean: "recording eog ecg keep remove seed backend progress",
     pipelines.Decision: "state label sample prediction confidence probabilities model_id estimated "
-    "controls event",
+    "controls event reason mode",
     pipelines.Recording.from_array: "signal rate_hz labels channels unit name targets",
     client.decisions: "pipeline url token safe_label tls",
     client.async_decisions: "pipeline url token safe_label tls",

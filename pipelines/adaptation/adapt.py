@@ -2,16 +2,18 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.ops import quality
+from nervelane.pipelines.adaptation.background import add_background
+from nervelane.pipelines.adaptation.brief import adapt_brief
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
+from nervelane.pipelines.adaptation.gate import with_old_background
 from nervelane.pipelines.adaptation.labelling import label
+from nervelane.pipelines.adaptation.result import Adaptation
 from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, only
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
@@ -19,11 +21,13 @@ from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.evaluation.fitness import REMEDY, judge
 from nervelane.pipelines.models import provenance
-from nervelane.pipelines.models.memory import MEMORY_KEY
+from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
+from nervelane.pipelines.recipes.recipe import GATE_KEY
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
 from nervelane.pipelines.stages.imported import Imported
+from nervelane.pipelines.training.background import is_background, spans_of
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import cut_snippets
@@ -36,38 +40,6 @@ _MARGIN_WITHIN_TRIALS = 0.03
 _MARGIN_WITHOUT_LABELS = 0.05
 
 
-@dataclass(frozen=True, kw_only=True)
-class Adaptation:
-    """A new model, and how it compares with the old one."""
-
-    model: Model
-    old_model_id: str
-    labels: bool
-    """Whether the recordings' labels were used. If not, the accuracies are against model-made ones."""
-    rotation: float
-    """What channel c heard in training, channel c + `rotation` hears now, around the armband."""
-    flipped: bool
-    """Then it is channel `rotation` - c, counted from 0."""
-    class_windows: dict[str, int]
-    """How many new windows each class had."""
-    old_accuracy: float
-    """Balanced, on held-out windows."""
-    new_accuracy: float
-    """On the same windows, of a fit made without them. `model` has learned from them too."""
-    held_out_windows: int
-    is_better: bool
-    """Whether the comparison speaks for the new model."""
-    comparison: str
-    """The same in words, with its limits."""
-    mixed_up: list[str]
-    """Classes that seem to have traded places. The new model is then not called better."""
-    warnings: list[str]
-
-    def describe(self) -> dict[str, Any]:
-        """All but the model, as JSON values."""
-        return {name: value for name, value in vars(self).items() if name != "model"}
-
-
 def adapt(
     model: Model,
     recordings: Sequence[Recording],
@@ -76,20 +48,47 @@ def adapt(
     settle_s: float = 0.0,
     backend: str = "auto",
     progress: Progress | None = None,
+    background: Sequence[Recording] = (),
 ) -> Adaptation:
     """A new model from what `model` remembers and from the recordings, in which one repetition will do.
 
+    `background` is everyday activity, which must command nothing. With it, there may be no recordings.
     With `labels=False` the recordings' labels are ignored. It raises `TrainingError` where it declines,
     as it does if the new model would be unfit to go live.
     """
     progress = progress or silent
-    _check_adaptable(model)
     progress(0.0, "reading")
+    if not background or recordings:
+        check_several(recordings)
+    spans = spans_of(recordings if labels and model.has_gate else (), background)
+    has_gestures = any(not is_background(name) for each in recordings for name in each.classes or [""])
+    if spans and not (has_gestures or (recordings and not labels)):
+        found = add_background(model, spans, backend)
+    else:
+        found = _recalibrated(model, recordings, labels, settle_s, backend, progress)
+        if spans:
+            added = add_background(found.model, spans, backend)
+            found = dataclasses.replace(found, model=added.model, warnings=found.warnings + added.warnings)
+    progress(1.0, "done")
+    return found
+
+
+def _recalibrated(
+    old: Model,
+    recordings: Sequence[Recording],
+    labels: bool,
+    settle_s: float,
+    backend: str,
+    progress: Progress,
+) -> Adaptation:
+    _check_adaptable(model := old.with_own_gate(), labels=labels)
     recordings = _as_trials(model, recordings, labels=labels)
     raw = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
     faulty = _check_data(model, raw, labels=labels)
     with get_backend(backend).batch():
         limits = fit_limits(raw.in_trials(np.zeros(len(raw.labels), bool)), raw.used)
+        if model.recipe.brief:
+            return adapt_brief(model, recordings, raw, _widest(model.limits, limits))
         retrainer = Retrainer(model, raw)
         progress(0.1, "matching")
         truths = raw.labels if labels else label(retrainer)
@@ -103,20 +102,29 @@ def adapt(
         mixed_up = [model.classes[number] for number in retrainer.traded_classes(truths)] if labels else []
         progress(0.6, "fitting")
         retrained = retrainer.fit(truths, guards=True)
-        marks = provenance.mark(model.input, recordings, raw.origins)
+        marks = provenance.mark(model.input, provenance.trial_spans(recordings, raw.origins))
         learned = retrained.learned | {
             QUALITY_KEY: {"limits": _joined_limits(model, retrained, limits), "used": raw.used},
             PROVENANCE_KEY: provenance.joined(model.learned[PROVENANCE_KEY], marks),
             MEMORY_KEY: _memory(retrainer, raw, truths, retrained, is_true=labels),
         }
-    progress(1.0, "done")
+        if model.gate:
+            moved = retrained.alignment
+            sources = moved.turn.sources(len(model.channels))
+            gains = (moved.expected - moved.turned).mean(axis=0)
+            learned[GATE_KEY] = with_old_background(
+                learned[GATE_KEY], model.gate, sources, gains, model.rest_number
+            )
 
     counts = {name: int((truths == number).sum()) for number, name in enumerate(model.classes)}
     absent = [name for name, count in counts.items() if not count]
     given = {name for recording in recordings for name in recording.classes} if labels else set()
     notes = (
         (absent, "No window of {} was found, so the comparison can't speak for the new model."),
-        (sorted(given.difference(counts)), "The model has no class {}, so those windows were left out."),
+        (
+            sorted(name for name in given.difference(counts) if not is_background(name)),
+            "The model has no class {}, so those windows were left out.",
+        ),
         (faulty, "The channel {} is flat or faulty in the recording, so the new model does without it."),
         (mixed_up, "The gestures {} seem mixed up: each is like another of them, as the old model knew it."),
     )
@@ -130,7 +138,7 @@ def adapt(
     turn, channels = retrained.alignment.turn, len(model.channels)
     return Adaptation(
         model=Model(model.blueprint, learned),
-        old_model_id=model.id,
+        old_model_id=old.id,
         labels=labels,
         rotation=turn.places - channels * (turn.places > channels / 2),
         flipped=turn.flipped,
@@ -163,13 +171,15 @@ def _judge(scores: Comparison, *, labels: bool, complete: bool) -> tuple[bool, s
     return is_better, " ".join(sentences)
 
 
-def _check_adaptable(model: Model) -> None:
+def _check_adaptable(model: Model, *, labels: bool) -> None:
     if any(isinstance(member, Imported) for member in model.recipe.classifiers):
         raise TrainingError(
             "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
             "export-features` on the new recording, train in its own library, and import the result."
         )
-    if not model.learned[MEMORY_KEY]:
+    if model.recipe.brief and not labels:
+        raise TrainingError("Brief gestures can't be recalibrated without labels. Cue each one twice.")
+    if not (model.learned[MEMORY_KEY] or model.learned[EXAMPLES_KEY]):
         raise TrainingError(
             "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
             "does, if they are small enough to keep, and not its copy for sharing. "
@@ -178,7 +188,6 @@ def _check_adaptable(model: Model) -> None:
 
 
 def _as_trials(model: Model, recordings: Sequence[Recording], *, labels: bool) -> Sequence[Recording]:
-    check_several(recordings)
     if not labels:  # Each segment becomes one trial, so nothing further on can see a label or a repetition.
         return [
             dataclasses.replace(
@@ -223,6 +232,10 @@ def _joined_limits(model: Model, retrained: Retrained, new: NDArray[np.float32])
     old[[quality.LEVEL, quality.LOW_LEVEL]] *= np.exp(
         (alignment.expected - alignment.turned).mean(axis=0) / 2
     )
+    return _widest(old, new)
+
+
+def _widest(old: NDArray[np.float32], new: NDArray[np.float32]) -> NDArray[np.float32]:
     limits = np.maximum(old, new)
     limits[quality.LOW_LEVEL] = np.minimum(old, new)[quality.LOW_LEVEL]
     return limits

@@ -76,5 +76,5 @@ def _with_features(recipe: Recipe, replace: Callable[[FeatureStage], FeatureStag
         Branch.model_validate({"signal": signal, "features": tuple(features)})
         for signal, features in by_signal.items()
     )
-    ending = {"classifiers": (Lda(),), "smote": None, "rest_gate": None, "speed": None}
+    ending = {"classifiers": (Lda(),), "smote": None, "rest_gate": False, "speed": None}
     return recipe.model_copy(update={"features": own, "branches": branches, **ending})

@@ -54,7 +54,9 @@ def validating(failure: type[Exception] = NervelaneError, lead: str = "") -> Ite
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A hint to append to a message, or nothing."""
     others = [choice for choice in choices if choice != word]
-    close = difflib.get_close_matches(word[:_LONGEST_WORD], others, n=1)
+    close = difflib.get_close_matches(word[:_LONGEST_WORD], others)
+    # Letters that have changed places are the commonest slip, and the first measure is hard on them.
+    close.sort(key=lambda choice: -difflib.SequenceMatcher(None, choice, word[:_LONGEST_WORD]).quick_ratio())
     return f' (did you mean "{close[0]}"?)' if close else ""
 
 

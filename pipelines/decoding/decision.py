@@ -1,10 +1,9 @@
 """A decision, and the message that carries it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
-State: TypeAlias = Literal["disarmed", "no_signal", "bad_signal", "warming_up", "idle", "rejected", "active"]
-"""In order of precedence."""
+from nervelane.pipelines.decoding.reasons import Reason, State
 
 DEFAULT_SAFE_LABEL = "rest"
 VALID_FOR_MS = 250
@@ -30,7 +29,12 @@ class Decision:
     controls: dict[str, float | None] = field(default_factory=dict)
     """Unless the state is `active`, a velocity is 0, and a position is None, which means hold."""
     event: dict[str, Any] | None = None
-    """For a model of epochs, the `marker` that this decision is about, and its `sample`."""
+    """For a model of epochs, the `marker` that this decision is about, and its `sample`. For one of brief
+    gestures, the `gesture` that it commands, and the `sample` at which it was found."""
+    reason: Reason | None = None
+    """Why the state isn't `active`."""
+    mode: str | None = None
+    """The mode that the wearer's switch is in, if it has any."""
 
 
 def message(
@@ -57,12 +61,15 @@ def message(
         "model": model,
         "model_id": decision.model_id,
         "state": decision.state,
+        "reason": decision.reason,
         "label": decision.label,
         "prediction": decision.prediction,
         "confidence": decision.confidence,
         "probabilities": decision.probabilities,
         "controls": decision.controls,
     }
+    if decision.mode is not None:
+        fields["mode"] = decision.mode
     if decision.event is not None:
         fields["event"] = decision.event
     return fields | {"estimated": decision.estimated} if decision.estimated else fields

@@ -28,6 +28,7 @@ from nervelane.pipelines.stages.base import SignalStage
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.repair import Repair
+from nervelane.pipelines.stages.rest_gate import RestGate
 
 _FLOAT32 = np.dtype(np.float32)
 
@@ -50,8 +51,12 @@ class Window:
     efforts: Sequence[float]
     """Each class's, if the model has a speed."""
     faults: Sequence[Fault]
+    likeness: Sequence[float] = ()
+    """What the rest gate measured, if there is one. See `kernels.ops.likeness`."""
     standing: str | None = None
-    """The command of the hop before."""
+    """The class that the hop before commanded."""
+    label: str | None = None
+    """What to send for the candidate, if not its own name."""
 
 
 class Decoder:
@@ -65,6 +70,7 @@ class Decoder:
         self.model, self.is_live = model, live
         layout, channels = model.layout, len(model.channels)
         self.hop, self.window, self.is_locked = layout.hop, layout.window, layout.is_locked
+        self.has_events = layout.is_locked or layout.is_brief
         # A covariance in float64 takes four times the memory of the features that it becomes.
         hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width)
         self.space = Workspace(backend, layout.hop, layout.window, hops)
@@ -73,7 +79,9 @@ class Decoder:
         self._efforts: NDArray[np.float32] | None = None
         self._first_answers: Sequence[float] = self.answers[0].data
         self._first_efforts: Sequence[float] = ()
-        """Both can be read without a call into NumPy."""
+        self._likeness: NDArray[np.float32] | None = None
+        self._first_likeness: Sequence[float] = ()
+        """These can be read without a call into NumPy."""
         self.hop_ms = 1000 * layout.hop / layout.rate_hz
         self.quality = chains.quality_check(self.space, model)
         self.fader: Fader | None = None
@@ -153,7 +161,9 @@ class Decoder:
         decision = Decision(
             "active", safe_label, sample, None, None, {}, model.id, (), {**model.safe_controls}
         )
-        window = Window(decision, sample, age, None, True, outputs, self._first_efforts, ())
+        window = Window(
+            decision, sample, age, None, True, outputs, self._first_efforts, (), self._first_likeness
+        )
         probabilities = decision.probabilities
         feeder.wait()
 
@@ -197,12 +207,16 @@ class Decoder:
         if not self.quality.is_clear(feeder, hops, ages[0]):
             faults = [self.quality.faults(feeder, index, age) for index, age in enumerate(ages, first)]
         efforts = repeat(()) if self._efforts is None else self._efforts[first:hops].tolist()
+        likeness: Iterable[Any] = repeat(())
+        if self._likeness is not None:
+            likeness = (row.data for row in self._likeness[first:hops].copy())
         answer = (samples, predictions, confidences, probabilities)
         controls = map(dict.copy, repeat(model.safe_controls))
         decisions = map(
             Decision, repeat("active"), repeat(safe_label), *answer, repeat(model.id), repeat(()), controls
         )
-        return map(Window, decisions, samples, ages, predictions, answered.tolist(), outputs, efforts, faults)
+        measures = (answered.tolist(), outputs, efforts, faults, likeness)
+        return map(Window, decisions, samples, ages, predictions, *measures)
 
     def _build(self, raw: Array) -> Step:
         model, space, backend = self.model, self.space, self.space.backend
@@ -222,14 +236,14 @@ class Decoder:
             branches.append(
                 speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)
             )
-
-        voted, gating = self._pinned_answers, []
-        if model.recipe.rest_gate:
-            learned, rest = model.learned[recipes.GATE_KEY], model.classes.index(model.rest)
-            gate = model.recipe.rest_gate.bind(space, model.layout, learned, cleaned, rest, voted)
-            voted, gating = gate.scores, [gate.apply]
-            branches.append(gate.judge)
-        decode = in_order([*shared_steps, backend.together(branches), self._bind_members(voted), *gating])
+        if gate := model.gate:
+            classes, width = gate["means"].shape
+            self._likeness, pinned = backend.shared((space.max_hops, width + 2 * classes), np.float32)
+            self._first_likeness = self._likeness[0].data
+            branches.append(RestGate().bind(space, gate, cleaned, pinned))
+        decode = in_order(
+            [*shared_steps, backend.together(branches), self._bind_members(self._pinned_answers)]
+        )
         return backend.together([decode, self.quality.bind(raw)])
 
     def _bind_members(self, voted: Array) -> Step:

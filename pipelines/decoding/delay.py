@@ -10,7 +10,7 @@ def pipeline_budget(
 ) -> dict[str, Any]:
     """A model's budget, with what the policy and the way from the amplifier add, where that is known."""
     waits_ms = 0.0
-    if description["classes"] and not description["recipe"]["epochs"]:
+    if description["classes"] and not (description["recipe"]["epochs"] or description["recipe"]["brief"]):
         hop_ms = description["hop_ms"]
         waits_ms = round((policy.vote // 2 - policy.dwell_ms // -hop_ms) * hop_ms, 1)
     own = dict(description["delay_budget_ms"])

@@ -11,15 +11,19 @@ from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
-from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision, State
+from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
+from nervelane.pipelines.decoding.reasons import STATE_OF, Reason
 from nervelane.pipelines.decoding.rules import RULES
 from nervelane.pipelines.decoding.rules.armed import Armed
 from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.cued import Cued
+from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
+from nervelane.pipelines.decoding.rules.rested import Rested
 from nervelane.pipelines.decoding.rules.sound import Sound
+from nervelane.pipelines.decoding.rules.switch import Switched, check_switch_of
 from nervelane.pipelines.decoding.rules.timely import Timely
 from nervelane.pipelines.models.model import Model
 
@@ -31,7 +35,7 @@ _PLAIN_STATE = ("received", "_origin", "_successor_origin", "_policy", "_safe_la
 class Pipeline:
     """Decodes a signal that the caller pushes. Any chunking gives the same decisions.
 
-    Public: the constructor, `push`, `mark` and `reset`. One thread at a time may use it.
+    Public: the constructor, `push`, `mark`, `reset` and `set_switch`. One thread at a time may use it.
     """
 
     def __init__(
@@ -42,7 +46,8 @@ class Pipeline:
         safe_label: str = DEFAULT_SAFE_LABEL,
         backend: str = "auto",
     ) -> None:
-        self._begin(Decoder(model, get_backend(backend), live=True), policy or Policy(), safe_label)
+        check_switch_of(policy := policy or Policy(), model)
+        self._begin(Decoder(model, get_backend(backend), live=True), policy, safe_label)
 
     @classmethod
     def around(cls, decoder: Decoder, policy: Policy, safe_label: str) -> "Pipeline":
@@ -62,8 +67,8 @@ class Pipeline:
         self._ahead: Iterable[Window] = ()
         self.faults: Sequence[Fault] = ()
         """Those of the latest window."""
-        self.between: State = "warming_up"
-        """For a model of epochs, the state since its last event."""
+        self.between: Reason = "warming_up"
+        """For a model of epochs, why there was no decision since its last event."""
         self._origin = 0
         self._successor_origin: int | None = None
         self._standing: str | None = None
@@ -74,11 +79,22 @@ class Pipeline:
         found: _Rule = self._rules[kind]
         return found
 
+    @property
+    def safe_label(self) -> str:
+        """The label of a decision that commands nothing."""
+        return self._safe_label
+
+    def is_at_work(self, kind: type[Rule]) -> bool:
+        """Whether that rule has anything to do under the present policy."""
+        return self._rules[kind] in self._at_work
+
     def configure(self, policy: Policy, safe_label: str, armed: bool) -> None:
         """A change of the policy or of the arming clears the vote."""
         self._note("configure", policy=policy, safe_label=safe_label, armed=armed)
         if (policy, armed) != (self._policy, self.rule(Armed).is_armed):
             self._clear()
+        if armed != self.rule(Armed).is_armed:
+            self.rule(Rested).interrupt()
         self._policy, self._safe_label, self.rule(Armed).is_armed = policy, safe_label, armed
         self._prepare()
 
@@ -109,6 +125,38 @@ class Pipeline:
         self._note("clear_vote")
         self._clear()
 
+    def interrupt(self) -> None:
+        """The signal was away for too long for any command to go on before the wearer has rested."""
+        self._note("interrupt")
+        self.rule(Rested).interrupt()
+
+    def set_pace(self, is_off: bool) -> None:
+        """Say whether the samples come at a rate far from the declared one."""
+        self._note("set_pace", is_off=is_off)
+        self.rule(Paced).is_off = is_off
+        self._prepare()
+
+    def set_switch(self, asleep: bool, mode: str | None = None) -> None:
+        """Sleep or wake, and go to a mode, as the wearer's switch would. A mode of None stays as it is."""
+        switch, rule = self._policy.switch, self.rule(Switched)
+        if mode is not None and mode not in (each.name for each in (switch.modes if switch else ())):
+            raise MismatchError(f'The policy\'s switch has no mode "{mode}".')
+        self._note("set_switch", asleep=asleep, mode=mode)
+        if (asleep, mode or rule.mode) != (rule.is_asleep, rule.mode):
+            rule.is_asleep, rule.mode = asleep, mode or rule.mode
+            self.rule(Rested).interrupt()
+            self._prepare()
+
+    def press(self, gesture: str) -> None:
+        """Another model has found this gesture. Unless the pipeline is disarmed, its switch acts on it."""
+        self._note("press", gesture=gesture)
+        if self.rule(Armed).is_armed and self.rule(Switched).press(gesture):
+            self.rule(Rested).interrupt()
+
+    def catch_up(self) -> None:
+        """Do now what the next hop would otherwise begin with. It changes no decision."""
+        self.rule(Fitting).catch_up()
+
     def clean(self, model_id: str, maps: NDArray[np.float64], rows: NDArray[np.float64], fade: int) -> None:
         """Remove these components in place of the present ones, with a cross-fade of `fade` samples.
 
@@ -129,8 +177,9 @@ class Pipeline:
     def reset(self) -> None:
         """Take the next sample as sample 0 of a new signal."""
         self._note("reset")
-        self.received = self.rule(Timely).late_before = 0
-        self.rule(Cued).markers.clear()
+        self.received = 0
+        for rule in self._rules.values():
+            rule.reset()
         self._restart()
 
     def skip(self, samples: int) -> None:
@@ -185,9 +234,9 @@ class Pipeline:
                 continue
             decoder = self.decoder
             if decoder.is_live:
-                self._decide(decoder.windows(hops, self._origin, self._safe_label), decisions)
+                self.decide(decoder.windows(hops, self._origin, self._safe_label), decisions)
             else:
-                self._decide(self._ahead, decisions)  # The GPU is at work on the next ones meanwhile.
+                self.decide(self._ahead, decisions)  # The GPU is at work on the next ones meanwhile.
                 self._ahead = decoder.windows(hops, self._origin, self._safe_label)
         return decisions
 
@@ -195,30 +244,32 @@ class Pipeline:
         """The decisions of the last launch, which `push` keeps back if the decoder isn't live."""
         decisions: list[Decision] = []
         windows, self._ahead = self._ahead, ()
-        self._decide(windows, decisions)
+        self.decide(windows, decisions)
         return decisions
 
-    def _decide(self, windows: Iterable[Window], decisions: list[Decision]) -> None:
+    def decide(self, windows: Iterable[Window], decisions: list[Decision]) -> None:
+        """Take windows of the pipeline's decoder through the rules, and add their decisions to the list."""
         decoder, rules, standing = self.decoder, self._at_work, self._standing
         rest = decoder.model.rest
         for window in windows:
-            decision, state = window.decision, None
+            decision, reason = window.decision, None
             window.standing, standing = standing, None
             for rule in rules:
-                if state is None:
-                    state = rule.judge(window)
-                else:
-                    rule.overruled(window, state)
-            if state is not None:
-                decision.state = state
+                reason = rule.judge(window) if reason is None else rule.overruled(window, reason) or reason
+            if reason is not None:
+                decision.state, decision.reason = STATE_OF[reason], reason
             elif window.candidate != rest and window.candidate is not None:
-                decision.label = standing = window.candidate
+                standing = window.candidate
+                decision.label = window.label or standing
             self.faults = window.faults
-            if decoder.is_locked:
-                self.between = state if state not in (None, "rejected") else "idle"
+            if not decoder.has_events:
+                decisions.append(decision)
+            elif decoder.is_locked:
+                self.between = reason if reason and decision.state != "rejected" else "between_events"
                 events = self.rule(Cued).events(window.sample + 1 - decoder.window, decoder.hop)
                 decisions += [replace(decision, event=event) for event in events]
             else:
+                decision.event = {"gesture": standing, "sample": window.sample} if standing else None
                 decisions.append(decision)
         self._standing = standing
 
@@ -244,6 +295,7 @@ class Pipeline:
         return current.feeder.feed(chunk, start, stop)
 
     def _restart(self) -> None:
+        self.catch_up()
         self.decoder, self.successor = self.successor or self.decoder, None
         self.decoder.restart()
         self.faults, self.between = (), "warming_up"

@@ -1,12 +1,51 @@
 """The settings of the rules in `rules/`."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from nervelane.kernels.ops import repair
-from nervelane.pipelines.common.limits import MOST_CHANNELS
-from nervelane.pipelines.common.settings import Settings
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_CLASSES
+from nervelane.pipelines.common.settings import Settings, Text
+
+_Few = Field(min_length=1, max_length=MOST_CLASSES)
+
+
+CO_CONTRACTION = "co-contraction"
+"""A gesture that needn't be taught: all muscles are tensed at once."""
+
+
+class Mode(Settings):
+    """A set of commands."""
+
+    name: Text
+    commands: Annotated[tuple[Text, ...], _Few] | Annotated[dict[Text, Text], _Few]
+    """The gestures, or a regression's controls, that work in it. A mapping gives gestures other labels."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """What each gesture commands."""
+        return self.commands if isinstance(self.commands, dict) else {name: name for name in self.commands}
+
+
+class Switch(Settings):
+    """Gestures with which the wearer steers the pipeline. They command nothing."""
+
+    sleep: Text | None = None
+    """Puts it to sleep, and wakes it."""
+    mode: Text | None = None
+    """Steps to the next of the `modes`."""
+    modes: tuple[Mode, ...] = Field((), max_length=32)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.sleep == self.mode and (self.sleep or not self.modes):
+            raise ValueError("name a gesture for sleep, or another one for mode")
+        if self.mode and len(self.modes) < 2:
+            raise ValueError("a gesture for mode needs two modes or more")
+        if len({mode.name for mode in self.modes}) < len(self.modes):
+            raise ValueError("two modes have the same name")
+        return self
 
 
 class Policy(Settings):
@@ -30,6 +69,15 @@ class Policy(Settings):
     """The least time in which a velocity goes from 0 to its limit."""
     speed_map: Literal["linear", "fuzzy"] = "linear"
     """How effort becomes speed. `fuzzy` also slows down a command that the model is unsure of."""
+    caution: float = Field(0.5, ge=0, le=1)
+    """Higher gives fewer false starts and more missed gestures. It sets the rest gate's limits."""
+    rest_gate: bool = True
+    """Refuse movements that weren't taught, with a model that has a rest gate."""
+    await_rest: bool = True
+    """After a start or an interruption, command nothing until the wearer has been seen at rest."""
+    check_fit: bool = True
+    """Command nothing while the signal isn't the one that the model learned on."""
+    switch: Switch | None = None
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

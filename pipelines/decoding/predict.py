@@ -9,6 +9,7 @@ from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.switch import check_switch_of
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording
 
@@ -22,6 +23,7 @@ def predict(
     backend: str = "auto",
 ) -> Iterator[Decision]:
     """A decision for each hop, or for each event. The recording is one stream, whatever its segments."""
+    check_switch_of(policy or Policy(), model)
     route = match(model.input, recording.info)
     if model.layout.is_locked and not recording.trials:
         raise RecordingError(

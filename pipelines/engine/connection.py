@@ -13,16 +13,21 @@ from nervelane.kernels.backends import Backend
 from nervelane.pipelines.channels import names, units
 from nervelane.pipelines.channels.matching import Route, SignalInfo
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.decoding.decision import Decision, State
+from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.decoding.reasons import Reason
+from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
+from nervelane.pipelines.decoding.rules.rested import BRIEF_S
+from nervelane.pipelines.decoding.rules.switch import Switched
 from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watcher
-from nervelane.pipelines.engine.history import History
+from nervelane.pipelines.engine.history import History, LastCommand
+from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.markers import Aligner, Trigger
 from nervelane.pipelines.engine.settings import LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
-from nervelane.pipelines.engine.timing import StreamTiming
+from nervelane.pipelines.engine.timing import StreamTiming, Verdict
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.inlet import SignalInlet
@@ -50,6 +55,7 @@ class Connection:
         info: SignalInfo,
         settings: LiveSettings,
         pipeline: Pipeline | None,
+        listener: Listener | None,
         backend: Backend,
         marker_feed: MarkerFeed | None,
         counts: Counter[str],
@@ -57,7 +63,8 @@ class Connection:
     ) -> None:
         self.inlet, self.info = inlet, info
         self._pipeline, self._marker_feed, self._counts, self._emit = pipeline, marker_feed, counts, emit
-        self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000)
+        self._listener, self._switch = listener, self._switch_state()
+        self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000, inlet.playback_speed)
         self._tick_s = settings.deadline_ms / 10_000
         self._reported_at = self._level_at = float("-inf")
         self.received = 0
@@ -83,6 +90,7 @@ class Connection:
         self._unchecked: tuple[Route | None, set[int]] = (None, set(info.signal))
         self._comparer: Comparer | None = None
         self._event_at = 0.0
+        self.last_command = LastCommand(inlet.rate_hz, inlet.channels)
         self.keep_history(settings.refit)
 
     def keep_history(self, refit: RefitSettings | None) -> None:
@@ -121,6 +129,8 @@ class Connection:
             if verdict.stale:
                 self._counts["skipped_samples"] += verdict.stale
                 pipeline.expire(first + verdict.stale)
+            if verdict.lost_s > BRIEF_S:
+                pipeline.interrupt()
             if verdict.restart:
                 pipeline.skip(verdict.dropped)
             elif verdict.after_silence:
@@ -134,7 +144,13 @@ class Connection:
         if hops or verdict.restart or arrived - self._reported_at >= self._tick_s:
             self._report(hops, arrived, late=verdict.stale == len(stamps), restarted=verdict.restart)
 
-        # All that follows is for people, and waits until the decisions are on their way.
+        # All that follows waits until the decisions are on their way.
+        if pipeline is not None:
+            self._prepare_next(pipeline, samples, verdict)
+            if verdict.restart:
+                self.last_command.cut()
+            if pipeline.decoder.model.gate:
+                self.last_command.add(samples[verdict.dropped :], decisions, pipeline.safe_label)
         if self.recorder is not None:
             self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
         if self.history is not None:
@@ -149,6 +165,21 @@ class Connection:
             self._drift.look(pipeline, hops[-1][0])
         if shown:
             self._show(shown, first, samples, len(hops))
+
+    def _prepare_next(self, pipeline: Pipeline, samples: NDArray[Any], verdict: Verdict) -> None:
+        """What bears only on the hops after this chunk."""
+        pipeline.catch_up()
+        if self.timing.is_off_rate != pipeline.rule(Paced).is_off:
+            pipeline.set_pace(self.timing.is_off_rate)
+        for gesture in self._listener.hear(samples, verdict) if self._listener else ():
+            pipeline.press(gesture)
+        if (switch := self._switch_state()) != self._switch:
+            self._switch = switch
+            self._emit(protocol.SwitchChanged(protocol.SwitchState(*switch)))
+
+    def _switch_state(self) -> tuple[bool, str | None]:
+        rule = self._pipeline.rule(Switched) if self._pipeline else None
+        return (rule.is_asleep, rule.mode) if rule else (False, None)
 
     def _show(self, shown: Collection[View], first: int, samples: NDArray[Any], hops: int) -> None:
         decoder = self._pipeline.decoder if self._pipeline else None
@@ -186,8 +217,28 @@ class Connection:
             "chunk_period_ms": 1000 * self.timing.period_s,
         }
         return protocol.RunnerStatus(
-            None, self._warnings(), {}, stream, self._faults(), self._estimated(), self._drift.describe()
+            None,
+            self._warnings(),
+            {},
+            stream,
+            self._faults(),
+            self._estimated(),
+            self._drift.describe(),
+            self._misfit(),
         )
+
+    def _misfit(self) -> protocol.MisfitStatus | None:
+        if self._pipeline is None:
+            return None
+        if self._pipeline.is_at_work(Paced):
+            declared, measured = self.inlet.rate_hz, self.timing.measured_rate_hz
+            detail = (
+                f"The stream declares {declared:g} Hz, but sends {measured:.0f} Hz. "
+                "Set the amplifier to the rate that it declares, or mend a link that loses samples."
+            )
+            return {"reason": "rate", "detail": detail}
+        evidence = self._pipeline.rule(Fitting).evidence
+        return {"reason": evidence.cause, "detail": evidence.words} if evidence.cause else None
 
     def _faults(self) -> list[protocol.ChannelFault]:
         """The channels that are faulty now, whether the model uses them or not."""
@@ -251,12 +302,14 @@ class Connection:
         self._reported_at = arrived
         # Reports are thinned, so the signal counts as alive until a report after the next one is due.
         patience_s = timing.allowance_s + self._tick_s
-        waiting: State
-        hop_s, waiting = (0.0, "idle") if pipeline is None else (pipeline.decoder.hop_ms / 1000, "warming_up")
+        waiting: Reason
+        hop_s, waiting = (
+            (0.0, "no_model") if pipeline is None else (pipeline.decoder.hop_ms / 1000, "warming_up")
+        )
         if pipeline is not None and pipeline.decoder.model.layout.is_locked:
             hop_s, waiting = _EVENT_S, pipeline.between
             self._event_at = arrived if hops else self._event_at
-            restarted |= waiting != "idle" or arrived - self._event_at >= _EVENT_S
+            restarted |= waiting != "between_events" or arrived - self._event_at >= _EVENT_S
         alive_until = arrived + (patience_s if timing.knows_period else _FIRST_BURST_S)
         times = (arrived, library.now(), alive_until, arrived + hop_s + patience_s)
-        self._emit(protocol.Report(hops, *times, restarted, "no_signal" if late else waiting))
+        self._emit(protocol.Report(hops, *times, restarted, "late" if late else waiting))

@@ -17,6 +17,7 @@ from nervelane.kernels.backends import Backend, get_backend, load_live_kernels
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.engine import protocol
+from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.protocol import ServiceLink
 from nervelane.pipelines.engine.runner import Runner
 from nervelane.pipelines.lsl import library
@@ -89,8 +90,10 @@ class Engine:
     ) -> Future[Any] | protocol.RunnerStatus | None:
         runners = self._runners
         match command:
-            case protocol.Start(update, model):
-                self._start(key, update, model)
+            case protocol.Start():
+                self._start(key, command)
+            case protocol.SetSwitch(switch):
+                runners[key].set_switch(switch)
             case protocol.Update():
                 runners[key].update(command)
             case protocol.Swap(model):
@@ -99,8 +102,8 @@ class Engine:
                 return runners.pop(key).stop() if key in runners else None
             case protocol.GetStatus():
                 return runners[key].status()
-            case protocol.SaveRecent(path):
-                return runners[key].save_recent(path)
+            case protocol.SaveRecent(path, of_last_command):
+                return runners[key].save_recent(path, of_last_command=of_last_command)
             case protocol.Clean(removal, connection):
                 runners[key].clean(removal, connection)
             case protocol.Record(path, markers, is_cued):
@@ -117,13 +120,17 @@ class Engine:
                 assert_never(command)
         return None
 
-    def _start(self, key: int, update: protocol.Update, model: protocol.ModelFile | None) -> None:
+    def _start(self, key: int, start: protocol.Start) -> None:
+        update, model = start.update, start.model
         named = (model.name, self._decoder(model.path)) if model else None
         emit = functools.partial(self._link.send, key)
         runner = Runner(update.settings, named, self._backend, self._discovery, emit, self._exit_if_poisoned)
         if model and model.removal:
             runner.clean(model.removal)
+        if start.listener:
+            runner.listener = Listener(start.listener.name, self._decoder(start.listener.path))
         runner.update(update)
+        runner.set_switch(start.switch)
         self._runners[key] = runner
         runner.start()
 

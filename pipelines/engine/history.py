@@ -1,6 +1,7 @@
-"""A stream's latest samples, for refits and spectra. A chunk costs one copy, after its decisions are out."""
+"""A stream's latest samples. A chunk costs one copy, after its decisions are out."""
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.errors import StreamError
+from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.engine.protocol import RecentSignal
 
 _MOST_VALUES = 1 << 25
 _SPARE_SHARE = 0.25
+_BEFORE_COMMAND_S, _AFTER_COMMAND_S = 2.0, 1.0
 
 
 class History:
@@ -78,3 +81,32 @@ class History:
     def _parts(self, start: int, stop: int) -> tuple[NDArray[Any], NDArray[Any]]:
         first = self._ring[start % len(self._ring) :][: stop - start]
         return first, self._ring[: stop - start - len(first)]
+
+
+class LastCommand:
+    """The signal around the start of the latest command, in case the wearer says that it wasn't one."""
+
+    def __init__(self, rate_hz: float, channels: int) -> None:
+        self._sizes = (_BEFORE_COMMAND_S + _AFTER_COMMAND_S, rate_hz, channels)
+        self._recent, self._after = History(*self._sizes), round(_AFTER_COMMAND_S * rate_hz)
+        self._due: int | None = None
+        self._commanded: object = None
+        self.signal: History | None = None
+        """For a second after the start, it still grows."""
+
+    def add(self, samples: NDArray[Any], decisions: Sequence[Decision], safe_label: str) -> None:
+        """Take a chunk, and what was decided on it."""
+        self._recent.add(samples)
+        for decision in decisions:
+            moves = decision.label if decision.label != safe_label else any(decision.controls.values())
+            if moves and moves != self._commanded and self._due is None:
+                self.signal, self._due = self._recent, self._after
+            self._commanded = moves
+        if self._due is not None:
+            self._due -= len(samples)
+            if self._due <= 0:
+                self.cut()
+
+    def cut(self) -> None:
+        """The next chunk doesn't belong with those so far."""
+        self._recent, self._due = History(*self._sizes), None

@@ -13,9 +13,10 @@ from typing import Annotated, Any, BinaryIO, Generic, Literal, TypeAlias, TypeVa
 from pydantic import ConfigDict, Field, TypeAdapter
 from typing_extensions import TypedDict
 
-from nervelane.pipelines.decoding.decision import Decision, State
+from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.drift import DriftStatus
 from nervelane.pipelines.decoding.quality import Problem
+from nervelane.pipelines.decoding.reasons import Misfit, Reason
 from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.lsl.discovery import Selector, StreamSummary
 
@@ -45,7 +46,7 @@ class ModelFile:
 
 @dataclass
 class RecentSignal:
-    """What a refit needs to read the file of `SaveRecent`, which has plain rows."""
+    """What it takes to read the file of `SaveRecent`, which has plain rows."""
 
     model_id: str
     route: dict[str, Any]
@@ -53,6 +54,22 @@ class RecentSignal:
     connection: int
     dtype: str
     seconds: float
+
+
+@dataclass
+class SwitchState:
+    """How the wearer's switch stands."""
+
+    asleep: bool = False
+    mode: str | None = None
+
+
+class MisfitStatus(TypedDict):
+    """Why the signal isn't the one that the model learned on."""
+
+    reason: Misfit
+    detail: str
+    """The likely cause and its remedy, in words."""
 
 
 class ChannelFault(TypedDict):
@@ -85,6 +102,7 @@ class RunnerStatus:
     faults: list[ChannelFault] = field(default_factory=list)
     estimated: list[str] = field(default_factory=list)
     drift: DriftStatus = field(default_factory=lambda: DriftStatus(score=None, due=False))
+    misfit: MisfitStatus | None = None
 
 
 # Commands.
@@ -110,7 +128,18 @@ class Start(Command[None]):
 
     update: Update
     model: ModelFile | None
+    switch: SwitchState = field(default_factory=SwitchState)
+    listener: ModelFile | None = None
+    """A model of brief gestures that runs beside the other, and works the switch."""
     do: Literal["start"] = "start"
+
+
+@dataclass
+class SetSwitch(Command[None]):
+    """Set the switch as the wearer would."""
+
+    switch: SwitchState
+    do: Literal["switch"] = "switch"
 
 
 @dataclass
@@ -140,6 +169,8 @@ class SaveRecent(Command[RecentSignal]):
     """Write the recent signal to a new file."""
 
     path: Path
+    of_last_command: bool = False
+    """The few seconds around the start of the latest command, and not those for a refit."""
     do: Literal["recent"] = "recent"
 
 
@@ -189,6 +220,7 @@ class RecordTrial(Command[None]):
 AnyCommand: TypeAlias = (
     Start
     | Update
+    | SetSwitch
     | Swap
     | Stop
     | GetStatus
@@ -267,8 +299,8 @@ class Report:
     """Without a further hop by then, the last one no longer holds."""
     ended: bool
     """Whether the decision before this report is void."""
-    waiting: State
-    """The state while there is no decision."""
+    waiting: Reason
+    """Why there is no decision, while there is none."""
     event: Literal["report"] = "report"
 
 
@@ -295,6 +327,14 @@ class ProblemChanged:
 
 
 @dataclass
+class SwitchChanged:
+    """The wearer has worked the switch."""
+
+    switch: SwitchState
+    event: Literal["switch"] = "switch"
+
+
+@dataclass
 class RecordingFailed:
     """Nothing more is written."""
 
@@ -312,7 +352,7 @@ class Frame:
 
 
 Reply: TypeAlias = Done | Refused | Failed
-RunnerEvent: TypeAlias = Report | Opened | Closed | ProblemChanged | RecordingFailed | Frame
+RunnerEvent: TypeAlias = Report | Opened | Closed | ProblemChanged | SwitchChanged | RecordingFailed | Frame
 Event: TypeAlias = Ready | CannotStart | Pulse | Reply | RunnerEvent
 
 # The wire.

@@ -21,6 +21,7 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.engine import protocol, source
 from nervelane.pipelines.engine.connection import Connection, Emit
+from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
@@ -62,6 +63,7 @@ class Runner:
         self._marker_feed: MarkerFeed | None = None
         self._route: Route | None = None
         self.recorder: Recorder | None = None
+        self.listener: Listener | None = None
         self._first_info: SignalInfo | None = None
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
@@ -128,17 +130,30 @@ class Runner:
         with self._lock:
             if self._pipeline is not None:
                 self._pipeline.configure(settings.policy, settings.safe_label, update.armed)
+            if self.listener is not None:
+                self.listener.configure(settings.policy)
             before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
             if self._connection is not None and before != after:
                 self._connection.keep_history(settings.refit)
             self._settings = settings
 
-    def save_recent(self, path: Path) -> Future[protocol.RecentSignal]:
+    def set_switch(self, switch: protocol.SwitchState) -> None:
+        """A mode that the policy no longer has is left out."""
+        modes = self._settings.policy.switch.modes if self._settings.policy.switch else ()
+        with self._lock:
+            if self._pipeline is not None:
+                mode = switch.mode if any(each.name == switch.mode for each in modes) else None
+                self._pipeline.set_switch(switch.asleep, mode)
+
+    def save_recent(self, path: Path, *, of_last_command: bool) -> Future[protocol.RecentSignal]:
         """Write the recent signal to a file."""
         with self._lock:
-            if self._connection is None or self._connection.history is None or self._pipeline is None:
-                raise StreamError("There is no recent signal.")
-            decoder, history = self._pipeline.decoder, self._connection.history
+            history = None
+            if (connection := self._connection) is not None:
+                history = connection.last_command.signal if of_last_command else connection.history
+            if history is None or self._pipeline is None:
+                raise StreamError(f"There is no recent {'command' if of_last_command else 'signal'}.")
+            decoder = self._pipeline.decoder
             about = (decoder.model.id, decoder.routing.plain(), self._counts["reconnects"])
             return history.save(path, protocol.RecentSignal(*about, history.dtype, history.seconds))
 
@@ -235,11 +250,14 @@ class Runner:
                 if self._route.by_position and self._first_info is not None:
                     source.check_unchanged(self._first_info, info)
                 pipeline.route(self._route)
+            if self.listener is not None:
+                self.listener.connect(info)
             self._connection = Connection(
                 inlet,
                 info,
                 self._settings,
                 pipeline,
+                self.listener,
                 self._backend,
                 self._marker_feed,
                 self._counts,

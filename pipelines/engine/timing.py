@@ -15,6 +15,7 @@ _MOST_DRIFT = 1e-3
 _STEADY_LAG_S = 3.0
 _RATE_INTERVAL_S = 1.0
 _RATE_TOLERANCE = 0.1
+_MOST_RATE_ERROR = 0.15
 _FLOOD_SPEED = 4.0
 _AFTER_FLOOD_S = 0.1
 _FASTEST_START = 100.0
@@ -31,6 +32,8 @@ class Verdict(NamedTuple):
     """This many leading samples, dropped ones included, must not become commands."""
     after_silence: bool
     """Whether the chunk came after the deadline."""
+    lost_s: float = 0.0
+    """For how long the signal was away before it, by its arrival or its stamps."""
 
 
 class StreamTiming:
@@ -40,8 +43,10 @@ class StreamTiming:
     on another clock still works, and a backlog anywhere between the sender and here still shows.
     """
 
-    def __init__(self, rate_hz: float, deadline_s: float) -> None:
-        self._rate_hz, self._deadline_s = rate_hz, deadline_s
+    def __init__(self, rate_hz: float, deadline_s: float, playback_speed: float = 1.0) -> None:
+        self._rate_hz, self._deadline_s, self._due_hz = rate_hz, deadline_s, rate_hz * playback_speed
+        self.is_off_rate = False
+        """Whether each of the last three seconds brought far too many samples, or each far too few."""
         self.period_s = 0.0
         """The usual time from one burst of samples to the next."""
         self.offset_s = 0.0
@@ -83,7 +88,7 @@ class StreamTiming:
         if self.jumps:
             found.append(f"The stream's timestamps jumped back {self.jumps} times.")
         measured = self.measured_rate_hz
-        if measured is not None and abs(measured / self._rate_hz - 1) > _RATE_TOLERANCE:
+        if measured is not None and abs(measured / self._due_hz - 1) > _RATE_TOLERANCE:
             found.append(
                 f"Rate alarm: the stream declares {self._rate_hz:g} Hz, but sends {measured:.0f} Hz."
             )
@@ -103,6 +108,7 @@ class StreamTiming:
             self._guess_speed(stamps, last)
         elapsed = now - (now if self.arrived is None else self.arrived)
         after_silence = elapsed > self.allowance_s and self.knows_period
+        lost_s = max(elapsed, first - self._last_stamp) - self.period_s
         self.arrived = now
 
         # The steps are judged before this chunk's interval counts, so that a gap can't excuse itself.
@@ -113,6 +119,8 @@ class StreamTiming:
         self._follow_rate(count, elapsed, now)
 
         dropped, stale = resume or 0, 0
+        if dropped:
+            lost_s = max(lost_s, listed[dropped] - first)
         fresh_from = now - correction - self._least_lag - self.allowance_s
         if now < self._flooded_until:
             stale = count
@@ -120,7 +128,7 @@ class StreamTiming:
             stale = _after_last(stamps < fresh_from)
         if stale:
             dropped = max(dropped, _after_last(stamps < fresh_from - _OLDEST_KEPT_S))
-        return Verdict(dropped, resume is not None or dropped > 0, max(stale, dropped), after_silence)
+        return Verdict(dropped, resume is not None or dropped > 0, max(stale, dropped), after_silence, lost_s)
 
     def _guess_speed(self, stamps: NDArray[np.float64], last: float) -> None:
         """Until the rate is measured, stamps that lie close together tell of a recording played fast."""
@@ -179,6 +187,8 @@ class StreamTiming:
             self._rates.append(self._counted / (now - self._counted_since))
             self._counted, self._counted_since = 0, now
             self._speed = max(statistics.median_low(self._rates) / self._rate_hz, 1.0)
+            least, most = (pick(self._rates) / self._due_hz - 1 for pick in (min, max))
+            self.is_off_rate = len(self._rates) == self._rates.maxlen and max(least, -most) > _MOST_RATE_ERROR
 
 
 def _after_last(flags: NDArray[np.bool_]) -> int:

@@ -14,12 +14,16 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, within
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.evaluation import regression
-from nervelane.pipelines.evaluation.folds import Grouping, refuse_copies, split
+from nervelane.pipelines.evaluation.commands import Commands
+from nervelane.pipelines.evaluation.folds import Grouping, refuse_copies, split, split_spans
+from nervelane.pipelines.evaluation.playing import Bench
 from nervelane.pipelines.evaluation.regression import Estimates, RegressionScore
 from nervelane.pipelines.evaluation.report import render
-from nervelane.pipelines.evaluation.tally import Evaluation, Tally
+from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
+from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Span
+from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.members import answer
 from nervelane.pipelines.training.targets import as_values
 from nervelane.pipelines.training.train import Fitter
@@ -61,10 +65,12 @@ def cross_validate(
     report: FilePath | None = None,
     backend: str = "auto",
     progress: Progress | None = None,
+    background: Sequence[Recording] = (),
 ) -> CrossValidation | RegressionFolds:
     """Train and evaluate once for each fold. A run is a recording.
 
     Without `by`, it is the first of run, repetition and trial that leaves some of every class to learn from.
+    Each fold also holds out its own stretch of the `background`, and learns from the rest of it.
     The other arguments are those of `train` and `evaluate`.
     """
     data = gather(
@@ -73,29 +79,35 @@ def cross_validate(
     refuse_copies(recordings)
     parts = split(data, by, folds)
     title, count = f"Cross-validation by {parts.by}", len(parts.names)
+    spans, rules = spans_of(recordings, background), policy or Policy()
 
-    def each_fold(work: Callable[[Mask, Progress], _Found]) -> list[_Found]:
+    def each_fold(work: Callable[[Fitter, Mask, Sequence[Span], Progress], _Found]) -> list[_Found]:
         found = []
         for fold, name in enumerate(parts.names):
             own = within(progress, fold / count, (fold + 1) / count, f"fold {fold + 1}: ")
             try:
-                found.append(work(parts.of_window == fold, own))
+                held_out, (learned, tested) = parts.of_window == fold, split_spans(spans, fold, count)
+                learned = learned if data.blueprint.recipe.rest_gate else []
+                fitter = Fitter(data, held_out, background=learned, progress=within(own, 0, _FITTING_SHARE))
+                found.append(work(fitter, held_out, tested, within(own, _FITTING_SHARE, 1)))
             except TrainingError as error:
                 raise TrainingError(f"Without {name}: {error}") from None
         return found
 
     if data.values is not None:
-        regression.refuse_policy(policy)
+        regression.refuse_policy(policy, spans)
+        commands = Commands(data.signal.layout, 0, [rules.caution])
         names = [control.name for control in data.blueprint.controls]
         estimates = Estimates(names, data.runs, data.samples, data.values, np.zeros_like(data.values))
-        for fold, values in enumerate(each_fold(functools.partial(_estimate, data))):
+        for fold, values in enumerate(each_fold(functools.partial(_estimate, data, commands, rules))):
             estimates.found[parts.of_window == fold] = values
+        estimates = estimates._replace(background=commands.background_figures())
         scores = estimates.fold_scores(parts.of_window, parts.names)
         if report is not None:
             save(regression.render(title, estimates, recordings, scores), report)
         return RegressionFolds(**dataclasses.asdict(estimates.score()), by=parts.by, folds=scores)
 
-    tally = Tally(data.blueprint, recordings, settle_s, policy or Policy())
+    tally = Tally(data.blueprint, recordings, settle_s, rules, has_gate=bool(data.blueprint.recipe.rest_gate))
     played = each_fold(functools.partial(_play, data, tally, backend))
     scores = [{"held_out": name, **own} for name, own in zip(parts.names, played, strict=True)]
     result = CrossValidation(**dataclasses.asdict(tally.evaluation()), by=parts.by, folds=scores)
@@ -105,18 +117,34 @@ def cross_validate(
 
 
 def _play(
-    data: TrainingSet, tally: Tally, backend: str, held_out: Mask, progress: Progress
+    data: TrainingSet,
+    tally: Tally,
+    backend: str,
+    fitter: Fitter,
+    held_out: Mask,
+    background: Sequence[Span],
+    progress: Progress,
 ) -> dict[str, Any]:
-    model = Fitter(data, held_out, progress=within(progress, 0, _FITTING_SHARE)).model()
     trials = {data.origins[trial] for trial in np.unique(data.trials[held_out])}
-    found = tally.play(model, backend, only=trials, progress=within(progress, _FITTING_SHARE, 1))
+    found = tally.play(fitter.model(), backend, only=trials, background=background, progress=progress)
     accuracies = {"balanced_accuracy": found.balanced_accuracy, "trial_accuracy": found.trial_accuracy}
     return accuracies | {"trials": len(trials)}
 
 
-def _estimate(data: TrainingSet, held_out: Mask, progress: Progress) -> NDArray[np.float64]:
-    fitter, backend = Fitter(data, held_out, progress=progress), data.signal.backend
-    recipe, controls = data.blueprint.recipe, data.blueprint.controls
+def _estimate(
+    data: TrainingSet,
+    commands: Commands,
+    policy: Policy,
+    fitter: Fitter,
+    held_out: Mask,
+    background: Sequence[Span],
+    progress: Progress,
+) -> NDArray[np.float64]:
+    recipe, controls, backend = data.blueprint.recipe, data.blueprint.controls, data.signal.backend
     with backend.batch():
         fitter.members(rows := fitter.features())
+        if background:
+            fitter.guards()
+            bench = Bench(Model(data.blueprint, fitter.learned), policy, commands.cautions, backend.name)
+            count_background(commands, bench, background, None)
         return as_values(answer(recipe, fitter.learned, rows[held_out], len(controls), backend), controls)

@@ -6,12 +6,15 @@ from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.evaluation import regression
+from nervelane.pipelines.evaluation.commands import Commands
+from nervelane.pipelines.evaluation.playing import Bench
 from nervelane.pipelines.evaluation.regression import RegressionScore
 from nervelane.pipelines.evaluation.report import render
-from nervelane.pipelines.evaluation.tally import Evaluation, Tally
+from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording, check_several
+from nervelane.pipelines.training.background import spans_of
 
 
 def evaluate(
@@ -24,23 +27,30 @@ def evaluate(
     policy: Policy | None = None,
     report: FilePath | None = None,
     include_learned: bool = False,
+    background: Sequence[Recording] = (),
 ) -> Evaluation | RegressionScore:
     """Score `model`, and write an HTML page to `report`. A regression gets a `RegressionScore`.
 
+    `background` is everyday activity, in which false starts are counted.
     `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
     on the figures about commands. What the model learned from is left out, unless `include_learned`.
     """
     check_several(recordings)
     title = f"Evaluation of model {model.id}"
     unseen = Unseen(model, recordings, include_learned=include_learned)
+    spans = spans_of(recordings, background)
     if not model.classes:
-        regression.refuse_policy(policy)
+        regression.refuse_policy(policy, spans)
+        commands = Commands(model.layout, 0, [(policy := policy or Policy()).caution])
+        if spans:
+            count_background(commands, Bench(model, policy, commands.cautions, backend), spans, unseen)
         estimates = regression.estimate(model, recordings, settle_s, backend, unseen)
+        estimates = estimates._replace(background=commands.background_figures())
         if report is not None:
             save(regression.render(title, estimates, recordings), report)
         return estimates.score()
-    tally = Tally(model.blueprint, recordings, settle_s, policy or Policy())
-    tally.play(model, backend, unseen=unseen, progress=progress)
+    tally = Tally(model.blueprint, recordings, settle_s, policy or Policy(), has_gate=model.has_gate)
+    tally.play(model, backend, background=spans, unseen=unseen, progress=progress)
     result = tally.evaluation()
     if report is not None:
         save(render(title, result, tally), report)

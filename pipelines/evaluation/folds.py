@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Span
 from nervelane.pipelines.training.training_set import TrainingSet
 
 Grouping: TypeAlias = Literal["run", "repetition", "trial"]
@@ -59,6 +59,18 @@ def split(data: TrainingSet, by: Grouping | None = None, count: int | None = Non
                 f"No window of {name} has all its targets. Choose another --by, or fewer --folds."
             )
     return folds
+
+
+def split_spans(spans: Sequence[Span], fold: int, count: int) -> tuple[list[Span], list[Span]]:
+    """The background that a fold learns from, and what it is tested on: its own part of each span."""
+    learned, tested = [], []
+    for recording, start, stop in spans:
+        first, last = (start + (stop - start) * edge // count for edge in (fold, fold + 1))
+        learned += [
+            Span(recording, *edges) for edges in ((start, first), (last, stop)) if edges[0] < edges[1]
+        ]
+        tested.append(Span(recording, first, last))
+    return learned, tested
 
 
 def refuse_copies(recordings: Sequence[Recording]) -> None:

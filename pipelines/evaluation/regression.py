@@ -13,9 +13,10 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.evaluation.commands import BackgroundFigures, command_summary
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recordings.recording import Recording, reading_warnings
+from nervelane.pipelines.recordings.recording import Recording, Span, reading_warnings
 from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.training.targets import as_values, read_values
 from nervelane.pipelines.training.windows import timed_segments
@@ -24,7 +25,7 @@ _LEAST_R2 = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegressionScore:
+class RegressionScore(BackgroundFigures):
     """Of the raw estimates, before the dead band and the ramp, against each window's last sample."""
 
     r2: float | None
@@ -43,7 +44,7 @@ class RegressionScore:
         return [
             f"{name}: R² {_shown(own['r2'])}, RMS error {own['rmse']:.3g}, over {self.windows} windows."
             for name, own in self.controls.items()
-        ] + [*self.notes, *([self.unfit] if self.unfit else ())]
+        ] + [*command_summary(vars(self)), *self.notes, *([self.unfit] if self.unfit else ())]
 
 
 class Estimates(NamedTuple):
@@ -57,6 +58,8 @@ class Estimates(NamedTuple):
     """(windows, controls). Some may be NaN."""
     found: NDArray[np.float64]
     notes: Sequence[str] = ()
+    background: Mapping[str, Any] = {}
+    """The fields of `BackgroundFigures`."""
 
     def score(self, among: NDArray[np.bool_] | bool = True) -> RegressionScore:
         """Errors count against the variance of all windows, since in a part a target may hardly vary."""
@@ -83,6 +86,7 @@ class Estimates(NamedTuple):
             failed_classes=failed,
             unfit=unfit if failed else None,
             notes=list(self.notes),
+            **self.background,
         )
 
     def fold_scores(self, fold_of: NDArray[np.int64], names: Sequence[str]) -> list[dict[str, Any]]:
@@ -94,9 +98,9 @@ class Estimates(NamedTuple):
         ]
 
 
-def refuse_policy(policy: Policy | None) -> None:
-    """A regression's figures are all of its raw estimates."""
-    if policy not in (None, Policy()):
+def refuse_policy(policy: Policy | None, background: Sequence[Span]) -> None:
+    """But for its false starts on background, a regression's figures are all of its raw estimates."""
+    if policy not in (None, Policy(), Policy(caution=policy.caution) if policy and background else None):
         raise TrainingError("A policy, --threshold and --vote have no effect on a regression's scores.")
 
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.evaluation.commands import command_summary
 from nervelane.pipelines.evaluation.order import IN_BLOCKS
+from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP
 from nervelane.pipelines.evaluation.scores import SIGNIFICANCE
-from nervelane.pipelines.evaluation.tally import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP, Evaluation, Tally
+from nervelane.pipelines.evaluation.tally import Evaluation, Tally
 from nervelane.pipelines.recordings.recording import changes, reading_warnings
 from nervelane.pipelines.reports import charts, page
 from nervelane.pipelines.reports.charts import Track
@@ -50,14 +52,7 @@ def summary(result: Evaluation) -> list[str]:
         )
     if result.auc is not None:
         lines.append(f"The area under the ROC curve is {result.auc:.3f}.")
-    if result.false_activations_per_minute is not None:
-        lines.append(
-            f"False activations: {result.false_activations_per_minute:.1f} per minute, "
-            f"or {result.false_activations} in {result.rest_minutes:.1f} minutes of rest. "
-            f"A command stood for {result.rest_command_share:.1%} of it."
-        )
-    if result.gestures:
-        lines.append(f"Gestures never commanded: {result.missed_gestures} of {result.gestures}.")
+    lines += command_summary(vars(result))
     others = result.other_windows.items()
     return lines + [
         f"Left out: {count} windows of {label}, which the model doesn't have." for label, count in others
@@ -81,6 +76,8 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
     }
     if per_minute is not None:
         figures["False activations per minute of rest"] = f"{per_minute:.1f}"
+    if result.false_starts_per_hour is not None:
+        figures["False starts an hour in everyday activity"] = f"{result.false_starts_per_hour:.0f}"
     if result.gestures:
         figures["Gestures missed"] = f"{result.missed_gestures} of {result.gestures}"
     timelines = list(_timelines(tally))
@@ -100,6 +97,7 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
             f"after a change of label. Commands are what a threshold of {tally.policy.threshold:g} "
             f"and a vote over {tally.policy.vote} hops let through."
         ),
+        page.section("False starts against missed gestures", *_trade(result)) if result.trade else None,
         page.section("Folds", page.table(*fold_table(folds))) if folds else None,
         page.section("Accuracy by class", _by_class(result)),
         page.section("Confusion matrix", *_confusion(result)),
@@ -113,6 +111,27 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
             page.folded(f"{len(more)} more", *more) if more else None,
         ),
     )
+
+
+def _trade(result: Evaluation) -> Iterator[Part]:
+    where = "in everyday activity" if result.background_minutes else "at rest"
+    cautions, rates, missed = (
+        np.array([list(point.values())[n] for point in result.trade]) for n in range(3)
+    )
+    names = [f"{caution:g}" for caution in cautions]
+    yield charts.path(
+        "Each point is a caution",
+        names,
+        rates,
+        100 * missed,
+        f"False starts an hour {where}",
+        "Gestures missed (%)",
+    )
+    rows = [
+        (name, f"{rate:.0f}", f"{share:.1%}") for name, rate, share in zip(names, rates, missed, strict=True)
+    ]
+    yield page.table(("Caution", f"False starts an hour {where}", "Gestures missed"), rows)
+    yield page.note("Set `caution` in the pipeline's policy, while it runs, to move along this line.")
 
 
 def _by_class(result: Evaluation) -> Part:

@@ -8,32 +8,29 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backends import get_backend
-from nervelane.pipelines.channels.matching import match
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.decoding.decoder import Decoder
-from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.decoding.predict import played
 from nervelane.pipelines.evaluation import order
+from nervelane.pipelines.evaluation.commands import CAUTIONS, CommandFigures, Commands
 from nervelane.pipelines.evaluation.fitness import judge
+from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, REJECTED, WARMING_UP, Bench
 from nervelane.pipelines.evaluation.scores import Scores, area_under_roc, score
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.recipes.recipe import lay_out
-from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.recordings.recording import Recording, Span, Trial
+from nervelane.pipelines.training.background import is_background
+from nervelane.pipelines.training.peaks import peak_of
 from nervelane.pipelines.training.windows import labelled_segments
 
-REJECTED, BAD_SIGNAL, WARMING_UP, IDLE = -1, -2, -3, -4
-"""A hop's outcome where it is not the number of an active class."""
-
-_INACTIVE = {"rejected": REJECTED, "bad_signal": BAD_SIGNAL, "warming_up": WARMING_UP}
+_BRIEF_AROUND_S = (0.35, 0.7)
+"""From how long before a brief gesture's peak to how long after it a command counts for it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evaluation:
+class Evaluation(CommandFigures):
     """Accuracies are fractions, of the raw prediction. Commands are what the policy then lets through."""
 
     balanced_accuracy: float
@@ -58,20 +55,9 @@ class Evaluation:
     windows: int
     trials: int
     other_windows: dict[str, int]
-    """Windows whose label the model doesn't have. They are in no other figure."""
+    """Windows whose label the model doesn't have. Only `untaught_share` counts them."""
     bad_signal_share: float
     """The share of the scored windows in which the quality check stopped commands."""
-    rest_minutes: float
-    """Of scored rest, without the pipeline's warm-up."""
-    false_activations: int
-    """How often, in that time, `label` changed to a class other than rest."""
-    false_activations_per_minute: float | None
-    rest_command_share: float | None
-    """The share of that time in which `label` was not rest."""
-    gestures: int
-    """Trials of the other classes that outlast the warm-up."""
-    missed_gestures: int
-    """Those whose class was never commanded."""
     failed_classes: list[str]
     """Those that the model gets wrong too often."""
     unfit: str | None
@@ -97,7 +83,13 @@ class Tally:
     """The figures of one model, or of one for each fold."""
 
     def __init__(
-        self, blueprint: Blueprint, recordings: Sequence[Recording], settle_s: float, policy: Policy
+        self,
+        blueprint: Blueprint,
+        recordings: Sequence[Recording],
+        settle_s: float,
+        policy: Policy,
+        *,
+        has_gate: bool,
     ) -> None:
         self.blueprint, self.recordings, self.settle_s, self.policy = blueprint, recordings, settle_s, policy
         self.layout = lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
@@ -108,7 +100,11 @@ class Tally:
         self._places: list[tuple[int, int]] = []
         self._notes: list[str] = []
         self._others: Counter[str] = Counter()
-        self._counts: Counter[str] = Counter()
+        self._bad_windows = 0
+        others = (
+            [each for each in CAUTIONS if each != policy.caution] if has_gate and policy.rest_gate else []
+        )
+        self.commands = Commands(self.layout, self._rest, [policy.caution, *others])
 
     def play(
         self,
@@ -116,40 +112,44 @@ class Tally:
         backend: str,
         *,
         only: Collection[tuple[int, Trial]] | None = None,
+        background: Sequence[Span] = (),
         unseen: Unseen | None = None,
         progress: Progress | None = None,
     ) -> Scores:
         """Add all trials, or `only` these of these runs, and return their scores. Segments start afresh."""
-        decoder = Decoder(model, get_backend(backend), live=False)
-        pipeline = Pipeline.around(decoder, self.policy, model.rest or "")
-        first_trial = len(self._trials)
+        bench, first_trial = Bench(model, self.policy, self.commands.cautions, backend), len(self._trials)
         done, total = 0, sum(recording.samples for recording in self.recordings)
         self._others.clear()
         for run, recording in enumerate(self.recordings):
-            decoder.route(match(model.input, recording.info))
-            segments = labelled_segments(recording, self.layout, self.settle_s)
+            segments = labelled_segments(recording, self.layout, self.settle_s, model.rest)
             for start, stop, trial_hops in unseen.sift(run, segments) if unseen else segments:
                 if progress:
                     progress((done + start) / total, recording.name)
-                for trial, hops in trial_hops:
-                    if trial.label not in self._numbers:
-                        self._others[trial.label] += len(hops)
                 known = [pair for pair in trial_hops if pair[0].label in self._numbers]
-                if wanted := [pair for pair in known if only is None or (run, pair[0]) in only]:
-                    probabilities, outcomes = self._decide(pipeline, recording, start, stop)
-                    ends = start + self.layout.hop * np.arange(1, len(outcomes) + 1)
-                    is_all_new = only is None and not (unseen and unseen.learned_windows)
-                    stretch = Stretch(
-                        run, ends, outcomes, np.full(len(ends), -1), np.full(len(ends), is_all_new)
-                    )
-                    self._add(stretch, probabilities, wanted)
+                wanted = [pair for pair in known if only is None or (run, pair[0]) in only]
+                others = [pair for pair in trial_hops if pair[0].label not in self._numbers]
+                others = [pair for pair in others if not is_background(pair[0].label)]
+                for trial, hops in others:
+                    self._others[trial.label] += len(hops)
+                if not (wanted or others):
+                    continue
+                probabilities, outcomes = bench.play(Span(recording, start, stop))
+                ends = start + self.layout.hop * np.arange(1, outcomes.shape[1] + 1)
+                is_all_new = only is None and not (unseen and unseen.learned_windows)
+                stretch = Stretch(
+                    run, ends, outcomes[0], np.full(len(ends), -1), np.full(len(ends), is_all_new)
+                )
+                self._add(stretch, probabilities, wanted)
+                if not self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
+                    self._count_commands(recording, start, outcomes, [*wanted, *others])
             done += recording.samples
+        count_background(self.commands, bench, background, unseen)
         if unseen:
             unseen.check_any_left()
             self._notes = unseen.notes()
         if len(self._trials) == first_trial:
-            others = self._others
-            found = f"The labels found are {listed(others)}" if others else "No trial is as long as a window"
+            names = listed(self._others)
+            found = f"The labels found are {names}" if names else "No trial is as long as a window"
             raise TrainingError(
                 f"There is no window to score for the model's classes {listed(model.classes)}. "
                 f"{found}. Check the labels, and --settle."
@@ -158,9 +158,8 @@ class Tally:
 
     def evaluation(self) -> Evaluation:
         """Of all that was played."""
-        scores, counts, classes = _scores(self._trials), self._counts, self.blueprint.classes
+        scores, classes = _scores(self._trials), self.blueprint.classes
         totals = scores.confusion.sum(axis=1)
-        minutes = counts["rest"] * self.layout.hop / self.layout.rate_hz / 60
         p_value, doubt = self._against_chance(scores)
         notes = [*self._notes, *([doubt] if doubt else ())]
         if absent := [classes[number] for number in np.flatnonzero(totals == 0)]:
@@ -181,13 +180,8 @@ class Tally:
             windows=int(totals.sum()),
             trials=len(self._trials),
             other_windows=dict(self._others),
-            bad_signal_share=counts["bad"] / int(totals.sum()),
-            rest_minutes=minutes,
-            false_activations=counts["entries"],
-            false_activations_per_minute=counts["entries"] / minutes if minutes else None,
-            rest_command_share=counts["moving"] / counts["rest"] if minutes else None,
-            gestures=counts["gestures"],
-            missed_gestures=counts["missed"],
+            bad_signal_share=self._bad_windows / int(totals.sum()),
+            **self.commands.figures(),
             notes=notes,
             **judge(classes, scores.confusion)._asdict(),
         )
@@ -201,44 +195,59 @@ class Tally:
         answers = np.array([rows.sum(axis=0, dtype=np.float64).argmax() for _, rows in ordered])
         return order.p_among_neighbours(truths, answers), order.IN_BLOCKS
 
-    def _decide(
-        self, pipeline: Pipeline, recording: Recording, start: int, stop: int
-    ) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The probabilities and the outcome of each hop of one continuous signal."""
-        outcomes = np.full((stop - start) // self.layout.hop, IDLE if self.layout.is_locked else WARMING_UP)
-        rows = np.zeros((len(outcomes), len(self._numbers)), np.float32)
-        pipeline.reset()
-        for decision in played(pipeline, recording, start, stop):
-            hop, state = (decision.sample or 0) // self.layout.hop, decision.state
-            rows[hop] = list(decision.probabilities.values()) or 0
-            outcomes[hop] = self._numbers[decision.label] if state == "active" else _INACTIVE[state]
-        return rows, outcomes
-
     def _add(
         self,
         stretch: Stretch,
         probabilities: NDArray[np.float32],
         trial_hops: list[tuple[Trial, NDArray[np.int64]]],
     ) -> None:
-        outcomes = stretch.outcomes
-        moving = (outcomes >= 0) & (outcomes != self._rest)
-        entries = moving & (outcomes != np.r_[WARMING_UP, outcomes[:-1]])
         for trial, hops in trial_hops:
-            truth, ready = self._numbers[trial.label], hops[outcomes[hops] != WARMING_UP]
+            stretch.truths[hops] = truth = self._numbers[trial.label]
             self._trials.append((truth, probabilities[hops]))
             self._places.append((stretch.run, trial.start))
-            self._counts.update(bad=int(np.count_nonzero(outcomes[hops] == BAD_SIGNAL)))
-            stretch.truths[hops] = truth
+            self._bad_windows += int(np.count_nonzero(stretch.outcomes[hops] == BAD_SIGNAL))
             stretch.shown[slice(*np.searchsorted(stretch.ends, [trial.start, trial.stop], "right"))] = True
-            if self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
+        if trial_hops:
+            self.stretches.append(stretch)
+
+    def _count_commands(
+        self,
+        recording: Recording,
+        start: int,
+        outcomes: NDArray[np.int64],
+        trial_hops: list[tuple[Trial, NDArray[np.int64]]],
+    ) -> None:
+        layout = self.layout
+        for trial, hops in trial_hops:
+            truth, onset = self._numbers.get(trial.label), (trial.start - start) / layout.hop
+            if truth is not None and truth == self._rest:
+                self.commands.add_idle("rest", outcomes, hops)
                 continue
-            if truth == self._rest:
-                self._counts.update(
-                    rest=len(ready), moving=int(moving[ready].sum()), entries=int(entries[ready].sum())
-                )
-            elif len(ready):
-                self._counts.update(gestures=1, missed=int(truth not in outcomes[ready]))
-        self.stretches.append(stretch)
+            if layout.is_brief:
+                onset = (peak_of(recording, trial) - start) / layout.hop
+                before, after = (round(time_s * layout.rate_hz / layout.hop) for time_s in _BRIEF_AROUND_S)
+                hops = np.arange(max(int(onset) - before, 0), min(int(onset) + after, outcomes.shape[1]))
+            if truth is not None:
+                self.commands.add_gesture(truth, outcomes, hops, onset)
+            elif layout.is_brief:  # One event lets the whole gesture through.
+                self.commands.add_idle("untaught", _strongest(outcomes[:, hops], self._rest), np.arange(1))
+            else:
+                self.commands.add_idle("untaught", outcomes, hops)
+
+
+def count_background(commands: Commands, bench: Bench, spans: Sequence[Span], unseen: Unseen | None) -> None:
+    """Add the false starts in these spans, but for what the model has learned from."""
+    for span in spans:
+        outcomes = bench.play(span).outcomes
+        hops = np.arange(outcomes.shape[1])
+        commands.add_idle("background", outcomes, unseen.new_hops(span, hops) if unseen else hops)
+
+
+def _strongest(outcomes: NDArray[np.int64], rest: int | None) -> NDArray[np.int64]:
+    """(cautions, 1): a command if there is any."""
+    return np.asarray(
+        np.where(outcomes == rest, REJECTED, outcomes).max(axis=1, keepdims=True, initial=WARMING_UP)
+    )
 
 
 def _scores(trials: Sequence[tuple[int, NDArray[np.float32]]]) -> Scores:

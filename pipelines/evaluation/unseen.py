@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY, known_samples
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Span
 from nervelane.pipelines.training.windows import Segment
 
 
@@ -18,25 +19,40 @@ class Unseen:
     def __init__(self, model: Model, recordings: Sequence[Recording], *, include_learned: bool) -> None:
         self._model, self._recordings, self._include_learned = model, recordings, include_learned
         self.learned_windows = self._new_windows = 0
+        self._learned_background_s = 0.0
+        self._known: dict[Recording, NDArray[np.int64]] = {}
 
     def sift(self, run: int, segments: Iterable[Segment]) -> Iterator[Segment]:
         """A recording's segments, without the windows that share a sample with what was learned."""
-        model, layout = self._model, self._model.layout
-        known = np.flatnonzero(
-            known_samples(model.input, model.learned[PROVENANCE_KEY], self._recordings[run])
-        )
+        model, recording = self._model, self._recordings[run]
         for segment in segments:
             trial_hops = []
             for trial, hops in segment.trial_hops:
                 if trial.label in (model.classes or ("",)):
-                    ends = segment.start + (hops + 1) * layout.hop
-                    new = np.searchsorted(known, ends) == np.searchsorted(known, ends - layout.window)
+                    new = self._are_new(recording, segment.start, hops)
                     self._new_windows += int(new.sum())
                     self.learned_windows += int((~new).sum())
                     hops = hops if self._include_learned else hops[new]
                 if len(hops):
                     trial_hops.append((trial, hops))
             yield segment._replace(trial_hops=trial_hops)
+
+    def new_hops(self, span: Span, hops: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The same of a span of background."""
+        new = self._are_new(span.recording, span.start, hops)
+        self._learned_background_s += int((~new).sum()) * self._model.layout.hop / self._model.rate_hz
+        return hops if self._include_learned else hops[new]
+
+    def _are_new(self, recording: Recording, start: int, hops: NDArray[np.int64]) -> NDArray[np.bool_]:
+        model = self._model
+        if recording not in self._known:
+            self._known = {
+                recording: np.flatnonzero(
+                    known_samples(model.input, model.learned[PROVENANCE_KEY], recording)
+                )
+            }
+        known, ends = self._known[recording], start + (hops + 1) * model.layout.hop
+        return np.asarray(np.searchsorted(known, ends) == np.searchsorted(known, ends - model.layout.window))
 
     def check_any_left(self) -> None:
         """Call it once all is sifted."""
@@ -54,6 +70,9 @@ class Unseen:
             notes.append(f"The model learned from {share}, so these figures flatter it.")
         elif self.learned_windows:
             notes.append(f"Left out: {share}, since the model learned from them.")
+        if seconds := round(self._learned_background_s):
+            fate = "which flatters it" if self._include_learned else "which is left out"
+            notes.append(f"The model learned from {seconds} s of the background, {fate}.")
         if not provenance or not provenance["complete"][0]:
             notes.append(
                 "The model doesn't know all that it learned from. "

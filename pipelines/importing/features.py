@@ -23,7 +23,7 @@ from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
-from nervelane.pipelines.models.memory import MEMORY_KEY
+from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.recipes import recipe as recipes
@@ -34,6 +34,7 @@ from nervelane.pipelines.recordings.recording import Recording, check_several
 from nervelane.pipelines.reports.tables import defused
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.trees import to_learned
+from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.train import Fitter
 from nervelane.pipelines.training.training_set import gather, gather_for
 
@@ -119,6 +120,7 @@ def export_features(
     seed: int = 0,
     backend: str = "auto",
     progress: Progress | None = None,
+    background: Sequence[Recording] = (),
 ) -> Features:
     """The features of each window that has a label or all its targets, as the live kernels compute them.
 
@@ -130,13 +132,14 @@ def export_features(
     if isinstance(source, Recipe):
         options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
         data = gather(source, recordings, **options, backend=backend)
-        fitter = Fitter(data, progress=progress)
+        spans = spans_of(recordings if data.blueprint.recipe.rest_gate else (), background)
+        fitter = Fitter(data, background=spans, progress=progress)
         fitter.guards()
     else:
-        model = source.front if isinstance(source, Features) else source
-        if classes or rest or seed:
+        model = source.front if isinstance(source, Features) else source.with_own_gate()
+        if classes or rest or seed or background:
             raise TrainingError(
-                "--classes, --rest and --seed are for a recipe. Here they are already settled."
+                "--classes, --rest, --seed and --background are for a recipe. Here they are already settled."
             )
         data = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend, model.used)
         if model.classes and not len(data.labels):
@@ -170,15 +173,17 @@ def with_trees(
     classes: Sequence[str],
 ) -> Model:
     """A model with these trees in place of its classifiers or regressors."""
-    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY, PROVENANCE_KEY}
+    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY, EXAMPLES_KEY, PROVENANCE_KEY}
     controls, arrays = blueprint.controls, dict(to_learned(trees))
     if controls:
         arrays["ranges"] = np.array([control.range for control in controls], np.float64)
     place = "regressors" if controls else "classifiers"
     recipe = blueprint.recipe.model_copy(update={place: (stage,), "smote": None})
     rest = blueprint.rest if blueprint.rest in classes else None
+    order = [blueprint.classes.index(name) for name in classes]
+    if recipe.rest_gate and classes:
+        learned = {**learned, recipes.GATE_KEY: recipe.rest_gate.reordered(learned[recipes.GATE_KEY], order)}
     if recipe.speed:
-        order = [blueprint.classes.index(name) for name in classes]
         efforts = {name: array[order] for name, array in learned[recipes.SPEED_KEY].items()}
         learned = {**learned, recipes.SPEED_KEY: efforts}
     with validating(ModelError, "The trees don't fit the recipe."):

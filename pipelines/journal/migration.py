@@ -11,9 +11,11 @@ def migrated(entries: list[Entry]) -> list[Entry]:
 
 
 def _from_version_1(entry: Entry) -> Entry:
+    if entry["event"] == "call" and entry["method"] == "configure":
+        return entry | {"arguments": _with_its_rules(entry["arguments"])}
     if entry["event"] != "start":
         return entry
-    state = entry["state"]
+    state = _with_its_rules(entry["state"])
     (recent, winner, streak), standing, controls = state["commander"]
     rules = {
         "Armed": {"is_armed": state["armed"]},
@@ -27,3 +29,10 @@ def _from_version_1(entry: Entry) -> Entry:
     if state["gate"]:
         rules["Cued"] = state["gate"]
     return entry | {"state": state | {"rules": rules, "standing": standing}}
+
+
+def _with_its_rules(holder: Entry) -> Entry:
+    """The decisions were made without these rules."""
+    return holder | {
+        "policy": holder["policy"] | dict.fromkeys(("rest_gate", "await_rest", "check_fit"), False)
+    }

@@ -26,8 +26,23 @@ from nervelane.pipelines.journal.migration import migrated
 from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 
-_CALLS = ("configure", "route", "set_gate", "mark", "expire", "clear_vote", "reset", "skip", "swap", "clean")
-_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls")
+_CALLS = (
+    "configure",
+    "route",
+    "set_gate",
+    "mark",
+    "expire",
+    "clear_vote",
+    "reset",
+    "skip",
+    "swap",
+    "clean",
+    "interrupt",
+    "set_pace",
+    "set_switch",
+    "press",
+)
+_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls", "reason", "mode")
 _CONTROL_TOLERANCE = 1e-3
 _MOST_LISTED = 100
 
@@ -99,10 +114,8 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
         found.hops += 1
         if progress is not None:
             progress(found.hops / own[DECISIONS].samples, "")
-        then, now = (
-            {key: recorded[key] for key in _COMPARED},
-            {key: getattr(decision, key, None) for key in _COMPARED},
-        )
+        then = {key: recorded[key] for key in _COMPARED if key in recorded}
+        now = {key: getattr(decision, key, None) for key in then}
         if not _agree(then, now):
             found.different += 1
             if found.different <= _MOST_LISTED:
@@ -110,11 +123,8 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
         if decision is not None:
             if sent := overruled.get((recorded["stream"], decision.sample)):
                 found.overruled += 1
-                decision.state, decision.label, decision.controls = (
-                    sent["state"],
-                    sent["label"],
-                    sent["controls"],
-                )
+                decision.state, decision.reason = sent["state"], sent.get("reason")
+                decision.label, decision.controls = sent["label"], sent["controls"]
             if on_hop is not None:
                 on_hop(decision, time_s)
     return found

@@ -6,6 +6,7 @@ liblsl's own recovery would resume in silence from an outlet that came back with
 import contextlib
 import ctypes
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _CORRECTION_EVERY_S = 1.0
 _BUFFER_VALUES = 1 << 22
 _PULL_VALUES = 1 << 20
 _NO_WAIT = ctypes.c_double(0)
+SPEED_FIELD = "playback_speed"
 
 
 class _AsStreamError:
@@ -94,6 +96,11 @@ class SignalInlet(_Inlet):
                 f"The limits are {MOST_CHANNELS} channels and {MOST_RATE_HZ:g} Hz."
             )
         super().__init__(found, buffer=min(max(int(_BUFFER_VALUES / channels / self.rate_hz), 2), 60))
+        speed = self.info.desc().child_value(SPEED_FIELD)
+        self.playback_speed = (
+            float(speed) if re.fullmatch(r"[1-9]\d{0,3}(\.\d+)?|0\.0?[1-9]\d*", speed) else 1.0
+        )
+        """How many times as fast as it was recorded a player says that it sends."""
         rows = max(min(math.ceil(10 * self.rate_hz), _PULL_VALUES // self.channels), 2)
         # liblsl doesn't check the buffer's type, so it must be the stream's own.
         self._buffer = np.empty((rows, self.channels), found.summary["format"])

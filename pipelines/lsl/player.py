@@ -14,6 +14,7 @@ from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.confinement import confine
+from nervelane.pipelines.lsl.inlet import SPEED_FIELD
 from nervelane.pipelines.recordings.recording import Recording
 
 CUES_SUFFIX, CUES_TYPE = "-cues", "Cues"
@@ -26,7 +27,13 @@ _BUFFER_VALUES = 1 << 24
 
 
 def open_outlet(
-    name: str, kind: str, channels: int, rate_hz: float, value_format: str, **metadata: Any
+    name: str,
+    kind: str,
+    channels: int,
+    rate_hz: float,
+    value_format: str,
+    speed: float = 1.0,
+    **metadata: Any,
 ) -> Any:
     """An outlet. `metadata` maps `label`, `type` and `unit` to a value for each channel."""
     lsl = library.pylsl()
@@ -34,6 +41,8 @@ def open_outlet(
         info = lsl.StreamInfo(
             name, kind, channels, rate_hz, value_format, f"nervelane-{secrets.token_hex(4)}"
         )
+        if speed != 1:
+            info.desc().append_child_value(SPEED_FIELD, f"{speed:.6f}")
         listing = info.desc().append_child("channels")
         for values in zip(*metadata.values(), strict=True):
             channel = listing.append_child("channel")
@@ -52,12 +61,26 @@ def open_outlet(
 
 
 def open_signal_outlet(
-    name: str, kind: str, channels: Sequence[str], rate_hz: float, value_format: str, unit: str
+    name: str,
+    kind: str,
+    channels: Sequence[str],
+    rate_hz: float,
+    value_format: str,
+    unit: str,
+    speed: float = 1.0,
 ) -> Any:
     """An outlet that describes its channels. `unit` is uV or counts."""
     count, word = len(channels), "microvolts" if unit == "uV" else "counts"
     return open_outlet(
-        name, kind, count, rate_hz, value_format, label=channels, type=[kind] * count, unit=[word] * count
+        name,
+        kind,
+        count,
+        rate_hz,
+        value_format,
+        speed,
+        label=channels,
+        type=[kind] * count,
+        unit=[word] * count,
     )
 
 
@@ -79,7 +102,7 @@ class Player:
         )
         value_format = "float32" if as_floats(recording.read(0, 1)).dtype == np.float32 else "double64"
         self._signal = open_signal_outlet(
-            name, kind, recording.channels, recording.rate_hz, value_format, recording.unit
+            name, kind, recording.channels, recording.rate_hz, value_format, recording.unit, speed
         )
         self._start = 0.0
 

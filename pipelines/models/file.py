@@ -14,9 +14,11 @@ from nervelane.pipelines.common.errors import ModelError
 from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
 from nervelane.pipelines.common.settings import validating
 from nervelane.pipelines.models import sniffing
+from nervelane.pipelines.models.migration import without_cascade
 from nervelane.pipelines.models.model import Blueprint, Model, checksum
+from nervelane.pipelines.recipes.recipe import GATE_KEY
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "nervelane"
 
 _REMEDY = "Copy the file again, or make a new one with `nervelane train`."
@@ -56,9 +58,9 @@ def from_bytes(content: bytes) -> Model:
         raise ModelError(f"The file is over the limit of {MOST_MODEL_BYTES >> 20} MiB for a model.")
     header, arrays = _unpack(content)
     version = header.get("format_version")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise ModelError(
-            f"The model has format version {version!r}, and this Nervelane reads version {FORMAT_VERSION}. "
+            f"The model has format version {version!r}, and this Nervelane reads up to {FORMAT_VERSION}. "
             "Upgrade Nervelane."
         )
     if header.get("sha256") != checksum(header.get("model"), arrays):
@@ -69,6 +71,8 @@ def from_bytes(content: bytes) -> Model:
     for full_name, array in arrays.items():
         key, _, name = full_name.rpartition(".")
         learned[key][name] = array
+    if version == 1 and GATE_KEY in learned:
+        return without_cascade(header["model"], blueprint, learned)
     return Model(blueprint, learned)
 
 

@@ -11,12 +11,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.common.arrays import Learned, Shapes, check_shapes
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 MEMORY_KEY = "memory"
 """Beside the stages' keys. A model may have no arrays under it."""
+EXAMPLES_KEY = "examples"
+"""What a model of brief gestures has in their place: `features`, and their `labels`."""
 LEAST_SPREAD = 0.05
 
 _USUAL_VALUES = 1 << 20
@@ -104,6 +106,13 @@ def check_memory(learned: Learned, layout: Layout) -> None:
     too_large = np.abs(snippets.scales).max() > MOST_SCALE or np.abs(learned["levels"]).max() > 1e3
     if too_large or learned["spread"].min() < LEAST_SPREAD:
         raise ValueError("its levels are implausible")
+
+
+def check_examples(learned: Learned, width: int, classes: int) -> None:
+    """The same of the arrays under `EXAMPLES_KEY`, and their shapes."""
+    check_shapes(learned, {"features": (np.float32, ("rows", width)), "labels": (np.int32, ("rows",))})
+    if not classes or not np.array_equal(np.unique(learned["labels"]), np.arange(classes)):
+        raise ValueError("it must have rows of every class, and of no other")
 
 
 def evenly(labels: NDArray[np.integer], most: int | NDArray[np.int64]) -> NDArray[np.bool_]:

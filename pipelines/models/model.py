@@ -1,5 +1,6 @@
 """A model: a recipe, its learned arrays, and the input that it expects."""
 
+import functools
 import hashlib
 import json
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from nervelane.kernels.backends import get_backend
 from nervelane.kernels.ops import quality
 from nervelane.pipelines.channels.matching import Input
 from nervelane.pipelines.common.arrays import Learned, Shapes, check_shapes
@@ -18,11 +20,30 @@ from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.budget import delay_budget_ms
-from nervelane.pipelines.models.memory import MEMORY_KEY, check_memory, memory_shapes
+from nervelane.pipelines.models.memory import (
+    EXAMPLES_KEY,
+    MEMORY_KEY,
+    Snippets,
+    check_examples,
+    check_memory,
+    memory_shapes,
+)
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import limits_in_force
-from nervelane.pipelines.recipes.recipe import SPEED_KEY, Recipe, feature_width, laid_out, lay_out, stages
+from nervelane.pipelines.recipes.recipe import (
+    GATE_KEY,
+    SPEED_KEY,
+    Recipe,
+    feature_width,
+    keeps_offset,
+    lacks_gate,
+    laid_out,
+    lay_out,
+    stages,
+)
 from nervelane.pipelines.stages.base import ChannelStage, Member
+from nervelane.pipelines.stages.rest_gate import RestGate, Taught
+from nervelane.pipelines.stages.signal import TrainingSignal
 
 QUALITY_KEY = "quality"
 """The key of the signal-quality limits, beside the stages' keys."""
@@ -51,8 +72,8 @@ class Blueprint(Settings):
             raise ValueError(f"two {'classes' if self.classes else 'controls'} have the same name")
         if self.rest is not None and self.rest not in self.classes:
             raise ValueError(f'the rest class "{self.rest}" is not among the classes')
-        if self.recipe.rest_gate and self.rest is None:
-            raise ValueError("The rest gate needs a rest class. Name one with --rest")
+        if self.recipe.brief and self.rest is None:
+            raise ValueError("brief gestures need a rest class")
         return self
 
 
@@ -68,6 +89,8 @@ class Model:
         self.controls = (SPEED,) if self.recipe.speed else blueprint.controls
         self.safe_controls = {control.name: safe_value(control.kind) for control in self.controls}
         self.outputs = len(self.classes or self.controls)
+        self.rest_number = self.classes.index(self.rest) if self.rest else None if self.classes else 0
+        """Of the rest class. A regression's rest gate has classes of its own, and rest is the first."""
         self.input = blueprint.input
         self.channels, self.rate_hz, self.unit = self.input.channels, self.input.rate_hz, self.input.unit
         try:
@@ -76,7 +99,13 @@ class Model:
             raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
         self.width = feature_width(self.recipe, self.layout)
 
-        keys = [*(key for key, _ in stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, PROVENANCE_KEY]
+        keys = [
+            *(key for key, _ in stages(self.recipe)),
+            QUALITY_KEY,
+            MEMORY_KEY,
+            EXAMPLES_KEY,
+            PROVENANCE_KEY,
+        ]
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -87,10 +116,7 @@ class Model:
         }
         self._check_arrays()
         self.limits, self.used = limits_in_force(self.learned[QUALITY_KEY])
-        # Only the settings that differ from their defaults count, so a new setting changes no model's id.
-        settings = blueprint.model_dump(mode="json", exclude_defaults=True)
-        settings["stages"] = [stage.stage for _, stage in stages(self.recipe)]
-        self.id = checksum(settings, self.arrays)[:16]
+        self.id = checksum(identity(blueprint), self.arrays)[:16]
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -105,23 +131,58 @@ class Model:
         controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)
         return ", ".join(self.classes or controls)
 
+    @property
+    def has_gate(self) -> bool:
+        """Whether it has a rest gate, or remembers enough to get one."""
+        remembers = bool(self.learned[MEMORY_KEY])
+        return bool(self.recipe.rest_gate) or (remembers and lacks_gate(self.recipe, self.channels))
+
+    @functools.cached_property
+    def gate(self) -> Learned:
+        """The rest gate's arrays, if any. A model stored without them learns them from its snippets."""
+        if self.learned.get(GATE_KEY) or not self.has_gate:
+            return self.learned.get(GATE_KEY, {})
+        snippets, stage = Snippets.of(self.learned[MEMORY_KEY]), RestGate()
+        signal = snippets.as_signal(TrainingSignal(get_backend("cpu"), self.layout, 0, [], []))
+        view, owners = (
+            stage.view(self.layout, self.used, has_offset=keeps_offset(self.recipe)),
+            snippets.owners,
+        )
+        labels = snippets.labels[owners].astype(np.int64)
+        return stage.learn(view, Taught(stage.signatures(view, signal), labels, owners, self.rest_number))
+
+    def with_own_gate(self) -> "Model":
+        """A model that decides alike, and needs no snippets for that."""
+        if self.learned.get(GATE_KEY) or not self.has_gate:
+            return self
+        recipe = self.recipe.model_copy(update={"rest_gate": RestGate()})
+        return Model(
+            self.blueprint.model_copy(update={"recipe": recipe}), self.learned | {GATE_KEY: self.gate}
+        )
+
     def shareable(self) -> "Model":
         """A model that decides alike, and holds none of the wearer's signal. It can't be adapted."""
-        own = {key: stage.without_signal(self.learned[key]) for key, stage in stages(self.recipe)}
-        return Model(self.blueprint, self.learned | own | {MEMORY_KEY: {}})
+        whole = self.with_own_gate()
+        own = {key: stage.without_signal(whole.learned[key]) for key, stage in stages(whole.recipe)}
+        return Model(whole.blueprint, whole.learned | own | {MEMORY_KEY: {}, EXAMPLES_KEY: {}})
 
     def describe(self) -> dict[str, Any]:
         """The model as JSON values."""
         fits = [
             {"key": key, "stage": stage.stage, **facts}
             for key, stage, layout in laid_out(self.recipe, self.layout)
-            if (facts := stage.describe(self.learned[key], layout))
+            if (key != GATE_KEY or self.learned[key]) and (facts := stage.describe(self.learned[key], layout))
         ]
         warnings = [fit["warning"] for fit in fits if "warning" in fit]
         if unused := [name for name, is_used in zip(self.channels, self.used, strict=True) if not is_used]:
             warnings.append(
                 f"The model does without {listed(unused)}, since the signal there was faulty in training. "
                 "Mend the electrodes, and calibrate again."
+            )
+        if not self.has_gate and lacks_gate(self.recipe, self.channels):
+            warnings.append(
+                "The model remembers too little to get a rest gate, so it takes any movement for one that it "
+                "was taught. Train it again, or export its features and import it again."
             )
         return {
             "model_id": self.id,
@@ -136,6 +197,7 @@ class Model:
             "hop_ms": 1000 * self.layout.hop / self.rate_hz,
             "delay_budget_ms": delay_budget_ms(self),
             "features": self.width,
+            "rest_gate": self.has_gate,
             "recipe": self.recipe.model_dump(mode="json"),
             "fits": fits,
             "warnings": warnings,
@@ -152,6 +214,8 @@ class Model:
                 check_shapes(marks, provenance.SHAPES)
             for key, stage, layout in laid_out(self.recipe, self.layout):
                 what, learned = f"{key} ({stage.stage})", self.learned[key]
+                if key == GATE_KEY and not learned and self.learned[MEMORY_KEY]:
+                    continue
                 if isinstance(stage, Member):
                     check_shapes(learned, stage.shapes(self.width, self.outputs))
                     stage.check_learned(learned, self.width)
@@ -160,11 +224,21 @@ class Model:
                     stage.check_learned(learned, layout)
                 if key == SPEED_KEY and len(learned["bias"]) != self.outputs:
                     raise ValueError("it needs an effort for each class")
+                if key == GATE_KEY and self.classes and len(learned["means"]) != self.outputs:
+                    raise ValueError("it needs a signature for each class")
+            if examples := self.learned[what := EXAMPLES_KEY]:
+                check_examples(examples, self.width, len(self.classes))
             if memory := self.learned[what := MEMORY_KEY]:
                 check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
                 check_memory(memory, self.layout)
         except ValueError as error:
             raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
+
+
+def identity(blueprint: Blueprint) -> dict[str, Any]:
+    """What a model's id is made of, beside its arrays. Defaults don't count, so new settings keep it."""
+    settings = blueprint.model_dump(mode="json", exclude_defaults=True)
+    return settings | {"stages": [stage.stage for _, stage in stages(blueprint.recipe)]}
 
 
 def checksum(settings: Any, arrays: Mapping[str, NDArray[Any]]) -> str:

@@ -3,6 +3,7 @@
 A mark is the hash of a few samples, with the length of the stretch that they begin. It holds no signal.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.channels.matching import Input, match
 from nervelane.pipelines.common.arrays import Learned, Shapes
-from nervelane.pipelines.recordings.recording import Recording, Trial
+from nervelane.pipelines.recordings.recording import Recording, Span, Trial
 
 PROVENANCE_KEY = "provenance"
 """Beside the stages' keys. A model that has no arrays under it doesn't know what it learned from."""
@@ -27,16 +28,22 @@ _STRETCH_S = 1.0
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
-def mark(expected: Input, recordings: Sequence[Recording], trials: Iterable[tuple[int, Trial]]) -> Learned:
-    """The arrays for `PROVENANCE_KEY`, of these trials of these runs."""
-    size, stretches = max(round(_STRETCH_S * expected.rate_hz), _MARK_SAMPLES), [[] for _ in recordings]  # type: ignore[var-annotated]
-    for run, trial in trials:
-        edges = np.linspace(trial.start, trial.stop, max((trial.stop - trial.start) // size, 1) + 1)
-        stretches[run] += zip(edges[:-1].astype(int), np.diff(edges.astype(int)), strict=True)
+def trial_spans(recordings: Sequence[Recording], trials: Iterable[tuple[int, Trial]]) -> list[Span]:
+    """Of these trials of these runs."""
+    return [Span(recordings[run], trial.start, trial.stop) for run, trial in trials]
+
+
+def mark(expected: Input, learned: Iterable[Span]) -> Learned:
+    """The arrays for `PROVENANCE_KEY`."""
+    size = max(round(_STRETCH_S * expected.rate_hz), _MARK_SAMPLES)
+    stretches: dict[Recording, list[tuple[int, int]]] = defaultdict(list)
+    for recording, start, stop in learned:
+        edges = np.linspace(start, stop, max((stop - start) // size, 1) + 1).astype(int)
+        stretches[recording] += zip(edges[:-1], np.diff(edges), strict=True)
     marks, lengths = [], []
-    for recording, own in zip(recordings, stretches, strict=True):
+    for recording, own in stretches.items():
         starts, spans = np.array(own, np.int64).reshape(-1, 2).T
-        for first, rows in _rows(expected, recording) if own else ():
+        for first, rows in _rows(expected, recording):
             inside = (starts >= first) & (starts < first + len(rows))
             picked = rows[starts[inside] - first]
             telling = np.count_nonzero(np.diff(np.sort(picked)), axis=1) >= _LEAST_VALUES - 1

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.channels.names import key as channel_key
 from nervelane.pipelines.common import limits
 from nervelane.pipelines.common.errors import RecipeError
@@ -14,7 +15,9 @@ from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedClassifier
 from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, tap_of
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
+from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
+from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
@@ -22,9 +25,13 @@ from nervelane.pipelines.stages.layout import Layout, Tap
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
+from nervelane.pipelines.stages.ssvep import Fbcca
+from nervelane.pipelines.stages.xdawn import Xdawn
 
 GATE_KEY, SPEED_KEY = "rest_gate", "speed"
 
+_FOR_EEG = (BandPower, Csp, FilterBankCsp, Fbcca, Xdawn)
+_EMG_FROM_HZ = 60
 _Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage"), OrPlugin(PluggedClassifier)]
 _Regressor = Annotated[AnyRegressor | ImportedRegressor, Field(discriminator="stage")]
 
@@ -61,6 +68,8 @@ class Recipe(Settings):
     """The time between decisions."""
     epochs: bool = False
     """Decide only on the window that starts at each marker."""
+    brief: bool = False
+    """Each gesture is made once, somewhere in its trial, and is commanded once, as an event."""
     trial_ms: float | None = Field(None, gt=0, le=3_600_000)
     """How long a label without a duration lasts, in training and evaluation."""
     adaptive: bool = False
@@ -77,8 +86,8 @@ class Recipe(Settings):
     speed: Speed | None = None
     """Gives each command a speed. It reads the signal after `signal`."""
     smote: Smote | None = None
-    rest_gate: RestGate | None = None
-    """It reads the signal after `signal`."""
+    rest_gate: RestGate | Literal[False] | None = None
+    """Refuses movements that weren't taught. By default, a model of EMG has it, and no other."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -96,10 +105,14 @@ class Recipe(Settings):
             )
         if self.control_kind != "auto" and not self.regressors:
             raise ValueError("control_kind has no effect without regressors")
-        for name in ("speed", "rest_gate", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
+        if self.rest_gate and self.epochs:
+            raise ValueError("rest_gate has no effect with epochs")
+        if self.speed and self.brief:
+            raise ValueError("speed has no effect on brief gestures")
+        for name in ("speed", "brief", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
             if getattr(self, name) and (self.regressors or self.epochs):
                 raise ValueError(f"{name} has no effect with {'regressors' if self.regressors else 'epochs'}")
-        if self.speed and not any(isinstance(stage, Filter) and stage.highpass_hz for stage in self.signal):
+        if self.speed and keeps_offset(self):
             raise ValueError("speed needs a filter with highpass_hz in signal")
         if not self.adaptive and any(branch.most_channels for branch in self.branches):
             raise ValueError("most_channels has no effect without `adaptive: true`")
@@ -185,7 +198,29 @@ def _band(stage: Filter) -> str:
 def is_plain(recipe: Recipe) -> bool:
     """Whether it classifies every hop, from all channels at their own rate, over one window."""
     own_parts = (branch.channels or branch.resample_hz or branch.window_ms for branch in recipe.branches)
-    return not (recipe.regressors or recipe.epochs or any(own_parts))
+    return not (recipe.regressors or recipe.epochs or recipe.brief or any(own_parts))
+
+
+def is_for_emg(recipe: Recipe, channels: Sequence[str]) -> bool:
+    """Whether it decides every hop, and some of its features hear muscles."""
+    return not (recipe.epochs or looks_like_eeg(channels)) and any(
+        not all(isinstance(stage, _FOR_EEG) for _, stage in path.features)
+        and not any(
+            isinstance(stage, Filter) and (stage.lowpass_hz or _EMG_FROM_HZ) < _EMG_FROM_HZ
+            for _, stage in trunk(recipe) + path.signal
+        )
+        for path in paths(recipe)
+    )
+
+
+def lacks_gate(recipe: Recipe, channels: Sequence[str]) -> bool:
+    """Whether it is for EMG, and says nothing of the rest gate."""
+    return recipe.rest_gate is None and is_for_emg(recipe, channels)
+
+
+def keeps_offset(recipe: Recipe) -> bool:
+    """Whether the signal after the recipe's own signal stages has been through no high-pass."""
+    return not any(isinstance(stage, Filter) and stage.highpass_hz for stage in recipe.signal)
 
 
 def blocks_offset(recipe: Recipe) -> bool:
@@ -235,9 +270,8 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
 
 def _in_samples(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     window, hop = (max(round(time_ms * rate_hz / 1000), 1) for time_ms in (recipe.window_ms, recipe.hop_ms))
-    return Layout(
-        tuple(channels), rate_hz, window, hop, recipe.epochs, round((recipe.trial_ms or 0) * rate_hz / 1000)
-    )
+    trial = round((recipe.trial_ms or 0) * rate_hz / 1000)
+    return Layout(tuple(channels), rate_hz, window, hop, recipe.epochs, trial, recipe.brief)
 
 
 def _tap(index: int, branch: Branch, layout: Layout) -> Tap:

@@ -13,6 +13,8 @@ _List = Annotated[tuple[Text, ...], Field(min_length=1)]
 _Names = Annotated[_List, BeforeValidator(as_list, json_schema_input_type=_List | str)]
 """A list, or its items with commas between."""
 
+ABOUT_LABELS = ("label_column", "reps", "labels", "event_duration_s", "targets")
+
 
 class ReadOptions(Settings):
     """The flags of the commands that read recordings. None of them can name another file."""
@@ -41,3 +43,7 @@ class ReadOptions(Settings):
     """How long events without a duration last: seconds, or until the next event."""
     targets: _Names | None = None
     """The columns or arrays that hold continuous values to regress on."""
+
+    def for_background(self) -> "ReadOptions":
+        """Everyday activity is read whole, and needs no labels."""
+        return self.model_copy(update=dict.fromkeys(ABOUT_LABELS))

@@ -172,6 +172,14 @@ class Recording:
         }
 
 
+class Span(NamedTuple):
+    """Continuous signal of one recording."""
+
+    recording: Recording
+    start: int
+    stop: int
+
+
 def check_one(recording: object) -> None:
     """Some public functions take one recording and others a list, which is easy to mix up."""
     if not isinstance(recording, Recording):

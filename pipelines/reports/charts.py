@@ -80,6 +80,21 @@ def lines(
     return part
 
 
+def path(title: str, names: Sequence[str], x: ArrayLike, y: ArrayLike, x_label: str, y_label: str) -> Part:
+    """Named points, joined in their order. Points that coincide share a label."""
+    with chart(title, 280) as (part, figure):
+        axes = figure.add_subplot(xlabel=printable(x_label), ylabel=printable(y_label))
+        axes.plot(x, y, color=LIGHT["s0"], marker="o", clip_on=False)
+        points = list(zip(np.ravel(x), np.ravel(y), strict=True))
+        for point in dict.fromkeys(points):
+            label = ", ".join(name for name, own in zip(names, points, strict=True) if own == point)
+            axes.annotate(printable(label), point, (6, 6), textcoords="offset points")
+        axes.margins(0.1)
+        axes.set(xlim=(0, None), ylim=(0, None))
+        axes.grid()
+    return part
+
+
 def bars(
     title: str,
     names: Sequence[str],

@@ -3,7 +3,7 @@
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.simulation.amplifier import Amplifier, record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg, SimulatedFlicker, record_flashes
-from nervelane.pipelines.simulation.emg import SimulatedEmg
+from nervelane.pipelines.simulation.emg import SimulatedEmg, SimulatedTaps
 
 
 def amplifier_for(preset: str, seed: int) -> Amplifier | None:
@@ -15,6 +15,8 @@ def amplifier_for(preset: str, seed: int) -> Amplifier | None:
             return SimulatedFlicker(seed)
         case "emg-hd":
             return SimulatedEmg(seed, channels=64)
+        case "emg-brief":
+            return SimulatedTaps(seed)
         case "p300" | "emg-proportional":
             return None
     return SimulatedEmg(seed)
@@ -23,5 +25,5 @@ def amplifier_for(preset: str, seed: int) -> Amplifier | None:
 def simulated_for(preset: str, seed: int) -> Recording:
     """A calibration's worth."""
     if (amplifier := amplifier_for(preset, seed)) is not None:
-        return record(amplifier, {"motor-imagery": 6, "ssvep": 2, "emg-hd": 2}.get(preset, 3))
+        return record(amplifier, {"motor-imagery": 6, "ssvep": 2, "emg-hd": 2, "emg-brief": 6}.get(preset, 3))
     return record_flashes(seed, 200) if preset == "p300" else SimulatedEmg(seed).record_forces(90)

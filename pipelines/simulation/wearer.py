@@ -4,6 +4,7 @@ import bisect
 import math
 import threading
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -20,8 +21,9 @@ _REMEMBERED = 256
 class Wearer:
     """Without a cue, it goes through its own gestures, with rest before each."""
 
-    def __init__(self, amplifier: Amplifier, name: str) -> None:
-        self._amplifier, self._name = amplifier, name
+    def __init__(self, amplifier: Amplifier, name: str, asides: Sequence[str] = ()) -> None:
+        """`asides` are other things that it does after its gestures."""
+        self._amplifier, self._name, self._asides = amplifier, name, asides
         kind = "EEG" if looks_like_eeg(amplifier.channels) else "EMG"
         self._outlet = open_signal_outlet(name, kind, amplifier.channels, amplifier.rate_hz, "float32", "uV")
         self.stop = threading.Event()
@@ -41,7 +43,7 @@ class Wearer:
         """Send the signal on schedule, until `stop` is set."""
         amplifier, rate_hz = self._amplifier, self._amplifier.rate_hz
         rest, *gestures = amplifier.classes
-        routine = [label for gesture in gestures for label in (rest, gesture)]
+        routine = [label for gesture in (*gestures, *self._asides) for label in (rest, gesture)]
         cues = MarkerFeed(Selector(name=self._name + CUES_SUFFIX, type=CUES_TYPE), Discovery(), self.stop)
         chunk, sent, cue = math.ceil(CHUNK_S * rate_hz), 0, ""
         start = free_since = library.now()

@@ -7,6 +7,7 @@ from pydantic import Field
 from nervelane.pipelines.stages.asr import Asr
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.boosting import AdaBoost, GradientBoosting
+from nervelane.pipelines.stages.course import Course
 from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.envelope import BayesianEnvelope
@@ -34,6 +35,7 @@ AnyFeatureStage = Annotated[
     | BayesianEnvelope
     | BandPower
     | RelativeAmplitude
+    | Course
     | TangentSpace
     | Covariance
     | Csp

@@ -7,6 +7,9 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import resample
 
+AFTER_PEAK_S = 0.35
+"""A brief gesture is learned from the windows that end about so long after its peak."""
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -20,6 +23,8 @@ class Layout:
     """Whether only the windows that start at a marker are decided."""
     trial: int = 0
     """How long a label without a duration lasts."""
+    is_brief: bool = False
+    """Whether a gesture is a moment somewhere in its trial, and commanded once."""
 
 
 class Tap(NamedTuple):

@@ -58,6 +58,8 @@ class StudyFile(Settings):
     by: Grouping | None = None
     folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
     seed: int = Field(0, ge=0, lt=2**32)
+    background: Any = None
+    commands: bool = True
 
 
 class _People(Settings):
@@ -92,6 +94,11 @@ class Plan:
     study: StudyFile
     people: dict[str, list[Path]]
     candidates: list[Candidate]
+    background: dict[str, list[Path]]
+
+    def counts_commands(self, recipe: Recipe) -> bool:
+        """Epochs have no false starts, and a regression has them only on background."""
+        return self.study.commands and not recipe.epochs and bool(recipe.classifiers or self.background)
 
 
 def load_plan(path: Path) -> Plan:
@@ -103,7 +110,12 @@ def load_plan(path: Path) -> Plan:
         raise RecipeError(f"The study {path.name} must be a mapping with the keys people and recipes.")
     with validating(RecipeError, f"The study {path.name} is not valid."):
         study = StudyFile.model_validate(content)
-        people = _people(study.people, path.parent)
+        people = _people(study.people, path.parent, "people")
+        background = _people(study.background, path.parent, "background") if study.background else {}
+    if background and (lacking := [person for person in people if person not in background]):
+        raise RecipeError(f"background: {listed(lacking)} has none, so the people couldn't be compared.")
+    if background and not study.commands:
+        raise RecipeError("background bears only on commands. Leave it out, or `commands: false`.")
     count = sum(math.prod(map(len, (study.settings | entry.settings).values())) for entry in study.recipes)
     if count > _MOST_CANDIDATES:
         raise RecipeError(
@@ -118,21 +130,21 @@ def load_plan(path: Path) -> Plan:
         raise RecipeError(
             "The study has both classifiers and regressions, which share no measure. Make it two."
         )
-    return Plan(path.stem, study, people, candidates)
+    return Plan(path.stem, study, people, candidates, background)
 
 
-def _people(given: object, folder: Path) -> dict[str, list[Path]]:
+def _people(given: object, folder: Path, key: str) -> dict[str, list[Path]]:
     if isinstance(given, dict):
         named = _People.model_validate({"people": {str(name): files for name, files in given.items()}}).people
         return {
             name: list(
-                dict.fromkeys(folder / found for pattern in patterns for found in _matches(pattern, folder))
+                dict.fromkeys(folder / found for each in patterns for found in _matches(each, folder, key))
             )
             for name, patterns in named.items()
         }
     if not isinstance(given, str) or _PERSON not in given:
         raise RecipeError(
-            "people: give each name with its files, or one pattern such as data/{person}_session*.npz."
+            f"{key}: give each name with its files, or one pattern such as data/{_PERSON}_session*.npz."
         )
     pattern = Path(given).expanduser().as_posix()
     words = {"*": "[^/]*", "?": "[^/]", _PERSON: "(?P=person)"}
@@ -140,21 +152,21 @@ def _people(given: object, folder: Path) -> dict[str, list[Path]]:
     expression = "".join(words.get(part, "[^/]" if part[:1] == "[" else re.escape(part)) for part in parts)
     finder = re.compile(expression.replace("(?P=person)", "(?P<person>[^/]+?)", 1))
     people: dict[str, list[Path]] = {}
-    for found in _matches(pattern.replace(_PERSON, "*"), folder):
+    for found in _matches(pattern.replace(_PERSON, "*"), folder, key):
         if match := finder.fullmatch(Path(found).as_posix()):
             people.setdefault(match["person"], []).append(folder / found)
     if not people:
-        raise RecipeError(f'people: no file matches "{given}" in {folder.resolve()}.')
+        raise RecipeError(f'{key}: no file matches "{given}" in {folder.resolve()}.')
     return people
 
 
-def _matches(pattern: str, folder: Path) -> list[str]:
+def _matches(pattern: str, folder: Path, key: str) -> list[str]:
     pattern = str(Path(pattern).expanduser())
     if (folder / pattern).exists():  # A file's own name may hold brackets.
         return [pattern]
     if found := sorted(glob.glob(pattern, root_dir=folder)):  # noqa: PTH207 (Path.glob takes no absolute path)
         return found
-    raise RecipeError(f'people: no file matches "{pattern}" in {folder.resolve()}.')
+    raise RecipeError(f'{key}: no file matches "{pattern}" in {folder.resolve()}.')
 
 
 def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate]:
@@ -184,11 +196,6 @@ def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate
             candidate = Candidate(name, settings, Recipe.model_validate(content))
         if any(member.stage == "imported" for _, member in members(candidate.recipe)):
             raise RecipeError(f"The study's {candidate.title} has imported trees, which can't be trained.")
-        if candidate.recipe.rest_gate:
-            raise RecipeError(
-                f"The study's {candidate.title} has a rest gate, which doesn't change the accuracy that "
-                "a study measures. Leave it out, and judge it with cross-validate."
-            )
         yield candidate
 
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from nervelane.pipelines.reports import charts, page
+from nervelane.pipelines.studies.tasks import COMMANDS
 
 if TYPE_CHECKING:
     from nervelane.pipelines.studies.results import Study
@@ -27,6 +28,17 @@ def ranking(study: "Study") -> tuple[list[str], list[list[object]]]:
         }
         rows.append(cells)
     return list(rows[0]), [list(cells.values()) for cells in rows]
+
+
+def commands(study: "Study") -> tuple[list[str], list[list[object]]]:
+    """The same for the figures about commands. It has no rows if there are none."""
+    table = study.table()
+    shown = {name: own for name, own in COMMANDS.items() if any(row.get(name) is not None for row in table)}
+    rows: list[list[object]] = [
+        [rank, *("" if row[name] is None else format(row[name], form) for name, (_, form) in shown.items())]
+        for rank, row in enumerate(table if shown else (), 1)
+    ]
+    return ["", *(heading for heading, _ in shown.values())], rows
 
 
 def render(study: "Study") -> bytes:
@@ -68,6 +80,7 @@ def render(study: "Study") -> bytes:
             "Where that includes 0, the two can't be told apart. "
             "The best of many candidates scores a little higher than it will again."
         ),
+        page.section("Commands", page.table(*felt)) if (felt := commands(study))[1] else None,
         charts.heat_map(
             f"{measure.title} of each person", titles, people, by_person, form=measure.form, most=1
         ),

@@ -1,7 +1,7 @@
 """A study's scores as tables with confidence intervals, and as a report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from nervelane.pipelines.analysis.findings import Findings
 from nervelane.pipelines.evaluation.scores import balanced_accuracy
 from nervelane.pipelines.studies.plan import Plan
 from nervelane.pipelines.studies.report import render
+from nervelane.pipelines.studies.tasks import COMMANDS
 
 _CONFIDENCE = 0.95
 
@@ -37,6 +38,7 @@ class Study(Findings):
     computed: dict[str, int]
     """How many tasks this run did. It found the others' results in the cache."""
     read_warnings: Sequence[str] = ()
+    commands: dict[tuple[int, str], dict[str, float | None]] = field(default_factory=dict)
 
     def describe(self) -> dict[str, Any]:
         alone = "With one person, the intervals are over folds, which share data. They are too narrow."
@@ -75,6 +77,7 @@ class Study(Findings):
                     "behind_best": behind,
                     "behind_low": max(behind - spread, -span),
                     "behind_high": min(behind + spread, span),
+                    **self._commands(number, people),
                 }
             )
         return rows
@@ -85,7 +88,9 @@ class Study(Findings):
         for number, person in self._cells():
             folds = self.scores[number, person]
             scores = self._with_interval(_pooled(folds), [fold[self.measure.key] for fold in folds])
-            rows.append({**self._naming(number), "person": person, **scores})
+            rows.append(
+                {**self._naming(number), "person": person, **scores, **self._commands(number, [person])}
+            )
         return rows
 
     def folds(self) -> list[dict[str, Any]]:
@@ -95,6 +100,13 @@ class Study(Findings):
             for number, person in self._cells()
             for fold in self.scores[number, person]
         ]
+
+    def _commands(self, number: int, people: Sequence[str]) -> dict[str, float | None]:
+        """The mean of each figure, over those people who have it."""
+        each = [self.commands.get((number, person), {}) for person in people]
+        values = {name: [value for own in each if (value := own.get(name)) is not None] for name in COMMANDS}
+        means = {name: float(np.mean(own)) if own else None for name, own in values.items()}
+        return means if self.commands else {}
 
     def _cells(self) -> list[tuple[int, str]]:
         return [

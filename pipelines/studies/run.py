@@ -1,8 +1,10 @@
 """Runs what a study still lacks. Every task's result is kept under a hash of all that it depends on."""
 
 import contextlib
+import functools
 import hashlib
 import json
+import operator
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -58,11 +60,11 @@ def run_study(
             runner.run(crew)
         if runner.problems:
             raise MultilineError(
-                f"{size - len(runner.scores)} of the study's {size} results are missing. The others are "
+                f"{size - runner.complete} of the study's {size} results are missing. The others are "
                 "kept, so mend or remove these and run it again.\n"
-                + "\n".join(map(printable, sorted(runner.problems)[:_MOST_PROBLEMS]))
+                + "\n".join(map(printable, sorted(set(runner.problems))[:_MOST_PROBLEMS]))
             )
-        study = Study(plan, runner.scores, runner.computed, runner.read_warnings)
+        study = Study(plan, runner.scores, runner.computed, runner.read_warnings, runner.commands)
         study.save_table(folder / "table.csv")
         for name, rows in (("people.csv", study.people()), ("folds.csv", study.folds())):
             save(as_csv(list(rows[0]), rows), folder / name)
@@ -102,6 +104,7 @@ class _Step(NamedTuple):
     """For messages."""
     start: Callable[[Workers], Future[bytes]]
     file: Path
+    kind: str
     then: Callable[[], object]
 
 
@@ -113,10 +116,17 @@ class _Runner:
     progress: Progress
     scores: dict[tuple[int, str], list[dict[str, Any]]] = field(default_factory=dict)
     """By the candidate's number and the person."""
-    computed: dict[str, int] = field(default_factory=lambda: {"features": 0, "scores": 0})
+    commands: dict[tuple[int, str], dict[str, float | None]] = field(default_factory=dict)
+    computed: dict[str, int] = field(default_factory=lambda: {"features": 0, "scores": 0, "commands": 0})
     problems: list[str] = field(default_factory=list)
     read_warnings: list[str] = field(default_factory=list)
     _ready: deque[_Step] = field(default_factory=deque)
+
+    @property
+    def complete(self) -> int:
+        """How many pairs of a candidate and a person have all their results."""
+        wanted = [self.plan.counts_commands(candidate.recipe) for candidate in self.plan.candidates]
+        return sum(cell in self.commands or not wanted[cell[0]] for cell in self.scores)
 
     def run(self, crew: Workers) -> None:
         """People are read only as the workers come to need them, so few are in memory at once."""
@@ -144,29 +154,45 @@ class _Runner:
             self.problems.append(f"{task.what}: {reason}")
             return
         save(content, task.file)
-        self.computed["scores" if task.file.suffix == ".json" else "features"] += 1
+        self.computed[task.kind] += 1
         task.then()
 
     def _plan_for(self, person: str) -> None:
         study = self.plan.study
         try:
-            recordings = [
-                tasks.in_memory(open_recording(path, study.read)) for path in self.plan.people[person]
-            ]
+            recordings, background = (
+                [tasks.in_memory(open_recording(path, options)) for path in files.get(person, ())]
+                for files, options in (
+                    (self.plan.people, study.read),
+                    (self.plan.background, study.read.for_background()),
+                )
+            )
         except NervelaneError as error:
             self.problems.append(f"{person}: {error}")
             return
         self.read_warnings += [f"{person}: {text}" for text in reading_warnings(recordings)]
-        shared = study.model_dump(mode="json", include={"classes", "settle_s", "by", "folds", "seed"})
+        shared = study.model_dump(mode="json", include=tasks.SHARED_KEYS)
         source = _digest(version("nervelane"), self.backend, shared, *map(_fingerprint, recordings))
         lacking: dict[Recipe, list[tuple[int, Path]]] = {}
         for number, candidate in enumerate(self.plan.candidates):
             file = self.cache / f"{_digest(source, candidate.recipe.model_dump(mode='json'))}.json"
-            if not self._take(number, person, file):
+            if not self._take(self.scores, number, person, file):
                 lacking.setdefault(tasks.front_end(candidate.recipe), []).append((number, file))
         for front_end, waiting in lacking.items():
             features = self.cache / f"{_digest(source, front_end.model_dump(mode='json'))}.safetensors"
             self._plan_features(person, recordings, front_end, features, waiting)
+        self._plan_commands(person, recordings, background, _digest(source, *map(_fingerprint, background)))
+
+    def _plan_commands(
+        self, person: str, recordings: Sequence[Recording], background: Sequence[Recording], source: str
+    ) -> None:
+        for number, candidate in enumerate(self.plan.candidates):
+            file = self.cache / f"{_digest(source, candidate.recipe.model_dump(mode='json'))}.json"
+            take = functools.partial(self._take, self.commands, number, person, file)
+            if self.plan.counts_commands(candidate.recipe) and not take():
+                given = (candidate.recipe, recordings, background, self.plan.study, self.backend)
+                start = operator.methodcaller("submit", tasks.count_commands, *given)
+                self._ready.append(_Step(f"{person}, {candidate.title}", start, file, "commands", take))
 
     def _plan_features(
         self,
@@ -186,7 +212,8 @@ class _Runner:
                     tasks.assess, recipe, features.read_bytes(), study.seed, self.backend
                 ),
                 file,
-                lambda: self._take(number, person, file),
+                "scores",
+                lambda: self._take(self.scores, number, person, file),
             )
 
         assessments = [assessment(number, file) for number, file in waiting]
@@ -198,17 +225,18 @@ class _Runner:
                 assessments[0].what,
                 lambda crew: crew.submit(tasks.extract, front_end, recordings, study, self.backend),
                 features,
+                "features",
                 lambda: self._ready.extend(assessments),
             )
         )
 
-    def _take(self, number: int, person: str, file: Path) -> bool:
-        """Whether the cache has these scores."""
+    def _take(self, results: dict[tuple[int, str], Any], number: int, person: str, file: Path) -> bool:
+        """Whether the cache has this one of the results."""
         try:
-            self.scores[number, person] = json.loads(file.read_bytes())
+            results[number, person] = json.loads(file.read_bytes())
         except (OSError, ValueError):
             return False
-        self.progress(len(self.scores) / len(self.plan.people) / len(self.plan.candidates), person)
+        self.progress(self.complete / len(self.plan.people) / len(self.plan.candidates), person)
         return True
 
 

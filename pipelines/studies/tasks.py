@@ -1,4 +1,4 @@
-"""A study's two kinds of task: a person's features, and one candidate's scores on them."""
+"""A study's kinds of task: a person's features, one candidate's scores on them, and its commands."""
 
 import contextlib
 import dataclasses
@@ -15,6 +15,7 @@ from nervelane.kernels.backends import Backend, get_backend
 from nervelane.pipelines.common.controls import Control
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.evaluation import folds
+from nervelane.pipelines.evaluation.cross_validate import cross_validate
 from nervelane.pipelines.evaluation.regression import Estimates
 from nervelane.pipelines.evaluation.scores import score
 from nervelane.pipelines.recipes import recipe as recipes
@@ -32,6 +33,18 @@ from nervelane.pipelines.training.training_set import Mask, gather
 from nervelane.pipelines.workers.guarded import guarded
 
 _Arrays = dict[str, NDArray[Any]]
+
+SHARED_KEYS = {"classes", "settle_s", "by", "folds", "seed"}
+"""Those of a study that every task depends on."""
+COMMANDS = {
+    "false_starts_per_hour": ("False starts an hour", ".1f"),
+    "false_activations_per_minute": ("At rest, a minute", ".1f"),
+    "untaught_share": ("Untaught, let through", ".1%"),
+    "wrong_share": ("Wrong", ".1%"),
+    "missed_share": ("Missed", ".1%"),
+    "time_to_command_ms": ("To a command, ms", ".0f"),
+}
+"""The figures about commands, each with its heading and format."""
 
 
 def in_memory(recording: Recording) -> Recording:
@@ -90,6 +103,21 @@ def assess(recipe: Recipe, extracted: bytes, seed: int, backend: str) -> bytes:
     about, work = json.loads(arrays["about"].tobytes()), _regress if recipe.regressors else _classify
     with _steady(backend):
         return json.dumps(work(recipe, arrays, about, get_backend(backend), seed)).encode()
+
+
+def count_commands(
+    recipe: Recipe,
+    recordings: Sequence[Recording],
+    background: Sequence[Recording],
+    study: StudyFile,
+    backend: str,
+) -> bytes:
+    """What a wearer would feel under the default policy, as JSON. It takes the whole model of each fold."""
+    options = study.model_dump(include=SHARED_KEYS)
+    with _steady(backend):
+        found = vars(cross_validate(recipe, recordings, background=background, backend=backend, **options))
+    missed = found["missed_gestures"] / found["gestures"] if found.get("gestures") else None
+    return json.dumps({name: (found | {"missed_share": missed}).get(name) for name in COMMANDS}).encode()
 
 
 def _each_fold(arrays: _Arrays, count: int) -> Iterator[tuple[NDArray[np.float32], Mask, Mask]]:

@@ -11,7 +11,9 @@ from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.training import stimuli
+from nervelane.pipelines.training.background import is_background
 from nervelane.pipelines.training.targets import controls_of
 
 
@@ -25,6 +27,10 @@ def make_blueprint(
         raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
     chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
     rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
+    if recipe.brief and rest is None:  # The time around each gesture shows what rest is like.
+        chosen.insert(0, rest := "rest")
+    if recipes.lacks_gate(recipe, channels) and not (chosen and needs_no_examples(recipe, rest)):
+        recipe = recipe.model_copy(update={"rest_gate": RestGate()})
     with validating(TrainingError, f"{first.name} can't be trained on."):
         controls = controls_of(recipe, recordings) if recipe.regressors else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
@@ -46,7 +52,9 @@ def make_blueprint(
 def needs_no_examples(recipe: Recipe, rest: str | None) -> bool:
     """Whether a model can be made with no labelled window, as for SSVEP."""
     return (
-        rest is None and not any(member.needs_examples for member in recipe.classifiers) and not recipe.speed
+        rest is None
+        and not any(member.needs_examples for member in recipe.classifiers)
+        and not (recipe.speed or recipe.rest_gate)
     )
 
 
@@ -54,6 +62,7 @@ def _classes(
     recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
 ) -> list[str]:
     present = list(dict.fromkeys(label for recording in recordings for label in recording.classes))
+    present = [label for label in present if not is_background(label)]
     if needs_no_examples(recipe, rest):
         present = list(classes or present or stimuli.named_classes(recipe))
         if not present:
@@ -67,7 +76,7 @@ def _classes(
         chosen.insert(0, rest)
     if unknown := [label for label in chosen if label not in present]:
         raise TrainingError(f"The recordings have no label {listed(unknown)}. They have {listed(present)}.")
-    if len(chosen) < 2:
+    if len(chosen) < 2 and not (recipe.brief and rest is None and chosen[0].strip().casefold() != "rest"):
         raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
     return chosen
 

@@ -17,12 +17,15 @@ from nervelane.pipelines.models.memory import (
     per_class,
 )
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.training_set import TrainingSet
 
 _FULL_SCALE = 32767
+_MOST_EXAMPLE_VALUES = 1 << 19
+_LEAST_EXAMPLES = 500
 
 
 def remember(data: TrainingSet, signal: TrainingSignal, learned: Mapping[str, Learned]) -> Learned:
@@ -37,6 +40,12 @@ def remember(data: TrainingSet, signal: TrainingSignal, learned: Mapping[str, Le
     variance = class_means((levels - means[data.labels]) ** 2, data.labels, classes).mean(axis=0)
     spread = np.maximum(np.sqrt(variance), LEAST_SPREAD)
     return {**cut_snippets(data, signal, samples).arrays, "levels": means, "spread": spread}
+
+
+def kept_examples(examples: Examples) -> Learned:
+    """The arrays for `EXAMPLES_KEY`."""
+    kept = evenly(examples.labels, max(_MOST_EXAMPLE_VALUES // examples.features.shape[1], _LEAST_EXAMPLES))
+    return {"features": examples.features[kept], "labels": examples.labels[kept].astype(np.int32)}
 
 
 def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Snippets:
@@ -64,12 +73,10 @@ def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Sni
 
 
 def _lead_samples(recipe: recipes.Recipe, layout: Layout, learned: Mapping[str, Learned]) -> float:
-    """What the branches need to forget the snippet before, and the rest gate to fill its history."""
-    lead = max(
+    """What the branches need to forget the snippet before."""
+    return max(
         sum(
             3 * stage.memory_samples(learned[key]) + stage.reach_samples(layout) for key, stage in path.signal
         )
         for path in recipes.paths(recipe)
     )
-    history = recipe.rest_gate.history_ms * layout.rate_hz / 1000 if recipe.rest_gate else 0
-    return max(lead, history + layout.hop - layout.window)

@@ -10,18 +10,20 @@ from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.progress import Progress, silent
-from nervelane.pipelines.models.memory import MEMORY_KEY
+from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
-from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark
+from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark, trial_spans
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Span
 from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
 from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.training.background import read_spans, seconds_of, spans_of
 from nervelane.pipelines.training.blueprint import needs_no_examples
+from nervelane.pipelines.training.gate import fit_gate
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
 from nervelane.pipelines.training.quality import fit_limits
-from nervelane.pipelines.training.remembering import remember
+from nervelane.pipelines.training.remembering import kept_examples, remember
 from nervelane.pipelines.training.targets import as_shares
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 
@@ -36,11 +38,13 @@ def train(
     seed: int = 0,
     backend: str = "auto",
     progress: Progress | None = None,
+    background: Sequence[Recording] = (),
 ) -> Model:
     """Train a model. `recipe` may be a preset's name or a path.
 
-    `classes` defaults to every label, and `rest` to the class named rest. `settle_s` leaves out windows that
-    start less than this long after a change of label.
+    `background` is everyday activity, which must command nothing. `classes` defaults to every label, and
+    `rest` to the class named rest. `settle_s` leaves out windows that start less than this long after a
+    change of label.
     """
     if progress:
         progress(0.0, "reading")
@@ -56,8 +60,9 @@ def train(
     )
     blueprint = data.blueprint
     taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
-    marks = {PROVENANCE_KEY: mark(blueprint.input, recordings, taught)}
-    return Fitter(data, learned=marks, progress=progress).model(adaptable=True)
+    spans = spans_of(recordings if blueprint.recipe.rest_gate else (), background)
+    marks = {PROVENANCE_KEY: mark(blueprint.input, [*trial_spans(recordings, taught), *spans])}
+    return Fitter(data, background=spans, learned=marks, progress=progress).model(adaptable=True)
 
 
 class Fitter:
@@ -71,6 +76,7 @@ class Fitter:
         data: TrainingSet,
         held_out: Mask | None = None,
         *,
+        background: Sequence[Span] = (),
         learned: Mapping[str, Learned] | None = None,
         progress: Progress | None = None,
     ) -> None:
@@ -78,8 +84,11 @@ class Fitter:
         self._held_out = np.zeros(len(data.labels), bool) if held_out is None else held_out
         self._progress = progress or silent
         self._steps, self._begun = len(list(recipes.stages(self._recipe))), 0
+        self._background = read_spans(data.blueprint, background, data.signal)
+        for segment in self._background.segments if self._background else ():
+            segment[:, ~data.used] = 0
         self.learned = dict(learned or {})
-        self.training = data.clear_of(self._held_out)
+        self.training = data.clear_of(self._held_out) if self._held_out.any() else ~self._held_out
         """The windows to learn from."""
 
     def model(self, *, adaptable: bool = False) -> Model:
@@ -87,59 +96,83 @@ class Fitter:
         data, signal = self._data, self._data.signal
         with signal.backend.batch():
             self.guards()
-            self.members(self.features())
+            examples = self.members(self.features())
+            if adaptable and examples is not None and self._recipe.brief:
+                self.learned[EXAMPLES_KEY] = kept_examples(examples)
             if adaptable and recipes.is_plain(self._recipe) and not data.scarce_classes(self.training):
-                self.learned[MEMORY_KEY] = remember(data, self._trunk, self.learned)
+                self.learned[MEMORY_KEY] = remember(data, self.trunk, self.learned)
         self._progress(1.0, "done")
         return Model(data.blueprint, self.learned)
 
     def guards(self) -> None:
         """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
-        data, blueprint = self._data, self._data.blueprint
+        data = self._data
         if QUALITY_KEY not in self.learned:
             limits = fit_limits(data.in_trials(self._held_out), data.used)
             self.learned[QUALITY_KEY] = {"limits": limits, "used": data.used}
         if speed := self._recipe.speed:
-            self._fit(self._trunk, recipes.SPEED_KEY, speed)
+            self._fit(self.trunk, recipes.SPEED_KEY, speed)
         if gate := self._recipe.rest_gate:
-            signal = self._trunk
+            signal = self.trunk
             self._announce("rest gate")
-            kinds = np.where(data.labels == blueprint.classes.index(blueprint.rest), 0, data.labels + 1)
-            self.learned[recipes.GATE_KEY] = gate.learn(signal, self.training, kinds, data.trials)
+            self.learned[recipes.GATE_KEY] = fit_gate(gate, data, signal, self.training)
+            self.add_background()
+
+    def add_background(self) -> None:
+        """Teach the background, if there is any, to the rest gate, which is fitted."""
+        if self._background and (gate := self._recipe.rest_gate):
+            signal, learned = self._after_trunk(self._background), self.learned[recipes.GATE_KEY]
+            rows, rest = gate.signatures(learned, signal), signal.rest if self._recipe.classifiers else 0
+            self.learned[recipes.GATE_KEY] = gate.with_background(learned, rows, seconds_of(signal), rest)
 
     def features(self) -> NDArray[np.float32]:
         """Fit the signal and feature stages. Returns (windows, width), with the held-out windows."""
-        columns = []
-        for path in recipes.paths(self._recipe):
-            branch = functools.reduce(
-                self._pass_signal, path.signal, self._trunk.tapped(path.tap(self._trunk.layout))
-            )
-            columns += [self._features(branch, key, stage) for key, stage in path.features]
-        return np.hstack(columns)
+        return self._features_of(self.trunk)
 
-    def members(self, features: NDArray[np.float32]) -> None:
-        """Fit the classifiers or the regressors to the training windows among all of `features`."""
+    def background_features(self) -> NDArray[np.float32] | None:
+        """The same of the background, if any, once the stages are fitted."""
+        return None if self._background is None else self._features_of(self._after_trunk(self._background))
+
+    def members(self, features: NDArray[np.float32]) -> Examples | None:
+        """Fit the classifiers or the regressors to the training windows among all of `features`.
+
+        Returns what the classifiers learned from. Those of brief gestures learn the background as rest.
+        """
         data, signal = self._data, self._data.signal
         used = slice(None) if self.training.all() else self.training  # A slice spares a copy.
-        rows, backend, seed = features[used], signal.backend, signal.seed
-        if data.values is None:
-            examples = Examples(rows, data.labels[used], len(signal.classes), backend, seed)
-            self.learned |= fit_classifiers(self._recipe, examples, self._announce)
-        else:
+        rows, labels, backend, seed = features[used], data.labels[used], signal.backend, signal.seed
+        if data.values is not None:
             shares = as_shares(data.values[used], data.blueprint.controls)
             self.learned |= fit_regressors(self._recipe, rows, shares, backend, seed, self._announce)
+            return None
+        if self._recipe.brief and (others := self.background_features()) is not None:
+            rows, labels = np.r_[rows, others], np.r_[labels, np.full(len(others), signal.rest)]
+        examples = Examples(rows, labels, len(signal.classes), backend, seed)
+        self.learned |= fit_classifiers(self._recipe, examples, self._announce)
+        return examples
 
     @functools.cached_property
-    def _trunk(self) -> TrainingSignal:
-        return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), self._data.signal)
+    def trunk(self) -> TrainingSignal:
+        """The data's signal after the recipe's own signal stages."""
+        return self._after_trunk(self._data.signal)
+
+    def _after_trunk(self, signal: TrainingSignal) -> TrainingSignal:
+        return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), signal)
+
+    def _features_of(self, trunk: TrainingSignal) -> NDArray[np.float32]:
+        columns = []
+        for path in recipes.paths(self._recipe):
+            branch = functools.reduce(self._pass_signal, path.signal, trunk.tapped(path.tap(trunk.layout)))
+            columns += [self._features(branch, key, stage) for key, stage in path.features]
+        return np.hstack(columns)
 
     def _announce(self, step: str) -> None:
         self._progress(self._begun / self._steps, step)
         self._begun += 1
 
     def _fit(self, signal: TrainingSignal, key: str, stage: ChannelStage) -> Learned:
-        self._announce(stage.stage)
         if key not in self.learned:
+            self._announce(stage.stage)
             self.learned[key] = stage.fit(self._data.without(self._held_out, signal))
         return self.learned[key]
 

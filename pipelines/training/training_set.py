@@ -1,6 +1,7 @@
 """What training works on: the signal, and for each window its label and where it came from."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class TrainingSet:
     """(windows, controls), for regression. Some may be NaN."""
     sound: NDArray[np.bool_] | None = None
     """For each hop of all segments, false around a fault, where there is no window. None with no fault."""
+    has_offset: bool = False
+    """Whether the signal still has its offset after the recipe's own signal stages."""
 
     def clear_of(self, held_out: Mask) -> Mask:
         """The windows that share no sample with the trials of these."""
@@ -182,7 +185,7 @@ def gather_for(
     """
     layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
-    cut = labelled_segments if blueprint.classes else timed_segments
+    cut = functools.partial(labelled_segments, rest=blueprint.rest) if blueprint.classes else timed_segments
     targets, samples, values = [control.name for control in blueprint.controls], [], []
     remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
     segments, hops, origins, counts, spans, before = [], [], [], [], [], 0
@@ -231,6 +234,7 @@ def gather_for(
         np.concatenate(samples),
         np.ones(len(layout.channels), bool) if used is None else used,
         np.concatenate(values) if values else None,
+        has_offset=recipes.keeps_offset(blueprint.recipe),
     )
     data = _without_faults(data) if used is None else data
     for segment in segments:

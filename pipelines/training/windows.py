@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.training.peaks import brief_hops
 
 
 class Segment(NamedTuple):
@@ -21,16 +22,20 @@ class Segment(NamedTuple):
     """Each trial with the hops, counted from the segment's start, whose windows have its label."""
 
 
-def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> Iterator[Segment]:
+def labelled_segments(
+    recording: Recording, layout: Layout, settle_s: float, rest: str | None = None
+) -> Iterator[Segment]:
     """A window has the label of its last sample.
 
     It is left out if it starts less than `settle_s` after a change of label or the segment's start.
-    In a layout of epochs, a trial has the one window that starts nearest to it.
+    In a layout of epochs, a trial has the one window that starts nearest to it. In one of brief gestures,
+    the windows around a gesture are of the class `rest`.
     """
     lead = _lead(layout, settle_s)
+    if settle_s and (layout.is_locked or layout.is_brief):
+        kind = "epochs" if layout.is_locked else "brief gestures"
+        raise TrainingError(f"--settle has no effect on a recipe of {kind}. Leave it out.")
     if layout.is_locked:
-        if settle_s:
-            raise TrainingError("--settle has no effect on a recipe of epochs. Leave it out.")
         yield from (_epochs(recording, layout, start, stop) for start, stop in recording.segments)
         return
     are_events = all(trial.stop == trial.start for trial in recording.trials)
@@ -39,6 +44,9 @@ def labelled_segments(recording: Recording, layout: Layout, settle_s: float) -> 
             f"The labels of {recording.name} are events without a duration. "
             "Give them one with --event-duration: a number of seconds, or next."
         )
+    if layout.is_brief and rest is not None:
+        yield Segment(0, recording.samples, brief_hops(recording, layout, rest))
+        return
     for start, stop in recording.segments:
         trials = [
             trial._replace(stop=min(trial.start + layout.trial, stop)) if are_events else trial

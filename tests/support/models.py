@@ -1,16 +1,27 @@
 """Simulated recordings, and models trained on them. Each is made once."""
 
 import functools
+import itertools
 
 import numpy as np
 
 from nervelane.kernels.ops.intake.feeder import as_floats
-from nervelane.pipelines import Recording, load_recipe, train
+from nervelane.pipelines import Policy, Recording, load_recipe, train
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg
-from nervelane.pipelines.simulation.emg import SimulatedEmg
+from nervelane.pipelines.simulation.emg import SimulatedEmg, SimulatedTaps
 
 CHANNELS = tuple(f"EMG{number}" for number in range(1, 9))
+
+
+def at_once(**changes):
+    """A policy for a signal that begins in mid-gesture."""
+    return Policy(await_rest=False, **changes)
+
+
+def after_rest(label, seconds=4.0):
+    """(samples, 8) of a second of rest, and then one steady gesture."""
+    return np.vstack([held("rest")[:1000], held(label, seconds)])
 
 
 def recipe(**changes):
@@ -94,3 +105,27 @@ def imagining(seconds, blinks="as_trained"):
     signal = amplifier.render("left", round(seconds * amplifier.rate_hz))
     signal.flags.writeable = False
     return signal
+
+
+def acted(*steps, seed=5, arm=None):
+    """(samples, 8) of the simulated arm. A step is (label, seconds), and may have a strength too."""
+    arm, pieces = arm or SimulatedEmg(seed), []
+    for label, seconds, *strength in steps:
+        arm.strength = strength[0] if strength else 1.0
+        pieces.append(arm.render(label, round(1000 * seconds)))
+    return np.concatenate(pieces)
+
+
+def everyday(seed, seconds=60):
+    return SimulatedEmg(seed).record_everyday(seconds)
+
+
+@functools.cache
+def taps():
+    """A model of the brief gestures snap, tap and flick."""
+    return train("emg-brief", [record(SimulatedTaps(), 6)], background=[everyday(1)], backend="cpu")
+
+
+def commands_in(decisions):
+    """Each label other than rest, when it begins."""
+    return [label for label, _ in itertools.groupby(d.label for d in decisions) if label != "rest"]

@@ -8,6 +8,19 @@ import pylsl
 
 from tests.support.models import CHANNELS, held
 
+AT_ONCE = {"await_rest": False}
+"""The policy for an `Amplifier` whose wearer holds one gesture throughout."""
+
+
+def holding(stream, **settings):
+    """The settings of a pipeline that runs `grip` on such an amplifier."""
+    return {
+        "source": {"name": stream},
+        "model": "grip",
+        **settings,
+        "policy": AT_ONCE | settings.get("policy", {}),
+    }
+
 
 def unique_name():
     return f"amp-{secrets.token_hex(4)}"

@@ -16,6 +16,7 @@ import pylsl
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from nervelane.pipelines.decoding.reasons import STATE_OF
 from nervelane.pipelines.models.file import to_bytes
 
 COMMAND = [sys.executable, "-P", "-m", "nervelane.service.cli"]
@@ -185,6 +186,7 @@ class Subscriber:
         """What must hold for every message, whatever happened."""
         for message in self.messages:
             assert message["state"] == "active" or message["label"] == safe_label, message
+            assert message["state"] == STATE_OF.get(message["reason"], "active"), message
         latest = {}
         for before, message in itertools.pairwise(self.messages):
             if message["state"] != "active":

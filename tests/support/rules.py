@@ -9,9 +9,10 @@ from nervelane.pipelines.decoding.decoder import Window
 
 def decoder(**changes):
     """Windows of 200 samples every 50 at 1 kHz, which are warm after 300."""
-    model = SimpleNamespace(classes=("rest", "a", "b", "c"), rest="rest")
+    model = SimpleNamespace(classes=("rest", "a", "b", "c"), rest="rest", gate={}, rate_hz=1000)
+    model.layout = SimpleNamespace(is_brief=False)
     plain = {"model": model, "window": 200, "hop": 50, "hop_ms": 50, "settle": 100, "delay": 0}
-    plain |= {"is_locked": False, "repairer": None, "quality": SimpleNamespace(span=100)}
+    plain |= {"is_locked": False, "has_events": False, "repairer": None, "quality": SimpleNamespace(span=100)}
     return SimpleNamespace(**plain | changes)
 
 
@@ -38,5 +39,5 @@ def prepared(kind, on=None, **policy):
 
 
 def outcomes(rule, windows):
-    """For each window, the state that the rule gives it, or else the class that it leaves."""
+    """For each window, the rule's reason against it, or else the class that it leaves."""
     return [rule.judge(each) or each.candidate for each in windows]

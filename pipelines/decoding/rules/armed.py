@@ -1,8 +1,8 @@
 """A pipeline that is disarmed commands nothing."""
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -13,5 +13,5 @@ class Armed(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         return not self.is_armed
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         return None if self.is_armed else "disarmed"

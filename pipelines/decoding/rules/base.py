@@ -4,9 +4,9 @@ import copy
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 
 
 class Rule(ABC):
@@ -16,19 +16,20 @@ class Rule(ABC):
     """The attributes that later decisions depend on. They hold JSON values, and live recordings name them."""
 
     def __init__(self) -> None:
-        self.restart()
+        self.reset()
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         """Take the policy and the model that hold from now on. False if there is nothing to do under them."""
         return True
 
     @abstractmethod
-    def judge(self, window: Window) -> State | None:
-        """The state that the window must have, or None to let it pass."""
+    def judge(self, window: Window) -> Reason | None:
+        """Why the window may not be a command, or None to let it pass."""
 
-    def overruled(self, window: Window, state: State) -> None:
-        """An earlier rule has given the window this state."""
+    def overruled(self, window: Window, reason: Reason) -> Reason | None:
+        """An earlier rule has objected to the window. This one may return a reason that goes before."""
         self.clear()
+        return None
 
     def clear(self) -> None:  # noqa: B027
         """Make the next command rest on windows from now on alone."""
@@ -36,6 +37,10 @@ class Rule(ABC):
     def restart(self) -> None:
         """The signal starts afresh, as after a gap."""
         self.clear()
+
+    def reset(self) -> None:
+        """The signal is another one, as on a new connection."""
+        self.restart()
 
     def snapshot(self) -> dict[str, Any]:
         """What it remembers."""

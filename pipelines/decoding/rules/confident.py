@@ -1,8 +1,8 @@
 """A prediction that the model is unsure of is rejected."""
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -10,11 +10,11 @@ class Confident(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._to_start = policy.threshold
         self._to_go_on = policy.threshold - (0 if decoder.is_locked else policy.hysteresis)
-        return bool(decoder.model.classes)
+        return bool(decoder.model.classes) and not decoder.model.layout.is_brief
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         decision = window.decision
         least = self._to_go_on if decision.prediction == window.standing else self._to_start
         if decision.estimated:  # With an estimated channel, half as much doubt is allowed.
             least = (1 + least) / 2
-        return "rejected" if (decision.confidence or 0.0) < least else None
+        return "unsure" if (decision.confidence or 0.0) < least else None

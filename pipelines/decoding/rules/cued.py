@@ -3,9 +3,9 @@
 import bisect
 from typing import Any
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 _MOST_MARKERS = 1024
@@ -27,18 +27,21 @@ class Cued(Rule):
         self._reach, self._is_locked = decoder.window + decoder.delay, decoder.is_locked
         return self.duration is not None and not decoder.is_locked
 
+    def reset(self) -> None:
+        self.markers.clear()
+
     def mark(self, sample: int, text: str) -> None:
         """Note a marker. It may come before or after its sample. Of two at one sample, a cue wins."""
         if self.duration is not None or self._is_locked:
             bisect.insort(self.markers, (sample, self.cues is None or text in self.cues, text))
             del self.markers[:-_MOST_MARKERS]
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         if (index := bisect.bisect_left(self.markers, (window.sample + 1,))) == 0:
-            return "idle"
+            return "no_cue"
         start, is_cue, _ = self.markers[index - 1]
         is_inside = start + self._reach <= window.sample + 1 <= start + (self.duration or 0)
-        return None if is_cue and is_inside else "idle"
+        return None if is_cue and is_inside else "no_cue"
 
     def events(self, first: int, hop: int) -> list[dict[str, Any]]:
         """The cues for which, of windows `hop` apart, the one from sample `first` starts nearest."""

@@ -1,8 +1,8 @@
 """A class must keep winning for a time before it is commanded. Rest never waits."""
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -11,15 +11,15 @@ class Dwell(Rule):
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._dwell_ms, self._hop_ms, self._rest = policy.dwell_ms, decoder.hop_ms, decoder.model.rest
-        return policy.dwell_ms > 0 and bool(decoder.model.classes) and not decoder.is_locked
+        return policy.dwell_ms > 0 and bool(decoder.model.classes) and not decoder.has_events
 
     def clear(self) -> None:
         self.winner: str | None = None
         self.streak = 0
         """For how many hops before the latest it has won."""
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         self.streak = self.streak + 1 if window.candidate == self.winner else 0
         self.winner = window.candidate
         is_early = self.winner != self._rest and self.streak * self._hop_ms < self._dwell_ms
-        return "rejected" if is_early else None
+        return "dwell" if is_early else None

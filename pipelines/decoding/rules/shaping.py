@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from nervelane.pipelines.common.controls import SPEED, Control, Values
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 
@@ -23,11 +23,11 @@ class Speed(Rule):
     def clear(self) -> None:
         self.latest: Values = {}
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         if (gesture := window.candidate) not in self._numbers:
             return None
         if not (effort := window.efforts[self._numbers[gesture]]) > 0:
-            return "rejected"
+            return "effort_ended"
         decision, before = window.decision, self.latest if gesture == window.standing else {}
         sureness = decision.probabilities[gesture]
         decision.controls = self.latest = speed(self._policy, effort, sureness, before, self._hop_ms)
@@ -35,19 +35,23 @@ class Speed(Rule):
 
 
 class Estimates(Rule):
-    """Makes a regression's outputs its controls."""
+    """Makes a regression's outputs its controls. Its velocities are exactly 0 while the muscles are calm."""
 
     remembers = ("latest",)
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._policy, self._controls, self._hop_ms = policy, decoder.model.controls, decoder.hop_ms
+        gate = decoder.model.gate if policy.rest_gate else {}
+        self._calm = float(gate["calm"][0]) if gate else None
         return not decoder.model.classes
 
     def clear(self) -> None:
         self.latest: Values = {}
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         self.latest = estimates(self._policy, self._controls, window.outputs, self.latest, self._hop_ms)
+        if self._calm is not None and window.likeness[0] < self._calm:
+            self.latest |= {control.name: 0.0 for control in self._controls if control.kind == "velocity"}
         window.decision.controls = self.latest
         return None
 

@@ -1,10 +1,10 @@
 """A faulty channel stops commands until its fault has left the window, unless it can be estimated."""
 
 from nervelane.pipelines.artifacts.estimates import Repairer
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -18,7 +18,7 @@ class Sound(Rule):
     def restart(self) -> None:
         self.bad_until = 0
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         faults, repairer = window.faults, self._repairer
         if repairer is not None and (faults or not repairer.is_idle):
             faults = self._estimate(repairer, window)
@@ -27,10 +27,11 @@ class Sound(Rule):
         ):
             # The fault stays in the window and the filters after the check has stopped seeing it.
             self.distrust(window.sample + 1 - self._decoder.quality.span)
-        return "bad_signal" if window.sample < self.bad_until else None
+        return "faulty_channel" if window.sample < self.bad_until else None
 
-    def overruled(self, window: Window, state: State) -> None:
+    def overruled(self, window: Window, reason: Reason) -> Reason | None:
         self.judge(window)
+        return None
 
     def distrust(self, before: int) -> None:
         """The signal before this sample was faulty."""

@@ -1,8 +1,8 @@
 """The command is the class that more than half of the latest hops predicted."""
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import STATE_OF, Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -13,12 +13,12 @@ class Vote(Rule):
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._hops, self._needed = policy.vote, policy.vote // 2 + 1
-        return policy.vote > 1 and bool(decoder.model.classes) and not decoder.is_locked
+        return policy.vote > 1 and bool(decoder.model.classes) and not decoder.has_events
 
     def clear(self) -> None:
         self.recent: list[str | None] = []
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         recent, needed = self.recent, self._needed
         recent.append(window.candidate)
         if len(recent) > self._hops:
@@ -26,7 +26,8 @@ class Vote(Rule):
         if recent.count(window.candidate) >= needed:
             return None
         window.candidate = next((other for other in set(recent) if recent.count(other) >= needed), None)
-        return "rejected" if window.candidate is None else None
+        return "vote" if window.candidate is None else None
 
-    def overruled(self, window: Window, state: State) -> None:
-        self.recent = [*self.recent, None][-self._hops :] if state == "rejected" else []
+    def overruled(self, window: Window, reason: Reason) -> Reason | None:
+        self.recent = [*self.recent, None][-self._hops :] if STATE_OF[reason] == "rejected" else []
+        return None

@@ -1,8 +1,8 @@
 """After a start or a gap, the filters must settle before a window may be a command."""
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 
 
@@ -11,5 +11,5 @@ class Warm(Rule):
         self._least_age = decoder.window + decoder.settle
         return True
 
-    def judge(self, window: Window) -> State | None:
+    def judge(self, window: Window) -> Reason | None:
         return "warming_up" if window.age < self._least_age else None

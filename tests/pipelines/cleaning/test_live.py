@@ -311,6 +311,7 @@ def test_a_stage_in_a_place_where_it_cannot_work_is_refused(stages, words):
     ids=["not allowed", "and mended", "too many", "and then one too many"],
 )
 def test_a_channel_that_dies(backend, policy, spans, expected):
+    policy = policy.model_copy(update={"await_rest": False})  # The hand is imagined throughout.
     decisions = Pipeline(imagery(), policy, backend=backend.name).push(with_dead(imagining(10), *spans))
     assert runs(decisions) == [("warming_up",), ("running",), *expected]
     assert all(

@@ -25,7 +25,7 @@ from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.stages import regressors
 from tests.support.kernels import chunks, scores
-from tests.support.models import emg, held, recipe, signal_of
+from tests.support.models import at_once, emg, held, recipe, signal_of
 from tests.support.tables import curves, table
 
 RIDGE = {"classifiers": [], "regressors": [{"stage": "ridge"}], "features": [{"stage": "hudgins"}]}
@@ -52,7 +52,7 @@ def force(column):
 def test_speed_follows_the_strength_and_is_0_without_a_command(backend):
     arm, medians = SimulatedEmg(5), []
     for arm.strength in (0.7, 1.0, 1.3):
-        decisions = Pipeline(with_speed(), Policy(threshold=0), backend=backend.name).push(
+        decisions = Pipeline(with_speed(), at_once(threshold=0), backend=backend.name).push(
             arm.render("fist", 6000)
         )
         medians.append(np.median([d.controls["speed"] for d in decisions if d.label == "fist"]))
@@ -170,7 +170,7 @@ def test_a_velocity_stops_and_a_position_holds_when_the_signal_goes_bad(backend)
     }
     signal = held("fist").copy()
     signal[2000:, 0] = np.nan
-    decisions = Pipeline(model, backend=backend.name).push(signal)
+    decisions = Pipeline(model, at_once(), backend=backend.name).push(signal)
     usual = {name: np.median([d.controls[name] for d in decisions[10:35]]) for name in ("grip", "angle")}
     assert usual["grip"] > 0.5
     assert usual["angle"] == pytest.approx(90, abs=15)

@@ -9,7 +9,7 @@ from nervelane.pipelines import MismatchError, Pipeline, Policy, RecordingError,
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.predict import played
 from tests.support.kernels import chunks, cuts
-from tests.support.models import altered, emg, grip, held, recipe, signal_of
+from tests.support.models import after_rest, altered, at_once, emg, grip, held, recipe, signal_of
 
 TIME_S = np.arange(4000) / 1000
 
@@ -19,7 +19,7 @@ def states(decisions):
 
 
 def test_warm_up_then_the_vote_then_commands(backend):
-    decisions = Pipeline(grip(), safe_label="stop", backend=backend.name).push(held("fist")[:449])
+    decisions = Pipeline(grip(), at_once(), safe_label="stop", backend=backend.name).push(held("fist")[:449])
     assert [decision.sample for decision in decisions] == [199, 249, 299, 349, 399]
     assert states(decisions) == ["warming_up", "warming_up", "rejected", "active", "active"]
     assert [decision.label for decision in decisions] == ["stop", "stop", "stop", "fist", "fist"]
@@ -94,9 +94,9 @@ def test_integers_at_full_scale_decide_as_their_values_do(backend, dtype):
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, 3e38])
 def test_one_invalid_value_changes_no_command(backend, value):
-    signal = held("fist").copy()
-    signal[1000, 3] = value
-    assert {d.label for d in Pipeline(grip(), backend=backend.name).push(signal)[3:]} == {"fist"}
+    signal = after_rest("fist")
+    signal[2000, 3] = value
+    assert {d.label for d in Pipeline(grip(), backend=backend.name).push(signal)[25:]} == {"fist"}
 
 
 FAULTS = {
@@ -114,7 +114,7 @@ def test_a_faulty_channel_stops_commands_unless_the_policy_allows_one(backend, p
     good = held("fist") - held("fist").mean(axis=0)
     bad = good.copy()
     bad[:, 1] = FAULTS[problem](good[:, 1])
-    pipeline = Pipeline(grip(), backend=backend.name)
+    pipeline = Pipeline(grip(), at_once(), backend=backend.name)
     assert pipeline.push(good)[-1].label == "fist"
     assert set(states(pipeline.push(bad))[4:]) == {"bad_signal"}
     assert [(fault.channel, fault.problem) for fault in pipeline.faults] == [(1, problem)]
@@ -167,7 +167,7 @@ def test_a_skip_keeps_the_count_and_warms_up_again():
 
 @given(cut_at=cuts(2000))
 def test_the_old_model_answers_until_the_new_one_is_warm(backend, cut_at):
-    pipeline = Pipeline(grip(), backend=backend.name)
+    pipeline = Pipeline(grip(), at_once(), backend=backend.name)
     pipeline.push(held("fist")[:1010])
     pipeline.swap(Decoder(grip(seed=1), backend, live=True))
     decisions = [
@@ -189,7 +189,7 @@ def test_a_swap_to_another_hop():
 
 
 def test_only_windows_wholly_within_a_cue_are_commands():
-    pipeline = Pipeline(grip(), Policy(vote=1), backend="cpu")
+    pipeline = Pipeline(grip(), at_once(vote=1), backend="cpu")
     pipeline.set_gate(["go"], duration=500)
     for sample, text in [(2300, "stop"), (1000, "go"), (2000, "go"), (2000, "stop")]:
         pipeline.mark(sample, text)

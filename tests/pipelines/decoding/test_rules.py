@@ -38,7 +38,7 @@ def test_only_a_disarmed_pipeline_needs_the_first_rule():
 def test_late_windows():
     rule = Timely()
     rule.late_before = 1000
-    assert outcomes(rule, at(999, 1000)) == ["no_signal", "a"]
+    assert outcomes(rule, at(999, 1000)) == ["late", "a"]
 
 
 def test_warm_after_a_window_and_the_settling():
@@ -47,7 +47,7 @@ def test_warm_after_a_window_and_the_settling():
 
 def test_a_fault_holds_until_it_has_left_the_window_and_the_filters():
     faulty = window(sample=999, faults=[Fault(0, "flat", True)])
-    assert outcomes(prepared(Sound), [faulty, *at(1199, 1200)]) == ["bad_signal", "bad_signal", "a"]
+    assert outcomes(prepared(Sound), [faulty, *at(1199, 1200)]) == ["faulty_channel", "faulty_channel", "a"]
     assert outcomes(prepared(Sound, max_bad_channels=1), [faulty]) == ["a"]
     assert outcomes(prepared(Sound), [window(faults=[Fault(0, "mains", False)])]) == ["a"]
 
@@ -57,15 +57,15 @@ def test_a_window_must_lie_wholly_in_a_cue():
     rule.cues, rule.duration = ["go"], 500
     assert rule.prepare(Policy(), decoder())
     rule.mark(1000, "go")
-    assert outcomes(rule, at(999, 1198, 1199, 1499, 1500)) == ["idle", "idle", "a", "a", "idle"]
+    assert outcomes(rule, at(999, 1198, 1199, 1499, 1500)) == ["no_cue", "no_cue", "a", "a", "no_cue"]
     rule.mark(1300, "stop")
-    assert outcomes(rule, at(1299, 1300)) == ["a", "idle"]
+    assert outcomes(rule, at(1299, 1300)) == ["a", "no_cue"]
 
 
 def test_the_threshold():
     assert outcomes(prepared(Confident, threshold=0.6), [window("a", 0.6), window("a", 0.59)]) == [
         "a",
-        "rejected",
+        "unsure",
     ]
 
 
@@ -73,18 +73,18 @@ def test_hysteresis_keeps_only_the_standing_command():
     hops = [("a", 0.7, None), ("a", 0.7, "a"), ("a", 0.59, "a"), ("b", 0.7, "a")]
     windows = [window(name, confidence, standing=standing) for name, confidence, standing in hops]
     rule = prepared(Confident, threshold=0.8, hysteresis=0.2)
-    assert outcomes(rule, windows) == ["rejected", "a", "rejected", "rejected"]
+    assert outcomes(rule, windows) == ["unsure", "a", "unsure", "unsure"]
 
 
-def test_the_vote_counts_a_rejected_hop_against_every_class():
+def test_the_vote_counts_a_vote_hop_against_every_class():
     rule = prepared(Vote, vote=3)
-    assert outcomes(rule, map(window, "aab")) == ["rejected", "a", "a"]
-    rule.overruled(window(), "rejected")
-    assert outcomes(rule, map(window, "bca")) == ["b", "rejected", "rejected"]
-    rule.overruled(window(), "bad_signal")
-    assert outcomes(rule, map(window, "aa")) == ["rejected", "a"]
+    assert outcomes(rule, map(window, "aab")) == ["vote", "a", "a"]
+    rule.overruled(window(), "unsure")
+    assert outcomes(rule, map(window, "bca")) == ["b", "vote", "vote"]
+    rule.overruled(window(), "faulty_channel")
+    assert outcomes(rule, map(window, "aa")) == ["vote", "a"]
 
 
 def test_a_gesture_dwells_and_rest_does_not():
     found = outcomes(prepared(Dwell, dwell_ms=100), map(window, ["a", "a", "a", "rest", "a"]))
-    assert found == ["rejected", "rejected", "a", "rest", "rejected"]
+    assert found == ["dwell", "dwell", "a", "rest", "dwell"]

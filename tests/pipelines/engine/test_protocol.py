@@ -15,6 +15,7 @@ MODEL = protocol.ModelFile("grip", Path("models/grip"), REMOVAL)
 COMMANDS = [
     protocol.Start(UPDATE, MODEL),
     UPDATE,
+    protocol.SetSwitch(protocol.SwitchState(True, "fine")),
     protocol.Swap(MODEL),
     protocol.Stop(),
     protocol.GetStatus(),
@@ -37,7 +38,7 @@ def test_every_command_arrives_as_it_was_sent_in_one_line():
 
 def test_a_report_keeps_every_bit_of_its_numbers():
     decision = Decision("active", "a", 2**40, "a", 1 / 3, {"a": 1 / 3}, "id", ("EMG1",), {"x": None})
-    report = protocol.Report([(decision, 0.1 + 0.2)], 1.0, 2.0, 3.0, math.inf, False, "idle")
+    report = protocol.Report([(decision, 0.1 + 0.2)], 1.0, 2.0, 3.0, math.inf, False, "no_cue")
     assert protocol.NOTICES.validate_json(protocol.NOTICES.dump_json((1, report))) == (1, report)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nervelane.pipelines.decoding.rules.rested import BRIEF_S
 from nervelane.pipelines.engine.timing import StreamTiming
 
 
@@ -22,7 +23,7 @@ class Link:
 
 
 def is_fine(verdicts):
-    return not any(any(verdict) for verdict in verdicts)
+    return not any(any(verdict[:4]) or verdict.lost_s > BRIEF_S for verdict in verdicts)
 
 
 @pytest.mark.parametrize("count", [1, 10, 250])
@@ -120,3 +121,31 @@ def test_a_chunk_without_a_time_is_dropped():
     link.run(1)
     assert link.timing.observe(np.full(3, np.nan), 0.0, link.now).dropped == 3
     assert is_fine(link.run(1))
+
+
+@pytest.mark.parametrize("count", [1, 10, 250])
+@pytest.mark.parametrize("silence_s", [0.05, 0.6])
+def test_how_long_the_signal_was_away(count, silence_s):
+    link = Link()
+    link.run(3, count)
+    link.now += silence_s
+    assert link.send(count).lost_s == pytest.approx(silence_s, abs=0.005)
+
+
+@pytest.mark.parametrize(("rate_hz", "is_off"), [(500, True), (900, False), (1100, False), (1250, True)])
+def test_a_rate_far_from_the_declared_one_is_off_until_it_is_mended(rate_hz, is_off):
+    link = Link(rate_hz=rate_hz)
+    link.run(5)
+    assert link.timing.is_off_rate == is_off
+    link.rate_hz = 1000
+    link.run(2.5)
+    assert not link.timing.is_off_rate
+
+
+def test_a_stall_with_its_backlog_is_no_other_rate():
+    link, found = Link(), []
+    for _ in range(4):
+        link.run(2)
+        link.send(900)
+        found.append(link.timing.is_off_rate)
+    assert not any(found)

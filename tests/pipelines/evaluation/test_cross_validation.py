@@ -188,6 +188,7 @@ def test_the_report_has_the_figures_and_keeps_markup_as_text(tmp_path):
     ):
         assert text in html
     assert re.findall("<h2>(.*?)<", html) == [
+        "False starts against missed gestures",
         "Folds",
         "Accuracy by class",
         "Confusion matrix",

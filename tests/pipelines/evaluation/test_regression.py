@@ -19,7 +19,7 @@ from nervelane.pipelines.importing.features import load_features
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.training.training_set import gather
-from tests.support.models import emg, recipe, signal_of
+from tests.support.models import at_once, emg, recipe, signal_of
 
 PLAN = recipe(classifiers=[], regressors=[{"stage": "ridge"}], features=[{"stage": "hudgins"}])
 
@@ -118,7 +118,9 @@ def test_imported_trees_give_their_librarys_values_as_controls(backend, library,
     assert model.describe()["controls"] == table.front.describe()["controls"]
     new = nl.export_features(model, [arm(1)], backend=backend.name).features
     expected = np.column_stack([each.predict(new) for each in theirs])
-    live = nl.Pipeline(model, nl.Policy(dead_band=0), backend=backend.name).push(signal_of(arm(1))[:5000])
+    live = nl.Pipeline(model, at_once(dead_band=0, rest_gate=False), backend=backend.name).push(
+        signal_of(arm(1))[:5000]
+    )
     low, high = np.array([control.range for control in model.controls]).T
     found = [list(decision.controls.values()) for decision in live[10:]]
     np.testing.assert_allclose(found, expected[10 : len(live)].clip(low, high), atol=1e-4)

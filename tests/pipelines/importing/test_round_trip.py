@@ -23,7 +23,7 @@ from nervelane.pipelines import (
 )
 from nervelane.pipelines.importing.features import load_features
 from nervelane.pipelines.models.file import from_bytes, to_bytes
-from tests.support.models import altered, emg, grip, held, labels_of, recipe, signal_of
+from tests.support.models import after_rest, altered, at_once, emg, grip, held, labels_of, recipe, signal_of
 
 PLAN = recipe(features=[{"stage": "hudgins"}, {"stage": "tangent_space"}])
 LIBRARIES = {
@@ -72,7 +72,7 @@ def test_live_decisions_are_the_librarys_on_features_of_a_new_recording(backend,
 def test_a_file_of_format_1_opens_and_makes_a_model_that_works():
     table = load_features(Path(__file__).parents[2] / "fixtures/features-v1.npz")
     model = import_model(forest(table.features, table.labels), table, backend="cpu")
-    assert Pipeline(model, backend="cpu").push(held("fist"))[-1].label == "fist"
+    assert Pipeline(model, backend="cpu").push(after_rest("fist"))[-1].label == "fist"
 
 
 def test_the_table_says_where_each_window_is_from(tmp_path):
@@ -149,18 +149,18 @@ def test_without_the_check_the_model_says_so():
     assert "not tried" in model.describe()["warnings"][0]
 
 
-def test_the_rest_gate_comes_along_and_needs_its_class():
-    table = export_features(recipe(rest_gate={"rounds": [2]}), [emg()], backend="cpu")
-    model = import_model(forest(table.features, table.labels), table, backend="cpu")
-    assert model.learned["rest_gate"]["boxes"].tolist() == table.front.learned["rest_gate"]["boxes"].tolist()
-    moving = table.labels != table.class_names.index("rest")
-    with pytest.raises(ModelError, match="needs a rest class"):
-        import_model(
-            forest(table.features[moving], table.labels[moving]),
-            table,
-            classes=["extension", "fist", "flexion", "open"],
-            backend="cpu",
-        )
+@pytest.mark.parametrize("classes", [["rest", "open", "fist"], ["open", "fist", "flexion"]])
+def test_the_rest_gate_comes_along_for_any_of_the_classes_in_any_order(classes):
+    table = exported()
+    places = np.array([classes.index(name) if name in classes else -1 for name in table.class_names])
+    labels = places[table.labels]
+    theirs = forest(table.features[labels >= 0], labels[labels >= 0])
+    model = import_model(theirs, table, classes=classes, check=False, backend="cpu")
+    labels_of = {
+        made: {d.label for d in Pipeline(model, at_once(), backend="cpu").push(held(made))[5:]}
+        for made in ("open", "fist", "pinch")
+    }
+    assert labels_of == {"open": {"open"}, "fist": {"fist"}, "pinch": {"rest"}}
 
 
 def test_what_is_not_a_file_of_features_is_refused(tmp_path):

@@ -12,10 +12,12 @@ from nervelane.pipelines import NervelaneError, Pipeline, Policy, RecordingError
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.journal.replay import replay
-from tests.support.models import CHANNELS, emg, grip, signal_of
+from tests.support.models import CHANNELS, at_once, emg, grip, signal_of
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/recording-v1.xdf"
 SUMMARY = {"name": "simulated", "type": "EMG", "source_id": "1", "rate": 1000.0, "format": "float32"}
+MODES = [{"name": "power", "commands": ["fist"]}, {"name": "fine", "commands": {"fist": "pinch"}}]
+SWITCH = {"sleep": "open", "mode": "extension", "modes": MODES}
 ACTIONS = {
     "nothing": lambda pipeline, backend: None,
     "stricter": lambda pipeline, backend: pipeline.configure(Policy(vote=7), "stop", armed=True),
@@ -25,6 +27,11 @@ ACTIONS = {
     "silence": lambda pipeline, backend: pipeline.clear_vote(),
     "gate": lambda pipeline, backend: pipeline.set_gate(["go"], 900),
     "cue": lambda pipeline, backend: pipeline.mark(pipeline.received - 300, "go"),
+    "away": lambda pipeline, backend: pipeline.interrupt(),
+    "off rate": lambda pipeline, backend: pipeline.set_pace(pipeline.received % 2 == 0),
+    "switch": lambda pipeline, backend: pipeline.configure(Policy(switch=SWITCH), "rest", armed=True),
+    "press": lambda pipeline, backend: pipeline.press("extension"),
+    "sleep": lambda pipeline, backend: pipeline.set_switch(pipeline.received % 2 == 0),
     "drop": lambda pipeline, backend: pipeline.skip(13),
 }
 steps = st.lists(st.tuples(st.sampled_from(list(ACTIONS)), st.integers(14, 400)), max_size=8)
@@ -92,7 +99,7 @@ def test_a_difference_is_reported(tmp_path):
 
 
 def test_what_the_service_overruled_is_shown_as_it_was_sent(tmp_path):
-    pipeline, signal = Pipeline(grip(), backend="cpu"), signal_of(emg())[2200:2700]
+    pipeline, signal = Pipeline(grip(), at_once(), backend="cpu"), signal_of(emg())[2200:2700]
     recorder = Recorder(tmp_path / "take.xdf", "cpu", lambda stopped: None, pytest.fail)
     recorder.add_stream(SUMMARY, [(name, "EMG", "uV") for name in CHANNELS], 0)
     recorder.follow(pipeline)
@@ -128,3 +135,9 @@ def test_an_existing_file_is_never_recorded_over(tmp_path):
     with pytest.raises(RecordingError, match="File exists"):
         Recorder(tmp_path / "take.xdf", "cpu", lambda stopped: None, pytest.fail).opened.result()
     assert (tmp_path / "take.xdf").read_text() == "precious"
+
+
+def test_a_recording_of_format_2_opens_and_replays():
+    report, decisions = replayed(FIXTURE.with_stem("recording-v2"))
+    assert (report.hops, report.different) == (85, 0)
+    assert {"fist", "asleep", "awaiting_rest"} <= {each.reason or each.label for each in decisions}

@@ -9,10 +9,10 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nervelane.pipelines import ModelError, Pipeline, load_model, save_model
+from nervelane.pipelines import ModelError, Pipeline, Policy, load_model, save_model
 from nervelane.pipelines.models.file import from_bytes, to_bytes
 from nervelane.pipelines.models.model import checksum
-from tests.support.models import grip, imagery, imagining
+from tests.support.models import grip, imagery, imagining, recipe
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 # With those that models-v1.json names, it has every stage of format 1. All were trained on simulated EEG.
@@ -30,14 +30,15 @@ def rewritten(change):
     return safetensors.numpy.save(arrays, {"nervelane": json.dumps(header)})
 
 
-def test_a_file_of_format_1_opens_and_decides_as_it_did(backend):
+def test_a_file_of_format_1_opens_and_answers_as_it_did(backend):
     model, expected = from_bytes(FILE), json.loads((FIXTURES / "model-v1.json").read_text())
     assert (model.id, list(model.classes)) == (expected["model_id"], expected["classes"])
     found = [
         list(decision.probabilities.values())
         for decision in Pipeline(model, backend=backend.name).push(SIGNAL)
     ]
-    np.testing.assert_allclose(found, expected["probabilities"], atol=1e-3)
+    # This model's cascade was shut throughout, and then gave rest the winner's probability in exchange.
+    np.testing.assert_allclose(np.array(found)[:, [1, 0, 2]], expected["probabilities"], atol=1e-3)
 
 
 @pytest.mark.parametrize(("name", "expected"), json.loads((FIXTURES / "models-v1.json").read_text()).items())
@@ -55,6 +56,24 @@ def test_the_other_kinds_of_model_of_format_1_do_so_too(backend, name, expected)
     ]
     assert model.id == expected["model_id"]
     np.testing.assert_allclose(found, expected["answers"], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "expected"), json.loads((FIXTURES / "models-v2.json").read_text()).items())
+def test_files_of_format_2_open_with_their_gates(backend, name, expected):
+    model = load_model(FIXTURES / f"{name}-v2.safetensors")
+    last = Pipeline(model, Policy(check_fit=False), backend=backend.name).push(SIGNAL[:, :3])[-1]
+    assert (model.id, last.reason, model.gate["background_s"]) == (
+        expected["model_id"],
+        expected["reason"],
+        5,
+    )
+    np.testing.assert_allclose(list(last.probabilities.values()), expected["probabilities"], atol=1e-3)
+
+
+def test_a_cascade_of_format_1_gives_way_to_the_gate_and_a_recipe_with_one_still_opens():
+    assert len(from_bytes(FILE).gate["means"]) == 3
+    stored = {"stage": "cascade", "history_ms": 300, "rounds": [4, 12], "recall": 0.8}
+    assert recipe(rest_gate=stored) == recipe(rest_gate=True)
 
 
 def test_saving_and_loading(tmp_path):
@@ -75,7 +94,7 @@ def put(name, index, value):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda header, _: header.update(format_version=2), "Upgrade Nervelane"),
+        (lambda header, _: header.update(format_version=3), "Upgrade Nervelane"),
         (lambda header, _: header["model"].update(rest="absent"), "not among the classes"),
         (lambda header, _: header["model"]["classes"].append("fourth"), "must be float64 of shape"),
         (lambda header, _: header["model"]["input"].update(rate_hz=10), "doesn't fit its input"),

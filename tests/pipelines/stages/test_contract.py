@@ -52,6 +52,7 @@ CHANGES = {
         {"levels": 9, "drift_per_s": 100, "jumps_per_s": 10, "distribution": "gauss"},
     ),
     "relative_amplitude": ({}, {}),
+    "course": ({}, {"parts": 2}),
     "tangent_space": ({}, {"ridge": 0.1}),
     "covariance": ({}, {}),
     "csp": ({}, {"components": 2, "shrinkage": 0.5}),

@@ -13,7 +13,7 @@ from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.studies import run
 from nervelane.pipelines.workers.guarded import guarded
 from nervelane.pipelines.workers.local import LocalWorkers
-from tests.support.models import recipe, save_npz, signal_of
+from tests.support.models import emg, everyday, recipe, save_npz, signal_of
 from tests.support.planted import planted
 
 PEOPLE = ("=a", "b", "c")
@@ -52,6 +52,7 @@ def study(tmp_path, monkeypatch):
         entries = [{"name": "plain", "recipe": PLAIN}, {"name": "fitted", "recipe": FITTED}]
         content = {
             "folds": 3,
+            "commands": False,
             "people": "{person}_day*.npz",
             "recipes": entries,
             "settings": {"classifiers.0.shrinkage": [0.1, 0.9]},
@@ -66,7 +67,7 @@ def study(tmp_path, monkeypatch):
 
 def test_the_table_matches_cross_validation_and_students_interval(study, backend, tmp_path):
     facts = study(backend=backend.name)
-    assert facts["computed"] == {"features": 3 * 2, "scores": 3 * 4}
+    assert facts["computed"] == {"features": 3 * 2, "scores": 3 * 4, "commands": 0}
     recordings = [read_recording(tmp_path / f"{person}_day1.npz") for person in PEOPLE]
     expected = {}
     for name, content in (("plain", PLAIN), ("fitted", FITTED)):
@@ -126,14 +127,15 @@ def test_it_resumes_and_redoes_only_what_changed(study, tmp_path):
     assert study(**only, settings={"classifiers.0.shrinkage": [0.1, 0.5]})["computed"] == {
         "features": 0,
         "scores": 3,
+        "commands": 0,
     }
     for file in (tmp_path / "out/cache").glob("*.*"):
         file.write_bytes(file.read_bytes()[:20])
-    assert study(**only) == resumed | {"computed": {"features": 3, "scores": 6}}
+    assert study(**only) == resumed | {"computed": {"features": 3, "scores": 6, "commands": 0}}
     shutil.rmtree(tmp_path / "out/cache")
     assert study(**only)["table"] == resumed["table"]
     save_npz(tmp_path / "b_day1.npz", planted(3, seed=7))
-    assert study(**only)["computed"] == {"features": 1, "scores": 2}
+    assert study(**only)["computed"] == {"features": 1, "scores": 2, "commands": 0}
 
 
 def test_a_bad_person_is_named_and_the_rest_is_kept(study, tmp_path):
@@ -148,6 +150,7 @@ def test_a_bad_person_is_named_and_the_rest_is_kept(study, tmp_path):
     assert study(**only, people={7: "b_day1.npz", "c": ["c_*.npz"]})["computed"] == {
         "features": 0,
         "scores": 0,
+        "commands": 0,
     }
 
 
@@ -192,3 +195,23 @@ def test_a_task_that_ends_its_process_fails_alone():
         assert after.result() != os.getpid()
     finally:
         workers.close()
+
+
+def test_commands_are_counted_as_cross_validation_counts_them(study, tmp_path):
+    for seed, person in enumerate("ab"):
+        save_npz(tmp_path / f"{person}_arm.npz", emg(seed))
+        save_npz(tmp_path / f"{person}_chores.npz", everyday(seed + 5, 20))
+    plan = {"people": "{person}_arm.npz", "background": "{person}_chores.npz", "commands": True, "folds": 2}
+    plan |= {"recipes": ["emg-classic"], "settings": {}, "classes": ["rest", "fist", "open"]}
+    facts = study(**plan)
+    gestures, chores = ([read_recording(tmp_path / f"b_{kind}.npz")] for kind in ("arm", "chores"))
+    expected = cross_validate(
+        "emg-classic", gestures, background=chores, classes=plan["classes"], backend="cpu"
+    )
+    for name in ("false_starts_per_hour", "untaught_share", "wrong_share", "time_to_command_ms"):
+        a, b = (row[name] for row in facts["people"])
+        assert (b, facts["table"][0][name]) == pytest.approx((getattr(expected, name), (a + b) / 2))
+    assert "False starts an hour" in (tmp_path / "out/report.html").read_text()
+    assert study(**plan)["computed"] == {"features": 0, "scores": 0, "commands": 0}
+    with pytest.raises(NervelaneError, match="background: b has none"):
+        study(**plan | {"background": {"a": "a_chores.npz"}})

@@ -11,7 +11,7 @@ from nervelane.pipelines import Model, Pipeline, adapt, evaluate, read_recording
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.engine.display import Watcher
 from nervelane.pipelines.training.training_set import gather
-from tests.support.models import CHANNELS, altered, emg, grip, held, labels_of, recipe, signal_of
+from tests.support.models import CHANNELS, altered, at_once, emg, grip, held, labels_of, recipe, signal_of
 
 
 def railed(x):
@@ -35,7 +35,7 @@ def spoilt(signal, problem, where=slice(None)):
 
 
 def faults_of(model, signal, backend="cpu"):
-    pipeline = Pipeline(model, backend=backend)
+    pipeline = Pipeline(model, at_once(), backend=backend)
     state = pipeline.push(signal)[-1].state
     return state, [(fault.channel, fault.problem) for fault in pipeline.faults]
 
@@ -76,7 +76,7 @@ def test_a_model_does_without_an_electrode_that_never_worked_and_says_so(problem
     about = model.describe()
     assert about["unused_channels"] == ["EMG1"] and "does without EMG1" in about["warnings"][0]
     mended, broken = (
-        Pipeline(model, backend="cpu").push(signal)
+        Pipeline(model, at_once(), backend="cpu").push(signal)
         for signal in (held("open"), spoilt(held("open"), problem))
     )
     assert mended == broken and mended[-1].label == "open"

@@ -1,0 +1,79 @@
+"""Plays signal through one model at several cautions, for the price of one pass through its graph."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nervelane.kernels.backends import get_backend
+from nervelane.pipelines.channels.matching import match
+from nervelane.pipelines.decoding.decision import Decision
+from nervelane.pipelines.decoding.decoder import Decoder
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.predict import played
+from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recordings.recording import Span
+
+REJECTED, BAD_SIGNAL, WARMING_UP, IDLE = -1, -2, -3, -4
+"""A hop's outcome where it is not the number of an active class. A regression's is 1 while it moves."""
+
+_INACTIVE = {"rejected": REJECTED, "bad_signal": BAD_SIGNAL, "warming_up": WARMING_UP}
+
+
+class Played(NamedTuple):
+    """Of each hop of a span."""
+
+    probabilities: NDArray[np.float32]
+    """(hops, classes)"""
+    outcomes: NDArray[np.int64]
+    """(cautions, hops)"""
+
+
+class Bench:
+    """A segment may begin in mid-gesture and has no wearer to work a switch, so those rules are left out."""
+
+    def __init__(self, model: Model, policy: Policy, cautions: Sequence[float], backend: str) -> None:
+        self._decoder = Decoder(model, get_backend(backend), live=False)
+        self._numbers = {label: number for number, label in enumerate(model.classes)}
+        self._velocities = [control.name for control in model.controls if control.kind == "velocity"]
+        policies = (
+            policy.model_copy(update={"caution": c, "await_rest": False, "switch": None}) for c in cautions
+        )
+        self._pipelines = [Pipeline.around(self._decoder, each, model.rest or "") for each in policies]
+
+    def play(self, span: Span) -> Played:
+        """From a fresh start."""
+        decoder = self._decoder
+        decoder.route(match(decoder.model.input, span.recording.info))
+        hops = (span.stop - span.start) // decoder.hop
+        outcomes = np.full((len(self._pipelines), hops), IDLE if decoder.is_locked else WARMING_UP)
+        rows = np.zeros((hops, len(self._numbers)), np.float32)
+        for number, decision in self._decisions(span):
+            hop = (decision.sample or 0) // decoder.hop
+            outcomes[number, hop] = self._outcome(decision)
+            if number == 0:
+                rows[hop] = list(decision.probabilities.values()) or 0
+        return Played(rows, outcomes)
+
+    def _decisions(self, span: Span) -> Iterator[tuple[int, Decision]]:
+        decoder = self._decoder
+        for pipeline in self._pipelines:
+            pipeline.reset()
+        if decoder.is_locked:
+            yield from ((0, decision) for decision in played(self._pipelines[0], *span))
+            return
+        for block in span.recording.blocks(span.start, span.stop):
+            for _, hops in decoder.feeder.run(block):
+                for number, pipeline in enumerate(self._pipelines):
+                    decisions: list[Decision] = []
+                    pipeline.decide(decoder.windows(hops, 0, decoder.model.rest or ""), decisions)
+                    yield from ((number, decision) for decision in decisions)
+
+    def _outcome(self, decision: Decision) -> int:
+        if decision.state != "active":
+            return _INACTIVE[decision.state]
+        if self._numbers:
+            return self._numbers[decision.label]
+        return int(any(decision.controls[name] for name in self._velocities))
