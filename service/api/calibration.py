@@ -1,4 +1,7 @@
-"""/v1/pipelines/{name}/calibration and /cue"""
+"""/v1/pipelines/{name}/calibration, /cue and /not-a-command"""
+
+import secrets
+import time
 
 from fastapi import APIRouter, Response
 from pydantic import Field
@@ -6,7 +9,10 @@ from pydantic import Field
 from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.calibration.calibration import CalibrationStatus
+from nervelane.service.calibration.false_start import store_last_command
 from nervelane.service.calibration.plan import CalibrationPlan, Label
+from nervelane.service.jobs.kinds.adapt import AdaptJob
+from nervelane.service.store.jobs import Job
 
 router = APIRouter(prefix="/{name}")
 
@@ -62,3 +68,14 @@ async def delete_calibration(name: PathName, service: TheService) -> None:
 async def send_cue(name: PathName, prompt: CueRequest, service: TheService) -> None:
     """Put one cue on the LSL stream `<stream>-cues`. It commands nothing."""
     await service.calibrations.prompt(service.manager.get(name), prompt.label, prompt.seconds)
+
+
+@router.post("/not-a-command", status_code=202)
+async def not_a_command(name: PathName, response: Response, service: TheService) -> Job:
+    """The latest command wasn't meant. A job teaches its signal as background, and swaps the new model in."""
+    new = f"{name[:40]}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    pipeline, recording = service.manager.get(name), f"{new}-not-meant.npz"
+    await store_last_command(pipeline, recording, service.models, service.recordings, service.helpers)
+    job = await service.jobs.submit(AdaptJob(kind="adapt", pipeline=name, model=new, background=(recording,)))
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.service.api import calibration, components
 from nervelane.service.api.common import TOKEN, PathName, TheService, as_json_list, or_created
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -16,6 +17,13 @@ _DISARMS_PATIENCE_S = 0.01
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
 router.include_router(components.router)
 router.include_router(calibration.router)
+
+
+class SwitchRequest(Settings):
+    """What is left out stays as it is."""
+
+    asleep: bool | None = None
+    mode: Text | None = None
 
 
 async def _status(pipeline: LivePipeline, patience_s: float | None = None) -> PipelineStatus:
@@ -73,6 +81,14 @@ async def disarm(name: PathName, service: TheService) -> PipelineStatus:
     """Once this returns, no `active` message can be sent. It lasts across restarts, swaps and edits."""
     pipeline = service.manager.get(name)
     await service.manager.disarm([pipeline])
+    return await _status(pipeline, _DISARMS_PATIENCE_S)
+
+
+@router.post("/{name}/switch")
+async def set_switch(name: PathName, switch: SwitchRequest, service: TheService) -> PipelineStatus:
+    """Sleep, wake or change the mode, as the wearer's gesture would. It never arms."""
+    pipeline = service.manager.get(name)
+    await pipeline.set_switch(switch.asleep, switch.mode)
     return await _status(pipeline, _DISARMS_PATIENCE_S)
 
 

@@ -25,11 +25,11 @@ class Service:
     def __init__(self, config: Config, first_engine: EngineProcess | None) -> None:
         library.pylsl()
         self.config = config
-        self._helpers = ServiceWorkers(config, _HELPERS, "helper")
-        self.models = Models(config.data_dir, self._helpers)
+        self.helpers = ServiceWorkers(config, _HELPERS, "helper")
+        self.models = Models(config.data_dir, self.helpers)
         self.recordings = Recordings(config.data_dir)
         self.metrics = Metrics(lambda: self.recordings.failed)
-        self.manager = Manager(config, self.models, self.metrics, self._helpers, first_engine)
+        self.manager = Manager(config, self.models, self.metrics, self.helpers, first_engine)
         self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
         self.calibrations = Calibrations(self.manager, self.recordings)
         self._search: asyncio.Task[list[Found]] | None = None
@@ -52,4 +52,4 @@ class Service:
         await self.calibrations.close()
         await self.manager.close()
         await self.jobs.close()
-        await self._helpers.close()
+        await self.helpers.close()

@@ -4,13 +4,14 @@ import asyncio
 import functools
 import threading
 
+from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.engine.protocol import OpenStream
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.lsl.markers import MarkerFeed
 from nervelane.service.calibration.calibration import Calibration
 from nervelane.service.calibration.cues import CueOutlet
-from nervelane.service.calibration.plan import CalibrationPlan
+from nervelane.service.calibration.plan import USUAL_EVERYDAY_S, CalibrationPlan
 from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -42,6 +43,10 @@ class Calibrations:
         """Returns when the recording is open."""
         async with self._starting:
             stream = await _stream_of(pipeline)
+            if plan.everyday_s is None:
+                is_emg = stream["type"].upper() != "EEG" and not looks_like_eeg(stream["signal_labels"])
+                seconds = USUAL_EVERYDAY_S if is_emg and plan.markers is None else 0.0
+                plan = plan.model_copy(update={"everyday_s": seconds})
             outlet = await self._free_outlet(pipeline, stream["name"])
             recording = LiveRecording(
                 RecordingRequest(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True

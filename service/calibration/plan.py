@@ -7,10 +7,12 @@ from pydantic import AfterValidator, Field, model_validator
 from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.pipelines.lsl.discovery import Selector
 from nervelane.pipelines.recordings.labels import label_text
+from nervelane.pipelines.training.background import EVERYDAY, is_background
 from nervelane.service.runtime.recording import RecordingName
 
 MOST_GESTURES = 32
 LEAST_TRIAL_S = 0.25
+USUAL_EVERYDAY_S = 90.0
 
 
 def _as_read(label: str) -> str:
@@ -26,7 +28,7 @@ class CalibrationPlan(Settings):
     """Each repetition has every gesture once, with rest before each."""
 
     gestures: Annotated[tuple[Label, ...], Field(min_length=1, max_length=MOST_GESTURES)] | None = None
-    """Without rest. With `markers` it may be left out, and then every marker is a cue."""
+    """Without rest. Without them, every marker is a cue, or else there is only everyday activity."""
     repetitions: int = Field(3, ge=1, le=20)
     hold_s: float = Field(3, gt=0, le=60)
     """How long a gesture is held. With `markers`, how long any cue lasts at most."""
@@ -35,6 +37,8 @@ class CalibrationPlan(Settings):
     """The time to get ready, at the start and after a pause."""
     reaction_s: float = Field(0.7, ge=0, le=10)
     """The start of each cue, which gets no label, since the wearer is still moving."""
+    everyday_s: float | None = Field(None, ge=0, le=1800)
+    """How long the wearer does other things at the end. By default 90 for EMG, and 0 for EEG or `markers`."""
     rest: Label = "rest"
     """The label of rest."""
     markers: Selector | None = None
@@ -47,8 +51,14 @@ class CalibrationPlan(Settings):
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         names = [self.rest, *(self.gestures or ())]
-        if self.gestures is None and self.markers is None:
-            raise ValueError("give the gestures, or the markers that cue them")
+        if self.gestures is None and self.markers is None and not self.everyday_s:
+            raise ValueError("give the gestures, the markers that cue them, or everyday_s")
+        if self.markers is not None and self.everyday_s:
+            raise ValueError(f'with markers, send "{EVERYDAY}" as one of them, and leave everyday_s out')
+        if self.markers is None and any(map(is_background, names)):
+            raise ValueError(f'"{EVERYDAY}" is no gesture. See everyday_s')
+        if 0 < (self.everyday_s or 0) < self.reaction_s + 1:
+            raise ValueError("everyday_s must be 0, or a second longer than reaction_s")
         if self.rest in names[1:]:
             raise ValueError(f'"{self.rest}" comes before each gesture anyway. Leave it out of the gestures')
         if len({name.casefold() for name in names}) < len(names):

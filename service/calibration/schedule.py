@@ -1,14 +1,25 @@
 """Which cue stands when, and which are kept. It only follows the times that it is told."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from nervelane.pipelines.training.background import EVERYDAY
 from nervelane.service.calibration.plan import LEAST_TRIAL_S, CalibrationPlan
 from nervelane.service.common.errors import ConflictError, NotFoundError, TooManyError
 
 MOST_CUES = 2048
 SILENCE_S = 1.0
 """A shorter hitch loses no samples, since LSL buffers them."""
+_EVERYDAY_CUE_S = 15
+_SUGGESTIONS = (
+    "Type, on a keyboard or on the table",
+    "Pick things up, and put them down somewhere else",
+    "Use your phone",
+    "Walk about, and let your arms swing",
+    "Write or draw",
+    "Talk with your hands, scratch your head, and straighten your clothes",
+)
 
 
 @dataclass
@@ -23,6 +34,8 @@ class Cue:
     state: Literal["planned", "showing", "kept", "discarded"] = "planned"
     problem: str | None = None
     """Why it was discarded, or what was wrong with the signal."""
+    suggestion: str | None = None
+    """For everyday activity, something to do."""
 
 
 class CueFollower(Protocol):
@@ -50,6 +63,10 @@ class Schedule:
             for repetition in range(plan.repetitions):
                 for gesture in plan.gestures or ():
                     self._add(gesture, repetition)
+            parts = math.ceil((plan.everyday_s or 0) / max(_EVERYDAY_CUE_S, 4 * plan.reaction_s))
+            self._lengths = {plan.rest: plan.rest_s, EVERYDAY: (plan.everyday_s or 0) / max(parts, 1)}
+            for part in range(parts):
+                self._add(EVERYDAY, part)
             self._set_times(now)
 
     @property
@@ -92,7 +109,7 @@ class Schedule:
             if last.state == "showing":
                 last.stop = min(last.stop, time)
                 self._end(last)
-        is_cue = label and (plan.gestures is None or label in (plan.rest, *plan.gestures))
+        is_cue = label and (plan.gestures is None or label in (plan.rest, EVERYDAY, *plan.gestures))
         if is_cue and not self._is_paused and len(self.cues) < MOST_CUES:
             repetition = sum(cue.label == label and cue.state == "kept" for cue in self.cues)
             self.cues.append(Cue(len(self.cues), label, repetition, time, time + plan.hold_s, "showing"))
@@ -125,6 +142,10 @@ class Schedule:
         return [cue for cue in self.cues if cue.state in ("planned", "showing")]
 
     def _add(self, gesture: str, repetition: int) -> None:
+        if gesture == EVERYDAY:
+            suggestion = _SUGGESTIONS[repetition % len(_SUGGESTIONS)]
+            self.cues.append(Cue(len(self.cues), gesture, repetition, suggestion=suggestion))
+            return
         for label in (self._plan.rest, gesture):
             self.cues.append(Cue(len(self.cues), label, repetition))
 
@@ -137,7 +158,7 @@ class Schedule:
             self._follower.show(plan.rest, now)
         for cue in cues:
             if cue.stop is None:
-                cue.start, cue.stop = time, time + (plan.rest_s if cue.label == plan.rest else plan.hold_s)
+                cue.start, cue.stop = time, time + self._lengths.get(cue.label, plan.hold_s)
             time = cue.stop
 
     def _end(self, cue: Cue) -> None:

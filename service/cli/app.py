@@ -3,9 +3,10 @@
 import logging
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from nervelane.kernels.errors import MultilineError, NervelaneError
 from nervelane.service.cli import (
@@ -27,6 +28,21 @@ from nervelane.service.cli import (
 )
 from nervelane.service.cli.bench import command as bench
 from nervelane.service.cli.demo import command as demo
+
+
+class _Command(TyperCommand):
+    """`--background` takes all the files that follow it, as a shell's wildcard gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread, flag = list[str](), ""
+        for word in args:
+            if word.startswith("-"):
+                flag = word.partition("=")[0]
+            elif flag == "--background" and spread[-1] != flag:
+                spread.append(flag)
+            spread.append(word)
+        return super().parse_args(ctx, spread)
+
 
 # Help is plain text, since importing rich to draw it would double its time.
 app = typer.Typer(
@@ -58,7 +74,7 @@ for command in (
     bench.bench,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 app.add_typer(analyze.app, name="analyze")
 
 

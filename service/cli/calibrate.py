@@ -24,10 +24,17 @@ def calibrate(
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Adapt the pipeline's model, with its own gestures.")
     ] = False,
-    repetitions: Annotated[int | None, typer.Option(show_default="3; 1 with --recalibrate")] = None,
+    repetitions: Annotated[int | None, typer.Option(show_default="3; 8 if brief; 1 to recalibrate")] = None,
     hold: Annotated[float, typer.Option(help="Seconds for each gesture.")] = 3.0,
     pause: Annotated[float, typer.Option(help="Seconds of rest before each.")] = 2.0,
     reaction: Annotated[float, typer.Option(help="Seconds at each cue's start that get no label.")] = 0.7,
+    everyday: Annotated[
+        float | None,
+        typer.Option(
+            help="Seconds of other things at the end. Alone, it adds to what the model knows of them.",
+            show_default="90 for EMG; 0 with --recalibrate",
+        ),
+    ] = None,
     markers: Annotated[str | None, typer.Option(help="Take the cues from your own LSL stream.")] = None,
     rest: Annotated[str | None, typer.Option(help="The label of rest.", show_default="rest")] = None,
     recipe: Annotated[str | None, typer.Option(help="A preset or a file.", show_default="emg")] = None,
@@ -57,8 +64,9 @@ def calibrate(
 
     if recalibrate and (gestures or recipe or rest):
         raise NervelaneError("--recalibrate keeps the model's gestures and recipe. Leave those flags out.")
-    if not (recalibrate or gestures or markers):
-        raise NervelaneError("Give --gestures, such as fist,open, or --markers, or --recalibrate.")
+    if not (recalibrate or gestures or markers or everyday):
+        raise NervelaneError("Give --gestures, such as fist,open, or --markers, --recalibrate or --everyday.")
+    adapts = recalibrate or not (gestures or markers)
     model = model or f"{pipeline[:40]}-{time.strftime('%Y%m%d-%H%M%S')}"
     if bad := next((name for name in (pipeline, model) if not re.fullmatch(NAME_PATTERN, name)), None):
         raise NervelaneError(f'"{bad}" is not a name. Use up to 64 letters, digits, dots and dashes.')
@@ -69,10 +77,13 @@ def calibrate(
     chosen = load_recipe(recipe or "emg")
     if chosen.regressors or chosen.epochs:
         raise NervelaneError("Cues calibrate held gestures. For this recipe, use `record` and `train`.")
-    repetitions = repetitions if repetitions is not None else 1 if recalibrate else 3
+    repetitions = repetitions if repetitions is not None else 1 if recalibrate else 8 if chosen.brief else 3
     plan: dict[str, Any] = {"gestures": split(gestures), "repetitions": repetitions}
     plan |= {"markers": markers and {"name": markers}, "rest": rest or "rest"}
     plan |= {"hold_s": hold, "rest_s": pause, "reaction_s": reaction}
+    plan["everyday_s"] = everyday or 0 if recalibrate or chosen.rest_gate is False else everyday
+    if chosen.brief:  # The gesture comes at once, and is soon over.
+        plan["reaction_s"] = 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     with remote(url, "Any recording stays on the service.") as service:
@@ -80,16 +91,22 @@ def calibrate(
         if model in models:
             raise NervelaneError(f'The service has a model "{model}". Choose another name with --model.')
         status = terminal.pipeline_with_signal(service, pipeline, stream)
+        if adapts and not (recalibrate or (status["model"] and models[status["model"]]["rest_gate"])):
+            raise NervelaneError(
+                f'Pipeline "{pipeline}" runs no model with a rest gate to learn the activity.'
+            )
         if recalibrate:
             if not status["classes"]:
                 raise NervelaneError(f'Pipeline "{pipeline}" runs no classifier to recalibrate.')
             rest = models[status["model"]]["rest"] or "rest"
             plan |= {"gestures": [name for name in status["classes"] if name != rest], "rest": rest}
+            if models[status["model"]]["recipe"]["brief"]:
+                plan |= {"reaction_s": 0, "repetitions": max(repetitions, 2)}
         recording = terminal.record_cues(service, pipeline, plan)
         stays = f'Pipeline "{pipeline}" stays disarmed, and keeps what it ran.'
         job: dict[str, Any] = {"recordings": [recording]}
         results: dict[str, Any]
-        if recalibrate:
+        if adapts:
             job |= {"kind": "adapt", "pipeline": pipeline, "model": model, "swap": False}
             try:
                 adapted = _run(service, job)
@@ -113,7 +130,7 @@ def calibrate(
         if output:
             save(service.http.get(f"/v1/recordings/{recording}/file").raise_for_status().content, output)
         is_live = (go_live and is_advised) or terminal.agrees(f'Go live with "{model}"? The hand may move.')
-        if go_live and not (is_live or recalibrate):
+        if go_live and not (is_live or adapts):
             raise NervelaneError(
                 f'Model "{model}" is stored, but is unchecked, so it did not go live. '
                 f"Calibrate with two repetitions or more. {stays}"
@@ -135,6 +152,8 @@ def _run(service: "Remote", job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _held_out(service: "Remote", job: dict[str, Any]) -> dict[str, Any] | None:
+    from nervelane.pipelines.evaluation.commands import command_summary
+
     try:
         score = _run(service, job | {"kind": "cross_validate"})
     except NervelaneError as error:
@@ -142,6 +161,6 @@ def _held_out(service: "Remote", job: dict[str, Any]) -> dict[str, Any] | None:
         return None
     common.note(f"On held-out repetitions, {score['balanced_accuracy']:.1%} of the windows are right.")
     common.print_confusion(score["classes"], score["confusion"], as_note=True)
-    for line in score["notes"]:
+    for line in (*command_summary(score), *score["notes"]):
         common.note(line)
     return score

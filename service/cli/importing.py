@@ -9,7 +9,7 @@ from nervelane import pipelines
 from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common, offline
 from nervelane.service.cli.common import AsJson, Backend
-from nervelane.service.cli.offline import Files, ModelOutput, RestGate, Training, trains
+from nervelane.service.cli.offline import Background, Files, ModelOutput, RestGate, Training, trains
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
 
@@ -27,7 +27,8 @@ def export_features(
     files: Files,
     output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
     csv: Annotated[Path | None, typer.Option(help="Also write the table as CSV.")] = None,
-    rest_gate: RestGate = False,
+    background: Background = None,
+    rest_gate: RestGate = None,
     as_json: AsJson = False,
 ) -> None:
     """Write the features and labels of recordings, to train on elsewhere."""
@@ -37,10 +38,13 @@ def export_features(
             "For a table too, add --csv OUT.csv."
         )
     recordings = [open_file(file) for file in files]
-    recipe = offline.recipe_of(source, rest_gate) if rest_gate else source
-    common.check_output(output, csv, inputs=[Path(source), *files])
+    recipe = source if rest_gate is None else offline.recipe_of(source, rest_gate)
+    common.check_output(output, csv, inputs=[Path(source), *files, *(background or ())])
+    others = offline.open_background(open_file, background)
     with common.progress_bar("Computing features") as progress:
-        table = pipelines.export_features(recipe, recordings, progress=progress, **training)
+        table = pipelines.export_features(
+            recipe, recordings, background=others, progress=progress, **training
+        )
     table.save(output)
     if csv:
         table.save_csv(csv)

@@ -17,8 +17,15 @@ ModelFile = Annotated[Path, typer.Argument(help="A model file.")]
 ModelOutput = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
 RecipeName = Annotated[str, typer.Argument(help="A preset's name, or a YAML or JSON file.")]
 RestGate = Annotated[
-    bool,
-    typer.Option("--rest-gate", help="Add a rest gate to the recipe: fewer false starts, and more delay."),
+    bool | None,
+    typer.Option("--rest-gate/--no-rest-gate", help="Refuse untaught movements.", show_default="for EMG"),
+]
+Background = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE...", help="Recordings of everyday activity, which must command nothing."),
+]
+Caution = Annotated[
+    float | None, typer.Option(help="From 0 to 1: fewer false starts, and more misses.", show_default="0.5")
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 Threshold = Annotated[float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")]
@@ -38,17 +45,24 @@ def trains(
     return {"classes": split(classes), "rest": rest, "settle_s": settle, "seed": seed, "backend": backend}
 
 
-def recipe_of(name: str, rest_gate: bool) -> "pipelines.Recipe":
-    """The recipe, with the default gate if one is asked for and it has none."""
+def recipe_of(name: str, rest_gate: bool | None) -> "pipelines.Recipe":
+    """The recipe, with or without a gate if that was said."""
     recipe = pipelines.load_recipe(name)
-    return pipelines.load_recipe(dict(recipe, rest_gate=recipe.rest_gate or {})) if rest_gate else recipe
+    return recipe if rest_gate is None else pipelines.load_recipe(dict(recipe, rest_gate=rest_gate))
 
 
-def policy_of(threshold: float | None, vote: int | None) -> "pipelines.Policy":
+def open_background(open_file: Opener, files: list[Path] | None) -> "list[pipelines.Recording]":
+    """Whole, whichever labels and repetitions the flags ask for."""
+    from nervelane.pipelines.recordings.options import ABOUT_LABELS
+
+    return [open_file(file, events=None, **dict.fromkeys(ABOUT_LABELS)) for file in files or ()]
+
+
+def policy_of(threshold: float | None, vote: int | None, caution: float | None) -> "pipelines.Policy":
     """The default policy, with what was given."""
     from nervelane.pipelines.common.settings import validating
 
-    given: dict[str, Any] = {"threshold": threshold, "vote": vote}
+    given: dict[str, Any] = {"threshold": threshold, "vote": vote, "caution": caution}
     with validating():
         return pipelines.Policy(**{name: value for name, value in given.items() if value is not None})
 
@@ -80,15 +94,17 @@ def train(
     recipe: RecipeName,
     files: Files,
     output: ModelOutput,
-    rest_gate: RestGate = False,
+    background: Background = None,
+    rest_gate: RestGate = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on labelled recordings."""
     loaded = recipe_of(recipe, rest_gate)
     recordings = [open_file(file) for file in files]
-    common.check_output(output, inputs=[Path(recipe), *files])
+    common.check_output(output, inputs=[Path(recipe), *files, *(background or ())])
+    others = open_background(open_file, background)
     with common.progress_bar("Training") as progress:
-        model = pipelines.train(loaded, recordings, progress=progress, **training)
+        model = pipelines.train(loaded, recordings, background=others, progress=progress, **training)
     save(model, output, as_json)
 
 
@@ -129,13 +145,14 @@ def predict(
     file: File,
     threshold: Threshold = None,
     vote: Vote = None,
+    caution: Caution = None,
     backend: Backend = "auto",
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
 
     from nervelane.pipelines.decoding.decision import message
 
-    policy = policy_of(threshold, vote)
+    policy = policy_of(threshold, vote, caution)
     loaded, recording = pipelines.load_model(model), open_file(file)
     # On a terminal the lines themselves show the progress.
     with common.progress_bar("Predicting", hidden=sys.stdout.isatty()) as progress:

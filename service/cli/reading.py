@@ -12,7 +12,7 @@ import typer
 
 from nervelane import pipelines
 
-Opener: TypeAlias = Callable[[Path], "pipelines.Recording"]
+Opener: TypeAlias = Callable[..., "pipelines.Recording"]
 Command: TypeAlias = Callable[..., None]
 
 

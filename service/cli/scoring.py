@@ -10,6 +10,8 @@ from nervelane import pipelines
 from nervelane.service.cli import common, offline
 from nervelane.service.cli.common import AsJson, Backend, Report, Settle
 from nervelane.service.cli.offline import (
+    Background,
+    Caution,
     Files,
     ModelFile,
     RecipeName,
@@ -31,6 +33,8 @@ def evaluate(
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
+    caution: Caution = None,
+    background: Background = None,
     include_learned: Annotated[
         bool, typer.Option("--include-learned", help="Also score what the model learned from.")
     ] = False,
@@ -38,14 +42,15 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled recordings, without what it learned from."""
-    policy = offline.policy_of(threshold, vote)
+    policy = offline.policy_of(threshold, vote, caution)
     loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
-    common.check_output(report, inputs=[model, *files])
+    common.check_output(report, inputs=[model, *files, *(background or ())])
     with common.progress_bar("Evaluating") as progress:
         result = pipelines.evaluate(
             loaded,
             recordings,
             settle_s=settle,
+            background=offline.open_background(open_file, background),
             policy=policy,
             report=report,
             include_learned=include_learned,
@@ -69,25 +74,28 @@ def cross_validate(
     folds: Annotated[
         int | None, typer.Option(help="How many.", show_default="one for each run or repetition, or 5")
     ] = None,
-    rest_gate: RestGate = False,
+    rest_gate: RestGate = None,
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
+    caution: Caution = None,
+    background: Background = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
     from nervelane.pipelines.evaluation import regression
     from nervelane.pipelines.evaluation.report import fold_table
 
-    policy = offline.policy_of(threshold, vote)
+    policy = offline.policy_of(threshold, vote, caution)
     loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
-    common.check_output(report, inputs=[Path(recipe), *files])
+    common.check_output(report, inputs=[Path(recipe), *files, *(background or ())])
     with common.progress_bar("Cross-validating") as progress:
         result = pipelines.cross_validate(
             loaded,
             recordings,
             by=by,
             folds=folds,
+            background=offline.open_background(open_file, background),
             policy=policy,
             report=report,
             progress=progress,

@@ -47,4 +47,7 @@ def study(
         common.print_json(description)
         return
     common.print_table(*report.ranking(found))
+    if (commands := report.commands(found))[1]:
+        common.say()
+        common.print_table(*commands)
     common.say(f"Wrote table.csv, people.csv, folds.csv and report.html to {output}.")

@@ -67,7 +67,9 @@ def _follow(service: Remote, path: str) -> dict[str, Any]:
             break
         showing = next((cue for cue in cues if cue["state"] == "showing"), None)
         text = calibration["problem"] if calibration["state"] == "waiting" else ""
-        if showing:
+        if showing and showing["suggestion"]:
+            text = f"{showing['cue']:3}  DO OTHER THINGS, but no gesture: {showing['suggestion']}"
+        elif showing:
             following = next((cue["label"] for cue in cues if cue["state"] == "planned"), None)
             text = f"{showing['cue']:3}  {showing['label'].upper():<24}repetition {showing['repetition'] + 1}"
             text += f", and then {following}" if following and showing["label"] == calibration["rest"] else ""

@@ -88,8 +88,9 @@ class Arming:
         armed, wanted = self._terms or Terms(), _terms(settings, model)
         if armed.commands not in (None, wanted.commands):
             raise ConflictError(
-                f'Model "{model.name}" has other classes or controls than the pipeline was armed with, '
-                "and the controller may not expect them. Disarm the pipeline, swap, and arm it again."
+                f'Model "{model.name}" has other classes or controls than the pipeline was armed with, or '
+                "its modes give them other labels, and the controller may not expect them. "
+                "Disarm the pipeline, swap, and arm it again."
             )
         if armed.wiring not in (None, wanted.wiring):
             raise ConflictError(
@@ -110,10 +111,11 @@ class Arming:
 
 
 def _terms(settings: PipelineSettings, model: StoredModel) -> Terms:
-    source = settings.source
-    return Terms(
-        commands=_digest(model.meaning), wiring=_digest([source.labels, source.channels, source.unit])
-    )
+    source, switch = settings.source, settings.policy.switch
+    pairs = [pair for mode in switch.modes for pair in mode.labels.items()] if switch else []
+    renamed = sorted({(gesture, label) for gesture, label in pairs if gesture != label})
+    wiring = [source.labels, source.channels, source.unit]
+    return Terms(commands=_digest([*model.meaning, *renamed]), wiring=_digest(wiring))
 
 
 def _digest(values: Any) -> str:

@@ -66,6 +66,7 @@ class Manager:
         for name, stored, terms in await self.store.load():
             pipeline = self.pipelines[name] = self._new(name, stored)
             pipeline.arming.restore(terms)
+            pipeline.switch.restore(await self.store.switch(name))
             pipeline.disarm_if_manual()
             pipeline.watchdog.start()
             in_background(self._revive(pipeline))
@@ -283,11 +284,14 @@ class Manager:
         """Make the engine, the outputs and, with `save`, the file follow `stored`, or undo each step."""
         name, before = pipeline.name, pipeline.stored
         async with contextlib.AsyncExitStack() as undo:
-            model = await self._hold_model(stored.settings, name)
+            model = await self._hold_model(stored.settings.model, name)
             undo.callback(self._models.release, model, name)
+            listener = await self._hold_model(stored.settings.switch_model, name)
+            undo.callback(self._models.release, listener, name)
             if model is not None:
                 pipeline.arming.check(stored.settings, model)
                 stored.settings.check_model(model)
+                stored.settings.check_switch(model, listener)
             components = await self._components(pipeline, stored.settings, model)
             outputs = await open_outputs(stored.settings.outputs, current := pipeline.audience.outputs, name)
             undo.push_async_callback(close_outputs, [out for out in outputs if out not in current])
@@ -297,16 +301,21 @@ class Manager:
             runner = await self._run(pipeline, stored, model, components)
             undo.pop_all()
 
-        self._models.release(pipeline.model, name)
+        self._release_models(pipeline)
+        pipeline.listener = listener
         if self._is_cued(stored.settings) and pipeline.arming.is_armed:
             pipeline.arming.disarm("Disarmed for a calibration")
             pipeline.arming.save_later()
         pipeline.adopt(stored, model, components, runner)
         await close_outputs(pipeline.audience.replace_outputs(outputs, pipeline.watchdog.farewell()))
 
-    async def _hold_model(self, settings: PipelineSettings, holder: str) -> StoredModel | None:
+    def _release_models(self, pipeline: LivePipeline) -> None:
+        for model in (pipeline.model, pipeline.listener):
+            self._models.release(model, pipeline.name)
+
+    async def _hold_model(self, name: str | None, holder: str) -> StoredModel | None:
         try:
-            return await self._models.hold(settings.model, holder) if settings.model else None
+            return await self._models.hold(name, holder) if name else None
         except NotFoundError as error:
             raise RefusalError(str(error)) from None
 
@@ -333,7 +342,10 @@ class Manager:
         removal = components.removal(stored.overrules, fade_ms=0) if components else None
         file = protocol.ModelFile(model.name, self._models.path(model.name), removal) if model else None
         if runner is None or stored.settings.needs_restart(pipeline.stored.settings):
-            runner = await RemoteRunner.start(engine, protocol.Start(pipeline.update_to(stored), file))
+            name = stored.settings.switch_model
+            listener = protocol.ModelFile(name, self._models.path(name), None) if name else None
+            start = protocol.Start(pipeline.update_to(stored), file, pipeline.switch.state, listener)
+            runner = await RemoteRunner.start(engine, start)
         elif file is not None and model is not None and model is not pipeline.model:
             pipeline.watchdog.model_names.setdefault(model.id, model.name)
             try:
@@ -354,7 +366,9 @@ class Manager:
         with contextlib.suppress(StorageError):
             await pipeline.arming.save()
         await pipeline.close("its pipeline was deleted")
-        self._models.release(pipeline.model, pipeline.name)
+        self._release_models(pipeline)
+        with contextlib.suppress(StorageError):
+            await self.store.forget_switch(pipeline.name)
         self._metrics.remove_pipeline(pipeline.name)
         await close_outputs(pipeline.audience.outputs)
 

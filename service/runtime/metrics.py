@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, get_args
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from nervelane.pipelines.decoding.decision import State
+from nervelane.pipelines.decoding.reasons import State
 from nervelane.pipelines.engine import protocol
 from nervelane.service.processes.supervisor import EngineStatus
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from typing import Any, assert_never
 
 from nervelane.pipelines.common.controls import safe_value
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.lsl import library
 from nervelane.service.common.background import in_background
-from nervelane.service.common.errors import ConflictError, UnavailableError
+from nervelane.service.common.errors import ConflictError, RefusalError, StorageError, UnavailableError
 from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.runtime.arming import Arming
 from nervelane.service.runtime.audience import Audience
@@ -17,6 +18,7 @@ from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import PipelineMetrics
 from nervelane.service.runtime.recording import CalibrationState, LiveRecording
 from nervelane.service.runtime.refits import Refits, RefitTools
+from nervelane.service.runtime.switch import KeptSwitch
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
@@ -38,6 +40,8 @@ class LivePipeline:
     ) -> None:
         self.name, self.stored, self.metrics = name, stored, metrics
         self.model: StoredModel | None = None
+        self.listener: StoredModel | None = None
+        """The `switch_model`."""
         self.components: ComponentSet | None = None
         self.runner: RemoteRunner | None = None
         self.backend: str | None = None
@@ -47,6 +51,7 @@ class LivePipeline:
         self.arming = Arming(name, store, self._follow_arming)
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self._fault)
         self.watchdog.safe_label = stored.settings.safe_label
+        self.switch = KeptSwitch(name, store, self.watchdog.set_switch)
         self.is_closed = False
         self.last_recording: LiveRecording | None = None
         """The latest recording, even if it is over."""
@@ -88,6 +93,7 @@ class LivePipeline:
         self.stored, self.model, self.components = stored, model, components
         self.runner, self.backend = runner, runner.engine.backend
         self.refits.follow_settings()
+        self.switch.follow_policy(stored.settings.policy)
         self.watchdog.safe_label = stored.settings.safe_label
         self.watchdog.model_id = model.id if model else None
         controls = model.controls if model else {}
@@ -97,6 +103,7 @@ class LivePipeline:
         self._bind_arming()
         self._update_runner()
         if is_new:
+            runner.tell(protocol.SetSwitch(self.switch.state))  # It may have changed since the start.
             runner.listen(self._hear)
             if self.recording is not None:
                 in_background(self.recording.resume(runner))
@@ -108,7 +115,7 @@ class LivePipeline:
             recording = self.recording
             in_background(recording.runner_stopped(stopping) if recording else asyncio.wait([stopping]))
         self.runner, self.problem, self._has_had_signal = None, problem, False
-        self.watchdog.lose_signal()
+        self.watchdog.lose_signal("engine_down")
 
     async def record(self, recording: LiveRecording) -> None:
         """Returns when the recording's file is open."""
@@ -118,6 +125,19 @@ class LivePipeline:
             raise ConflictError(f'Pipeline "{self.name}" is not running. {self.problem}')
         self.last_recording = recording
         await recording.start(self.runner)
+
+    async def set_switch(self, asleep: bool | None, mode: str | None) -> None:
+        """Work the switch for the wearer. What is None stays as it is. Sleep stops commands at once."""
+        switch, now = self.stored.settings.policy.switch, self.switch.state
+        modes = [each.name for each in switch.modes] if switch else []
+        if mode is not None and mode not in modes:
+            raise RefusalError(f'There is no mode "{mode}". The modes are {listed(modes) or "none"}.')
+        state = protocol.SwitchState(now.asleep if asleep is None else asleep, mode or now.mode)
+        storing = self.switch.set(state)
+        if self.runner is not None:
+            self.runner.tell(protocol.SetSwitch(state))
+        if failure := await asyncio.shield(storing):
+            raise StorageError(f"The switch is set, but a restart would undo that. {failure}")
 
     def disarm_if_manual(self) -> None:
         """After a fault, a pipeline with `rearm: manual` waits for a person."""
@@ -138,6 +158,7 @@ class LivePipeline:
         if self.recording is not None:
             await self.recording.stop(f"The recording ended early: {why}. What was written is kept.")
         self.detach("The pipeline has stopped.")
+        await self.switch.settled()
 
     def _hear(self, event: protocol.RunnerEvent) -> None:
         match event:
@@ -152,7 +173,9 @@ class LivePipeline:
                 self._has_had_signal = True
                 self._bind_arming()
             case protocol.Closed():
-                self.watchdog.lose_signal()
+                self.watchdog.lose_signal("no_stream")
+            case protocol.SwitchChanged(switch):
+                self.switch.set(switch)
             case protocol.ProblemChanged(problem):
                 self.problem, level = problem, logging.WARNING if problem else logging.INFO
                 log.log(level, "%s", problem or "The stream is open", extra={"pipeline": self.name})

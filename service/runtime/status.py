@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Sequence
 
-from nervelane.pipelines.decoding.decision import State
 from nervelane.pipelines.decoding.delay import pipeline_budget
 from nervelane.pipelines.decoding.drift import DriftStatus
-from nervelane.pipelines.engine.protocol import ChannelFault, OpenStream, RunnerStatus
+from nervelane.pipelines.decoding.reasons import Reason, State
+from nervelane.pipelines.engine.protocol import ChannelFault, MisfitStatus, OpenStream, RunnerStatus
 from nervelane.service.common.replies import Reply
 from nervelane.service.runtime.cleaning import ComponentVerdict
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -48,7 +48,10 @@ class PipelineStatus(PipelineSettings, Reply):
     armed: bool
     arm_ticket: str
     """Changes at each disarm."""
+    asleep: bool
+    mode: str | None
     state: State
+    reason: Reason | None
     has_signal: bool
     """Whether samples arrive in time, which `state` doesn't tell while disarmed."""
     problem: str | None
@@ -56,6 +59,7 @@ class PipelineStatus(PipelineSettings, Reply):
     warnings: list[str]
     stream: OpenStream | None
     faults: list[ChannelFault]
+    misfit: MisfitStatus | None
     drift: DriftStatus
     cleaning: CleaningStatus
     counts: dict[str, int]
@@ -94,7 +98,10 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         backend=pipeline.backend,
         armed=pipeline.arming.is_armed,
         arm_ticket=pipeline.arming.ticket,
+        asleep=pipeline.switch.state.asleep,
+        mode=pipeline.switch.state.mode,
         state=pipeline.watchdog.latest["state"],
+        reason=pipeline.watchdog.latest["reason"],
         has_signal=pipeline.watchdog.has_signal,
         problem=pipeline.problem,
         warnings=[
@@ -106,6 +113,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         ],
         stream=engine.stream,
         faults=engine.faults,
+        misfit=engine.misfit,
         drift=engine.drift,
         cleaning=_cleaning(pipeline, engine.estimated),
         counts=engine.counts,

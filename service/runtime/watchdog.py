@@ -6,14 +6,16 @@ import secrets
 from collections.abc import Callable
 from typing import Any
 
-from nervelane.pipelines.decoding.decision import Decision, State, message
-from nervelane.pipelines.engine.protocol import Report
+from nervelane.pipelines.decoding.decision import Decision, message
+from nervelane.pipelines.decoding.reasons import STATE_OF, Reason
+from nervelane.pipelines.engine.protocol import Report, SwitchState
 
 HEARTBEAT_S = 0.07
 """A message is promised every 100 ms. The rest is room for a late timer."""
 
 _FAULTS = ("no_signal", "bad_signal")
-_RUNNING = ("idle", "rejected", "active")
+_AWAKE = ("idle", "rejected", "active")
+_RUNNING = ("asleep", *_AWAKE)
 
 CallLater = Callable[[float, Callable[[], None]], asyncio.TimerHandle]
 Send = Callable[[dict[str, Any], bool], None]
@@ -32,8 +34,8 @@ class Watchdog:
         self.model_id: str | None = None
         self.model_names: dict[str | None, str] = {}
         """By id. During a swap, decisions come from two models."""
-        self._armed = False
-        self._decision = Decision("no_signal", "")
+        self._armed, self._switch = False, SwitchState()
+        self._decision = _without_window("no_stream")
         self._timestamp: float | None = None
         self._alive_until = self._decision_until = self._sent_at = 0.0
         self._run, self._seq, self._events = secrets.token_hex(4), 0, 0
@@ -54,9 +56,17 @@ class Watchdog:
         self._armed = armed
         if armed and self._decision.state in ("disarmed", "active"):
             # Only a hop from now on may be a command.
-            self._decision = dataclasses.replace(self._decision, state="warming_up")
+            self._decision = dataclasses.replace(self._decision, state="warming_up", reason="awaiting_rest")
         if self._timer is not None:
             self._publish(overtake=not armed)
+
+    def set_switch(self, switch: SwitchState) -> None:
+        """Once it is asleep, no `active` message is sent or still waits, whatever the engine has heard."""
+        falls_asleep, self._switch = switch.asleep and not self._switch.asleep, switch
+        if falls_asleep and self._decision.state in _AWAKE:
+            self._decision = dataclasses.replace(self._decision, state="asleep", reason="asleep")
+            if self._timer is not None:
+                self._publish(overtake=True)
 
     @property
     def has_signal(self) -> bool:
@@ -70,7 +80,7 @@ class Watchdog:
     def stop(self) -> None:
         """Send a last, safe message."""
         if self._timer is not None:
-            self._decision, self._timestamp = Decision("no_signal", ""), None
+            self._decision, self._timestamp = _without_window("stopped"), None
             self._publish(overtake=True)
             self._timer.cancel()
             self._timer = None
@@ -78,7 +88,7 @@ class Watchdog:
     def farewell(self) -> dict[str, Any]:
         """A safe message for one receiver that will get no more."""
         return message(
-            Decision("no_signal", self.safe_label, controls=self.safe_controls),
+            Decision("no_signal", self.safe_label, controls=self.safe_controls, reason="stopped"),
             run=self._run,
             seq=self._seq + 1,
             sent_at=self._clock(),
@@ -90,12 +100,12 @@ class Watchdog:
 
     def new_run(self) -> None:
         """The stream was opened, so `sample` starts again from 0."""
-        self.lose_signal()
+        self.lose_signal("no_stream")
         self._run = secrets.token_hex(4)
 
-    def lose_signal(self) -> None:
+    def lose_signal(self, reason: Reason) -> None:
         """Go safe now, without waiting for the deadline."""
-        self._show_state("no_signal")
+        self._show_reason(reason)
 
     def report(self, report: Report) -> None:
         """Take the engine's report of one chunk."""
@@ -104,24 +114,29 @@ class Watchdog:
         is_late = self._clock() > self._alive_until
         for decision, timestamp in report.hops:
             if is_late:
-                decision.state = "no_signal"
+                decision.state, decision.reason = "no_signal", "late"
             self._decision_until = report.decision_until
             self._show(decision, timestamp)
-        if is_late or (report.waiting == "no_signal" and not report.hops):
-            self._show_state("no_signal")
+        if is_late or (report.waiting == "late" and not report.hops):
+            self._show_reason("late")
         elif not report.hops and (report.ended or self._decision.sample is None):
-            self._show_state(report.waiting)
+            self._show_reason(report.waiting)
         self._schedule()
 
-    def _show_state(self, state: State) -> None:
-        if self._decision.sample is not None or self._decision.state != state:
-            self._show(Decision(state, ""), None)
+    def _show_reason(self, reason: Reason) -> None:
+        if self._decision.sample is not None or self._decision.reason != reason:
+            self._show(_without_window(reason), None)
 
     def _show(self, decision: Decision, timestamp: float | None) -> None:
         is_new_fault = decision.state in _FAULTS and self._decision.state in _RUNNING
+        if self._switch.asleep and decision.state in _AWAKE:
+            decision.state = decision.reason = "asleep"
         self._decision, self._timestamp = decision, timestamp
         if self._timer is not None:
             self._publish(fresh=decision.sample is not None)
+            if decision.event and "gesture" in decision.event and decision.state == "active":
+                # No heartbeat may command a brief gesture again.
+                self._decision = dataclasses.replace(decision, state="rejected", reason="repeat", event=None)
             if is_new_fault:
                 self._on_fault()
 
@@ -147,13 +162,15 @@ class Watchdog:
             model=self.model_names.get(model_id),
         )
         sent["model_id"] = model_id
+        if self._switch.mode is not None:
+            sent.setdefault("mode", self._switch.mode)
         self._events += fresh and decision.event is not None
         if self._events:
             sent["events"] = self._events
         if not self._armed:
-            sent["state"] = "disarmed"
+            sent["state"] = sent["reason"] = "disarmed"
         elif decision.state == "disarmed":  # The engine made it before it heard of the arming.
-            sent["state"] = "warming_up"
+            sent["state"], sent["reason"] = "warming_up", "awaiting_rest"
         if sent["state"] != "active":
             sent["label"], sent["controls"] = self.safe_label, self.safe_controls
         self._send(sent, overtake)
@@ -174,8 +191,12 @@ class Watchdog:
         now = self._clock()
         try:
             if now >= self._expires_at():
-                self.lose_signal()
+                self.lose_signal("silent")
             elif now >= self._sent_at + HEARTBEAT_S - 0.001:
                 self._publish()
         finally:
             self._set_timer()
+
+
+def _without_window(reason: Reason) -> Decision:
+    return Decision(STATE_OF[reason], "", reason=reason)

@@ -65,6 +65,8 @@ class ModelDescription(Reply):
     hop_ms: float
     delay_budget_ms: ModelDelay
     features: int
+    rest_gate: bool
+    """Whether it refuses movements that it wasn't taught."""
     recipe: dict[str, Any]
     """With every setting. /v1/recipes has its schema."""
     fits: list[StageFit]
@@ -100,6 +102,7 @@ class StoredModel:
             self.rest,
             [*self.controls.items()],
             self.description["recipe"]["epochs"],
+            *["brief"] * self.description["recipe"]["brief"],
         ]
 
 

@@ -5,13 +5,16 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.artifacts.overrules import Overrule
 from nervelane.pipelines.common.settings import Settings, validating
+from nervelane.pipelines.engine.protocol import SwitchState
 from nervelane.service.store.folder import Folder, Name
 from nervelane.service.store.settings import PipelineSettings
+
+_SWITCH = TypeAdapter(SwitchState)
 
 
 class ModelRef(Settings):
@@ -50,6 +53,7 @@ class PipelineStore:
     def __init__(self, data_dir: Path) -> None:
         self.folder = Folder(data_dir / "pipelines", ".json")
         self._armed = Folder(data_dir / "pipelines", ".armed")
+        self._switches = Folder(data_dir / "pipelines", ".switch")
 
     async def load(self) -> list[tuple[str, StoredPipeline, Terms | None]]:
         """Each pipeline's name, file and arming. A damaged file is noted and passed over."""
@@ -73,6 +77,23 @@ class PipelineStore:
             await self._armed.delete_at_once(name)
         else:
             await self._armed.write(name, terms.model_dump_json().encode())
+
+    async def switch(self, name: str) -> SwitchState:
+        """How the wearer left the switch. A damaged file means asleep."""
+        if not await asyncio.to_thread(self._switches.path(name).exists):
+            return SwitchState()
+        try:
+            return _SWITCH.validate_json(await self._switches.read(name))
+        except (NervelaneError, ValidationError):
+            return SwitchState(asleep=True)
+
+    async def set_switch(self, name: str, switch: SwitchState) -> None:
+        """Keep the switch across restarts."""
+        await self._switches.write(name, _SWITCH.dump_json(switch))
+
+    async def forget_switch(self, name: str) -> None:
+        """A later pipeline of this name starts awake."""
+        await self._switches.delete(name)
 
     async def delete(self, name: str) -> None:
         """Remove the pipeline's files."""

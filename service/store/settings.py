@@ -4,7 +4,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.common.settings import validating
+from nervelane.pipelines.decoding.rules.switch import check_switch
 from nervelane.pipelines.engine.settings import LiveSettings
 from nervelane.service.common.errors import RefusalError
 from nervelane.service.outputs import AnyOutput
@@ -17,6 +19,8 @@ class PipelineSettings(LiveSettings):
 
     model: Name | None = None
     """Without one, the pipeline only watches the signal."""
+    switch_model: Name | None = None
+    """A model of brief gestures that listens beside `model`, and only works `policy.switch`."""
     allow_no_rest: bool = False
     """Run a model that has no rest class, though it commands motion at rest."""
     rearm: Literal["auto", "manual"] = "auto"
@@ -32,13 +36,15 @@ class PipelineSettings(LiveSettings):
             raise ValueError("markers have no effect without a model")
         if self.refit is not None and self.model is None:
             raise ValueError("refit has no effect without a model")
+        if self.switch_model is not None and (self.model is None or self.policy.switch is None):
+            raise ValueError("switch_model has no effect without a model and policy.switch")
         return self
 
     def needs_restart(self, before: "PipelineSettings") -> bool:
         """Whether the stream must be opened anew for this change."""
         changed = (
             getattr(self, name) != getattr(before, name)
-            for name in ("source", "markers", "deadline_ms", "device")
+            for name in ("source", "markers", "deadline_ms", "device", "switch_model")
         )
         return any(changed) or (self.model is None) != (before.model is None)
 
@@ -58,6 +64,20 @@ class PipelineSettings(LiveSettings):
                 f'safe_label: "{self.safe_label}" is a command of model "{model.name}". '
                 "The safe label must mean stop, so choose another."
             )
+
+    def check_switch(self, model: StoredModel, listener: StoredModel | None) -> None:
+        """Refuse a switch that these models can't work. `listener` is the `switch_model`."""
+        if listener is not None and not listener.description["recipe"]["brief"]:
+            raise RefusalError(
+                f'switch_model: "{listener.name}" must be of brief gestures, as from emg-brief.'
+            )
+        try:
+            check_switch(self.policy.switch, model.description, listener.description if listener else None)
+        except MismatchError as error:
+            raise RefusalError(f"policy.switch: {error}") from None
+        for mode in self.policy.switch.modes if self.policy.switch and model.classes else ():
+            if self.safe_label in mode.labels.values():
+                raise RefusalError(f'safe_label: "{self.safe_label}" is a command of the mode "{mode.name}".')
 
     def warnings_for(self, model: StoredModel) -> list[str]:
         """Settings that this model can't follow. They aren't refused, which could hold up a rollback."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.models import grip
-from tests.support.outlet import Amplifier, unique_name
+from tests.support.outlet import Amplifier, holding, unique_name
 from tests.support.processes import Service
 
 EXAMPLES = Path(__file__).parent.parent.parent / "examples"
@@ -32,7 +32,7 @@ def started(*command):
 
 def goes_safe_when_the_service_freezes(service, command, moving, stopped):
     stream = unique_name()
-    service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "grip"})
+    service.call("PUT", "/v1/pipelines/hand", json=holding(stream))
     with Amplifier(stream), started(*command) as controller:
         assert moving in controller.stdout
         service.process.send_signal(signal.SIGSTOP)

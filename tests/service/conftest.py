@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from tests.support.models import grip
-from tests.support.outlet import unique_name
+from tests.support.outlet import holding, unique_name
 from tests.support.processes import Service
 
 
@@ -35,7 +35,7 @@ def follow(service, stream):
     with contextlib.ExitStack() as stack:
 
         def start(name="hand", source=None, **settings):
-            body = {"source": {"name": stream, **(source or {})}, "model": "grip", **settings}
+            body = holding(stream, **settings) | {"source": {"name": stream, **(source or {})}}
             service.call("PUT", f"/v1/pipelines/{name}", json=body)
             subscriber = stack.enter_context(service.subscribe(name))
             stack.callback(subscriber.check_safety, settings.get("safe_label", "rest"))

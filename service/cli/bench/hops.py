@@ -35,6 +35,8 @@ def noise_for(model: Model) -> NDArray[np.float32]:
     limits = model.learned[QUALITY_KEY]["limits"].astype(np.float64)
     low, high = limits[quality.LOW_LEVEL], limits[quality.LEVEL]
     level = np.where(low > 0, np.sqrt(low * high), np.minimum(high / 8, 1e3))
+    if model.gate:  # Anything steadier and louder would be taken for rest at another gain.
+        level = np.minimum(level, np.maximum(2 * np.exp(model.gate["quiet"][0] / 2), 2 * low))
     hop, channels = model.layout.hop, len(model.channels)
     hops = min(max(_NOISE_VALUES // (hop * channels), 1), _NOISE_HOPS)
     noise = np.random.default_rng(0).standard_normal((hops, hop, channels), np.float32)

@@ -50,7 +50,13 @@ def run(
     backend = get_backend(backend).name
     with progress_bar("Training") as progress:
         model = train(
-            signals.recipe, signals.training, classes=classes, rest=rest, backend=backend, progress=progress
+            signals.recipe,
+            signals.training,
+            background=signals.background,
+            classes=classes,
+            rest=rest,
+            backend=backend,
+            progress=progress,
         )
     common.say(f"Trained on the back end {backend}, for {model.purpose}.")
     if model.classes and model.rest is None and not model.recipe.epochs:
@@ -58,7 +64,9 @@ def run(
 
     stream = f"nervelane-demo-{os.getpid()}"
     played = signals.played
-    player = Player(played, stream) if isinstance(played, Recording) else Wearer(played, stream)
+    player = (
+        Player(played, stream) if isinstance(played, Recording) else Wearer(played, stream, signals.asides)
+    )
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
         server = _bind(port, Path(folder), backend)
         serving = threads.submit(server.run)
@@ -153,23 +161,25 @@ def _print_controls(
 
 
 def _print_decisions(messages: Iterator[dict[str, Any]], model: Model, player: Player | Wearer) -> None:
-    common.say(
-        f"{'time':>8}  {'truth':<18}{'label':<18}{'state':<12}{'confidence':>10}{'speed':>7}{'latency':>11}"
-    )
+    headings = f"{'truth':<18}{'label':<18}{'state, or its reason':<21}"
+    common.say(f"{'time':>8}  {headings}{'confidence':>10}{'speed':>7}{'latency':>11}")
     shown, right, scored = None, 0, 0
     with contextlib.suppress(KeyboardInterrupt):
         for message in messages:
             (since, truth), event = player.doing(message["timestamp"]), message.get("event")
-            truth = event["marker"] if event else truth
+            truth = event.get("marker", truth) if event else truth
             is_within = message["timestamp"] - since >= model.layout.window / model.rate_hz
-            if truth in model.classes and (event or is_within):
+            if truth in model.classes and (event or (is_within and not model.recipe.brief)):
                 scored += 1
-                right += message["prediction"] == truth
-            row, speed = (truth, message["label"], message["state"]), message["controls"].get("speed")
+                right += message["label" if model.recipe.brief else "prediction"] == truth
+            row, speed = (
+                (truth, message["label"], message["reason"] or "active"),
+                message["controls"].get("speed"),
+            )
             if row != shown or event:
                 shown = row
                 common.say(
-                    f"{message['sample'] / model.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<12}"
+                    f"{message['sample'] / model.rate_hz:6.2f} s  {row[0]:<17} {row[1]:<17} {row[2]:<21}"
                     f"{message['confidence'] or 0:10.2f}{'' if speed is None else f'{speed:.2f}':>7}"
                     f"{message['latency_ms']:8.1f} ms",
                 )

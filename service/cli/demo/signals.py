@@ -7,9 +7,12 @@ from nervelane.pipelines import Recipe, Recording, RecordingError, load_recipe
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.recordings.selection import pick_repetitions
 from nervelane.pipelines.simulation.amplifier import Amplifier
+from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.simulation.presets import amplifier_for, simulated_for
+from nervelane.pipelines.training.background import EVERYDAY
 
 _EMG_PRESET, _EEG_PRESET = "emg", "motor-imagery"
+_EVERYDAY_S = 30
 
 
 class DemoSignals(NamedTuple):
@@ -19,6 +22,9 @@ class DemoSignals(NamedTuple):
     training: Sequence[Recording]
     played: Recording | Amplifier
     introduction: str
+    background: Sequence[Recording] = ()
+    asides: Sequence[str] = ()
+    """What the simulated wearer does beside its gestures, and must command nothing."""
 
 
 def simulated(preset: str | None) -> DemoSignals:
@@ -27,9 +33,12 @@ def simulated(preset: str | None) -> DemoSignals:
     recipe, training = load_recipe(preset), simulated_for(preset, 0)
     played = amplifier_for(preset, 1) or simulated_for(preset, 1)
     kind = "EEG" if looks_like_eeg(played.channels) else "EMG"
-    return DemoSignals(
-        recipe, [training], played, f"The amplifier is simulated: its {kind} comes from no person."
-    )
+    introduction = f"The amplifier is simulated: its {kind} comes from no person."
+    if not isinstance(played, SimulatedEmg):
+        return DemoSignals(recipe, [training], played, introduction)
+    background = SimulatedEmg(2, channels=len(played.channels)).record_everyday(_EVERYDAY_S)
+    introduction += " Its wearer also makes a pinch that was never taught, and does everyday things."
+    return DemoSignals(recipe, [training], played, introduction, [background], ("pinch", EVERYDAY))
 
 
 def from_recordings(recordings: Sequence[Recording], preset: str | None) -> DemoSignals:

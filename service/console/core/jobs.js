@@ -1,7 +1,7 @@
 // What several views read from the list of jobs.
 
 const STORE_MODELS = ["train", "adapt", "import"];
-const TAUGHT = ["recipe", "recordings", "read", "rest", "classes"];
+const TAUGHT = ["recipe", "recordings", "background", "read", "rest", "classes"];
 
 export const isUnfinished = (job) => job?.state === "queued" || job?.state === "running";
 
@@ -16,8 +16,11 @@ export function checkOf(training, jobs) {
   return jobs.findLast((job) => job.kind === "cross_validate" && taught(job) === taught(training));
 }
 
-/** Why a model must not go live, if the check of its training found so. */
-export function whyUnfit(model, jobs) {
+/** What the check of a model's training found, if there was one. */
+export function scoreOf(model, jobs) {
   const training = jobs.findLast((job) => job.kind === "train" && job.result?.model_id === model.model_id);
-  return checkOf(training, jobs)?.result?.unfit;
+  return checkOf(training, jobs)?.result;
 }
+
+/** Why a model must not go live, if that check found so. */
+export const whyUnfit = (model, jobs) => scoreOf(model, jobs)?.unfit;

@@ -3,7 +3,8 @@
 /** Each state's word, tone and meaning. A tone has a sign of its own, beside its colour. */
 export const STATES = {
   active: ["Active", "good", ""],
-  rejected: ["Unsure", "quiet", "The model isn't sure enough, so nothing is commanded."],
+  rejected: ["Held back", "quiet", "Nothing is commanded."],
+  asleep: ["Asleep", "off", "Nothing is commanded until the wearer wakes it."],
   idle: ["Idle", "quiet", "Waiting for a cue or an event."],
   warming_up: ["Warming up", "quiet", "The window is filling."],
   disarmed: ["Disarmed", "off", "Nothing is commanded until you arm the pipeline."],
@@ -12,6 +13,40 @@ export const STATES = {
   no_link: ["No link", "bad", "This page gets no current message. The pipeline may still be commanding."],
   watching: ["Watching", "quiet", "The pipeline has no model."],
 };
+
+/** Why a message isn't active. */
+const REASONS = {
+  no_stream: "The amplifier's stream isn't there, so nothing is commanded.",
+  late: "The samples arrive too late to be commands.",
+  engine_down: "The engine is starting, so nothing is commanded.",
+  stopped: "The pipeline has stopped.",
+  rate: "The amplifier sends at another rate than it declares.",
+  gain: "The signal has another size than in training.",
+  turned: "The band seems turned.",
+  reversed: "The band seems to be on the other way round.",
+  swapped: "Two leads seem swapped.",
+  lifted: "An electrode seems lifted.",
+  loose: "The band seems loose.",
+  awaiting_rest: "Relax for a moment. Commands begin once you are at rest.",
+  no_cue: "Waiting for a cue.",
+  between_events: "Waiting for the next event.",
+  no_model: "The pipeline has no model.",
+  unsure: "The model isn't sure enough, so nothing is commanded.",
+  vote: "The latest predictions don't agree yet.",
+  dwell: "Hold the gesture a little longer.",
+  unknown_movement: "This movement is none of the taught gestures.",
+  everyday_activity: "This looks like everyday activity.",
+  repeat: "That gesture has just been commanded.",
+  switch: "This gesture works the switch.",
+  not_in_mode: "This gesture does nothing in the present mode.",
+  effort_ended: "The gesture has been let go.",
+};
+
+/** A state's meaning, or its reason's where that says more. */
+export const meaningOf = (state, reason) => (state !== "no_link" && REASONS[reason]) || STATES[state][2];
+
+/** The label of a calibration's cues that ask for no gesture. */
+export const EVERYDAY = "everyday activity";
 
 /** The key in `STATES`, from a pipeline's status and the state of its latest message. */
 export function stateOf(pipeline, state) {

@@ -8,11 +8,13 @@ import { Repetitions, Stage } from "./cues.js";
 import { Training } from "./training.js";
 
 const ARM = { gestures: ["fist", "open", "flexion", "extension"], hold_s: 3, rest_s: 2 };
-/** The presets that learn from held cues, each with a plan that suits it. */
+const EVERYDAY_S = 90;
+/** The presets that learn from cues, each with a plan that suits it. */
 const PLANS = {
   emg: { ...ARM, repetitions: 3 },
   "emg-classic": { ...ARM, repetitions: 3 },
   "emg-hd": { ...ARM, repetitions: 3 },
+  "emg-brief": { gestures: ["snap", "tap", "flick"], hold_s: 2, rest_s: 2, repetitions: 8 },
   "motor-imagery": { gestures: ["left", "right"], hold_s: 5, rest_s: 4, repetitions: 12 },
   ssvep: { gestures: ["7 Hz", "15 Hz", "20 Hz"], hold_s: 5, rest_s: 4, repetitions: 3 },
 };
@@ -44,17 +46,30 @@ function Gestures({ gestures, onChange, typed, setTyped }) {
 
 function Planner({ pipeline, model, plan, change, onStart }) {
   const [typed, setTyped] = useDraft("gesture", "");
-  const [again, setAgain] = useState(false);
+  const [wanted, setPurpose] = useState(pipeline.misfit ? "again" : "new");
   const [markers, setMarkers] = useState(null);
   const [hasMarkers, setHasMarkers] = useState(false);
   const offered = useMarkerStreams(hasMarkers);
   const canRecalibrate = model?.classes.length > 0 && !model.recipe.epochs;
-  const isAgain = again && canRecalibrate;
+  const purposes = [
+    ["new", "A new model"],
+    ...(canRecalibrate ? [["again", `Recalibrate ${model.name}`]] : []),
+    ...(model?.rest_gate ? [["everyday", "Add everyday activity"]] : []),
+  ];
+  const purpose = purposes.some(([each]) => each === wanted) ? wanted : "new";
+  const [isAgain, isEveryday] = [purpose === "again", purpose === "everyday"];
+  const isBrief = isAgain ? model.recipe.brief : plan.recipe === "emg-brief";
+  const hasEveryday = isEveryday || (!isAgain && !hasMarkers && plan.recipe.startsWith("emg"));
+  const everyday_s = hasEveryday ? Number(plan.everyday_s) : 0;
   const rest = (isAgain ? model.rest : hasMarkers && plan.rest.trim()) || "rest";
   const gestures = isAgain ? model.classes.filter((name) => name !== rest) : joined(plan.gestures, typed);
-  const [repetitions, hold_s, rest_s] = [isAgain ? 1 : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
-  const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s));
+  const [repetitions, hold_s, rest_s] = [isAgain ? 1 + isBrief : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
+  const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s) + everyday_s);
 
+  async function begin(body) {
+    const { recording } = await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
+    onStart({ recording, method: purpose === "new" ? "train" : "adapt" });
+  }
   async function start() {
     if (hasMarkers && !markers) throw new Error("Choose the stream that has your markers.");
     const body = {
@@ -63,10 +78,11 @@ function Planner({ pipeline, model, plan, change, onStart }) {
       hold_s,
       rest_s,
       rest,
+      everyday_s,
       markers: hasMarkers ? { name: markers } : null,
+      ...(isBrief && { reaction_s: 0 }),
     };
-    const { recording } = await call("POST", at`/pipelines/${pipeline.name}/calibration`, body);
-    onStart({ recording, method: isAgain ? "adapt" : "train" });
+    await begin(body);
     if (isAgain) return;
     change({ gestures });
     setTyped("");
@@ -75,20 +91,32 @@ function Planner({ pipeline, model, plan, change, onStart }) {
     <${Field} label=${label}>
       <${Input} type="number" required min=${min} max=${max} step=${step} value=${plan[key]} onEdit=${(value) => change({ [key]: value })} />
     <//>`;
+  const choice =
+    purposes.length > 1 &&
+    html`
+    <div class="segments" role="group" aria-label="What to do">
+      ${purposes.map(([each, text]) => html`<button type="button" aria-pressed=${each === purpose} onClick=${() => setPurpose(each)}>${text}</button>`)}
+    </div>`;
+  if (isEveryday)
+    return html`
+      <${Panel} title="Plan" class="narrow">
+        <${Form} class="stack" work=${() => begin({ everyday_s })}>
+          ${choice}
+          <p>Do what gives false starts, but make no gesture. ${model.name} learns to refuse it, and keeps what it knows.</p>
+          <div class="row">${number("everyday_s", "Other things, s", 2, 1800, 1)}</div>
+          <div class="row">
+            <${Submit} class="primary large" disabled=${!pipeline.has_signal}>Start<//>
+            <span class="faint">Every pipeline on this stream is disarmed first.</span>
+          </div>
+        <//>
+      <//>`;
   return html`
     <${Panel} title="Plan" class="narrow">
       <${Form} class="stack" work=${start}>
-        ${
-          canRecalibrate &&
-          html`
-          <div class="segments" role="group" aria-label="What to do">
-            <button type="button" aria-pressed=${!again} onClick=${() => setAgain(false)}>A new model</button>
-            <button type="button" aria-pressed=${again} onClick=${() => setAgain(true)}>Recalibrate ${model.name}</button>
-          </div>`
-        }
+        ${choice}
         ${
           isAgain
-            ? html`<p>One repetition of ${gestures.join(", ")}. The model keeps what it knows.</p>`
+            ? html`<p>${isBrief ? "Two repetitions" : "One repetition"} of ${gestures.join(", ")}. The model keeps what it knows.</p>`
             : html`
           <${Field} label="Recipe">
             <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
@@ -102,7 +130,9 @@ function Planner({ pipeline, model, plan, change, onStart }) {
           ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
           ${number("hold_s", hasMarkers ? "Longest cue, s" : "Hold, s", 1, 60, 0.1)}
           ${!hasMarkers && number("rest_s", "Rest, s", 1, 60, 0.1)}
+          ${hasEveryday && number("everyday_s", "Other things, s", 0, 1800, 1)}
         </div>
+        ${hasEveryday && html`<small>At the end the wearer does other things, such as typing, so that the model learns to refuse them.</small>`}
         <${Tick} checked=${hasMarkers} onTick=${setHasMarkers}>Take the cues from my own marker stream<//>
         ${
           hasMarkers &&
@@ -128,7 +158,7 @@ function Planner({ pipeline, model, plan, change, onStart }) {
 }
 
 export function Calibrate({ pipeline, feed }) {
-  const [plan, change] = useSettings("plan", { recipe: "emg", rest: "rest", ...PLANS.emg });
+  const [plan, change] = useSettings("plan", { recipe: "emg", rest: "rest", everyday_s: EVERYDAY_S, ...PLANS.emg });
   const [{ left, started }, remember] = useSettings(`calibration-${pipeline.name}`, {});
   const path = at`/pipelines/${pipeline.name}/calibration`;
   const poll = usePoll(pipeline.calibration ? path : null, 250);

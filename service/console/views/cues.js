@@ -2,30 +2,33 @@
 
 import { useTicker } from "../core/hooks.js";
 import { Badge, Bar, Button, Fitted, html } from "../core/ui.js";
-import { count, titled } from "../core/words.js";
+import { EVERYDAY, count, titled } from "../core/words.js";
 
 const isToCome = (cue) => cue.state === "planned" || cue.state === "showing";
 
 /** It follows the cues' own times, so that a cue changes on time whenever the last poll was. */
-export function Stage({ calibration: { cues, state, problem, rest, markers, lead_s }, feed }) {
+export function Stage({ calibration: { cues, state, problem, rest, markers, lead_s, reaction_s }, feed }) {
   useTicker(40);
   const now = feed.now;
   const ahead = state === "waiting" ? [] : cues.filter((cue) => isToCome(cue) && cue.stop > now);
   const cue = ahead[0]?.start <= now ? ahead[0] : null;
   const next = ahead.find((each) => each !== cue && each.label !== rest);
   const [from, to] = cue ? [cue.start, cue.stop] : [ahead[0]?.start - lead_s, ahead[0]?.start];
-  const isGesture = cue && cue.label !== rest;
+  const isGesture = cue && cue.label !== rest && cue.label !== EVERYDAY;
+  const titleOf = ({ label }) => (label === EVERYDAY ? "Do other things" : label);
   const title =
     state === "waiting"
       ? "Paused"
       : cue
-        ? cue.label
+        ? titleOf(cue)
         : ahead.length
           ? "Get ready"
           : markers
             ? "Waiting for a marker"
             : "Relax";
-  const hint = state === "waiting" ? problem : isGesture ? "Hold it" : next ? html`Next: <b>${next.label}</b>` : "";
+  const coming = next && html`Next: <b>${titleOf(next)}</b>`;
+  const advice = isGesture ? (reaction_s ? "Hold it" : "Now") : cue?.suggestion && `${cue.suggestion}. Make no gesture.`;
+  const hint = state === "waiting" ? problem : advice || coming;
   return html`
     <section class="stage ${isGesture ? "acting" : ""}" aria-label="Cue">
       <${Fitted} class="giant" aria-live="assertive" text=${title} />
@@ -90,7 +93,7 @@ export function Repetitions({ calibration: { cues, rest, markers, time }, redo }
       <${Attempts} key=${label} label=${label}>
         ${latest(own).map(
           (cue) => html`
-          <${Attempt} key=${cue.repetition} cue=${cue} title="Repetition ${cue.repetition + 1}" name="${label}, repetition ${cue.repetition + 1}"
+          <${Attempt} key=${cue.repetition} cue=${cue} title="${label === EVERYDAY ? "Part" : "Repetition"} ${cue.repetition + 1}" name="${label}, repetition ${cue.repetition + 1}"
             redo=${redo} verb=${markers ? "Leave out" : "Redo"} />`,
         )}
       <//>`,

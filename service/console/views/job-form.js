@@ -12,12 +12,13 @@ const BLANK = { kind: "train", recipe: "emg", read: {}, rest: "", classes: "", s
 /** Returns a function that fills the form in from a job's request, and takes the user to it. */
 export function useFillIn() {
   const [, setOwn] = useDraft("job", BLANK);
-  return ({ kind, recipe = BLANK.recipe, recordings, model, read, rest, classes }) =>
+  return ({ kind, recipe = BLANK.recipe, recordings, background, model, read, rest, classes }) =>
     setOwn({
       kind,
       recipe,
       model,
       recording: recordings[0],
+      background: background?.[0],
       read: textsOf(read),
       rest: rest ?? "",
       classes: String(classes ?? ""),
@@ -40,6 +41,7 @@ export function JobForm({ models, recordings, taken }) {
   const [files, names] = [recordings, models].map((all) => all.map(({ name }) => name));
   const offered = recordings.map(({ name, state }) => [name, state === "failed" ? `${name} (ended early)` : name]);
   const recording = files.includes(own.recording) ? own.recording : files[0];
+  const background = files.includes(own.background) ? own.background : null;
   const model = names.includes(own.model) ? own.model : names[0];
   const name = own.name ?? freeName(recording.replace(/\.[^.]*$/, ""), taken);
   const { kind, recipe } = own;
@@ -48,7 +50,8 @@ export function JobForm({ models, recordings, taken }) {
     const classes = own.classes.trim() ? own.classes.split(",").map((each) => each.trim()) : null;
     const taught = { recipe, rest: own.rest.trim() || null, classes };
     const rest = { train: { ...taught, model: name }, evaluate: { model }, cross_validate: taught }[kind];
-    await call("POST", "/jobs", { kind, recordings: [recording], read: readOf(own.read), ...rest }).catch((error) => {
+    const inputs = { recordings: [recording], background: background ? [background] : [], read: readOf(own.read) };
+    await call("POST", "/jobs", { kind, ...inputs, ...rest }).catch((error) => {
       throw new Error(inFormWords(error.message));
     });
     if (own.name) set("name")(undefined);
@@ -64,6 +67,7 @@ export function JobForm({ models, recordings, taken }) {
             : html`<${Field} label="Recipe"><${Select} options=${presets} value=${recipe} onChoose=${set("recipe")} /><//>`
         }
         <${Field} label="Recording"><${Select} options=${offered} value=${recording} onChoose=${set("recording")} /><//>
+        ${files.length > 1 && html`<${Field} label="Everyday activity"><${Select} options=${[[null, "None"], ...offered]} value=${background} onChoose=${set("background")} /><//>`}
         ${kind === "train" && html`<${Field} label="Model's name"><${NameInput} value=${name} onEdit=${set("name")} /><//>`}
         <${Submit} disabled=${kind === "evaluate" && !model}>Start the job<//>
       </div>

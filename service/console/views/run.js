@@ -4,13 +4,16 @@ import { HISTORY_S } from "../core/feed.js";
 import { useTicker } from "../core/hooks.js";
 import { link, prompt, useModel } from "../core/pipelines.js";
 import { Badge, Bar, Button, Empty, Figures, Fitted, Notice, Notices, Panel, Sign, html } from "../core/ui.js";
-import { FAULTS, STATES, percent, quantile, short, stateOf, titled } from "../core/words.js";
+import { FAULTS, STATES, meaningOf, percent, quantile, short, stateOf, titled } from "../core/words.js";
 import { Lines } from "../plots/lines.js";
 import { Timeline, shareOf } from "../plots/timeline.js";
+import { FalseStarts } from "./false-starts.js";
 import { Recorder } from "./recorder.js";
+import { WearersSwitch } from "./switch.js";
 import { ModelChoice, Policy } from "./tuning.js";
 
 const PROMPT_S = 3;
+const EVENT_S = 0.7;
 
 /** A classifier's label, or the values of a regression's first controls. */
 function commandOf(message, { classes }) {
@@ -22,15 +25,23 @@ function commandOf(message, { classes }) {
     .join("\n");
 }
 
+/** A brief gesture is commanded for one hop, which is too short to see. */
+function shownOf({ current, history }) {
+  if (!["active", "rejected"].includes(current?.state)) return current;
+  const isEvent = (each) => each.event?.gesture && each.sent_at > current.sent_at - EVENT_S;
+  return history.findLast(isEvent) ?? current;
+}
+
 function Command({ pipeline, feed }) {
-  useTicker(30, () => `${feed.current?.state} ${commandOf(feed.current, pipeline)}`);
+  useTicker(30, () => `${feed.current?.state} ${feed.current?.reason} ${commandOf(shownOf(feed), pipeline)}`);
   const state = stateOf(pipeline, feed.current?.state);
-  const [word, tone, meaning] = STATES[state];
+  const [word, tone] = STATES[state];
+  const meaning = meaningOf(state, feed.current?.reason);
   const fault = state === "bad_signal" && pipeline.faults.find((each) => each.matters);
   return html`
     <section class="stage command ${tone}" aria-label="Command" data-state=${state}>
       <div class="state"><${Sign} tone=${tone} />${word}${tone === "good" || state === "no_link" ? "" : ": safe"}</div>
-      <${Fitted} class="giant ${pipeline.classes.length ? "" : "values"}" text=${state === "no_link" ? "–" : commandOf(feed.current, pipeline)} />
+      <${Fitted} class="giant ${pipeline.classes.length ? "" : "values"}" text=${state === "no_link" ? "–" : commandOf(shownOf(feed), pipeline)} />
       <div class="meaning">
         ${meaning} ${fault && html`<a href=${link("check", pipeline.name)}>${fault.channel}: ${FAULTS[fault.problem]?.[0]}</a>`}
       </div>
@@ -119,6 +130,10 @@ export function Run({ pipeline, feed }) {
   return html`
     <div class="columns"><${Command} pipeline=${pipeline} feed=${feed} /><${Outputs} pipeline=${pipeline} feed=${feed} /></div>
     ${pipeline.problem && html`<${Notice} tone="bad">${pipeline.problem}<//>`}
+    ${
+      pipeline.misfit &&
+      html`<${Notice} tone="bad">${pipeline.misfit.detail} <a href=${link("calibrate", pipeline.name)}>Recalibrate</a><//>`
+    }
     <${Notices} texts=${[...(model?.warnings ?? []), ...pipeline.warnings]} />
     <${Panel} title="Timeline" tools=${
       pipeline.classes.length > 0 &&
@@ -133,11 +148,13 @@ export function Run({ pipeline, feed }) {
     <//>
     <div class="columns three">
       <div class="stack">
-        <${Panel} title="Policy"><${Policy} pipeline=${pipeline} /><//>
+        <${Panel} title="Policy"><${Policy} pipeline=${pipeline} model=${model} /><//>
+        ${model?.rest_gate && html`<${FalseStarts} pipeline=${pipeline} model=${model} />`}
         <${Panel} title="Recording"><${Recorder} pipeline=${pipeline} /><//>
       </div>
       <div class="stack">
         <${Panel} title="Model"><${ModelChoice} pipeline=${pipeline} /><//>
+        ${model && !model.recipe.epochs && html`<${WearersSwitch} pipeline=${pipeline} model=${model} />`}
         ${pipeline.classes.length > 0 && html`<${Drift} pipeline=${pipeline} />`}
       </div>
       <${Delay} pipeline=${pipeline} feed=${feed} />

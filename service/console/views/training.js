@@ -22,8 +22,9 @@ import {
   Submit,
   html,
 } from "../core/ui.js";
-import { listed, percent, short } from "../core/words.js";
+import { EVERYDAY, listed, percent, short } from "../core/words.js";
 import { Confusion } from "../plots/confusion.js";
+import { Trade } from "../plots/trade.js";
 import { ReportButton } from "./report.js";
 
 const WEAK = 0.8;
@@ -37,18 +38,23 @@ function Work({ job, title }) {
   return null;
 }
 
-function HeldOut({ job }) {
+function HeldOut({ job, caution }) {
   const score = job.result;
   const weak = Object.keys(score.class_accuracy).filter((name) => score.class_accuracy[name] < WEAK);
-  const falseRate = score.false_activations_per_minute;
+  const known = (name, value, text) => (value === null ? [] : [[name, text(value)]]);
   return html`
     ${score.unfit && html`<${Notice} tone="bad"><b>${score.unfit}</b> ${REMEDY}<//>`}
     <${Figures} items=${[
       ["Right on held-out repetitions", percent(score.balanced_accuracy, 1)],
       ["Chance", percent(score.chance)],
       ["Gestures missed", `${score.missed_gestures} of ${score.gestures}`],
-      ["False commands a minute", falseRate === null ? "–" : short(falseRate)],
+      ...known("Wrong commands", score.wrong_share, (share) => percent(share, 1)),
+      ...known("False commands a minute", score.false_activations_per_minute, short),
+      ...known("False starts an hour, doing other things", score.false_starts_per_hour, short),
+      ...known("Untaught movements let through", score.untaught_share, percent),
+      ...known("From cue to command", score.time_to_command_ms, (ms) => `${short(ms)} ms`),
     ]} />
+    ${score.trade.length > 0 && html`<${Trade} trade=${score.trade} caution=${caution} />`}
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
     <${Notices} texts=${score.notes} />
     ${
@@ -61,26 +67,32 @@ function HeldOut({ job }) {
 
 function Compared({ result }) {
   return html`
-    <${Figures} items=${[
-      ["Old model, held out", percent(result.old_accuracy, 1)],
-      ["New model, held out", percent(result.new_accuracy, 1)],
-    ]} />
+    ${
+      result.old_accuracy !== null &&
+      html`
+      <${Figures} items=${[
+        ["Old model, held out", percent(result.old_accuracy, 1)],
+        ["New model, held out", percent(result.new_accuracy, 1)],
+      ]} />`
+    }
     <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>
     ${result.mixed_up.length > 0 && html`<${Notice} tone="bad"><b>It doesn't go live, since ${listed(result.mixed_up)} seem mixed up.</b> ${REMEDY}<//>`}`;
 }
 
 function Start({ pipeline, calibration, model, models, jobs, planned, recipe, recipes, onRecipe, isRetry }) {
-  const kept = calibration.cues.filter((cue) => cue.state === "kept");
+  const done = calibration.cues.filter((cue) => cue.state === "kept");
+  const kept = done.filter((cue) => cue.label !== EVERYDAY);
+  const isOnlyEveryday = done.length > 0 && !kept.length && model?.rest_gate;
   const labels = [...new Set(kept.map((cue) => cue.label))];
   const fewest = Math.min(...labels.map((label) => kept.filter((cue) => cue.label === label).length));
   const canAdapt = model && !model.recipe.epochs && labels.every((label) => model.classes.includes(label));
   const status = usePoll("/status", 10_000).value;
   const [typed, setTyped] = useState(null);
   const [method, setMethod] = useState(null);
-  const adapts = canAdapt && (method ?? planned ?? (fewest < 2 ? "adapt" : "train")) === "adapt";
+  const adapts = isOnlyEveryday || (canAdapt && (method ?? planned ?? (fewest < 2 ? "adapt" : "train")) === "adapt");
   const name =
     typed ?? freeName(`${pipeline.name}-${new Date().toLocaleDateString("sv")}`, modelNames(models, jobs, status));
-  if (labels.length < 2)
+  if (labels.length < 2 && !isOnlyEveryday)
     return html`<${Empty} title="Too little was recorded"><p>A model needs rest and at least one gesture.</p><//>`;
 
   async function start() {
@@ -97,6 +109,7 @@ function Start({ pipeline, calibration, model, models, jobs, planned, recipe, re
     <${Form} class="row bottom" work=${start}>
       ${
         canAdapt &&
+        !isOnlyEveryday &&
         html`
         <${Field} label="Method">
           <${Select} options=${[
@@ -146,7 +159,7 @@ export function Training(props) {
     <${Panel} title=${made ? `Model ${made.name}` : "Train"}>
       <${Work} job=${fit} title=${fit?.kind === "adapt" ? "Adapting" : "Training"} />
       <${Work} job=${check} title="Checking on held-out repetitions" />
-      ${check?.state === "done" && html`<${HeldOut} job=${check} />`}
+      ${check?.state === "done" && html`<${HeldOut} job=${check} caution=${pipeline.policy.caution} />`}
       ${made && fit.kind === "adapt" && html`<${Compared} result=${made} />`}
       ${made && html`<${Notices} texts=${[...new Set([...fit.warnings, ...made.warnings])]} />`}
       ${made && !isBusy && !isChecked && html`<${Notice}>This model is stored, but doesn't go live, since it hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}

@@ -33,9 +33,16 @@ function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
     <//>`;
 }
 
-export function Policy({ pipeline }) {
+export function Policy({ pipeline, model }) {
   const classifies = pipeline.classes.length > 0;
   return html`
+    ${
+      model?.rest_gate &&
+      pipeline.policy.rest_gate &&
+      html`
+      <${Slider} pipeline=${pipeline} setting="caution" label="Caution" min="0" max=${1} step="0.05" text=${(value) => percent(value)}
+        hint="Higher gives fewer false starts, and more missed gestures." />`
+    }
     ${
       classifies &&
       html`

@@ -1,6 +1,8 @@
 """The job `adapt`: recalibrates a pipeline's model, and swaps the new one in if it is better."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.adaptation.adapt import adapt
@@ -9,25 +11,33 @@ from nervelane.service.common.errors import ConflictError
 from nervelane.service.jobs.kinds.base import (
     MakesModel,
     Needs,
-    OnRecordings,
     Outcome,
     SettleSeconds,
     Stores,
+    WithBackground,
     Work,
 )
-from nervelane.service.store.folder import Name
+from nervelane.service.store.folder import FileName, Name
 
 
-class AdaptJob(MakesModel, OnRecordings):
+class AdaptJob(MakesModel, WithBackground):
     """Adapts the model that a pipeline runs, and stores the new one."""
 
     kind: Literal["adapt"]
+    recordings: tuple[FileName, ...] = Field((), max_length=256)
+    """Names under /v1/recordings. With `background`, there may be none."""
     pipeline: Name
     labels: bool = True
     """With false, the recordings' labels are ignored."""
     settle_s: SettleSeconds = 0.0
     swap: bool = True
     """Swap the new model in if the comparison favours it, and the pipeline still runs the old one."""
+
+    @model_validator(mode="after")
+    def _has_signal(self) -> Self:
+        if not (self.recordings or self.background):
+            raise ValueError("give recordings, or background")
+        return self
 
     async def prepare(self, stores: Stores) -> Needs:
         pipeline = stores.pipelines.get(self.pipeline)
@@ -44,6 +54,7 @@ class AdaptJob(MakesModel, OnRecordings):
         result = adapt(
             from_bytes(work.blobs["model"]),
             self.open(work),
+            background=self.open_background(work),
             labels=self.labels,
             settle_s=self.settle_s,
             backend=work.backend,

@@ -153,4 +153,20 @@ class OnRecordings(Kind):
 
     def open(self, work: Work) -> list[Recording]:
         """The recordings, in the worker."""
-        return [open_recording(path, self.read) for path in work.paths]
+        return [open_recording(path, self.read) for path in work.paths[: len(self.recordings)]]
+
+
+class WithBackground(OnRecordings):
+    """A job that may read everyday activity too."""
+
+    background: tuple[FileName, ...] = Field((), max_length=256)
+    """Recordings that must command nothing, whatever their labels."""
+
+    async def prepare(self, stores: Stores) -> Needs:
+        return Needs([await stores.recordings.find(name) for name in (*self.recordings, *self.background)])
+
+    def open_background(self, work: Work) -> list[Recording]:
+        """In the worker."""
+        return [
+            open_recording(path, self.read.for_background()) for path in work.paths[len(self.recordings) :]
+        ]

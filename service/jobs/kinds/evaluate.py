@@ -10,18 +10,18 @@ from nervelane.pipelines.evaluation.folds import MOST_FOLDS, Grouping
 from nervelane.pipelines.models.file import from_bytes
 from nervelane.service.jobs.kinds.base import (
     Needs,
-    OnRecordings,
     Outcome,
     PresetOrRecipe,
     SettleSeconds,
     Stores,
+    WithBackground,
     Work,
 )
 from nervelane.service.jobs.kinds.train import Learning
 from nervelane.service.store.folder import Name
 
 
-class EvaluateJob(OnRecordings):
+class EvaluateJob(WithBackground):
     """Scores a stored model."""
 
     kind: Literal["evaluate"]
@@ -38,6 +38,7 @@ class EvaluateJob(OnRecordings):
             from_bytes(work.blobs["model"]),
             self.open(work),
             settle_s=self.settle_s,
+            background=self.open_background(work),
             policy=self.policy,
             report=work.file("report.html"),
             backend=work.backend,

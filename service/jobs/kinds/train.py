@@ -14,16 +14,16 @@ from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.reports import page
 from nervelane.service.jobs.kinds.base import (
     MakesModel,
-    OnRecordings,
     Outcome,
     PresetOrRecipe,
     Seed,
     SettleSeconds,
+    WithBackground,
     Work,
 )
 
 
-class Learning(OnRecordings):
+class Learning(WithBackground):
     """A job that takes the options of `train`."""
 
     classes: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CLASSES)] | None = None
@@ -33,7 +33,8 @@ class Learning(OnRecordings):
 
     def options(self, work: Work) -> dict[str, Any]:
         """As keyword arguments."""
-        own = {"classes": self.classes, "rest": self.rest, "settle_s": self.settle_s, "seed": self.seed}
+        own = self.model_dump(include={"classes", "rest", "settle_s", "seed"})
+        own |= {"background": self.open_background(work)}
         return own | {"backend": work.backend, "progress": work.progress}
 
 

@@ -12,7 +12,7 @@ from schemathesis.specs.openapi import checks
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.jobs import when
 from tests.support.models import emg, grip, imagery, imagining, save_npz
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.processes import Service, wait_for
 
 CHECKS = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]
@@ -113,6 +113,13 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
         wait_for(lambda: ask("GET", f"{pipeline}/calibration")["cues"][0]["state"] == "kept")
         ask("POST", f"{pipeline}/calibration/redo", json={"cue": 0})
         ask("POST", f"{pipeline}/calibration/finish")
+        ask("POST", f"{pipeline}/switch", json={"asleep": True})
+        api.upload("arm", grip())
+        api.call("PUT", "/v1/pipelines/arm", json=holding(f"{stream}-arm", model="arm", deadline_ms=5000))
+        with Amplifier(f"{stream}-arm"), api.subscribe("arm") as subscriber:
+            subscriber.wait(label="fist")
+            api.call("DELETE", f"/v1/jobs/{ask('POST', f'{pipeline}/not-a-command', 'arm')['id']}")
+        api.call("DELETE", "/v1/pipelines/arm")
         ask("POST", "/v1/disarm")
         routes = {route for route, _, _ in json_replies(schema)}
         for method, path in sorted(routes - answered):

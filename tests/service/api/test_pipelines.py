@@ -13,7 +13,7 @@ from websockets.sync.client import connect
 from nervelane.pipelines import Policy, train
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.models import altered, emg, grip, recipe
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.processes import wait_for
 
 HAND = "/v1/pipelines/hand"
@@ -30,7 +30,7 @@ FIELDS = {
         "model",
         "model_id",
     ),
-    *("state", "label", "prediction", "confidence", "probabilities", "controls"),
+    *("state", "reason", "label", "prediction", "confidence", "probabilities", "controls"),
 }
 
 
@@ -68,7 +68,7 @@ def test_the_policy_changes_without_reopening_the_stream(service, follow, stream
     with Amplifier(stream):
         run = subscriber.messages[subscriber.wait(label="fist")]["run"]
         status = service.call("PATCH", HAND, json={"policy": {"vote": 101}})
-        assert status["policy"] == Policy(vote=101).model_dump()
+        assert status["policy"] == Policy(vote=101, await_rest=False).model_dump()
         subscriber.wait(state="rejected", prediction="fist")
         assert service.call("PATCH", HAND, json={"policy": {"vote": None}})["policy"]["vote"] == 3
         subscriber.wait(label="fist", run=run)
@@ -92,7 +92,7 @@ def test_disarming_is_immediate_and_outlasts_edits_and_swaps(service, follow, st
         service.call(
             "PUT",
             HAND,
-            json={"source": {"name": stream, "type": "EMG"}, "model": "grip", "deadline_ms": 3000},
+            json=holding(stream, deadline_ms=3000) | {"source": {"name": stream, "type": "EMG"}},
         )
         subscriber.wait(state="disarmed", prediction="fist", model="grip")
         assert {m["state"] for m in subscriber.messages[:] if m["sent_at"] > disarmed_at} == {"disarmed"}
@@ -118,7 +118,7 @@ def test_with_manual_rearming_a_fault_disarms(service, follow, stream):
 
 def test_a_hundred_swaps_lose_no_hop(service, follow, stream):
     names = {grip().id: "grip", grip(seed=1).id: "grip2"}
-    subscriber = follow(deadline_ms=3000)
+    subscriber = follow(deadline_ms=3000, policy={"check_fit": False})  # It is sent five times too fast.
     with Amplifier(stream, sent_hz=5000, chunks=(50,)):
         subscriber.wait(label="fist")
         for swap in range(100):

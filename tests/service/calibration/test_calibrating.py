@@ -17,7 +17,7 @@ from tests.support.processes import run, wait_for
 from tests.support.wearer import catch_attention, wearing
 
 HAND, CALIBRATION = "/v1/pipelines/hand", "/v1/pipelines/hand/calibration"
-QUICK = {"hold_s": 1.0, "rest_s": 1.0, "lead_s": 0, "reaction_s": 0.6, "repetitions": 1}
+QUICK = {"hold_s": 1.0, "rest_s": 1.0, "lead_s": 0, "reaction_s": 0.6, "repetitions": 1, "everyday_s": 0}
 
 
 @pytest.fixture
@@ -78,6 +78,13 @@ def test_a_labs_own_markers_are_the_cues_and_an_edit_ends_it_with_nothing_lost(s
     assert trial.stop > trial.start
 
 
+def test_it_ends_with_other_things_by_default(service, wearer):
+    cues = service.call("POST", CALIBRATION, json={"gestures": ["fist"], "repetitions": 1})["cues"]
+    assert [cue["label"] for cue in cues] == ["rest", "fist", *["everyday activity"] * 6]
+    assert cues[-1]["stop"] - cues[2]["start"] == pytest.approx(90)
+    assert len({cue["suggestion"] for cue in cues[2:]}) == 6
+
+
 def test_without_a_signal_it_is_refused(service, stream):
     service.call("PUT", HAND, json={"source": {"name": stream}})
     assert "has no signal" in service.refused(409, "POST", CALIBRATION, json={"gestures": ["fist"]})
@@ -87,20 +94,36 @@ def test_without_a_signal_it_is_refused(service, stream):
 def test_the_command_trains_and_goes_live(service, wearer):
     flags = ["calibrate", "hand", "--url", service.url, "--gestures", "pinch", "--recipe", "emg-classic"]
     assert 'has a model "grip"' in run(*flags, "--model", "grip", check=False).stderr
-    done = run(*flags, "--repetitions", 2, "--hold", 1.2, "--pause", 1.2, "--go-live", "--json")
+    done = run(
+        *flags, "--repetitions", 2, "--hold", 1.2, "--pause", 1.2, "--everyday", 3, "--go-live", "--json"
+    )
     result, status = json.loads(done.stdout), service.status("hand")
-    assert "PINCH" in done.stderr
+    assert all(words in done.stderr for words in ("PINCH", "DO OTHER THINGS", "False starts in everyday"))
     assert result["held_out"]["classes"] == status["classes"] == ["pinch", "rest"]
     assert (status["model"], status["armed"]) == (result["model"], True)
-    service.call("POST", f"{HAND}/cue", json={"label": "pinch", "seconds": 60})
     with service.subscribe("hand") as subscriber:
+        service.call("POST", f"{HAND}/cue", json={"label": "rest", "seconds": 60})
+        subscriber.wait(state="active", label="rest")
+        service.call("POST", f"{HAND}/cue", json={"label": "pinch", "seconds": 60})
         subscriber.wait(state="active", label="pinch")
 
 
 def test_the_command_waits_for_a_lost_armband_and_fails_for_mere_rest(service, stream, tmp_path):
     service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip", "deadline_ms": 5000})
     flags = ["calibrate", "hand", "--url", service.url, "--gestures", "fist,open", "--recipe", "emg-classic"]
-    flags += ["--repetitions", 2, "--hold", 0.8, "--pause", 0.8, "--reaction", 0.2, "--go-live"]
+    flags += [
+        "--repetitions",
+        2,
+        "--hold",
+        0.8,
+        "--pause",
+        0.8,
+        "--reaction",
+        0.2,
+        "--everyday",
+        0,
+        "--go-live",
+    ]
     command = [sys.executable, "-m", "nervelane.service.cli", *map(str, flags), "-o", tmp_path / "day.xdf"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -9,8 +9,8 @@ import numpy as np
 import pylsl
 import pytest
 
-from nervelane.pipelines import save_model
-from tests.support.models import CHANNELS, altered, emg, grip, labels_of, save_npz, signal_of
+from nervelane.pipelines import load_model, save_model
+from tests.support.models import CHANNELS, altered, emg, everyday, grip, labels_of, save_npz, signal_of
 from tests.support.processes import PATIENCE_S, run, running
 
 
@@ -167,3 +167,14 @@ def test_no_name_steers_the_terminal():
     ):
         said = done.stdout + done.stderr
         assert r"\x1b[2J\x9b\nforged" in said and not re.search("[\x1b\x9b]|\nforged", said)
+
+
+def test_background_takes_every_file_up_to_the_next_flag(tmp_path):
+    arm, *chores = (
+        save_npz(tmp_path / f"{number}.npz", each)
+        for number, each in enumerate([emg(), everyday(1, 5), everyday(2, 6), everyday(3, 7)])
+    )
+    first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
+    run("train", "emg-classic", arm, "--background", *chores[:2], "--reps", 0, "-o", first)
+    run("adapt", first, "--background", chores[2], "-o", second)
+    assert [load_model(path).gate["background_s"][0] for path in (first, second)] == [11, 18]

@@ -10,7 +10,7 @@ from nervelane.service.client import Message, async_decisions, decisions
 from nervelane.service.client.inbox import Inbox
 from nervelane.service.client.message import parse
 from tests.support.models import grip
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.processes import Service
 
 FIST = Message(state="active", label="fist")
@@ -113,7 +113,7 @@ def test_both_clients_go_safe_on_a_silent_link_and_reconnect(stream, tmp_path):
         service.call(
             "PUT",
             "/v1/pipelines/hand",
-            json={"source": {"name": stream}, "model": "grip", "safe_label": "stop"},
+            json=holding(stream, safe_label="stop"),
         )
         blocking, awaited = decisions("hand", service.url), async_decisions("hand", service.url)
 

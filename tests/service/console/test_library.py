@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from nervelane.pipelines.recordings.options import ReadOptions
 from tests.support.browser import PHONE, TABLET, Console, cut_off
 from tests.support.models import emg, grip, save_npz, signal_of
+from tests.support.outlet import holding
 
 
 def names(service, kind):
@@ -108,7 +109,7 @@ def test_an_unfinished_job_holds_its_name_and_its_recording(browser, library, re
 
 
 def test_from_a_recording_to_a_report_on_a_phone(browser, library, recording, stream):
-    library.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "grip"})
+    library.call("PUT", "/v1/pipelines/hand", json=holding(stream))
     with Console(browser, library, "library/hand", **PHONE) as console:
         page, trained = console.page, console.job(f"Train {stream}")
         page.get_by_role("combobox", name="Recording").select_option(label=recording)

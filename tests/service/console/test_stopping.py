@@ -4,13 +4,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import Console
+from tests.support.outlet import holding
 
 
 @pytest.fixture
 def armed(service, stream):
     """Makes two armed pipelines, and returns a function that lists those that still are."""
     for name in ("arm", "hand"):
-        service.call("PUT", f"/v1/pipelines/{name}", json={"source": {"name": stream}, "model": "grip"})
+        service.call("PUT", f"/v1/pipelines/{name}", json=holding(stream))
     return lambda: [each["name"] for each in service.call("GET", "/v1/pipelines") if each["armed"]]
 
 

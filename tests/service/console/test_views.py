@@ -43,12 +43,17 @@ def test_from_electrodes_to_control_with_markup_in_every_name(browser, service, 
                 console.button(f"Remove {unwanted}").click()
             page.get_by_label("Another gesture").fill(gesture)
             page.keyboard.press("Enter")
-            for label, value in (("Repetitions", "2"), ("Hold, s", "1.4"), ("Rest, s", "1.3")):
+            for label, value in (
+                ("Repetitions", "2"),
+                ("Hold, s", "1.4"),
+                ("Rest, s", "1.3"),
+                ("Other things, s", "3"),
+            ):
                 page.get_by_label(label).fill(value)
             console.button("Start").click()
             expect(console.region("Cue")).to_be_visible()
             console.button("Redo fist, repetition 1").click()
-            wait_for(lambda: len(service.call("GET", "/v1/pipelines/hand/calibration")["cues"]) == 10)
+            wait_for(lambda: len(service.call("GET", "/v1/pipelines/hand/calibration")["cues"]) == 11)
             page.reload()  # The service has the schedule.
             console.button("Train").click()
             expect(page.locator(".confusion tbody th")).to_have_text([gesture, "fist", "rest"])

@@ -67,7 +67,12 @@ def test_a_wearer_who_only_rests_gets_no_live_model(browser, library, follow, st
             for unwanted in ("open", "flexion", "extension"):
                 console.button(f"Remove {unwanted}").click()
             console.field("Another gesture").fill(LONG)
-            for label, value in (("Repetitions", "2"), ("Hold, s", "1.3"), ("Rest, s", "1.3")):
+            for label, value in (
+                ("Repetitions", "2"),
+                ("Hold, s", "1.3"),
+                ("Rest, s", "1.3"),
+                ("Other things, s", "0"),
+            ):
                 console.field(label).fill(value)
             console.button("Start").click()
             expect(console.region("Cue")).to_be_visible()
@@ -99,7 +104,12 @@ def test_a_faulty_rest_is_shown_and_a_new_model_stays_new(browser, library, foll
     with Amplifier(stream, change=without_emg1), Console(browser, library, "calibrate/hand") as console:
         for unwanted in ("open", "flexion", "extension"):
             console.button(f"Remove {unwanted}").dblclick()  # The next one slides under the pointer.
-        for label, value in (("Repetitions", "1"), ("Hold, s", "1.3"), ("Rest, s", "1.3")):
+        for label, value in (
+            ("Repetitions", "1"),
+            ("Hold, s", "1.3"),
+            ("Rest, s", "1.3"),
+            ("Other things, s", "0"),
+        ):
             console.field(label).fill(value)
         console.button("Start").click()
         method = console.page.get_by_role("combobox", name="Method")

@@ -11,7 +11,7 @@ import pytest
 
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.models import grip
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.processes import Service, is_gone, run, wait_for
 
 HAND = "/v1/pipelines/hand"
@@ -19,7 +19,7 @@ HAND = "/v1/pipelines/hand"
 
 def set_up(service, stream, **settings):
     service.upload("grip", grip())
-    service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip", **settings})
+    service.call("PUT", HAND, json=holding(stream, **settings))
 
 
 def survives(service, subscriber, fault):
@@ -131,9 +131,7 @@ def test_everything_comes_back_after_kill_9_in_the_middle_of_writes(stream, tmp_
     with Service(tmp_path) as service, Amplifier(stream):
         set_up(service, stream)
         for name, settings in {"off": {}, "wary": {"rearm": "manual"}}.items():
-            service.call(
-                "PUT", f"/v1/pipelines/{name}", json={"source": {"name": stream}, "model": "grip", **settings}
-            )
+            service.call("PUT", f"/v1/pipelines/{name}", json=holding(stream, **settings))
         service.call("POST", "/v1/pipelines/off/disarm")
         service.call("PUT", "/v1/recordings/day.csv", content=b"old")
         engine = service.engine()
@@ -165,7 +163,7 @@ def test_damaged_files_stop_nothing_else(stream, tmp_path):
         set_up(service, stream)
         service.upload("doomed", grip(seed=1))
         for name, model in (("orphan", "doomed"), ("garbled", "grip")):
-            service.call("PUT", f"/v1/pipelines/{name}", json={"source": {"name": stream}, "model": model})
+            service.call("PUT", f"/v1/pipelines/{name}", json=holding(stream, model=model))
         assert (
             "Another service uses"
             in run("serve", "--port", 0, "--data-dir", service.data_dir, check=False).stderr

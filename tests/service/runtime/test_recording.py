@@ -9,7 +9,7 @@ import pyxdf
 
 from nervelane.pipelines import read_recording, save_model
 from tests.support.models import CHANNELS, emg, grip, held, save_npz, signal_of
-from tests.support.outlet import Amplifier, make_outlet
+from tests.support.outlet import Amplifier, holding, make_outlet
 from tests.support.processes import Service, is_gone, run, running, wait_for
 
 HAND = "/v1/pipelines/hand"
@@ -50,7 +50,7 @@ def test_a_run_with_a_drop_out_edits_and_a_swap_replays_without_its_models(
         subscriber.wait(label="open")
         service.call("PATCH", HAND, json={"policy": {"threshold": 1, "vote": 9}})
         subscriber.wait(state="rejected")
-        service.call("PATCH", HAND, json={"model": "second", "policy": None})
+        service.call("PATCH", HAND, json={"model": "second", "policy": {"threshold": None, "vote": None}})
         service.call("POST", f"{HAND}/disarm")
         subscriber.wait(state="disarmed", fresh=True)
         service.call("POST", f"{HAND}/arm")
@@ -86,7 +86,7 @@ def test_a_run_with_a_drop_out_edits_and_a_swap_replays_without_its_models(
 def test_kill_9_loses_at_most_a_second_and_a_full_disk_only_the_recording(stream, tmp_path):
     with Service(tmp_path) as service, Amplifier(stream):
         service.upload("grip", grip())
-        service.call("PUT", HAND, json={"source": {"name": stream}, "model": "grip"})
+        service.call("PUT", HAND, json=holding(stream))
         folder = service.data_dir / "recordings"
         service.call("PUT", "/v1/recordings/take-2.xdf", content=b"another day")
         with service.subscribe("hand") as subscriber:

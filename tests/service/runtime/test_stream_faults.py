@@ -10,7 +10,7 @@ import pytest
 
 from nervelane.pipelines import Recording, train
 from tests.support.models import CHANNELS, altered, emg, held, recipe, save_npz
-from tests.support.outlet import Amplifier, make_outlet
+from tests.support.outlet import Amplifier, holding, make_outlet
 from tests.support.processes import running, wait_for
 
 
@@ -283,7 +283,7 @@ def test_a_trigger_channel_gates_the_output(service, follow, stream):
 def test_nothing_is_left_of_deleted_pipelines(service, stream):
     engine = psutil.Process(service.engine().pid)
     with Amplifier(stream) as amplifier:
-        service.call("PUT", "/v1/pipelines/brief", json={"source": {"name": stream}, "model": "grip"})
+        service.call("PUT", "/v1/pipelines/brief", json=holding(stream))
         service.wait_for_status("brief", "active", "state")
         threads = engine.num_threads()
         service.call("DELETE", "/v1/pipelines/brief")

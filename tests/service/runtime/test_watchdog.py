@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from nervelane.pipelines import Decision
-from nervelane.pipelines.engine.protocol import Report
+from nervelane.pipelines.engine.protocol import Report, SwitchState
 from nervelane.service.runtime.watchdog import Watchdog
 
 
@@ -77,7 +77,7 @@ def test_a_trickle_of_samples_does_not_keep_a_command_alive():
     "report",
     [
         {"state": "active", "alive_s": -0.001},
-        {"waiting": "no_signal"},
+        {"waiting": "late"},
         {"restarted": True},
         {"state": "bad_signal"},
     ],
@@ -109,3 +109,22 @@ def test_every_message_counts_the_events_so_far():
     bench.run_until(0.3)
     assert [message.get("events") for message in bench.sent[:3]] == [None, 1, 2]
     assert {message["events"] for message in bench.sent[3:]} == {2} and bench.sent[-1]["state"] == "no_signal"
+
+
+def test_sleep_stops_commands_before_the_engine_has_heard_of_it():
+    bench = Bench()
+    bench.report("active", alive_s=9, decision_s=9)
+    count = len(bench.sent)
+    bench.watchdog.set_switch(SwitchState(asleep=True, mode="fine"))
+    bench.report("active", alive_s=9, decision_s=9)
+    bench.run_until(1)
+    assert {(m["reason"], m["label"], m["mode"]) for m in bench.sent[count:]} == {("asleep", "stop", "fine")}
+
+
+def test_no_heartbeat_repeats_a_brief_gesture():
+    bench = Bench()
+    snap = Decision("active", "snap", 7, event={"gesture": "snap", "sample": 7})
+    bench.watchdog.report(Report([(snap, 0.0)], 0.0, 0.0, 9.0, 9.0, False, "warming_up"))
+    bench.run_until(1)
+    assert [m["label"] for m in bench.sent if m["label"] != "stop" or "event" in m] == ["snap"]
+    assert bench.sent[-1]["reason"] == "repeat"
