@@ -67,6 +67,7 @@ nav:
       - docs/studies.md
   - Running live:
       - docs/decisions.md
+      - docs/intent.md
       - docs/service.md
       - docs/streams.md
       - docs/deployment.md
