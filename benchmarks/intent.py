@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks.intent_streams import FOUR, Day, Heard, activities, changed
 from nervelane.kernels.backends import get_backend
-from nervelane.pipelines import Policy, TrainingError, adapt, read_recording, train
+from nervelane.pipelines import Policy, Recording, TrainingError, adapt, predict, read_recording, train
 from nervelane.pipelines.decoding.reasons import Misfit
 
 POLICIES = (Policy(rest_gate=False, await_rest=False, check_fit=False), Policy())
@@ -160,6 +160,23 @@ def delay(folder, person, backend):
     }
 
 
+def force(folder, person, backend):
+    whole = read_recording(folder / f"{person}.csv", rate_hz=200, targets="force")
+    signals, forces = (np.array_split(read(0, whole.samples), 2) for read in (whole.read, whole.read_targets))
+    early, late = (
+        Recording.from_array(signal, 200, unit="counts", targets={"force": own[:, 0]})
+        for signal, own in zip(signals, forces, strict=True)
+    )
+    model, rows = train("emg-proportional", [early], backend=backend), []
+    for policy in POLICIES:
+        decisions = list(predict(model, late, policy, backend=backend))
+        shares = forces[1][[each.sample for each in decisions], 0] / forces[0].max()
+        moves = np.array([each.state == "active" and each.controls["force"] != 0 for each in decisions])
+        rows.append([100 * moves[shares > 0.25].mean(), 100 * moves[shares < 0.02].sum() / len(moves)])
+    names = ("% of firm grips with a control", "% of the time with a control and no force")
+    return dict(zip(names, np.transpose(rows), strict=True))
+
+
 PARTS = {
     "everyday": (everyday, "emg_everyday"),
     "brief": (brief, "emg_everyday"),
@@ -167,6 +184,7 @@ PARTS = {
     "untaught-3dc": (untaught_3dc, "emg_3dc"),
     "next-session": (next_session, "emg_myo"),
     "delay": (delay, "emg_myo"),
+    "force": (force, "emg_grip"),
 }
 
 
@@ -184,7 +202,9 @@ def main():
     with ProcessPoolExecutor(options.workers, multiprocessing.get_context("spawn")) as pool:
         for part in options.parts:
             work, folder = PARTS[part][0], options.data / PARTS[part][1]
-            people = sorted({file.stem.split("_")[0] for file in folder.glob("*.npz")})
+            people = sorted(
+                {file.stem.split("_")[0] for file in folder.iterdir() if file.suffix in (".npz", ".csv")}
+            )
             groups = {"tuned on": people[::2]} | ({} if options.tuning else {"the others": people[1::2]})
             measure = functools.partial(work, folder, backend=options.backend)
             results = [list(pool.map(measure, group)) for group in groups.values()]
