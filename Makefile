@@ -21,7 +21,7 @@ demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
 
 test: setup-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 4 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 5 --dist loadgroup $(ARGS)
 
 test-gpu: setup-dev
 	$(RUNNER) $(BIN)/pytest -m gpu --require-gpu $(ARGS)

@@ -15,8 +15,9 @@ from nervelane.kernels.errors import BackendError
 
 ROOT = Path(__file__).parent.parent
 
-# About half of the service tests' time.
+# About a third of the service tests' time.
 FAULTS = {"test_stream_faults", "test_signal_faults", "test_supervision", "test_recording", "test_main_job"}
+FAULTS |= {"test_meaning"}
 
 
 def confine_lsl():
@@ -47,8 +48,10 @@ def pytest_addoption(parser):
 
 
 def group_of(path):
-    """Each of `make test`'s four workers takes a group. Those with streams mostly wait."""
-    if path.is_relative_to(ROOT / "tests/service") or path.parent.name == "examples":
+    """Each of `make test`'s five workers takes a group. Those with streams mostly wait."""
+    if path.parent.name in ("console", "calibration", "examples"):
+        return "wearers"
+    if path.is_relative_to(ROOT / "tests/service"):
         return "faults" if path.stem in FAULTS else "streams"
     return f"arithmetic{zlib.crc32(path.name.encode()) % 2}"
 
@@ -67,7 +70,7 @@ def pytest_collection_finish():
 
 
 def pytest_runtest_setup(item):
-    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "4" and group_of(item.path).startswith("arithmetic"):
+    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "5" and group_of(item.path).startswith("arithmetic"):
         os.nice(19)  # It gets the time that the streams' deadlines leave.
     if item.get_closest_marker("gpu"):
         try:

@@ -3,7 +3,7 @@ import os
 import yaml
 
 from tests.support.models import emg, save_npz
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.plugins import EXAMPLE, lay_out_example
 from tests.support.processes import Service, wait_for
 
@@ -25,6 +25,6 @@ def test_a_plug_in_is_refused_until_installed_then_trains_in_a_job_and_runs_live
         assert service.call("GET", route)["problem"] is None
         assert service.call("GET", "/v1/models/own")["recipe"]["features"] == recipe["features"]
 
-        service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "own"})
+        service.call("PUT", "/v1/pipelines/hand", json=holding(stream, model="own"))
         with Amplifier(stream), service.subscribe("hand") as subscriber:
             subscriber.wait(label="fist")

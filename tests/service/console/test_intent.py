@@ -20,7 +20,7 @@ def test_reasons_caution_the_switch_and_a_misfit(browser, service, follow, strea
         console.wait_for(lambda: service.status("hand")["policy"]["caution"] == 0.8)
 
         amplifier.gesture = "rest"
-        console.field("Gesture to sleep and wake").select_option(label="co-contraction")
+        console.page.get_by_role("combobox", name="Gesture to sleep").select_option(label="co-contraction")
         console.wait_for(lambda: service.status("hand")["policy"]["switch"]["sleep"] == "co-contraction")
         console.button("fine").click()
         expect(console.button("fine")).to_have_attribute("aria-pressed", "true")

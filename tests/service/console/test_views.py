@@ -5,9 +5,10 @@ import signal
 import numpy as np
 from playwright.sync_api import expect
 
+from nervelane.pipelines import train
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.browser import Console
-from tests.support.models import CHANNELS, grip, imagery, imagining
+from tests.support.models import CHANNELS, eeg, grip, imagery, imagining
 from tests.support.outlet import Amplifier
 from tests.support.processes import Service, wait_for
 from tests.support.wearer import catch_attention, wearing
@@ -67,7 +68,7 @@ def test_from_electrodes_to_control_with_markup_in_every_name(browser, service, 
 
             console.button("Go live").click()
             wait_for(lambda: {"armed": True, "has_signal": True}.items() <= service.status("hand").items())
-            for label in (gesture, "fist", "rest"):
+            for label in ("rest", gesture, "fist", "rest"):
                 service.call("POST", "/v1/pipelines/hand/cue", json={"label": label, "seconds": 60})
                 expect(page.locator("[aria-label=Command][data-state=active] .giant")).to_have_text(label)
             assert is_all_text(page)
@@ -119,14 +120,14 @@ def test_run_changes_the_pipeline_and_check_names_a_fault(browser, service, foll
 
 
 def test_a_components_switch_overrules_it(browser, service, stream):
-    service.upload("imagery", imagery())
-    service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "imagery"})
+    service.upload("eyes-only", train("motor-imagery", [eeg()], backend="cpu"))
+    service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "eyes-only"})
     (blink,) = (each["component"] for each in service.status("hand")["cleaning"]["removed"])
 
-    def eeg(chunk, first):
+    def imagined(chunk, first):
         return imagining(60).take(first + np.arange(len(chunk)), axis=0, mode="wrap")
 
-    cap = Amplifier(stream, declared_hz=250, labels=imagery().channels, kind="EEG", change=eeg)
+    cap = Amplifier(stream, declared_hz=250, labels=imagery().channels, kind="EEG", change=imagined)
     with cap, Console(browser, service, "artifacts/hand") as console:
         card = console.page.get_by_role("article", name=f"Component {blink}", exact=True)
         expect(card).to_contain_text("Eyes")
