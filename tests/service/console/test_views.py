@@ -9,7 +9,7 @@ from nervelane.pipelines import train
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.browser import Console
 from tests.support.models import CHANNELS, eeg, grip, imagery, imagining
-from tests.support.outlet import Amplifier
+from tests.support.outlet import Amplifier, holding
 from tests.support.processes import Service, wait_for
 from tests.support.wearer import catch_attention, wearing
 
@@ -188,7 +188,7 @@ def test_the_token_the_library_and_a_frozen_service(browser, tmp_path, stream):
         expect(page.get_by_role("rowheader")).to_have_text(["my-grip"])
         assert console.keeps_focus()
 
-        service.call("PUT", "/v1/pipelines/hand", json={"source": {"name": stream}, "model": "my-grip"})
+        service.call("PUT", "/v1/pipelines/hand", json=holding(stream, model="my-grip"))
         with Amplifier(stream):
             page.evaluate("location.hash = 'run/hand'")
             expect(console.region("Command").locator(".giant")).to_have_text("fist")
