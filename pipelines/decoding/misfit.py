@@ -152,7 +152,9 @@ class Examiner:
         unlike_rest = np.abs(look - self._rest)[1 + self._count :].reshape(2, -1).mean(axis=1)
         unlike_muscles = np.abs(look[-self._count :] - self._muscles_lagged).mean()
         is_rest_like = unlike_rest.mean() < _REST_LIKE and unlike_rest[1] < unlike_muscles + _LAGGED_NOISE
-        is_loud = (excess.mean() > _LOUD or has_lasted) and is_even and is_rest_like
+        # Activity wavers between rest and loud, where another gain goes from the one straight to the other.
+        between = (recent[:, 0] > self._floor + _AT_REST) & (recent[:, 0] < look[0] - _STEADY)
+        is_loud = (excess.mean() > _LOUD or has_lasted) and is_even and is_rest_like and between.sum() < 2
         if is_loud:  # A gesture may be that even too, but is then nearer to its own class.
             is_loud = not self._is_gesture[self._distances(look).argmin()]
         if is_loud or np.all(powers_of(latest) < self._quietest - _FAINT):

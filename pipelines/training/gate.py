@@ -6,7 +6,7 @@ from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.rest_gate import RestGate, Taught
 from nervelane.pipelines.stages.signal import TrainingSignal
-from nervelane.pipelines.stages.signatures import Labels, Rows
+from nervelane.pipelines.stages.signatures import Labels, Rows, calm_between
 from nervelane.pipelines.training.training_set import Mask, TrainingSet
 
 _AT_REST = 0.05
@@ -24,7 +24,11 @@ def fit_gate(gate: RestGate, data: TrainingSet, signal: TrainingSignal, among: M
     velocities = [number for number, each in enumerate(data.blueprint.controls) if each.kind == "velocity"]
     limits = np.array([np.abs(data.blueprint.controls[number].range).max() for number in velocities])
     still = np.all(np.abs(data.values[among][:, velocities]) <= _AT_REST * limits, axis=1)
-    return gate.learn(view, Taught(rows, _movements(rows, still & bool(velocities), signal.seed), trials, 0))
+    labels = _movements(rows, still & bool(velocities), signal.seed)
+    learned = gate.learn(view, Taught(rows, labels, trials, 0))
+    # The weakest cluster may be no stronger than rest, since a force lags its muscles.
+    calm = calm_between(learned["means"][0, 0], float(np.median(rows[labels > 0, 0])))
+    return {**learned, "calm": np.array([calm])}
 
 
 def _movements(rows: Rows, still: Mask, seed: int) -> Labels:
