@@ -31,8 +31,6 @@ class Series(NamedTuple):
     y: ArrayLike
     points: bool = False
     """Mark each value."""
-    band: tuple[ArrayLike, ArrayLike] | None = None
-    """A lower and an upper value for each `x`."""
 
 
 class Track(NamedTuple):
@@ -46,33 +44,16 @@ class Track(NamedTuple):
 
 
 def lines(
-    title: str,
-    series: Sequence[Series],
-    *,
-    x_label: str = "",
-    y_label: str = "",
-    y_form: str = "g",
-    y_range: tuple[float, float] | None = None,
-    shaded: Track | None = None,
-    height: int = 240,
+    title: str, series: Sequence[Series], *, x_label: str = "", y_label: str = "", y_form: str = "g"
 ) -> Part:
-    """Lines over shared axes. A long one is thinned without losing a peak. `shaded` marks stretches of x."""
-    with chart(title, height + _ROW) as (part, figure):
-        axes = figure.add_subplot(xlabel=printable(x_label), ylabel=printable(y_label))
-        keys: list[tuple[str, Artist]] = []
-        if shaded:
-            spans = [(start, stop - start) for start, stop, _ in shaded.spans]
-            wash = axes.broken_barh(spans, (0, 1), color=LIGHT["wash"], transform=axes.get_xaxis_transform())
-            wash.set_zorder(0)
-            keys.append((shaded.name, wash))
+    """Lines over shared axes. A long one is thinned without losing a peak."""
+    with chart(title, 240 + _ROW) as (part, figure):
+        axes, keys = figure.add_subplot(xlabel=printable(x_label), ylabel=printable(y_label)), []
         for index, one in enumerate(series):
             colour, marker = LIGHT[f"s{index % 6}"], _POINTS[index % 4] if one.points else ""
-            if one.band:
-                axes.fill_between(one.x, _gapped(one.band[0]), _gapped(one.band[1]), fc=colour, alpha=0.18)
             (line,) = axes.plot(one.x, _gapped(one.y), color=colour, marker=marker, dashes=_DASHES[index % 6])
             keys.append((one.name, line))
         axes.margins(x=0.02 * any(one.points for one in series))
-        axes.set_ylim(y_range)
         axes.locator_params("x", integer=all(np.asarray(one.x).dtype.kind in "iu" for one in series))
         axes.yaxis.set_major_formatter(f"{{x:{y_form}}}")
         axes.grid(axis="y")
@@ -104,11 +85,10 @@ def bars(
     most: float | None = None,
     intervals: Sequence[tuple[float, float]] = (),
     mark: tuple[str, float] | None = None,
-    x_label: str = "",
 ) -> Part:
     """A bar from 0 for each name, with its value. `mark` names a level, such as chance."""
-    with chart(title, _ROW * (len(names) + 1 + bool(x_label) + bool(mark)) + 8) as (part, figure):
-        axes, known = figure.add_subplot(xlabel=printable(x_label)), _gapped(values)
+    with chart(title, _ROW * (len(names) + 1 + bool(mark)) + 8) as (part, figure):
+        axes, known = figure.add_subplot(), _gapped(values)
         axes.barh(range(len(names)), np.nan_to_num(known), 0.55, color=LIGHT["s0"])
         for row, interval in enumerate(intervals):
             axes.plot(_gapped(interval), (row, row), "|-k", linewidth=1)
@@ -167,19 +147,11 @@ def heat_map(
 
 
 def timeline(
-    title: str,
-    lanes: Sequence[str],
-    tracks: Sequence[Track],
-    *,
-    start: float = 0.0,
-    stop: float,
-    x_label: str = "Time (s)",
+    title: str, lanes: Sequence[str], tracks: Sequence[Track], *, start: float = 0.0, stop: float
 ) -> Part:
     """A lane for each label, from `start` to `stop`. Later tracks are drawn over earlier ones."""
     with chart(title, _ROW * (len(lanes) + 3) + 8) as (part, figure):
-        axes = figure.add_subplot(
-            xlabel=printable(x_label), xlim=(start, stop if stop > start else start + 1)
-        )
+        axes = figure.add_subplot(xlabel="Time (s)", xlim=(start, stop if stop > start else start + 1))
         drawing.legend(figure, [(track.name, _track(axes, track, lanes)) for track in tracks])
         drawing.name_rows(axes, lanes)
         axes.hlines(np.arange(len(lanes)) + 0.5, start, stop, LIGHT["rule"], linewidth=0.8)

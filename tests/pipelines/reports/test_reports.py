@@ -28,12 +28,12 @@ class Parsed(HTMLParser):
 
 def everything(name, values):
     track = Track(name, [(0, 1, name)], "alarm")
-    series = [Series(name, np.arange(len(values)), values, True, (values, values))]
+    series = [Series(name, np.arange(len(values)), values, True)]
     return page.render(
         name,
         page.section(name, page.paragraph(name), page.note(name), page.warning(name)),
         page.folded(name, page.figures({name: name}), page.table([name], [[name]])),
-        charts.lines(name, series, x_label=name, y_label=name, shaded=track),
+        charts.lines(name, series, x_label=name, y_label=name),
         charts.bars(name, [name] * len(values), values, mark=(name, 0.5)),
         charts.heat_map(name, [name], [name] * len(values), values, row_label=name, column_label=name),
         charts.timeline(name, [name], [track, Track(name, [])], stop=len(values)),
