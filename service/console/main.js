@@ -84,11 +84,7 @@ function States({ pipelines, pipeline, feed }) {
 /** Two buttons and not one switch, so that a second press of Disarm can never arm. */
 const Arming = ({ pipeline }) => html`
   <div class="arming">
-    ${
-      pipeline &&
-      html`
-      <${Button} disabled=${pipeline.armed || !pipeline.model} work=${() => arm(pipeline)}>${canCommand(pipeline) ? "Armed" : "Arm"}<//>`
-    }
+    ${pipeline && html`<${Button} disabled=${pipeline.armed || !pipeline.model} work=${() => arm(pipeline)}>${canCommand(pipeline) ? "Armed" : "Arm"}<//>`}
     <button type="button" class="danger" title="Disarm every pipeline" aria-keyshortcuts="Escape" data-always onClick=${stopAll}>
       Disarm <kbd aria-hidden="true">Esc</kbd>
     </button>
@@ -115,9 +111,8 @@ function AskToken() {
       await call("GET", "/time");
       refresh();
     } catch (error) {
-      setAnswer(
-        html`<${Notice} tone="bad" role="status">${error.status === 401 ? "That token was refused." : error.message}<//>`,
-      );
+      const why = error.status === 401 ? "That token was refused." : error.message;
+      setAnswer(html`<${Notice} tone="bad" role="status">${why}<//>`);
     }
   }
   return html`
@@ -152,21 +147,16 @@ function App() {
   useEffect(() => {
     if (!name && names.length) location.replace(link(view, names[0]));
   }, [name, names[0]]);
-  useEffect(
-    () => void (document.title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ")),
-    [view, pipeline?.name],
-  );
+  const title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ");
+  useEffect(() => void (document.title = title), [title]);
+  const offered = pipeline ? names : [["", "Choose a pipeline"], ...names];
+  const choose = (chosen) => (location.hash = link(view, chosen));
 
   return html`
     <div class="top" tabindex="-1">
       <header>
         <span class="brand"><img src="console/icon.svg" alt="" />Nervelane</span>
-        ${
-          names.length > 0 &&
-          html`
-          <${Select} aria-label="Pipeline" value=${pipeline?.name ?? ""} onChoose=${(chosen) => (location.hash = link(view, chosen))}
-            options=${pipeline ? names : [["", "Choose a pipeline"], ...names]} />`
-        }
+        ${names.length > 0 && html`<${Select} aria-label="Pipeline" options=${offered} value=${pipeline?.name ?? ""} onChoose=${choose} />`}
         <${States} pipelines=${pipelines} pipeline=${pipeline} feed=${feed} />
         <${Arming} pipeline=${pipeline} />
       </header>

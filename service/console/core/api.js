@@ -31,15 +31,10 @@ function refusal(status, text) {
 async function request(method, path, body, timeoutMs, read) {
   const headers = hasToken() ? { Authorization: `Bearer ${token()}` } : {};
   if (body !== undefined) headers["Content-Type"] = "application/json";
+  const text = JSON.stringify(body);
   const signal = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
   try {
-    const response = await fetch(BASE + path, {
-      method,
-      headers,
-      signal,
-      cache: "no-store",
-      body: JSON.stringify(body),
-    });
+    const response = await fetch(BASE + path, { method, headers, signal, cache: "no-store", body: text });
     if (!response.ok) throw refusal(response.status, await response.text());
     return await read(response);
   } catch (error) {

@@ -2,27 +2,22 @@
 
 import { html } from "../core/ui.js";
 
+function cellsOf(row, truth) {
+  const total = row.reduce((sum, windows) => sum + windows, 0) || 1;
+  const cell = (windows, guess) => html`
+    <td class=${guess === truth ? "right" : windows ? "wrong" : "none"} style=${{ "--share": windows / total }}>
+      ${windows ? Math.round((100 * windows) / total) || "<1" : "0"}
+    </td>`;
+  return row.map(cell);
+}
+
 export function Confusion({ classes, confusion }) {
   return html`
     <div class="scroll">
       <table class="confusion" style=${{ "--classes": classes.length }}>
         <caption>Of each cued gesture's windows (rows), the percentage that the model took for each class.</caption>
         <thead><tr><td />${classes.map((name) => html`<th scope="col"><span>${name}</span></th>`)}</tr></thead>
-        <tbody>
-          ${confusion.map((row, truth) => {
-            const total = row.reduce((sum, windows) => sum + windows, 0) || 1;
-            return html`
-              <tr>
-                <th scope="row">${classes[truth]}</th>
-                ${row.map(
-                  (windows, guess) => html`
-                  <td class=${guess === truth ? "right" : windows ? "wrong" : "none"} style=${{ "--share": windows / total }}>
-                    ${windows ? Math.round((100 * windows) / total) || "<1" : "0"}
-                  </td>`,
-                )}
-              </tr>`;
-          })}
-        </tbody>
+        <tbody>${confusion.map((row, truth) => html`<tr><th scope="row">${classes[truth]}</th>${cellsOf(row, truth)}</tr>`)}</tbody>
       </table>
     </div>`;
 }

@@ -4,6 +4,9 @@ import { useEffect, useFrames, useRef } from "../core/hooks.js";
 import { html } from "../core/ui.js";
 import { colour } from "./canvas.js";
 
+const keyOf = ({ name, ink, dash }) =>
+  html`<span><i style=${{ borderColor: `var(--${ink})`, borderTopStyle: dash ? "dashed" : "solid" }} />${name}</span>`;
+
 /** `read` gives uPlot's columns. `series` has each line's `name`, `ink`, `width` and `dash`. */
 export function Lines({ read, series, xLabel, yLabel, xRange, yRange, height, everyMs }) {
   const box = useRef();
@@ -38,14 +41,5 @@ export function Lines({ read, series, xLabel, yLabel, xRange, yRange, height, ev
   });
   return html`
     <div class="lines" ref=${box} role="img" aria-label="${yLabel} against ${xLabel}" style=${{ height: `${height}px` }} />
-    ${
-      series.length > 1 &&
-      html`
-      <div class="legend">
-        ${series.map(
-          ({ name, ink, dash }) => html`
-          <span><i style=${{ borderColor: `var(--${ink})`, borderTopStyle: dash ? "dashed" : "solid" }} />${name}</span>`,
-        )}
-      </div>`
-    }`;
+    ${series.length > 1 && html`<div class="legend">${series.map(keyOf)}</div>`}`;
 }

@@ -26,12 +26,8 @@ export class Envelope {
   add(frame, edges = frame) {
     const points = Math.ceil((TRACE_S * frame.rate) / frame.samples_per_point);
     const missed = (frame.sample - this.#next) / frame.samples_per_point;
-    if (
-      points !== this.points ||
-      missed < 0 ||
-      frame.channels.length !== this.channels.length ||
-      frame.channels.some((name, row) => name !== this.channels[row])
-    ) {
+    const hasMoved = frame.channels.some((name, row) => name !== this.channels[row]);
+    if (points !== this.points || missed < 0 || frame.channels.length !== this.channels.length || hasMoved) {
       this.points = points;
       this.channels = frame.channels;
       [this.low, this.high] = [0, 1].map(() => frame.channels.map(() => new Float64Array(points).fill(NaN)));
@@ -159,14 +155,11 @@ export function Traces(props) {
   });
   const every = Math.ceil(rows.length / MOST_LABELS);
   const names = rows.filter((_, place) => place % every === 0).map((row) => envelope.channels[row]);
+  const nameTag = (name) =>
+    html`<span title=${name} style=${{ height: `${(100 * every) / rows.length}%` }}><span>${faulty?.has(name) ? "✕ " : ""}${name}</span></span>`;
   return html`
     <div class="lanes" style=${{ "--lanes": names.length }}>
-      <div class="names">
-        ${names.map(
-          (name) => html`<span title=${name} style=${{ height: `${(100 * every) / rows.length}%` }}>
-          <span>${faulty?.has(name) ? "✕ " : ""}${name}</span></span>`,
-        )}
-      </div>
+      <div class="names">${names.map(nameTag)}</div>
       <canvas ref=${canvas} role="img" aria-label=${label} />
       <div class="axis"><span>−${TRACE_S} s</span>${rows.length > MOST_LINES && html`<span>A stronger shade is a larger signal.</span>`}<span>now</span></div>
     </div>`;

@@ -7,18 +7,15 @@ import { Button, Confirm, Empty, Notice, Panel, Pending, Tick, html } from "../c
 import { count, listed, percent } from "../core/words.js";
 import { ScalpMap } from "../plots/scalp.js";
 import { Envelope, Traces } from "../plots/traces.js";
-import { useTraceTools } from "./trace-tools.js";
+import { NoTraces, useTraceTools } from "./trace-tools.js";
 
 const FIRST_SHOWN = 24;
 const REASONS = { eye: "Eyes", heart: "Heart", muscle: "Muscle", mains: "Mains hum", user: "Your choice" };
 
 const KINDS = { eye: "eyes", heart: "heart", muscle: "muscle", mains: "mains hum" };
 
-const anyOf = (kinds) =>
-  listed(
-    kinds.map((kind) => KINDS[kind] ?? kind),
-    "disjunction",
-  );
+const wordFor = (kind) => KINDS[kind] ?? kind;
+const anyOf = (kinds) => listed(kinds.map(wordFor), "disjunction");
 
 function Comparison({ pipeline }) {
   const [before, after] = useMemo(() => [new Envelope(), new Envelope()], []);
@@ -32,34 +29,27 @@ function Comparison({ pipeline }) {
     <div><h3>${title}</h3><${Traces} envelope=${envelope} rows=${rows} range=${range} label="The signal ${title.toLowerCase()} cleaning" /></div>`;
   return html`
     <${Panel} title="Cleaning" tools=${isFlowing && tools}>
-      ${
-        isFlowing
-          ? html`<div class="columns even">${side("Before", before)}${side("After", after)}</div>`
-          : pipeline.has_signal
-            ? html`<p class="loading" role="status">Waiting for the signal…</p>`
-            : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`
-      }
+      ${isFlowing ? html`<div class="columns even">${side("Before", before)}${side("After", after)}</div>` : html`<${NoTraces} pipeline=${pipeline} />`}
     <//>`;
 }
 
+function whyOf({ removed, overruled, reason, score }, checked) {
+  if (reason === "user") return REASONS.user;
+  const isTelling = removed || overruled || score >= 0.5;
+  if (reason && isTelling) return `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}`;
+  return checked.length ? `No sign of ${anyOf(checked)}` : "Not checked";
+}
+
 function Component({ component, listing, path }) {
-  const { component: number, removed, overruled, reason, score, share, map } = component;
+  const { component: number, removed, overruled, share, map } = component;
   const choose = (removed) => call("PATCH", `${path}/${number}`, { removed, revision: listing.revision });
   const strongest =
     listing.channels[map.reduce((best, value, row) => (Math.abs(value) > Math.abs(map[best]) ? row : best), 0)];
-  const why =
-    reason === "user"
-      ? REASONS.user
-      : reason && (removed || overruled || score >= 0.5)
-        ? `${REASONS[reason] ?? reason}, score ${score.toFixed(2)}`
-        : listing.checked.length
-          ? `No sign of ${anyOf(listing.checked)}`
-          : "Not checked";
   return html`
     <article class="component ${removed ? "removed" : ""}" aria-label="Component ${number}">
       <${ScalpMap} map=${map} places=${listing.places} revision=${listing.revision} />
       <div>
-        <h3>${number} · ${why}</h3>
+        <h3>${number} · ${whyOf(component, listing.checked)}</h3>
         <small>${percent(share, 1)} of the power, most at ${strongest}</small>
         <${Button} role="switch" aria-checked=${removed} aria-label="Remove component ${number}" work=${() => choose(!removed)}>
           <i />${removed ? "Removed" : "Kept"}

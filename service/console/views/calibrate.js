@@ -31,14 +31,13 @@ function Gestures({ gestures, onChange, typed, setTyped }) {
     event.preventDefault();
     add();
   }
+  const chip = (name) => html`
+    <button type="button" class="chip" key=${name} aria-label="Remove ${name}" onClick=${() => onChange(gestures.filter((each) => each !== name))}>
+      ${name} <span aria-hidden="true">×</span>
+    </button>`;
   return html`
     <div class="row" role="group" aria-label="Gestures">
-      ${gestures.map(
-        (name) => html`
-        <button type="button" class="chip" key=${name} aria-label="Remove ${name}" onClick=${() => onChange(gestures.filter((each) => each !== name))}>
-          ${name} <span aria-hidden="true">×</span>
-        </button>`,
-      )}
+      ${gestures.map(chip)}
       <${Input} aria-label="Another gesture" placeholder="Another gesture" maxlength="64" value=${typed} onEdit=${setTyped} onKeyDown=${addOnEnter} />
       <button type="button" onClick=${add}>Add</button>
     </div>`;
@@ -63,7 +62,8 @@ function Planner({ pipeline, model, plan, change, onStart }) {
   const everyday_s = hasEveryday ? Number(plan.everyday_s) : 0;
   const rest = (isAgain ? model.rest : hasMarkers && plan.rest.trim()) || "rest";
   const gestures = isAgain ? model.classes.filter((name) => name !== rest) : joined(plan.gestures, typed);
-  const [repetitions, hold_s, rest_s] = [isAgain ? 1 + isBrief : plan.repetitions, plan.hold_s, plan.rest_s].map(Number);
+  const repetitions = isAgain ? 1 + isBrief : Number(plan.repetitions);
+  const [hold_s, rest_s] = [plan.hold_s, plan.rest_s].map(Number);
   const seconds = Math.round(repetitions * gestures.length * (hold_s + rest_s) + everyday_s);
 
   async function begin(body) {
@@ -91,70 +91,55 @@ function Planner({ pipeline, model, plan, change, onStart }) {
     <${Field} label=${label}>
       <${Input} type="number" required min=${min} max=${max} step=${step} value=${plan[key]} onEdit=${(value) => change({ [key]: value })} />
     <//>`;
-  const choice =
-    purposes.length > 1 &&
-    html`
+  const choice = html`
     <div class="segments" role="group" aria-label="What to do">
       ${purposes.map(([each, text]) => html`<button type="button" aria-pressed=${each === purpose} onClick=${() => setPurpose(each)}>${text}</button>`)}
     </div>`;
-  if (isEveryday)
-    return html`
-      <${Panel} title="Plan" class="narrow">
-        <${Form} class="stack" work=${() => begin({ everyday_s })}>
-          ${choice}
-          <p>Do what gives false starts, but make no gesture. ${model.name} learns to refuse it, and keeps what it knows.</p>
-          <div class="row">${number("everyday_s", "Other things, s", 2, 1800, 1)}</div>
-          <div class="row">
-            <${Submit} class="primary large" disabled=${!pipeline.has_signal}>Start<//>
-            <span class="faint">Every pipeline on this stream is disarmed first.</span>
-          </div>
-        <//>
-      <//>`;
-  return html`
+  const form = ({ work, isReady, takes }, fields) => html`
     <${Panel} title="Plan" class="narrow">
-      <${Form} class="stack" work=${start}>
-        ${choice}
-        ${
-          isAgain
-            ? html`<p>${isBrief ? "Two repetitions" : "One repetition"} of ${gestures.join(", ")}. The model keeps what it knows.</p>`
-            : html`
-          <${Field} label="Recipe">
-            <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
-              onChoose=${(recipe) => change({ ...(PLANS[recipe].gestures === PLANS[plan.recipe]?.gestures ? {} : PLANS[recipe]), recipe })} />
-          <//>
-          <div class="field"><span>Gestures, with rest before each</span>
-            <${Gestures} gestures=${plan.gestures} onChange=${(gestures) => change({ gestures })} typed=${typed} setTyped=${setTyped} />
-          </div>`
-        }
+      <${Form} class="stack" work=${work}>
+        ${purposes.length > 1 && choice}
+        ${fields}
         <div class="row">
-          ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
-          ${number("hold_s", hasMarkers ? "Longest cue, s" : "Hold, s", 1, 60, 0.1)}
-          ${!hasMarkers && number("rest_s", "Rest, s", 1, 60, 0.1)}
-          ${hasEveryday && number("everyday_s", "Other things, s", 0, 1800, 1)}
-        </div>
-        ${hasEveryday && html`<small>At the end the wearer does other things, such as typing, so that the model learns to refuse them.</small>`}
-        <${Tick} checked=${hasMarkers} onTick=${setHasMarkers}>Take the cues from my own marker stream<//>
-        ${
-          hasMarkers &&
-          html`
-          <${Field} label="Marker stream" hint="A marker that names a gesture or ${rest} starts a cue. With no gestures listed, every marker does.">
-            <${Select} options=${[[null, offered.length ? "Choose a stream" : "Looking for streams…"], ...offered]} value=${markers} onChoose=${setMarkers} />
-          <//>`
-        }
-        ${
-          hasMarkers &&
-          !isAgain &&
-          html`
-          <${Field} label="The marker for rest"><${Input} value=${plan.rest} onEdit=${(rest) => change({ rest })} /><//>`
-        }
-        ${!isAgain && !hasMarkers && repetitions === 1 && html`<${Notice}>A new model needs two repetitions to be checked, and goes live here only once it is.<//>`}
-        ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}
-        <div class="row">
-          <${Submit} class="primary large" disabled=${!pipeline.has_signal || !(gestures.length || hasMarkers)}>Start<//>
-          <span class="faint">${!hasMarkers && `It takes ${seconds} s.`} Every pipeline on this stream is disarmed first.</span>
+          <${Submit} class="primary large" disabled=${!pipeline.has_signal || !isReady}>Start<//>
+          <span class="faint">${takes} Every pipeline on this stream is disarmed first.</span>
         </div>
       <//>
     <//>`;
+  if (isEveryday) {
+    const fields = html`
+      <p>Do what gives false starts, but make no gesture. ${model.name} learns to refuse it, and keeps what it knows.</p>
+      <div class="row">${number("everyday_s", "Other things, s", 2, 1800, 1)}</div>`;
+    return form({ work: () => begin({ everyday_s }), isReady: true }, fields);
+  }
+  const teaching = html`
+    <${Field} label="Recipe">
+      <${Select} options=${Object.keys(PLANS)} value=${plan.recipe}
+        onChoose=${(recipe) => change({ ...(PLANS[recipe].gestures === PLANS[plan.recipe]?.gestures ? {} : PLANS[recipe]), recipe })} />
+    <//>
+    <div class="field"><span>Gestures, with rest before each</span>
+      <${Gestures} gestures=${plan.gestures} onChange=${(gestures) => change({ gestures })} typed=${typed} setTyped=${setTyped} />
+    </div>`;
+  const markerFields = html`
+    <${Field} label="Marker stream" hint="A marker that names a gesture or ${rest} starts a cue. With no gestures listed, every marker does.">
+      <${Select} options=${[[null, offered.length ? "Choose a stream" : "Looking for streams…"], ...offered]} value=${markers} onChoose=${setMarkers} />
+    <//>
+    ${!isAgain && html`<${Field} label="The marker for rest"><${Input} value=${plan.rest} onEdit=${(rest) => change({ rest })} /><//>`}`;
+  const fields = html`
+    ${isAgain ? html`<p>${isBrief ? "Two repetitions" : "One repetition"} of ${gestures.join(", ")}. The model keeps what it knows.</p>` : teaching}
+    <div class="row">
+      ${!isAgain && !hasMarkers && number("repetitions", "Repetitions", 1, 20, 1)}
+      ${number("hold_s", hasMarkers ? "Longest cue, s" : "Hold, s", 1, 60, 0.1)}
+      ${!hasMarkers && number("rest_s", "Rest, s", 1, 60, 0.1)}
+      ${hasEveryday && number("everyday_s", "Other things, s", 0, 1800, 1)}
+    </div>
+    ${hasEveryday && html`<small>At the end the wearer does other things, such as typing, so that the model learns to refuse them.</small>`}
+    <${Tick} checked=${hasMarkers} onTick=${setHasMarkers}>Take the cues from my own marker stream<//>
+    ${hasMarkers && markerFields}
+    ${!isAgain && !hasMarkers && repetitions === 1 && html`<${Notice}>A new model needs two repetitions to be checked, and goes live here only once it is.<//>`}
+    ${!pipeline.has_signal && html`<${Notice} tone="bad">There is no signal. ${pipeline.problem}<//>`}`;
+  const takes = !hasMarkers && `It takes ${seconds} s.`;
+  return form({ work: start, isReady: gestures.length > 0 || hasMarkers, takes }, fields);
 }
 
 export function Calibrate({ pipeline, feed }) {
@@ -171,25 +156,20 @@ export function Calibrate({ pipeline, feed }) {
     return html`<${Planner} pipeline=${pipeline} model=${model} plan=${plan} change=${change} onStart=${(started) => remember({ started })} />`;
   }
   if (!calibration || poll.error) return html`<${Pending} poll=${poll} what="Loading the calibration" />`;
-  const leave = async () => {
-    await call("POST", `${path}/finish`);
-    remember({ left: calibration.recording });
-  };
+  const finish = () => call("POST", `${path}/finish`);
+  const leave = () => remember({ left: calibration.recording });
   const isCueing = !isOver && calibration.state !== "review";
+  const training = html`
+    <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models} onLive=${leave}
+      planned=${started?.recording === calibration.recording ? started.method : null} recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`;
+  const ending = isCueing
+    ? html`<${Button} work=${finish}>${calibration.markers ? "Finish" : "Stop here"}<//>`
+    : html`<${Button} work=${() => finish().then(leave)}>New calibration<//>`;
   return html`
     ${isCueing && html`<${Stage} calibration=${calibration} feed=${feed} />`}
     ${calibration.state === "failed" && html`<${Notice} tone="bad">${calibration.problem}<//>`}
-    ${
-      !isCueing &&
-      html`
-      <${Training} pipeline=${pipeline} calibration=${calibration} model=${model} models=${models} onLive=${() => remember({ left: calibration.recording })}
-        planned=${started?.recording === calibration.recording ? started.method : null} recipe=${plan.recipe} recipes=${Object.keys(PLANS)} onRecipe=${(recipe) => change({ recipe })} />`
-    }
-    <${Panel} title="Repetitions" class="repetitions" tools=${
-      isCueing
-        ? html`<${Button} work=${() => call("POST", `${path}/finish`)}>${calibration.markers ? "Finish" : "Stop here"}<//>`
-        : html`<${Button} work=${leave}>New calibration<//>`
-    }>
+    ${!isCueing && training}
+    <${Panel} title="Repetitions" class="repetitions" tools=${ending}>
       <${Repetitions} calibration=${calibration} redo=${isOver ? null : (cue) => call("POST", `${path}/redo`, { cue })} />
     <//>`;
 }

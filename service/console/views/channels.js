@@ -41,6 +41,7 @@ function Choice({ pipeline, stream: { labels, signal_labels: current } }) {
   const isEdited = Object.keys(draft).length > 0;
   const dropsModel = Boolean(draft.chosen) && !canRun;
   const choose = (chosen) => setDraft({ ...draft, chosen });
+  const tick = (label, on) => choose(labels.filter((each) => (each === label ? on : chosen.includes(each))));
   async function apply(button) {
     if (isEdited) {
       await change(name, { source: { unit, ...(draft.chosen && { channels: chosen }) }, ...(dropsModel && NO_MODEL) });
@@ -57,11 +58,7 @@ function Choice({ pipeline, stream: { labels, signal_labels: current } }) {
         ${isEdited && html`<span class="faint">Not applied yet.${canCommand(pipeline) && " Applying it disarms the pipeline."}</span>`}
       </div>
       <div class="choices" role="group" aria-label="Channels">
-        ${labels.map(
-          (label) => html`
-          <${Tick} checked=${chosen.includes(label)}
-            onTick=${(on) => choose(labels.filter((each) => (each === label ? on : chosen.includes(each))))}>${label}<//>`,
-        )}
+        ${labels.map((label) => html`<${Tick} checked=${chosen.includes(label)} onTick=${(on) => tick(label, on)}>${label}<//>`)}
       </div>
       ${draft.chosen && warning && html`<${Notice}>${warning}<//>`}
       <div class="row bottom">
@@ -77,16 +74,14 @@ export function Channels({ pipeline }) {
   // A choice that doesn't work closes the stream, and the boxes are the way to mend it.
   const known = useRef();
   known.current = stream ?? known.current;
+  const remedies = html`
+    <${Notice} tone="bad">${problem}<//>
+    <div class="row">
+      ${(source.channels || source.unit) && html`<${Button} work=${() => change(name, { source: { channels: null, unit: null } })}>Take the stream's own channels and unit<//>`}
+      ${model && html`<${Button} work=${() => change(name, NO_MODEL)}>Watch without the model<//>`}
+    </div>`;
   return html`
     <${Notices} texts=${warnings} />
-    ${
-      !stream &&
-      html`
-      <${Notice} tone="bad">${problem}<//>
-      <div class="row">
-        ${(source.channels || source.unit) && html`<${Button} work=${() => change(name, { source: { channels: null, unit: null } })}>Take the stream's own channels and unit<//>`}
-        ${model && html`<${Button} work=${() => change(name, NO_MODEL)}>Watch without the model<//>`}
-      </div>`
-    }
+    ${!stream && remedies}
     ${known.current && html`<${Choice} pipeline=${pipeline} stream=${known.current} />`}`;
 }

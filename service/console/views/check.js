@@ -3,11 +3,11 @@
 import { at } from "../core/api.js";
 import { useMemo, useSocket, useState, useTicker } from "../core/hooks.js";
 import { link, useModel } from "../core/pipelines.js";
-import { Badge, Empty, Notice, Notices, Panel, Select, Sign, html } from "../core/ui.js";
+import { Badge, Notice, Notices, Panel, Select, Sign, html } from "../core/ui.js";
 import { FAULTS, count, short, unitText } from "../core/words.js";
 import { Lines } from "../plots/lines.js";
 import { Envelope, Traces } from "../plots/traces.js";
-import { useTraceTools } from "./trace-tools.js";
+import { NoTraces, useTraceTools } from "./trace-tools.js";
 
 const FAULT_STAYS_MS = 1500;
 const SPECTRUM_MEMORY_MS = 2000;
@@ -61,18 +61,12 @@ function Tile({ name, fault, swing, unit, isUnused, isChosen, onChoose }) {
 function Remedies({ faults }) {
   return Object.entries(FAULTS).map(([problem, [word, remedy]]) => {
     const own = faults.filter((fault) => fault.problem === problem);
-    const names =
-      own
-        .slice(0, 8)
-        .map((fault) => fault.channel)
-        .join(", ") + (own.length > 8 ? ` and ${own.length - 8} more` : "");
+    if (!own.length) return null;
+    const first = own.slice(0, 8).map((fault) => fault.channel);
+    const names = first.join(", ") + (own.length > 8 ? ` and ${own.length - 8} more` : "");
     const matters = own.some((fault) => fault.matters);
     const harmless = problem === "mains" ? "It doesn't reach the model." : "The model does without it.";
-    return (
-      own.length > 0 &&
-      html`
-      <${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && harmless}<//>`
-    );
+    return html`<${Notice} tone=${matters ? "bad" : "warn"}><b>${word}: ${names}.</b> ${remedy} ${!matters && harmless}<//>`;
   });
 }
 
@@ -90,11 +84,7 @@ export function Check({ pipeline }) {
 
   const { channels } = envelope,
     unit = unitText(envelope.unit);
-  if (!isFlowing) {
-    return pipeline.has_signal
-      ? html`<p class="loading" role="status">Waiting for the signal…</p>`
-      : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`;
-  }
+  if (!isFlowing) return html`<${NoTraces} pipeline=${pipeline} />`;
   const faults = new Map(
     [...seen].filter(([name, fault]) => fault.until > performance.now() && channels.includes(name)),
   );
@@ -106,6 +96,9 @@ export function Check({ pipeline }) {
   const isDense = channels.length > 32;
   const tiles = [...channels.entries()];
   if (isDense) tiles.sort(([, one], [, other]) => faults.has(other) - faults.has(one)); // Most are out of sight.
+  const tile = ([row, name]) => html`
+    <${Tile} key=${name} name=${name} fault=${faults.get(name)} swing=${isDense ? NaN : envelope.swing(row, 1)} unit=${unit}
+      isUnused=${model?.unused_channels.includes(name)} isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`;
   return html`
     <${Panel} title="Raw signal" class="wide" tools=${tools}>
       <${Traces} envelope=${envelope} rows=${rows} range=${range} faulty=${faults} label="The raw signal" />
@@ -113,13 +106,7 @@ export function Check({ pipeline }) {
     <div class="stack">
       <${Panel} title="Electrodes" tools=${html`
         <${Badge} tone=${faults.size ? "bad" : "good"}>${channels.length - faults.size} of ${count(channels.length, "channel")} good<//>`}>
-        <div class="tiles ${isDense ? "dense" : ""}">
-          ${tiles.map(
-            ([row, name]) => html`
-            <${Tile} key=${name} name=${name} fault=${faults.get(name)} swing=${isDense ? NaN : envelope.swing(row, 1)} unit=${unit}
-              isUnused=${model?.unused_channels.includes(name)} isChosen=${name === chosen} onChoose=${() => setPicked(name)} />`,
-          )}
-        </div>
+        <div class="tiles ${isDense ? "dense" : ""}">${tiles.map(tile)}</div>
         <${Remedies} faults=${[...faults.values()]} />
         <${Notices} texts=${[...(model?.warnings ?? []), ...pipeline.warnings]} />
       <//>

@@ -16,18 +16,11 @@ export function Stage({ calibration: { cues, state, problem, rest, markers, lead
   const [from, to] = cue ? [cue.start, cue.stop] : [ahead[0]?.start - lead_s, ahead[0]?.start];
   const isGesture = cue && cue.label !== rest && cue.label !== EVERYDAY;
   const titleOf = ({ label }) => (label === EVERYDAY ? "Do other things" : label);
-  const title =
-    state === "waiting"
-      ? "Paused"
-      : cue
-        ? titleOf(cue)
-        : ahead.length
-          ? "Get ready"
-          : markers
-            ? "Waiting for a marker"
-            : "Relax";
+  const meanwhile = ahead.length ? "Get ready" : markers ? "Waiting for a marker" : "Relax";
+  const title = state === "waiting" ? "Paused" : cue ? titleOf(cue) : meanwhile;
   const coming = next && html`Next: <b>${titleOf(next)}</b>`;
-  const advice = isGesture ? (reaction_s ? "Hold it" : "Now") : cue?.suggestion && `${cue.suggestion}. Make no gesture.`;
+  const suggestion = cue?.suggestion && `${cue.suggestion}. Make no gesture.`;
+  const advice = isGesture ? (reaction_s ? "Hold it" : "Now") : suggestion;
   const hint = state === "waiting" ? problem : advice || coming;
   return html`
     <section class="stage ${isGesture ? "acting" : ""}" aria-label="Cue">
@@ -51,17 +44,13 @@ const MARKS = {
 
 function Attempt({ cue, title, name, redo, verb }) {
   const [tone, word] = cue.state === "kept" && cue.problem ? ["warn", "Faulty"] : MARKS[cue.state];
+  const canRedo = redo && (cue.state === "kept" || cue.state === "showing");
   return html`
     <li aria-current=${cue.state === "showing"}>
       <small>${title}</small>
       <div class="row">
         <${Badge} tone=${tone}>${word}<//>
-        ${
-          redo &&
-          (cue.state === "kept" || cue.state === "showing") &&
-          html`
-          <${Button} aria-label="${verb} ${name}" work=${() => redo(cue.cue)}>${verb}<//>`
-        }
+        ${canRedo && html`<${Button} aria-label="${verb} ${name}" work=${() => redo(cue.cue)}>${verb}<//>`}
       </div>
       ${cue.problem && html`<small>${cue.problem}</small>`}
     </li>`;
@@ -72,31 +61,21 @@ const Attempts = ({ label, children }) =>
 
 /** Each gesture's repetitions, and those rests in which something went wrong. */
 export function Repetitions({ calibration: { cues, rest, markers, time }, redo }) {
-  const gestures = Map.groupBy(
-    cues.filter((cue) => cue.label !== rest),
-    (cue) => cue.label,
-  );
+  const asked = cues.filter((cue) => cue.label !== rest);
+  const gestures = Map.groupBy(asked, (cue) => cue.label);
   const spoilt = cues.filter((cue) => cue.label === rest && cue.problem && cue.start !== null && cue.start <= time);
   const latest = (own) => [...new Map(own.map((cue) => [cue.repetition, cue])).values()];
   function spoiltRest(cue) {
     const next = cues[cue.cue + 1];
-    const where =
-      next && next.label !== rest
-        ? `before ${next.label}, repetition ${next.repetition + 1}`
-        : `number ${cue.repetition + 1}`;
+    const leadsOn = next && next.label !== rest;
+    const where = leadsOn ? `before ${next.label}, repetition ${next.repetition + 1}` : `number ${cue.repetition + 1}`;
     return html`<${Attempt} key=${cue.cue} cue=${cue} title=${titled(where)} name="${rest} ${where}" redo=${redo} verb="Leave out" />`;
   }
+  const attempt = (cue) => html`
+    <${Attempt} key=${cue.repetition} cue=${cue} title="${cue.label === EVERYDAY ? "Part" : "Repetition"} ${cue.repetition + 1}"
+      name="${cue.label}, repetition ${cue.repetition + 1}" redo=${redo} verb=${markers ? "Leave out" : "Redo"} />`;
   return html`
     ${!gestures.size && html`<p class="faint">No gesture has been cued yet.</p>`}
-    ${[...gestures].map(
-      ([label, own]) => html`
-      <${Attempts} key=${label} label=${label}>
-        ${latest(own).map(
-          (cue) => html`
-          <${Attempt} key=${cue.repetition} cue=${cue} title="${label === EVERYDAY ? "Part" : "Repetition"} ${cue.repetition + 1}" name="${label}, repetition ${cue.repetition + 1}"
-            redo=${redo} verb=${markers ? "Leave out" : "Redo"} />`,
-        )}
-      <//>`,
-    )}
+    ${[...gestures].map(([label, own]) => html`<${Attempts} key=${label} label=${label}>${latest(own).map(attempt)}<//>`)}
     ${spoilt.length > 0 && html`<${Attempts} label=${rest}>${spoilt.map(spoiltRest)}<//>`}`;
 }

@@ -57,17 +57,17 @@ export function JobForm({ models, recordings, taken }) {
     if (own.name) set("name")(undefined);
   }
   const given = Object.keys(readOf(own.read)).length + [own.rest, own.classes].filter((text) => text.trim()).length;
+  const choice = (label, key, options, value) =>
+    html`<${Field} label=${label}><${Select} options=${options} value=${value} onChoose=${set(key)} /><//>`;
+  const entry = (label, key, hint) =>
+    html`<${Field} label=${label} hint=${hint}><${Input} aria-label=${label} value=${own[key]} onEdit=${set(key)} /><//>`;
   return html`
     <${Form} class="stack" work=${start}>
       <div class="row bottom" ref=${box}>
-        <${Field} label="Job"><${Select} options=${Object.entries(KINDS)} value=${kind} onChoose=${set("kind")} /><//>
-        ${
-          kind === "evaluate"
-            ? html`<${Field} label="Model"><${Select} options=${names} value=${model} onChoose=${set("model")} /><//>`
-            : html`<${Field} label="Recipe"><${Select} options=${presets} value=${recipe} onChoose=${set("recipe")} /><//>`
-        }
-        <${Field} label="Recording"><${Select} options=${offered} value=${recording} onChoose=${set("recording")} /><//>
-        ${files.length > 1 && html`<${Field} label="Everyday activity"><${Select} options=${[[null, "None"], ...offered]} value=${background} onChoose=${set("background")} /><//>`}
+        ${choice("Job", "kind", Object.entries(KINDS), kind)}
+        ${kind === "evaluate" ? choice("Model", "model", names, model) : choice("Recipe", "recipe", presets, recipe)}
+        ${choice("Recording", "recording", offered, recording)}
+        ${files.length > 1 && choice("Everyday activity", "background", [[null, "None"], ...offered], background)}
         ${kind === "train" && html`<${Field} label="Model's name"><${NameInput} value=${name} onEdit=${set("name")} /><//>`}
         <${Submit} disabled=${kind === "evaluate" && !model}>Start the job<//>
       </div>
@@ -75,12 +75,8 @@ export function JobForm({ models, recordings, taken }) {
         <summary>Reading options${given > 0 && `: ${given} set`}</summary>
         <div class="options">
           <${ReadFields} texts=${own.read} onEdit=${set("read")} />
-          ${
-            kind !== "evaluate" &&
-            html`
-            <${Field} label="Rest" hint="The label that means rest"><${Input} aria-label="Rest" value=${own.rest} onEdit=${set("rest")} /><//>
-            <${Field} label="Classes" hint="The labels to learn, with commas"><${Input} aria-label="Classes" value=${own.classes} onEdit=${set("classes")} /><//>`
-          }
+          ${kind !== "evaluate" && entry("Rest", "rest", "The label that means rest")}
+          ${kind !== "evaluate" && entry("Classes", "classes", "The labels to learn, with commas")}
         </div>
       </details>
     <//>`;

@@ -70,12 +70,8 @@ export function Jobs({ poll, pipeline, models, recordings, taken }) {
   return html`
     <${Panel} title="Jobs">
       ${signals.length > 0 && html`<${JobForm} models=${models} recordings=${signals} taken=${taken} />`}
-      ${
-        !poll.value
-          ? html`<${Pending} poll=${poll} what="Loading the jobs" />`
-          : poll.value.length
-            ? poll.value.toReversed().map((job) => html`<${Job} key=${job.id} job=${job} pipeline=${pipeline} />`)
-            : html`<${Empty} title="No job yet"><p>Training and evaluation show up here, with their reports.</p><//>`
-      }
+      ${!poll.value && html`<${Pending} poll=${poll} what="Loading the jobs" />`}
+      ${poll.value?.length === 0 && html`<${Empty} title="No job yet"><p>Training and evaluation show up here, with their reports.</p><//>`}
+      ${poll.value?.toReversed().map((job) => html`<${Job} key=${job.id} job=${job} pipeline=${pipeline} />`)}
     <//>`;
 }

@@ -43,19 +43,14 @@ function Models({ poll, pipelines }) {
 
 function Recording({ recording: { name, bytes, state, problem, needed_by: needs } }) {
   const path = at`/recordings/${name}`;
+  const whenStored = html`
+    <${Button} aria-label="Download ${name}" work=${() => download(`${path}/file`, name)}>Download<//>
+    <${Delete} what=${name} warnings=${needs} work=${needs.length ? null : () => call("DELETE", path)} />`;
   return html`
     <tr>
       <th scope="row">${name}</th><td>${size(bytes)}</td>
       <td><${Badge} tone=${STATES[state][0]}>${STATES[state][1]}<//>${problem && html`<small>${problem}</small>`}</td>
-      <${Actions}>
-        ${
-          state === "recording"
-            ? html`<${Button} work=${() => call("POST", `${path}/stop`)}>Stop<//>`
-            : html`
-          <${Button} aria-label="Download ${name}" work=${() => download(`${path}/file`, name)}>Download<//>
-          <${Delete} what=${name} warnings=${needs} work=${needs.length ? null : () => call("DELETE", path)} />`
-        }
-      <//>
+      <${Actions}>${state === "recording" ? html`<${Button} work=${() => call("POST", `${path}/stop`)}>Stop<//>` : whenStored}<//>
     </tr>`;
 }
 

@@ -59,26 +59,23 @@ function hintFor(task, mapping, last) {
   const gain = (way) =>
     WAYS[way].step.reduce((sum, part, axis) => sum + part * (task.target[axis] - task.cursor[axis]), 0);
   const ways = Object.keys(WAYS).filter((way) => mapping[way] !== null && gain(way) > RADIUS / 2);
-  return (
-    mapping[ways.find((way) => mapping[way] === last) ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null
-  );
+  const kept = ways.find((way) => mapping[way] === last);
+  return mapping[kept ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null;
 }
+
+const Target = ({ task: { target, dwelt, trail } }) => html`
+  <circle class="target" cx=${target[0]} cy=${target[1]} r=${RADIUS} />
+  <circle class="dwell" cx=${target[0]} cy=${target[1]} r=${RADIUS * (dwelt / DWELL_S)} />
+  <polyline class="trail" points=${trail.join(" ")} />`;
 
 function Arena({ task, mapping }) {
   const [x, y] = task?.cursor ?? [0, 0];
-  const dwelt = task?.dwelt / DWELL_S || 0;
   return html`
     <div class="arena">
       <svg viewBox="-1.1 -1.1 2.2 2.2" role="img" aria-label="The cursor and its target">
         <path class="rule" d="M-1 0H1M0-1V1M-1-1H1V1H-1z" />
         <g transform="scale(1 -1)">
-          ${
-            task?.target &&
-            html`
-            <circle class="target" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS} />
-            <circle class="dwell" cx=${task.target[0]} cy=${task.target[1]} r=${RADIUS * dwelt} />
-            <polyline class="trail" points=${task.trail.join(" ")} />`
-          }
+          ${task?.target && html`<${Target} task=${task} />`}
           <circle class="cursor" cx=${x} cy=${y} r="0.035" />
         </g>
       </svg>
@@ -132,13 +129,13 @@ function Practice({ pipeline, feed }) {
     keep({ mapping: { ...Object.fromEntries(freed), [way]: name } });
   }
   const secondsLeft = Math.ceil(LIMIT_S - Math.max(task?.seconds, 0));
-  const headline = !isOn
-    ? task
-      ? "Finished"
-      : "Ready"
-    : !RUNNING.includes(state)
-      ? `Paused: ${STATES[state][0].toLowerCase()}`
-      : (hasHints && last.hint) || "Reach the target";
+  const advice = (hasHints && last.hint) || "Reach the target";
+  const whileOn = RUNNING.includes(state) ? advice : `Paused: ${STATES[state][0].toLowerCase()}`;
+  const headline = isOn ? whileOn : task ? "Finished" : "Ready";
+  const choice = (way) => html`
+    <${Field} label=${way}>
+      <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]} onChoose=${(name) => assign(way, name)} />
+    <//>`;
   return html`
     <${Panel} title="Field" tools=${html`
       ${isOn && html`<span class="faint">Target ${task.results.length + 1} of ${TARGETS}, ${secondsLeft} s left</span>`}
@@ -150,15 +147,7 @@ function Practice({ pipeline, feed }) {
     <div class="stack">
       <${Panel} title="Task">
         <p>Move the dot into each ring within ${LIMIT_S} s, and keep it there for ${DWELL_S} s.</p>
-        <div class="mapping">
-          ${Object.keys(mapping).map(
-            (way) => html`
-            <${Field} label=${way}>
-              <${Select} disabled=${isOn} options=${[[null, "None"], ...names]} value=${mapping[way]}
-                onChoose=${(name) => assign(way, name)} />
-            <//>`,
-          )}
-        </div>
+        <div class="mapping">${Object.keys(mapping).map(choice)}</div>
         ${classifies && html`<${Tick} checked=${hasHints} onTick=${(hasHints) => keep({ hasHints })}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
         ${!pipeline.armed && html`<${Notice}>The task needs commands, so arm the pipeline. A connected device will move too.<//>`}
       <//>

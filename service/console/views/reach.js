@@ -64,14 +64,10 @@ export class Reach {
   }
 
   #prepare() {
-    Object.assign(this, {
-      cursor: [0, 0],
-      trail: [[0, 0]],
-      seconds: -PAUSE_S,
-      length: 0,
-      dwelt: 0,
-      overshoots: 0,
-      isUnderWay: false,
-    });
+    this.cursor = [0, 0];
+    this.trail = [[0, 0]];
+    this.seconds = -PAUSE_S;
+    this.length = this.dwelt = this.overshoots = 0;
+    this.isUnderWay = false;
   }
 }

@@ -84,6 +84,9 @@ function Delay({ pipeline: { delay_budget_ms: budget }, feed }) {
     const [now, own] = [feed.now, hops()];
     return [own.map((message) => message.sent_at - now), own.map((message) => message.latency_ms)];
   }
+  const meter = (part) => html`
+    <span>${titled(part)}</span><${Bar} to=${Math.min((budget[part] ?? 0) / budget.total, 1) || 0} />
+    <b>${budget[part] === null ? "–" : `${short(budget[part])} ms`}</b>`;
   return html`
     <${Panel} title="Latency and delay">
       <${Figures} items=${[
@@ -93,19 +96,7 @@ function Delay({ pipeline: { delay_budget_ms: budget }, feed }) {
       ]} />
       <${Lines} read=${columns} series=${[{ ink: "accent", width: 1 }]} xLabel="s" yLabel="ms" xRange=${[-HISTORY_S, 0]}
         yRange=${(_, __, most) => [0, 1.1 * Math.max(most, 1)]} height=${120} everyMs=${500} />
-      ${
-        budget &&
-        html`
-        <div class="meters small">
-          ${Object.keys(budget)
-            .filter((part) => part !== "total")
-            .map(
-              (part) => html`
-            <span>${titled(part)}</span><${Bar} to=${Math.min((budget[part] ?? 0) / budget.total, 1) || 0} />
-            <b>${budget[part] === null ? "–" : `${short(budget[part])} ms`}</b>`,
-            )}
-        </div>`
-      }
+      ${budget && html`<div class="meters small">${Object.keys(budget).map((part) => part !== "total" && meter(part))}</div>`}
     <//>`;
 }
 
@@ -127,23 +118,14 @@ export function Run({ pipeline, feed }) {
       <${Panel} title="Model" class="narrow"><${ModelChoice} pipeline=${pipeline} /><//>
       <${Panel} title="Recording" class="narrow"><${Recorder} pipeline=${pipeline} /><//>`;
   }
+  const cue = (name) =>
+    html`<${Button} key=${name} aria-label="Cue ${name}" work=${() => prompt(pipeline.name, name, PROMPT_S)}>${name}<//>`;
   return html`
     <div class="columns"><${Command} pipeline=${pipeline} feed=${feed} /><${Outputs} pipeline=${pipeline} feed=${feed} /></div>
     ${pipeline.problem && html`<${Notice} tone="bad">${pipeline.problem}<//>`}
-    ${
-      pipeline.misfit &&
-      html`<${Notice} tone="bad">${pipeline.misfit.detail} <a href=${link("calibrate", pipeline.name)}>Recalibrate</a><//>`
-    }
+    ${pipeline.misfit && html`<${Notice} tone="bad">${pipeline.misfit.detail} <a href=${link("calibrate", pipeline.name)}>Recalibrate</a><//>`}
     <${Notices} texts=${[...(model?.warnings ?? []), ...pipeline.warnings]} />
-    <${Panel} title="Timeline" tools=${
-      pipeline.classes.length > 0 &&
-      html`
-      <span class="faint">Cue the wearer</span>
-      ${pipeline.classes.map(
-        (name) => html`
-        <${Button} key=${name} aria-label="Cue ${name}" work=${() => prompt(pipeline.name, name, PROMPT_S)}>${name}<//>`,
-      )}`
-    }>
+    <${Panel} title="Timeline" tools=${pipeline.classes.length > 0 && html`<span class="faint">Cue the wearer</span>${pipeline.classes.map(cue)}`}>
       <${Timeline} pipeline=${pipeline} feed=${feed} />
     <//>
     <div class="columns three">

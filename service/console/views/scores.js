@@ -15,29 +15,18 @@ function figuresOf({ results }) {
   ];
 }
 
-const Targets = ({ results }) => html`
-  <${Table} headings=${["Target", "Outcome", "Time", "Path", "Overshoots"]}>
-    ${results.map(
-      (result, number) => html`
-      <tr>
-        <th scope="row">${number + 1}</th>
-        <td><${Badge} tone=${result.isReached ? "good" : "bad"}>${result.isReached ? "Reached" : "Missed"}<//></td>
-        <td>${result.seconds.toFixed(1)} s</td><td>${result.isReached ? percent(result.efficiency) : "–"}</td><td>${result.overshoots}</td>
-      </tr>`,
-    )}
-  <//>`;
+const targetRow = ({ isReached, seconds, efficiency, overshoots }, number) => html`
+  <tr>
+    <th scope="row">${number + 1}</th>
+    <td><${Badge} tone=${isReached ? "good" : "bad"}>${isReached ? "Reached" : "Missed"}<//></td>
+    <td>${seconds.toFixed(1)} s</td><td>${isReached ? percent(efficiency) : "–"}</td><td>${overshoots}</td>
+  </tr>`;
 
-const Earlier = ({ runs }) => html`
-  <h3>Earlier runs</h3>
-  <${Table} headings=${["Run", "Completion", "Mean time", "Path"]}>
-    ${runs.map(
-      (run) => html`
-      <tr>
-        <th scope="row">${moment(run.startedAt)}<small>${run.model}${run.results.length < TARGETS && ", stopped early"}</small></th>
-        ${figuresOf(run).map(([, value]) => html`<td>${value}</td>`)}
-      </tr>`,
-    )}
-  <//>`;
+const runRow = (run) => html`
+  <tr>
+    <th scope="row">${moment(run.startedAt)}<small>${run.model}${run.results.length < TARGETS && ", stopped early"}</small></th>
+    ${figuresOf(run).map(([, value]) => html`<td>${value}</td>`)}
+  </tr>`;
 
 /** `runs` has the newest first, and `isOn` says whether that one is under way. */
 export function Scores({ runs: [run, ...earlier], isOn }) {
@@ -47,6 +36,6 @@ export function Scores({ runs: [run, ...earlier], isOn }) {
     <small>${moment(run.startedAt)}, with ${run.model}</small>
     <${Figures} items=${figuresOf(run)} />
     ${!isOn && results.length < TARGETS && html`<${Notice}>Stopped after ${results.length} of ${TARGETS} targets, so it can't be compared with a whole run.<//>`}
-    ${results.length > 0 && html`<${Targets} results=${results} />`}
-    ${earlier.length > 0 && html`<${Earlier} runs=${earlier} />`}`;
+    ${results.length > 0 && html`<${Table} headings=${["Target", "Outcome", "Time", "Path", "Overshoots"]}>${results.map(targetRow)}<//>`}
+    ${earlier.length > 0 && html`<h3>Earlier runs</h3><${Table} headings=${["Run", "Completion", "Mean time", "Path"]}>${earlier.map(runRow)}<//>`}`;
 }

@@ -1,12 +1,18 @@
 // The choice of channels and scale for traces.
 
 import { useState, useTicker } from "../core/hooks.js";
-import { Select, html } from "../core/ui.js";
+import { Empty, Select, html } from "../core/ui.js";
 import { short, unitText } from "../core/words.js";
 import { RANGES } from "../plots/traces.js";
 
 const PAGE = 16;
 const STALE_MS = 1000;
+
+/** What stands in for traces that don't flow. */
+export const NoTraces = ({ pipeline }) =>
+  pipeline.has_signal
+    ? html`<p class="loading" role="status">Waiting for the signal…</p>`
+    : html`<${Empty} title="No signal"><p>${pipeline.problem}</p><//>`;
 
 /** Also renders the view again twice a second. `isFlowing` is false while the traces would be old. */
 export function useTraceTools(envelope) {
@@ -20,16 +26,13 @@ export function useTraceTools(envelope) {
   const fitting = envelope.fittingRange();
   const text = (range) => `${short(range)} ${unitText(envelope.unit)} a row`;
   const pages = starts.map((start) => [start, `${channels[start]} to ${channels.slice(start, start + PAGE).at(-1)}`]);
+  const shown = [[null, `All ${channels.length} channels`], ...pages];
   return {
     rows: first === null ? all : all.slice(first, first + PAGE),
     range: fixed ?? fitting,
     isFlowing: performance.now() - envelope.heardAt < STALE_MS,
     tools: html`
-      ${
-        pages.length > 1 &&
-        html`
-        <${Select} aria-label="Channels shown" options=${[[null, `All ${channels.length} channels`], ...pages]} value=${first} onChoose=${setPage} />`
-      }
+      ${pages.length > 1 && html`<${Select} aria-label="Channels shown" options=${shown} value=${first} onChoose=${setPage} />`}
       <${Select} aria-label="Scale" value=${fixed} onChoose=${setFixed}
         options=${[[null, `Auto: ${text(fitting)}`], ...RANGES.map((range) => [range, text(range)])]} />`,
   };

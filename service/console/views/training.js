@@ -28,6 +28,7 @@ import { Trade } from "../plots/trade.js";
 import { ReportButton } from "./report.js";
 
 const WEAK = 0.8;
+const AGAINST_MISTAKES = "Check the electrodes, make the gestures more distinct, or record more repetitions.";
 const REMEDY = "Check the electrodes, and calibrate again, with each gesture made on its cue and held.";
 
 function Work({ job, title }) {
@@ -57,24 +58,16 @@ function HeldOut({ job, caution }) {
     ${score.trade.length > 0 && html`<${Trade} trade=${score.trade} caution=${caution} />`}
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
     <${Notices} texts=${score.notes} />
-    ${
-      weak.length > 0 &&
-      !score.unfit &&
-      html`
-      <${Notice}>Often mistaken: ${weak.join(", ")}. Check the electrodes, make the gestures more distinct, or record more repetitions.<//>`
-    }`;
+    ${weak.length > 0 && !score.unfit && html`<${Notice}>Often mistaken: ${weak.join(", ")}. ${AGAINST_MISTAKES}<//>`}`;
 }
 
 function Compared({ result }) {
+  const figures = [
+    ["Old model, held out", percent(result.old_accuracy, 1)],
+    ["New model, held out", percent(result.new_accuracy, 1)],
+  ];
   return html`
-    ${
-      result.old_accuracy !== null &&
-      html`
-      <${Figures} items=${[
-        ["Old model, held out", percent(result.old_accuracy, 1)],
-        ["New model, held out", percent(result.new_accuracy, 1)],
-      ]} />`
-    }
+    ${result.old_accuracy !== null && html`<${Figures} items=${figures} />`}
     <${Notice} tone=${result.is_better ? "good" : "warn"}>${result.comparison}<//>
     ${result.mixed_up.length > 0 && html`<${Notice} tone="bad"><b>It doesn't go live, since ${listed(result.mixed_up)} seem mixed up.</b> ${REMEDY}<//>`}`;
 }
@@ -104,20 +97,11 @@ function Start({ pipeline, calibration, model, models, jobs, planned, recipe, re
     await submit({ kind: "train", model: name, ...taught });
     if (fewest > 1) await submit({ kind: "cross_validate", ...taught });
   }
+  const methods = Object.entries({ adapt: `Adapt ${model?.name}`, train: "Train anew" });
   return html`
     ${calibration.state === "review" && html`<p>That's all, and the wearer can relax. If a repetition went wrong, redo it below.</p>`}
     <${Form} class="row bottom" work=${start}>
-      ${
-        canAdapt &&
-        !isOnlyEveryday &&
-        html`
-        <${Field} label="Method">
-          <${Select} options=${[
-            ["adapt", `Adapt ${model.name}`],
-            ["train", "Train anew"],
-          ]} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} />
-        <//>`
-      }
+      ${canAdapt && !isOnlyEveryday && html`<${Field} label="Method"><${Select} options=${methods} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} /><//>`}
       ${!adapts && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
       <${Field} label="Model's name"><${NameInput} value=${name} onEdit=${setTyped} /><//>
       <${Submit} class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}<//>

@@ -34,29 +34,21 @@ function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
 }
 
 export function Policy({ pipeline, model }) {
-  const classifies = pipeline.classes.length > 0;
+  const caution = html`
+    <${Slider} pipeline=${pipeline} setting="caution" label="Caution" min="0" max=${1} step="0.05" text=${percent}
+      hint="Higher gives fewer false starts, and more missed gestures." />`;
+  const forClasses = html`
+    <${Slider} pipeline=${pipeline} setting="threshold" label="Threshold" min="0" max=${1} step="0.01" text=${percent}
+      hint="Higher gives fewer wrong commands, and more hesitation." />
+    <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
+      hint="A command needs more than half of them. More is steadier, and later." />`;
+  const forControls = html`
+    <${Slider} pipeline=${pipeline} setting="dead_band" label="Dead band" min="0" max=${0.9} step="0.01" text=${percent}
+      hint="The share of a control's range in which nothing moves." />`;
   return html`
-    ${
-      model?.rest_gate &&
-      pipeline.policy.rest_gate &&
-      html`
-      <${Slider} pipeline=${pipeline} setting="caution" label="Caution" min="0" max=${1} step="0.05" text=${(value) => percent(value)}
-        hint="Higher gives fewer false starts, and more missed gestures." />`
-    }
-    ${
-      classifies &&
-      html`
-      <${Slider} pipeline=${pipeline} setting="threshold" label="Threshold" min="0" max=${1} step="0.01" text=${(value) => percent(value)}
-        hint="Higher gives fewer wrong commands, and more hesitation." />
-      <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
-        hint="A command needs more than half of them. More is steadier, and later." />`
-    }
-    ${
-      Object.keys(pipeline.controls).length > 0 &&
-      html`
-      <${Slider} pipeline=${pipeline} setting="dead_band" label="Dead band" min="0" max=${0.9} step="0.01" text=${(value) => percent(value)}
-        hint="The share of a control's range in which nothing moves." />`
-    }`;
+    ${model?.rest_gate && pipeline.policy.rest_gate && caution}
+    ${pipeline.classes.length > 0 && forClasses}
+    ${Object.keys(pipeline.controls).length > 0 && forControls}`;
 }
 
 export function ModelChoice({ pipeline: { name, model, model_id: id, previous_model: previous, backend } }) {
@@ -65,10 +57,8 @@ export function ModelChoice({ pipeline: { name, model, model_id: id, previous_mo
   const [picked, setPicked] = useState(null);
   const chosen = others.includes(picked) ? picked : null;
   async function swap() {
-    const unfit = whyUnfit(
-      models.find((each) => each.name === chosen),
-      await call("GET", "/jobs"),
-    );
+    const wanted = models.find((each) => each.name === chosen);
+    const unfit = whyUnfit(wanted, await call("GET", "/jobs"));
     if (unfit) throw new Error(`"${chosen}" failed its check, and is not swapped in. ${unfit}`);
     // A pipeline that only watched is armed, and its first model must not start to command unasked.
     if (!model) await disarm(name);
