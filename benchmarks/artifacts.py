@@ -141,7 +141,7 @@ def changing_errors(data, seed, backend):
     for name in ("fixed", "refitted"):
         pipeline, current, cleaned = (
             Pipeline(model, backend=backend),
-            Components.of(model.learned["signal.1"]),
+            Components(**model.learned["signal.1"]),
             [],
         )
         for stop in range(second, len(signal), second):

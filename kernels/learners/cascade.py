@@ -44,9 +44,8 @@ def fit(
         if any(len(np.unique(wanted[passing & half])) < 2 for half in (second, ~second)):
             break
         try:
-            fits = [
-                _boost(backend, rows, wanted, passing & half, count, most_rows) for half in (~second, second)
-            ]
+            halves = (passing & ~second, passing & second)
+            fits = [_boost(backend, rows, wanted, half, count, most_rows) for half in halves]
         except DataError:  # What is left can't be told apart.
             if parts:
                 break
@@ -85,9 +84,8 @@ def _boost(
     sides = [np.flatnonzero(among & (wanted == side)) for side in (False, True)]
     chosen = np.concatenate([side[:: -(-len(side) // (most_rows or len(side)))] for side in sides])
     labels = wanted[chosen].astype(np.int64)
-    stumps, gains = adaboost.fit(
-        backend, rows[chosen], labels, growth.balanced_weights(labels), rounds=rounds
-    ).grown
+    weights = growth.balanced_weights(labels)
+    stumps, gains = adaboost.fit(backend, rows[chosen], labels, weights, rounds=rounds).grown
     votes = stumps.leaves[:, 1:] - stumps.leaves[:, :1]
     # Both leaves of a stump have its say, and a stump that found no split is a single leaf.
     says = np.abs(votes[~np.r_[stumps.children[:, 0], stumps.roots[stumps.roots < 0]]])

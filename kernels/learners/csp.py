@@ -22,9 +22,8 @@ def bind(space: Workspace, filters: Matrices, source: Array, features: Array, co
     mixed, covariances = space.ring(count), space.rows(count, count, dtype=np.float64)
     diagonal = np.arange(count) * (count + 1)
     variances = gather.bind(space.backend, diagonal, covariances, features, column, log_floor=tangent.FLOOR)
-    return in_order(
-        [project.bind(space, filters, source, mixed), covariance.bind(space, mixed, covariances), variances]
-    )
+    mix = project.bind(space, filters, source, mixed)
+    return in_order([mix, covariance.bind(space, mixed, covariances), variances])
 
 
 def fit(covariances: Matrices, components: int, shrinkage: float) -> Matrices:

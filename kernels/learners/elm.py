@@ -59,9 +59,8 @@ def fit(
             chosen = backend.upload(runs.ravel())
             solution, misses = _solve(backend, gram, products, hidden(chosen), answers[chosen], runs.shape[1])
             labels, weights = data.answers[runs.ravel()], data.weights[runs.ravel()]
-            solution *= sharpness(
-                np.eye(classes)[labels] - misses / np.sqrt(weights)[:, None], labels, weights
-            )
+            margins = np.eye(classes)[labels] - misses / np.sqrt(weights)[:, None]
+            solution *= sharpness(margins, labels, weights)
     return Network(layer, solution[:-1].T.copy(), solution[-1].copy())
 
 

@@ -28,9 +28,8 @@ def fit(
         solution = smo.solve(backend, task)
         used = np.asarray(solution.coefficients.any(axis=0))
         used[0] |= not used.any()
-        layer = Layer.unscaled(
-            backend.download(rows[backend.upload(np.flatnonzero(used))]), np.full(used.sum(), gamma)
-        )
+        vectors = backend.download(rows[backend.upload(np.flatnonzero(used))])
+        layer = Layer.unscaled(vectors, np.full(used.sum(), gamma))
     slopes = []
     for one, other, members in task.pairs():
         tested = members[folds[members] < smo.FOLDS]

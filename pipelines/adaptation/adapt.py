@@ -119,12 +119,10 @@ def _recalibrated(
     counts = {name: int((truths == number).sum()) for number, name in enumerate(model.classes)}
     absent = [name for name, count in counts.items() if not count]
     given = {name for recording in recordings for name in recording.classes} if labels else set()
+    strangers = sorted(name for name in given.difference(counts) if not is_background(name))
     notes = (
         (absent, "No window of {} was found, so the comparison can't speak for the new model."),
-        (
-            sorted(name for name in given.difference(counts) if not is_background(name)),
-            "The model has no class {}, so those windows were left out.",
-        ),
+        (strangers, "The model has no class {}, so those windows were left out."),
         (faulty, "The channel {} is flat or faulty in the recording, so the new model does without it."),
         (mixed_up, "The gestures {} seem mixed up: each is like another of them, as the old model knew it."),
     )
@@ -229,9 +227,8 @@ def _joined_limits(model: Model, retrained: Retrained, new: NDArray[np.float32])
     old = own[:, alignment.turn.sources(len(model.channels))]
     # A dead electrode turns with the armband, and no live one may inherit its freedom from checks.
     old = np.where(old[quality.LOW_LEVEL] == 0, new, old)
-    old[[quality.LEVEL, quality.LOW_LEVEL]] *= np.exp(
-        (alignment.expected - alignment.turned).mean(axis=0) / 2
-    )
+    gains = np.exp((alignment.expected - alignment.turned).mean(axis=0) / 2)
+    old[[quality.LEVEL, quality.LOW_LEVEL]] *= gains
     return _widest(old, new)
 
 

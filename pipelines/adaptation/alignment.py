@@ -160,7 +160,6 @@ def evened(
         shares /= shares.sum(axis=-1, keepdims=True)
         counts = shares.sum(axis=-2, keepdims=True)[..., among] + 1e-3
         wanted = np.log(counts.mean(axis=-1, keepdims=True) / counts)
-        boosts[..., among] = np.minimum(
-            _EVENNESS / (_EVENNESS + 1) * (boosts[..., among] + wanted), most_boost
-        )
+        eased = _EVENNESS / (_EVENNESS + 1) * (boosts[..., among] + wanted)
+        boosts[..., among] = np.minimum(eased, most_boost)
     return np.asarray(shares)

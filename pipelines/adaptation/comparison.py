@@ -76,9 +76,6 @@ def _last_parts(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> tuple[M
 
 def _near(data: TrainingSet, held_out: Mask) -> Mask:
     """The windows that share a sample with one of these."""
-    signal = data.signal
-    reach = -(-signal.layout.window // signal.layout.hop)
-    starts = np.cumsum([0, *(len(segment) // signal.layout.hop for segment in signal.segments)])
-    hops = np.concatenate([own + start for own, start in zip(signal.hops, starts, strict=False)])
-    taken = hops[held_out]
-    return np.asarray(np.searchsorted(taken, hops + reach) > np.searchsorted(taken, hops - reach, "right"))
+    layout, ends = data.signal.layout, data.window_ends()
+    reach, taken = -(-layout.window // layout.hop), ends[held_out]
+    return np.asarray(np.searchsorted(taken, ends + reach) > np.searchsorted(taken, ends - reach, "right"))

@@ -2,8 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -122,9 +121,8 @@ class Retrainer:
         owners = snippets.owners[kept]
         joined = np.r_[snippets.labels[owners], new.labels]
         hops = [old.hops[0][kept], *new.signal.hops]
-        signal = dataclasses.replace(
-            old, segments=[*old.segments, *new.signal.segments], hops=hops, labels=_split(joined, hops)
-        )
+        signal = dataclasses.replace(old, segments=[*old.segments, *new.signal.segments], hops=hops)
+        signal = dataclasses.replace(signal, labels=signal.by_segment(joined))
         trials, none = np.r_[owners, new.trials + len(snippets.labels)], np.zeros_like(joined)
         return dataclasses.replace(
             new, signal=signal, labels=joined, trials=trials, repetitions=none, runs=none
@@ -146,20 +144,16 @@ def trials_of(data: TrainingSet, labels: NDArray[np.int64]) -> NDArray[np.int64]
 def only(data: TrainingSet, labels: NDArray[np.int64], among: Mask) -> TrainingSet:
     """The data with these labels, and only the windows `among` these."""
     signal = data.signal
-    masks = _split(among, signal.hops)
+    masks = signal.by_segment(among)
     used = [index for index, mask in enumerate(masks) if mask.any()]
     segments, hops = [signal.segments[n] for n in used], [signal.hops[n][masks[n]] for n in used]
+    signal = dataclasses.replace(signal, segments=segments, hops=hops)
     return dataclasses.replace(
         data,
-        signal=dataclasses.replace(signal, segments=segments, hops=hops, labels=_split(labels[among], hops)),
+        signal=dataclasses.replace(signal, labels=signal.by_segment(labels[among])),
         labels=labels[among],
         trials=trials_of(data, labels)[among],
         repetitions=data.repetitions[among],
         runs=data.runs[among],
         sound=None,
     )
-
-
-def _split(values: NDArray[Any], hops: Sequence[NDArray[np.int64]]) -> list[NDArray[Any]]:
-    """A value for each window, by segment."""
-    return np.split(values, np.cumsum([len(each) for each in hops])[:-1])

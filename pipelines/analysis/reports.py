@@ -27,16 +27,15 @@ def channels(choice: "ChannelChoice") -> bytes:
     lines.append(Series(f"All {total}, held out", [counts[0], counts[-1]], [choice.all_accuracy] * 2))
     ever = [name for name in choice.candidates if any(name in row["chosen"] for row in curve)]
     kept = [[name in row["chosen"] for name in ever] for row in curve]
+    figures = {
+        f"With {last['count']}": f"{last['holdout_accuracy']:.1%}",
+        f"With all {total}": f"{choice.all_accuracy:.1%}",
+        "Chance": f"{1 / len(choice.classes):.1%}",
+    }
     return page.render(
         f"The best {last['count']} of {total} {what}",
         *map(page.warning, (*choice.read_warnings, *choice.warnings)),
-        page.figures(
-            {
-                f"With {last['count']}": f"{last['holdout_accuracy']:.1%}",
-                f"With all {total}": f"{choice.all_accuracy:.1%}",
-                "Chance": f"{1 / len(choice.classes):.1%}",
-            }
-        ),
+        page.figures(figures),
         page.paragraph(f"Chosen: {', '.join(last['chosen'])}. The classes are {', '.join(choice.classes)}."),
         charts.lines("Balanced accuracy of LDA", lines, x_label=what.capitalize(), y_form=".0%"),
         page.note(f"Held out: {choice.held_out}, which the search never saw."),
@@ -72,13 +71,11 @@ def synergies(found: "Synergies") -> bytes:
     names, columns = [group["name"] for group in groups], list(found.thresholds)
     spans = [(start, stop, group["name"]) for group in groups for start, stop in group["spans"]]
     explained = sum(group["explains"] for group in groups)
+    members = [[name in group["channels"] for name in columns] for group in groups]
+    length_s = recording.samples / recording.rate_hz
     pictures = (
-        _marks(
-            "Channels", names, columns, [[name in group["channels"] for name in columns] for group in groups]
-        ),
-        charts.timeline(
-            "When", names, [Track("All active", spans)], stop=recording.samples / recording.rate_hz
-        ),
+        _marks("Channels", names, columns, members),
+        charts.timeline("When", names, [Track("All active", spans)], stop=length_s),
         _table(found.table()),
         _against_labels(recording, groups),
     )
@@ -97,22 +94,13 @@ def rules(found: "Rules") -> bytes:
     best = list({rule["class"]: rule for rule in reversed(found.rules)}.values())
     best = sorted(best, key=lambda rule: -rule["lift"])[:_MOST_BARS]
     names = [f"{' + '.join(rule['channels'])} → {rule['class']}" for rule in best]
+    confidences = [rule["confidence"] for rule in best]
+    activity = (found.classes, list(found.thresholds), found.active_shares)
     return page.render(
         f"{len(found.rules)} rules from active channels to classes",
         *map(page.warning, (*found.read_warnings, *found.warnings)),
-        charts.bars(
-            "Each class's surest rule", names, [rule["confidence"] for rule in best], form=".0%", most=1
-        )
-        if best
-        else None,
-        charts.heat_map(
-            "How often each channel is active",
-            found.classes,
-            list(found.thresholds),
-            found.active_shares,
-            form=".0%",
-            most=1,
-        ),
+        charts.bars("Each class's surest rule", names, confidences, form=".0%", most=1) if best else None,
+        charts.heat_map("How often each channel is active", *activity, form=".0%", most=1),
         _table(found.rules),
         page.note(
             f"Support is the share of the {found.windows:,} windows with the channels active and the class. "
@@ -152,9 +140,8 @@ def _against_labels(recording: Recording, groups: Sequence[dict[str, Any]]) -> P
     if not any(map(any, shares)):
         return None
     title = "The recording's own labels, which the analysis didn't use"
-    return charts.heat_map(
-        title, [group["name"] for group in groups], recording.classes, shares, form=".0%", most=1
-    )
+    names = [group["name"] for group in groups]
+    return charts.heat_map(title, names, recording.classes, shares, form=".0%", most=1)
 
 
 def _thresholds(thresholds: dict[str, float], unit: str) -> Part:

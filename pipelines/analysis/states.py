@@ -58,10 +58,9 @@ class States(Findings):
 
     def save_events(self, path: FilePath) -> None:
         """Write the table that `--events` reads. It has tabs, or commas if the name ends in .csv."""
+        events = self.describe()["events"]
         rows = [("onset", "duration", "trial_type")]
-        rows += [
-            (f"{e['onset']:.6f}", f"{e['duration']:.6f}", e["trial_type"]) for e in self.describe()["events"]
-        ]
+        rows += [(f"{e['onset']:.6f}", f"{e['duration']:.6f}", e["trial_type"]) for e in events]
         separator = "," if Path(path).suffix.lower() == ".csv" else "\t"
         save("".join(separator.join(row) + "\n" for row in rows).encode(), path)
 
@@ -139,9 +138,8 @@ def _cluster(
     found, silhouettes = {}, {}
     for done, clusters in enumerate(counts):
         progress(0.1 + 0.9 * done / len(counts), f"{clusters} states")
-        labels = found[clusters] = kmeans.cluster(
-            backend, rows, kmeans.starts(rows, clusters, _STARTS, seed)
-        ).labels
+        starts = kmeans.starts(rows, clusters, _STARTS, seed)
+        labels = found[clusters] = kmeans.cluster(backend, rows, starts).labels
         is_split = len(set(labels[sample])) > 1
         silhouettes[clusters] = (
             float(silhouette_score(distances, labels[sample], metric="precomputed")) if is_split else 0.0

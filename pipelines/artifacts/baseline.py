@@ -30,13 +30,8 @@ def quiet_windows(segments: Sequence[NDArray[np.float32]], size: int) -> tuple[F
 
     Also returns the segment and the first sample of each, as (windows, 2), the quietest first.
     """
-    starts = np.array(
-        [
-            (number, at)
-            for number, segment in enumerate(segments)
-            for at in range(0, len(segment) - size + 1, size)
-        ]
-    )
+    firsts = (range(0, len(segment) - size + 1, size) for segment in segments)
+    starts = np.array([(number, at) for number, own in enumerate(firsts) for at in own])
     stride = -(-size // _MOST_ROWS)
     most = min(_MOST_WINDOWS, max(_MOST_VALUES // (size // stride * segments[0].shape[1]), 1))
     starts = starts[:: -(-len(starts) // most)]
@@ -54,9 +49,8 @@ def covariance_of(windows: Floats) -> Floats:
     """With a ridge, so that an average reference or a flat channel leaves it an inverse."""
     rows = windows.reshape(-1, windows.shape[2])
     covariance = rows.T @ rows / len(rows)
-    return np.asarray(
-        covariance + np.eye(len(covariance)) * max(_RIDGE * np.median(np.diag(covariance)), 1e-12)
-    )
+    ridge = max(_RIDGE * np.median(np.diag(covariance)), 1e-12)
+    return np.asarray(covariance + np.eye(len(covariance)) * ridge)
 
 
 def inverse(covariance: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nervelane.pipelines.artifacts.excerpt import Floats
 from nervelane.pipelines.artifacts.scores import KINDS, Kind
 from nervelane.pipelines.artifacts.sensors import Mask
-from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.common.arrays import Shapes
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,7 @@ class Components:
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
         """The fields, as a model keeps them."""
-        return {
-            field.name: np.ascontiguousarray(getattr(self, field.name)) for field in dataclasses.fields(self)
-        }
-
-    @classmethod
-    def of(cls, arrays: Learned) -> Self:
-        """The inverse of `arrays`."""
-        return cls(**arrays)
+        return {name: np.ascontiguousarray(array) for name, array in vars(self).items()}
 
     def __len__(self) -> int:
         return len(self.removed)

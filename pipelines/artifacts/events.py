@@ -26,9 +26,8 @@ def blinks(wave: Floats, rate_hz: float) -> tuple[Samples, int]:
 
     wave = wave * np.sign(np.sum(wave * wave * wave))
     # Frequent blinks inflate any measure of the background, and rare ones tower over it.
-    height = max(
-        min(_BLINK_DEVIATIONS * float(spread(wave)), 2.5 * wave.std()), 0.3 * np.quantile(wave, 0.999)
-    )
+    over_background = min(_BLINK_DEVIATIONS * float(spread(wave)), 2.5 * wave.std())
+    height = max(over_background, 0.3 * np.quantile(wave, 0.999))
     shape = {
         "distance": max(0.25 * rate_hz, 1),
         "wlen": max(rate_hz, 3),
@@ -67,9 +66,8 @@ def heartbeats(wave: Floats, rate_hz: float) -> Samples:
     stretches = wave[: len(wave) // longest * longest].reshape(-1, longest)
     top, bottom = np.median(stretches.max(axis=1)), np.median(-stretches.min(axis=1))
     height = max(0.6 * max(top, bottom), 2.5 * float(spread(wave)))
-    peaks: Samples = find_peaks(
-        wave if top > bottom else -wave, height, distance=_BEAT_INTERVAL_S[0] * rate_hz
-    )[0]
+    upright = wave if top > bottom else -wave
+    peaks: Samples = find_peaks(upright, height, distance=_BEAT_INTERVAL_S[0] * rate_hz)[0]
     if len(peaks) < max(_LEAST_BEATS, 0.8 * len(wave) / longest):
         return nothing
     intervals = np.diff(peaks)

@@ -30,10 +30,8 @@ def band(signal: NDArray[Any], edges_hz: Band, rate_hz: float) -> Floats:
     """`signal`, (samples, ...), filtered with no phase shift, and no edge that the rate can't carry."""
     from scipy.signal import sosfiltfilt
 
-    padding = min(len(signal) - 1, int(rate_hz))
-    return np.asarray(
-        sosfiltfilt(_sections(edges_hz, rate_hz), signal, axis=0, padtype="even", padlen=padding)
-    )
+    sections, padding = _sections(edges_hz, rate_hz), min(len(signal) - 1, int(rate_hz))
+    return np.asarray(sosfiltfilt(sections, signal, axis=0, padtype="even", padlen=padding))
 
 
 @functools.lru_cache(64)
@@ -134,9 +132,8 @@ class Excerpt:
             return self
         levels = levels[:, usual > 0] / np.maximum(usual[usual > 0], np.median(usual))
         # A blink raises the frontal channels, which are never three quarters of a cap.
-        excess = np.maximum(
-            np.quantile(levels, 0.25, axis=1) / _BURST_FACTOR, levels.max(axis=1) / _JOLT_FACTOR
-        )
+        whole_cap, loudest = np.quantile(levels, 0.25, axis=1), levels.max(axis=1)
+        excess = np.maximum(whole_cap / _BURST_FACTOR, loudest / _JOLT_FACTOR)
         is_burst = excess > max(1, np.quantile(excess, 1 - _MOST_DROPPED_SHARE))
         kept = np.convolve(is_burst, np.ones(3))[1:-1] == 0  # The high-pass rings into the seconds beside it.
         return (

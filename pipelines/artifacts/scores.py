@@ -171,9 +171,8 @@ class Evidence:
     def _blinks(self, waves: Floats) -> Floats:
         """Blinks by their shape alone: large, repeated bumps of one sign, on several channels."""
         found = np.zeros(waves.shape[1])
-        for index, (wave, weights) in enumerate(
-            zip(waves.T, np.sort(np.abs(self._maps), axis=0).T, strict=True)
-        ):
+        sizes = np.sort(np.abs(self._maps), axis=0)
+        for index, (wave, weights) in enumerate(zip(waves.T, sizes.T, strict=True)):
             peaks, against = events.blinks(wave, self._rate_hz)
             if len(peaks) and len(weights) > 1:
                 found[index] = _all(
@@ -205,19 +204,16 @@ class Evidence:
         strength = self._power[fast].sum(axis=0) * np.max(self._maps**2, axis=0) / usual
         # Sensor noise is as flat as a muscle. Taking it out would take the channel's own signal with it.
         radius = np.hypot(*self._sensors.places[self._scalp].T)[np.abs(self._maps).argmax(axis=0)]
-        return _all(
-            cue(slope, -1.0, 0.4), cue(strength, 0.5, 3.5), cue(np.nan_to_num(radius, nan=1), 0.3, 0.8)
-        )
+        at_the_rim = cue(np.nan_to_num(radius, nan=1), 0.3, 0.8)
+        return _all(cue(slope, -1.0, 0.4), cue(strength, 0.5, 3.5), at_the_rim)
 
     def _mains(self) -> Floats:
         shares = [self._power[lines].sum(axis=0) / self._power.sum(axis=0) for lines in self._lines]
         return cue(np.max(shares, axis=0), 0.3, 1.0)
 
     def _within(self, low_hz: float, high_hz: float) -> NDArray[np.bool_]:
-        below_the_edge = self._hz < 0.45 * self._excerpt.rate_hz
-        return np.asarray(
-            (self._hz >= low_hz) & (self._hz <= high_hz) & below_the_edge & ~np.any(self._lines, axis=0)
-        )
+        usable = (self._hz < 0.45 * self._excerpt.rate_hz) & ~np.any(self._lines, axis=0)
+        return np.asarray((self._hz >= low_hz) & (self._hz <= high_hz) & usable)
 
     def _derived(self, derivations: Floats) -> NDArray[Any]:
         return self._slowed(self._excerpt.samples @ derivations.T.astype(np.float32))
@@ -225,6 +221,5 @@ class Evidence:
     def _slowed(self, signal: NDArray[Any]) -> NDArray[Any]:
         """At a rate that is enough for blinks and heartbeats."""
         kept = len(signal) // self._stride
-        return np.asarray(
-            signal[: kept * self._stride].reshape(kept, self._stride, signal.shape[1]).mean(axis=1)
-        )
+        groups = signal[: kept * self._stride].reshape(kept, self._stride, signal.shape[1])
+        return np.asarray(groups.mean(axis=1))

@@ -46,10 +46,8 @@ class Sensors:
             np.array([bool(kind.fullmatch(key(name))) for name in channels]) for kind in (_EOG, _ECG, _EMG)
         ]
         columns = np.arange(len(channels))
-        is_eog, is_ecg = (
-            np.isin(columns, given) if given else found
-            for given, found in zip((eog, ecg), by_name, strict=False)
-        )
+        is_eog = np.isin(columns, eog) if eog else by_name[0]
+        is_ecg = np.isin(columns, ecg) if ecg else by_name[1]
         places = montage.places(channels, measured)
         placed = np.isfinite(places[:, 0])
         # Among channels with no places, one that the user named may well be on the forehead.

@@ -106,9 +106,8 @@ def clean(
     worst = int(np.einsum("sc,sc,c->s", artifacts, artifacts, sizes).argmax())
     progress(1.0, "done")
     warnings = _warnings(recording, excerpt, found)
-    return Cleaning(
-        dataclasses.replace(recording, read=read), recording, sensors, chosen, found.removed, warnings, worst
-    )
+    cleaned = dataclasses.replace(recording, read=read)
+    return Cleaning(cleaned, recording, sensors, chosen, found.removed, warnings, worst)
 
 
 def _check(recording: Recording, seed: int) -> None:
@@ -147,10 +146,9 @@ def _artifacts(recording: Recording, chosen: Components, automatic: NDArray[np.b
         start += len(block)
     for column, index in enumerate(chosen.removed_numbers):
         kind = chosen.reason(index) if automatic[index] else None
+        offset = rows[column] @ np.nan_to_num(finite.offsets)
         for start, stop in recording.segments:
-            source = found[start:stop, column].astype(np.float64) + rows[column] @ np.nan_to_num(
-                finite.offsets
-            )
+            source = found[start:stop, column].astype(np.float64) + offset
             found[start:stop, column] = courses.artifact(kind, source, recording.rate_hz)
     return found
 

@@ -80,9 +80,8 @@ def _good_spans(
     for first, count in feeder.run(raw):
         for index in range(count):
             end = (first + index + 1) * layout.hop
-            if end >= layout.window and (
-                faults := [f for f in check.faults(feeder, index, end) if f.matters]
-            ):
+            found = check.faults(feeder, index, end) if end >= layout.window else ()
+            if faults := [fault for fault in found if fault.matters]:
                 good[end - check.span : end + settle] = False
                 faulty.update(f"{model.channels[fault.channel]} ({fault.problem})" for fault in faults)
     edges = np.flatnonzero(np.diff(good, prepend=False, append=False)).reshape(-1, 2).tolist()

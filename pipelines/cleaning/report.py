@@ -40,18 +40,13 @@ def render(cleaning: "Cleaning") -> bytes:
         "Channels": str(len(original.channels)),
         "Length": f"{original.samples / original.rate_hz:.0f} s",
     }
+    shown = f"The stretch in which most was removed, drawn with a high-pass at {HIGHPASS_HZ:g} Hz."
     return page.render(
         f"Artifacts in {original.name}",
         page.figures(headline),
         page.paragraph(found.coverage()),
         *map(page.warning, (*original.warnings, *cleaning.warnings)),
-        page.section(
-            "Signal",
-            page.note(
-                f"The stretch in which most was removed, drawn with a high-pass at {HIGHPASS_HZ:g} Hz."
-            ),
-            view.traces(),
-        ),
+        page.section("Signal", page.note(shown), view.traces()),
         page.section("Spectra", *view.spectra()),
         page.section(
             "Removed components",
@@ -145,9 +140,8 @@ class _View:
                 _scalp_map(figure.add_axes((0, 0, 0.12, 1)), weights[placed], cleaning.sensors.places[placed])
             else:
                 figure.text(0, 0.5, "\n".join(map(drawing.shortened, names)), va="center")
-            course, spectrum = (
-                figure.add_axes((x, 0.18, wide, 0.8)) for x, wide in ((0.15, 0.58), (0.77, 0.2))
-            )
+            course = figure.add_axes((0.15, 0.18, 0.58, 0.8))
+            spectrum = figure.add_axes((0.77, 0.18, 0.2, 0.8))
             course.update_datalim([(self._times_s[0], -4), (self._times_s[0], 4)])
             for axes, x, y, unit in ((course, self._times_s, source, "s"), (spectrum, self._hz, level, "Hz")):
                 axes.plot(x, y, color=LIGHT["s1" if found.removed[index] else "s5"], linewidth=0.9)

@@ -31,12 +31,9 @@ def settle_samples(model: Model) -> int:
     for path, (tap, chain) in zip(recipes.paths(model.recipe), _chains(model), strict=True):
         inner = max(stage.memory_samples(model.learned[key]) for key, stage in path.features) * tap.stretch
         links = [(stage, learned, own, model.rate_hz / own.rate_hz) for stage, learned, own in chain]
-        memory = max(
-            memory, inner + sum(stage.memory_samples(learned) * slow for stage, learned, _, slow in links)
-        )
-        reach = max(
-            reach, 2 * tap.delay + sum(stage.reach_samples(own) * slow for stage, _, own, slow in links)
-        )
+        fading = sum(stage.memory_samples(learned) * slow for stage, learned, _, slow in links)
+        lasting = sum(stage.reach_samples(own) * slow for stage, _, own, slow in links)
+        memory, reach = max(memory, inner + fading), max(reach, 2 * tap.delay + lasting)
     return math.ceil(min(decays * memory, _MOST_SETTLE_S * model.rate_hz)) + math.ceil(reach)
 
 

@@ -54,15 +54,9 @@ class Thinner:
         self._pieces = [signal[points * self._bin :]]
         bins = signal[: points * self._bin].reshape(points, self._bin, -1)
         with np.errstate(invalid="ignore", over="ignore"):
-            low, high = (
-                (edge * self._route.scales).round(3) for edge in (bins.min(axis=1), bins.max(axis=1))
-            )
-        return {
-            "sample": start,
-            "samples_per_point": self._bin,
-            "low": low.T.tolist(),
-            "high": high.T.tolist(),
-        }
+            edges = (bins.min(axis=1), bins.max(axis=1))
+            low, high = ((edge * self._route.scales).round(3).T.tolist() for edge in edges)
+        return {"sample": start, "samples_per_point": self._bin, "low": low, "high": high}
 
 
 class Analyser:
@@ -128,9 +122,8 @@ class Watcher:
     def __init__(self, backend: Backend, channels: tuple[str, ...], rate_hz: float, route: Route) -> None:
         window = max(round(_WATCHED_S * rate_hz), 4)
         space = Workspace(backend, window, window, max_hops=1)
-        self._check = QualityCheck(
-            space, Layout(channels, rate_hz, window, window), default_limits(len(channels))
-        )
+        layout = Layout(channels, rate_hz, window, window)
+        self._check = QualityCheck(space, layout, default_limits(len(channels)))
         self.feeder = Feeder(space, len(channels), self._check.bind, remove_offset=True)
         self.feeder.route(route.columns, route.scales)
         self.faults: Sequence[Fault] = ()

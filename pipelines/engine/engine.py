@@ -67,9 +67,8 @@ class Engine:
         reply = functools.partial(self._link.send, number)
 
         def reply_when_done(done: Future[Any]) -> None:
-            reply(
-                protocol.Failed(str(error)) if (error := done.exception()) else protocol.Done(done.result())
-            )
+            error = done.exception()
+            reply(protocol.Failed(str(error)) if error else protocol.Done(done.result()))
 
         try:
             result = self._carry_out(key, command)

@@ -66,9 +66,8 @@ class History:
                     for part in self._parts(start, stop):
                         file.write(part.data)  # Without the GIL.
             except OSError as error:
-                saved.set_exception(
-                    StreamError(f"Can't write the recent signal to {path}: {error.strerror}.")
-                )
+                problem = f"Can't write the recent signal to {path}: {error.strerror}."
+                saved.set_exception(StreamError(problem))
                 return
             if self._stop - start > len(self._ring):
                 saved.set_exception(StreamError("The disk was too slow to take the recent signal."))

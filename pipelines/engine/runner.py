@@ -162,9 +162,8 @@ class Runner:
         assert self._pipeline is not None
         cleaning = _as_arrays(removal)
         with self._lock:
-            if connection is not None and (
-                self._connection is None or connection != self._counts["reconnects"]
-            ):
+            current = None if self._connection is None else self._counts["reconnects"]
+            if connection not in (None, current):
                 raise StreamError("The stream was lost during the fit.")
             self._pipeline.clean(*cleaning)
 
@@ -286,13 +285,11 @@ class Runner:
                 _SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s
             ):
                 self._set_problem(f'Stream "{inlet.found.summary["name"]}" is connected, but sends nothing.')
+                is_frozen = now - heard_at > _SEARCH_AFTER_S
                 with self._lock:
-                    self._finish_swap(at_once=now - heard_at > _SEARCH_AFTER_S)
+                    self._finish_swap(at_once=is_frozen)
                 # A frozen outlet never reports an error. The inlet stays open while its successor is sought.
-                if (
-                    now - heard_at > _SEARCH_AFTER_S
-                    and (streams := self._discovery.since(searched_at)) is not None
-                ):
+                if is_frozen and (streams := self._discovery.since(searched_at)) is not None:
                     searched_at = now
                     if successor := self._successor(streams, inlet.found, now - heard_at):
                         return successor

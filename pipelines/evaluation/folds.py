@@ -80,24 +80,19 @@ def refuse_copies(recordings: Sequence[Recording]) -> None:
         digest = hashlib.sha256()
         for block in recording.blocks():
             digest.update(np.ascontiguousarray(block).data)
-        if digest.digest() in seen:
-            raise TrainingError(
-                f"{seen[digest.digest()]} and {recording.name} hold the same signal. Give it once."
-            )
-        seen[digest.digest()] = recording.name
+        if (key := digest.digest()) in seen:
+            raise TrainingError(f"{seen[key]} and {recording.name} hold the same signal. Give it once.")
+        seen[key] = recording.name
 
 
 def _by_group(data: TrainingSet, by: Grouping, count: int | None) -> Folds:
     groups, group_of = np.unique(data.runs if by == "run" else data.repetitions, return_inverse=True)
     usual = len(groups)
     if by == "repetition":  # Further folds would hold only the classes that have the most trials.
-        usual = min(
-            (len(np.unique(group_of[data.labels == label])) for label in np.unique(data.labels)),
-            default=0,
-        )
-    count = _checked(
-        count or (max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS), len(groups), by
-    )
+        counts = (len(np.unique(group_of[data.labels == label])) for label in np.unique(data.labels))
+        usual = min(counts, default=0)
+    usual = max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS
+    count = _checked(count or usual, len(groups), by)
     names = [f"{group} ({data.run_names[group]})" if by == "run" else group for group in groups]
     # They are dealt in turn, since a class with many trials, such as rest, alone has the high numbers.
     return Folds(by, group_of % count, [f"{by} {listed(names[fold::count])}" for fold in range(count)])

@@ -69,11 +69,10 @@ class Estimates(NamedTuple):
                 "There is no window to score: the recordings are too short, or their targets empty."
             )
         errors = np.mean((self.found - self.truth)[scored] ** 2, axis=0).tolist()
+        spreads = self.truth[known].var(axis=0).tolist()
         scores = {
             name: {"r2": 1 - error / spread if spread else None, "rmse": error**0.5}
-            for name, error, spread in zip(
-                self.names, errors, self.truth[known].var(axis=0).tolist(), strict=True
-            )
+            for name, error, spread in zip(self.names, errors, spreads, strict=True)
         }
         explained = [own["r2"] for own in scores.values() if own["r2"] is not None]
         r2 = float(np.mean(explained)) if explained else None
@@ -91,11 +90,8 @@ class Estimates(NamedTuple):
 
     def fold_scores(self, fold_of: NDArray[np.int64], names: Sequence[str]) -> list[dict[str, Any]]:
         """Each fold's `held_out` in words, `r2` and `windows`."""
-        scores = (self.score(fold_of == fold) for fold in range(len(names)))
-        return [
-            {"held_out": name, "r2": s.r2, "windows": s.windows}
-            for name, s in zip(names, scores, strict=True)
-        ]
+        scores = [(name, self.score(fold_of == fold)) for fold, name in enumerate(names)]
+        return [{"held_out": name, "r2": own.r2, "windows": own.windows} for name, own in scores]
 
 
 def refuse_policy(policy: Policy | None, background: Sequence[Span]) -> None:

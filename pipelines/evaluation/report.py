@@ -39,11 +39,9 @@ def summary(result: Evaluation) -> list[str]:
         f"Chance is {result.chance:.1%}.",
         f"Trial accuracy {result.trial_accuracy:.1%} over {result.trials} trials. "
         + (f"{guess}." if IN_BLOCKS in result.notes else f"{guess}, and {verdict}."),
-    ]
-    lines.append(
         f"With each class weighed alike, the trials are {'' if result.p_value < SIGNIFICANCE else 'not '}"
-        f"clearly above chance (p = {result.p_value:.2g})."
-    )
+        f"clearly above chance (p = {result.p_value:.2g}).",
+    ]
     lines += [*result.notes, *([result.unfit] if result.unfit else ())]
     if result.bad_signal_share:
         lines.append(
@@ -114,23 +112,12 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
 
 
 def _trade(result: Evaluation) -> Iterator[Part]:
-    where = "in everyday activity" if result.background_minutes else "at rest"
-    cautions, rates, missed = (
-        np.array([list(point.values())[n] for point in result.trade]) for n in range(3)
-    )
+    heading = f"False starts an hour {'in everyday activity' if result.background_minutes else 'at rest'}"
+    cautions, rates, missed = np.array([list(point.values())[:3] for point in result.trade]).T
     names = [f"{caution:g}" for caution in cautions]
-    yield charts.path(
-        "Each point is a caution",
-        names,
-        rates,
-        100 * missed,
-        f"False starts an hour {where}",
-        "Gestures missed (%)",
-    )
-    rows = [
-        (name, f"{rate:.0f}", f"{share:.1%}") for name, rate, share in zip(names, rates, missed, strict=True)
-    ]
-    yield page.table(("Caution", f"False starts an hour {where}", "Gestures missed"), rows)
+    yield charts.path("Each point is a caution", names, rates, 100 * missed, heading, "Gestures missed (%)")
+    rows = zip(names, (f"{rate:.0f}" for rate in rates), (f"{share:.1%}" for share in missed), strict=True)
+    yield page.table(("Caution", heading, "Gestures missed"), rows)
     yield page.note("Set `caution` in the pipeline's policy, while it runs, to move along this line.")
 
 

@@ -101,9 +101,7 @@ class Tally:
         self._notes: list[str] = []
         self._others: Counter[str] = Counter()
         self._bad_windows = 0
-        others = (
-            [each for each in CAUTIONS if each != policy.caution] if has_gate and policy.rest_gate else []
-        )
+        others = [each for each in CAUTIONS if has_gate and policy.rest_gate and each != policy.caution]
         self.commands = Commands(self.layout, self._rest, [policy.caution, *others])
 
     def play(
@@ -135,10 +133,8 @@ class Tally:
                     continue
                 probabilities, outcomes = bench.play(Span(recording, start, stop))
                 ends = start + self.layout.hop * np.arange(1, outcomes.shape[1] + 1)
-                is_all_new = only is None and not (unseen and unseen.learned_windows)
-                stretch = Stretch(
-                    run, ends, outcomes[0], np.full(len(ends), -1), np.full(len(ends), is_all_new)
-                )
+                shown = np.full(len(ends), only is None and not (unseen and unseen.learned_windows))
+                stretch = Stretch(run, ends, outcomes[0], np.full(len(ends), -1), shown)
                 self._add(stretch, probabilities, wanted)
                 if not self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
                     self._count_commands(recording, start, outcomes, [*wanted, *others])
@@ -154,11 +150,12 @@ class Tally:
                 f"There is no window to score for the model's classes {listed(model.classes)}. "
                 f"{found}. Check the labels, and --settle."
             )
-        return _scores(self._trials[first_trial:])
+        return score(*_windows(self._trials[first_trial:]))
 
     def evaluation(self) -> Evaluation:
         """Of all that was played."""
-        scores, classes = _scores(self._trials), self.blueprint.classes
+        truths, probabilities, trials = _windows(self._trials)
+        scores, classes = score(truths, probabilities, trials), self.blueprint.classes
         totals = scores.confusion.sum(axis=1)
         p_value, doubt = self._against_chance(scores)
         notes = [*self._notes, *([doubt] if doubt else ())]
@@ -167,7 +164,7 @@ class Tally:
         return Evaluation(
             balanced_accuracy=scores.balanced_accuracy,
             trial_accuracy=scores.trial_accuracy,
-            auc=area_under_roc(*_windows(self._trials)[:2]),
+            auc=area_under_roc(truths, probabilities),
             class_accuracy={
                 classes[n]: float(scores.confusion[n, n] / totals[n]) for n in np.flatnonzero(totals)
             },
@@ -245,13 +242,8 @@ def count_background(commands: Commands, bench: Bench, spans: Sequence[Span], un
 
 def _strongest(outcomes: NDArray[np.int64], rest: int | None) -> NDArray[np.int64]:
     """(cautions, 1): a command if there is any."""
-    return np.asarray(
-        np.where(outcomes == rest, REJECTED, outcomes).max(axis=1, keepdims=True, initial=WARMING_UP)
-    )
-
-
-def _scores(trials: Sequence[tuple[int, NDArray[np.float32]]]) -> Scores:
-    return score(*_windows(trials))
+    commands = np.where(outcomes == rest, REJECTED, outcomes)
+    return np.asarray(commands.max(axis=1, keepdims=True, initial=WARMING_UP))
 
 
 def _windows(trials: Sequence[tuple[int, NDArray[np.float32]]]) -> tuple[Any, Any, Any]:

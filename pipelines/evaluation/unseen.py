@@ -46,11 +46,8 @@ class Unseen:
     def _are_new(self, recording: Recording, start: int, hops: NDArray[np.int64]) -> NDArray[np.bool_]:
         model = self._model
         if recording not in self._known:
-            self._known = {
-                recording: np.flatnonzero(
-                    known_samples(model.input, model.learned[PROVENANCE_KEY], recording)
-                )
-            }
+            learned = known_samples(model.input, model.learned[PROVENANCE_KEY], recording)
+            self._known = {recording: np.flatnonzero(learned)}
         known, ends = self._known[recording], start + (hops + 1) * model.layout.hop
         return np.asarray(np.searchsorted(known, ends) == np.searchsorted(known, ends - model.layout.window))
 

@@ -50,9 +50,8 @@ def _check_answers(trees: Trees, table: Features, names: list[str], backend: str
     """The balanced accuracy on the exported rows."""
     from scipy.optimize import linear_sum_assignment
 
-    labels = np.array([names.index(name) if name in names else -1 for name in table.class_names])[
-        table.labels
-    ]
+    numbers = np.array([names.index(name) if name in names else -1 for name in table.class_names])
+    labels = numbers[table.labels]
     if absent := [name for number, name in enumerate(names) if number not in labels]:
         raise MismatchError(f"The features have no row of {listed(absent)} to try the trees on. {_OVERRULE}")
     known = labels >= 0

@@ -41,6 +41,8 @@ from nervelane.pipelines.training.training_set import gather, gather_for
 FORMAT_VERSION = 1
 
 _ORIGINS = ("repetitions", "trials", "runs")
+_MALFORMED = (ValueError, KeyError, AttributeError, EOFError, MemoryError, RuntimeError)
+_BADLY_PACKED = (zipfile.BadZipFile, zlib.error)
 _REMEDY = "Make one with `nervelane export-features`."
 
 
@@ -98,12 +100,8 @@ class Features:
     def save_csv(self, path: FilePath) -> None:
         """Write the table alone, with the label's number or the targets first, for tools without `.npz`."""
         content = io.StringIO()
-        csv.writer(content, lineterminator="\n").writerow(
-            map(
-                defused,
-                [*(self.target_names or ["label"]), "repetition", "trial", "run", *self.feature_names],
-            )
-        )
+        headings = [*(self.target_names or ["label"]), "repetition", "trial", "run", *self.feature_names]
+        csv.writer(content, lineterminator="\n").writerow(map(defused, headings))
         answers = self.labels if self.class_names else self.targets
         table = np.column_stack([answers, *(getattr(self, name) for name in _ORIGINS), self.features])
         np.savetxt(content, table, "%.17g", ",")  # Fewer digits would be another number in float64.
@@ -213,16 +211,7 @@ def load_features(source: bytes | FilePath) -> Features:
         raise ModelError(f"Can't read {what}: {error.strerror or error}.") from None
     except (ModelError, RecordingError) as error:
         raise ModelError(f"{what}: {error}") from None
-    except (
-        ValueError,
-        KeyError,
-        AttributeError,
-        EOFError,
-        MemoryError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _MALFORMED + _BADLY_PACKED as error:
         raise ModelError(f"{what} is not a file of exported features ({error}). {_REMEDY}") from None
 
 

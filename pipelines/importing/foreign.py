@@ -176,9 +176,8 @@ def _nodes(field: Callable[[str], Any], columns: int) -> Nodes:
         threshold = np.where(field("cmp") == _LESS, np.nextafter(threshold, -np.inf), threshold)
     values, vectors = np.zeros((len(left), columns)), field("leaf_vector")
     if len(vectors):
-        values[left < 0] = vectors[
-            field("leaf_vector_begin")[left < 0, None].astype(int) + np.arange(columns)
-        ]
+        begins = field("leaf_vector_begin")[left < 0, None].astype(int)
+        values[left < 0] = vectors[begins + np.arange(columns)]
     else:
         values[:, 0] = field("leaf_value")
     right, feature, missing_left = (

@@ -23,9 +23,8 @@ def read(content: bytes) -> ImportedTrees:
     """The file holds the rounds up to the best one, unless the user asked for others."""
     from treelite.frontend import load_lightgbm_model
 
-    text, end, _ = (
-        content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").partition("\nend of trees")
-    )
+    whole = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text, end, _ = whole.partition("\nend of trees")
     if not end:
         foreign.damaged('it has no line "end of trees"')
     header, *grown = map(_fields, re.split(r"^Tree=.*$", text, flags=re.MULTILINE))

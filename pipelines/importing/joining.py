@@ -45,9 +45,8 @@ def import_model(
     if imported.is_regression:
         targets.check_count(imported, table.target_names, classes)
     names = [] if imported.is_regression else _classes(imported, table.class_names, classes)
-    placed = imported.trees._replace(
-        feature=np.array(_columns(imported, table), np.int32)[imported.trees.feature]
-    )
+    columns = np.array(_columns(imported, table), np.int32)
+    placed = imported.trees._replace(feature=columns[imported.trees.feature])
     figure, doubts = checks.try_on(table, placed, names, backend) if check else (None, [_NOT_TRIED])
     warning = " ".join([*imported.warnings, *doubts])
     stage = (
@@ -93,9 +92,7 @@ def _columns(imported: ImportedTrees, table: Features) -> list[int]:
             )
         return list(range(len(ours)))
     places = {name: column for column, name in enumerate(ours)}
-    if unknown := [
-        name for name, key in zip(imported.feature_names, theirs, strict=True) if key not in places
-    ]:
+    if unknown := [imported.feature_names[n] for n, key in enumerate(theirs) if key not in places]:
         raise MismatchError(
             f"The trees take the features {listed(unknown, 5)}, which were not exported. "
             "Give the features file that they were trained on, and train on its features alone."

@@ -80,11 +80,7 @@ def _from_object(model: Any) -> ImportedTrees:
         found = _from_scikit_learn(model)
     if is_wrapper and found.is_regression == hasattr(model, "classes_"):
         foreign.inexact(f"is a {type(model).__name__} with an objective of another kind", "Use its default.")
-    return dataclasses.replace(found, labels=_labels(model))
-
-
-def _labels(model: Any) -> list[Any]:
-    return list(model.classes_.tolist()) if hasattr(model, "classes_") else []
+    return dataclasses.replace(found, labels=model.classes_.tolist() if hasattr(model, "classes_") else [])
 
 
 def _check_fitted(model: Any) -> None:
@@ -117,9 +113,8 @@ def _from_scikit_learn(model: Any) -> ImportedTrees:
 
     is_regression = not hasattr(model, "classes_")
     # A subclass may predict in its own way.
-    if type(model) not in [
-        getattr(ensemble, kind + task) for kind in _ENSEMBLES for task in ("Classifier", "Regressor")
-    ]:
+    known = [getattr(ensemble, kind + task) for kind in _ENSEMBLES for task in ("Classifier", "Regressor")]
+    if type(model) not in known:
         raise ModelError(
             f"A {type(model).__name__} can't be imported. From scikit-learn, give a fitted "
             f"{', '.join(f'{kind}Classifier' for kind in _ENSEMBLES)}, or the regressor of that name, "

@@ -27,21 +27,11 @@ from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 
 _CALLS = (
-    "configure",
-    "route",
-    "set_gate",
-    "mark",
-    "expire",
-    "clear_vote",
-    "reset",
-    "skip",
-    "swap",
-    "clean",
-    "interrupt",
-    "set_pace",
-    "set_switch",
-    "press",
+    *("configure", "route", "swap", "clean", "set_gate", "set_pace", "set_switch"),
+    *("mark", "press", "expire", "clear_vote", "interrupt", "skip", "reset"),
 )
+"""What changes a pipeline's settings, and what happens to it."""
+_DAMAGE = (LookupError, ValueError, TypeError, AttributeError, OverflowError, safetensors.SafetensorError)
 _COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls", "reason", "mode")
 _CONTROL_TOLERANCE = 1e-3
 _MOST_LISTED = 100
@@ -75,14 +65,7 @@ def replay(
         raise
     except OSError as error:
         raise RecordingError(f"Can't read {path}: {error.strerror}.") from None
-    except (
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        safetensors.SafetensorError,
-    ) as error:
+    except _DAMAGE as error:
         raise RecordingError(f"{path.name} is damaged, and can't be replayed: {error!r}") from error
 
 
@@ -132,9 +115,8 @@ def _replay(path: Path, backend_name: str, on_hop: OnHop | None, progress: Progr
 
 def _agree(then: dict[str, Any], now: dict[str, Any]) -> bool:
     """Controls may differ by the rounding of another back end."""
-    if {**then, "controls": None} != {**now, "controls": None} or then["controls"].keys() != now[
-        "controls"
-    ].keys():
+    old, new = ({**side, "controls": None} for side in (then, now))
+    if old != new or then["controls"].keys() != now["controls"].keys():
         return False
     values = [np.array(list(side["controls"].values()), float) for side in (then, now)]
     return bool(np.allclose(values[0], values[1], _CONTROL_TOLERANCE, _CONTROL_TOLERANCE, equal_nan=True))

@@ -16,8 +16,7 @@ def delay_budget_ms(model: "Model") -> dict[str, float]:
         tap = path.tap(layout)
         own = sum(stage.lag_samples(learned[key], tap.layout) for key, stage in path.signal)
         window = layout.window if layout.is_locked else tap.layout.window * tap.stretch / 2
-        paths.append(
-            (window, 0 if layout.is_locked else layout.hop / 2, shared + tap.delay + own * tap.stretch)
-        )
+        filters = shared + tap.delay + own * tap.stretch
+        paths.append((window, 0 if layout.is_locked else layout.hop / 2, filters))
     parts = [round(1000 * samples / layout.rate_hz, 1) for samples in max(paths, key=sum)]
     return dict(zip(("window", "hop", "filters", "total"), (*parts, round(sum(parts), 1)), strict=True))

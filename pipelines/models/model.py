@@ -61,11 +61,9 @@ class Blueprint(Settings):
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
-        if (
-            (self.classes or not self.controls)
-            if self.recipe.regressors
-            else (self.controls or len(self.classes) < 2)
-        ):
+        regresses = self.controls and not self.classes
+        classifies = len(self.classes) > 1 and not self.controls
+        if not (regresses if self.recipe.regressors else classifies):
             raise ValueError("classifiers need two classes or more, and regressors need controls")
         names = [*self.classes, *(control.name for control in self.controls)]
         if len(set(names)) < len(names):
@@ -99,13 +97,7 @@ class Model:
             raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
         self.width = feature_width(self.recipe, self.layout)
 
-        keys = [
-            *(key for key, _ in stages(self.recipe)),
-            QUALITY_KEY,
-            MEMORY_KEY,
-            EXAMPLES_KEY,
-            PROVENANCE_KEY,
-        ]
+        keys = [*dict(stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, EXAMPLES_KEY, PROVENANCE_KEY]
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -144,11 +136,8 @@ class Model:
             return self.learned.get(GATE_KEY, {})
         snippets, stage = Snippets.of(self.learned[MEMORY_KEY]), RestGate()
         signal = snippets.as_signal(TrainingSignal(get_backend("cpu"), self.layout, 0, [], []))
-        view, owners = (
-            stage.view(self.layout, self.used, has_offset=keeps_offset(self.recipe)),
-            snippets.owners,
-        )
-        labels = snippets.labels[owners].astype(np.int64)
+        view = stage.view(self.layout, self.used, has_offset=keeps_offset(self.recipe))
+        labels, owners = snippets.labels[snippets.owners].astype(np.int64), snippets.owners
         return stage.learn(view, Taught(stage.signatures(view, signal), labels, owners, self.rest_number))
 
     def with_own_gate(self) -> "Model":
@@ -156,9 +145,8 @@ class Model:
         if self.learned.get(GATE_KEY) or not self.has_gate:
             return self
         recipe = self.recipe.model_copy(update={"rest_gate": RestGate()})
-        return Model(
-            self.blueprint.model_copy(update={"recipe": recipe}), self.learned | {GATE_KEY: self.gate}
-        )
+        blueprint = self.blueprint.model_copy(update={"recipe": recipe})
+        return Model(blueprint, self.learned | {GATE_KEY: self.gate})
 
     def shareable(self) -> "Model":
         """A model that decides alike, and holds none of the wearer's signal. It can't be adapted."""

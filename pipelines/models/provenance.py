@@ -83,9 +83,8 @@ def _rows(expected: Input, recording: Recording) -> Iterator[tuple[int, NDArray[
     columns = match(expected, recording.info).columns
     weights = _stirred(np.arange(1, len(columns) + 1, dtype=np.uint64)) | np.uint64(1)
     for first in range(0, recording.samples - _MARK_SAMPLES + 1, recording.block_samples):
-        block = recording.read(
-            first, min(first + recording.block_samples + _MARK_SAMPLES - 1, recording.samples)
-        )
+        stop = min(first + recording.block_samples + _MARK_SAMPLES - 1, recording.samples)
+        block = recording.read(first, stop)
         with np.errstate(over="ignore", invalid="ignore"):
             bits = (block[:, columns].astype(np.float32) + np.float32(0)).view(np.uint32)
         yield first, np.lib.stride_tricks.sliding_window_view(_stirred(bits @ weights), _MARK_SAMPLES)

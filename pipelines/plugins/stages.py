@@ -79,9 +79,8 @@ class _PluggedChannels(_Plugged, ChannelStage):
                 seed=signal.seed,
             )
         )
-        self._try(
-            self._code(learned), layout, [np.zeros_like(windows[0]), *windows[:: len(windows) // 16 + 1]]
-        )
+        tried = [np.zeros_like(windows[0]), *windows[:: len(windows) // 16 + 1]]
+        self._try(self._code(learned), layout, tried)
         return learned
 
     def _try(self, code: custom.Code, layout: Layout, windows: list[NDArray[np.float32]]) -> None:

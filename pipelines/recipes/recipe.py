@@ -18,7 +18,7 @@ from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
 from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
-from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.filter import Filter, has_highpass
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.layout import Layout, Tap
@@ -100,9 +100,8 @@ class Recipe(Settings):
         if bool(self.classifiers) == bool(self.regressors):
             raise ValueError("a recipe needs either classifiers or regressors")
         if len(everyone := members(self)) == 1 and everyone[0][1].weight != 1:
-            raise ValueError(
-                f"weight has no effect with a single {'classifier' if self.classifiers else 'regressor'}"
-            )
+            kind = "classifier" if self.classifiers else "regressor"
+            raise ValueError(f"weight has no effect with a single {kind}")
         if self.control_kind != "auto" and not self.regressors:
             raise ValueError("control_kind has no effect without regressors")
         if self.rest_gate and self.epochs:
@@ -220,15 +219,12 @@ def lacks_gate(recipe: Recipe, channels: Sequence[str]) -> bool:
 
 def keeps_offset(recipe: Recipe) -> bool:
     """Whether the signal after the recipe's own signal stages has been through no high-pass."""
-    return not any(isinstance(stage, Filter) and stage.highpass_hz for stage in recipe.signal)
+    return not has_highpass(recipe.signal)
 
 
 def blocks_offset(recipe: Recipe) -> bool:
     """Whether a high-pass comes before every feature, so that a channel's offset doesn't matter."""
-    return all(
-        any(isinstance(stage, Filter) and stage.highpass_hz for _, stage in trunk(recipe) + path.signal)
-        for path in paths(recipe)
-    )
+    return all(has_highpass(recipe.signal + path.branch.signal) for path in paths(recipe))
 
 
 def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
@@ -312,7 +308,4 @@ def adapted(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Recipe:
 
 def live_ica(recipe: Recipe) -> tuple[str, Ica] | None:
     """The stage whose components a pipeline lists and refits, with its key: the first of the recipe's own."""
-    found = (
-        (f"signal.{index}", stage) for index, stage in enumerate(recipe.signal) if isinstance(stage, Ica)
-    )
-    return next(found, None)
+    return next(((key, stage) for key, stage in trunk(recipe) if isinstance(stage, Ica)), None)

@@ -30,13 +30,8 @@ class Shaper:
     def __init__(
         self, order: int, edges_hz: float | tuple[float, float], rate_hz: float, channels: int
     ) -> None:
-        self._sos = butter(
-            order,
-            edges_hz,
-            "bandpass" if isinstance(edges_hz, tuple) else "lowpass",
-            fs=rate_hz,
-            output="sos",
-        )
+        kind = "bandpass" if isinstance(edges_hz, tuple) else "lowpass"
+        self._sos = butter(order, edges_hz, kind, fs=rate_hz, output="sos")
         self._state = np.zeros((len(self._sos), 2, channels))
         impulse = sosfilt(self._sos, np.eye(1, round(10 * rate_hz))[0])
         self._noise_gain = float(np.linalg.norm(impulse))

@@ -72,24 +72,17 @@ class SimulatedEmg:
         if label != self._label:
             self._label, self._since = label, self._position
         wanted = self.strength * self._wanted(label.casefold(), samples)
-        return self._fire(
-            self._recruitment(wanted) * np.exp(0.15 * self._wavering.noise(self._random, samples))
-        )
+        wavering = np.exp(0.15 * self._wavering.noise(self._random, samples))
+        return self._fire(self._recruitment(wanted) * wavering)
 
     def record_forces(self, seconds: float) -> Recording:
         """Two joints push to and fro, alone and together. Their forces, from -1 to 1, are the targets."""
         knots = np.arange(0, seconds + _MOVE_S, _MOVE_S)
-        levels = self._random.uniform(-1, 1, (len(knots), len(_JOINTS))) * (
-            self._random.random((len(knots), len(_JOINTS))) < 0.6
-        )
-        times, holds = (
-            np.arange(round(seconds * self.rate_hz)) / self.rate_hz,
-            (knots[:, None] + [0, _MOVE_S / 2]).ravel(),
-        )
-        forces = {
-            name: np.interp(times, holds, np.repeat(own, 2))
-            for name, own in zip(_JOINTS, levels.T, strict=True)
-        }
+        shape = (len(knots), len(_JOINTS))
+        levels = self._random.uniform(-1, 1, shape) * (self._random.random(shape) < 0.6)
+        times = np.arange(round(seconds * self.rate_hz)) / self.rate_hz
+        holds = (knots[:, None] + [0, _MOVE_S / 2]).ravel()
+        forces = {name: np.interp(times, holds, np.repeat(levels[:, n], 2)) for n, name in enumerate(_JOINTS)}
         effort = sum(
             np.outer(np.maximum(sign * forces[name], 0), _GESTURES[gesture])
             for name, pair in _JOINTS.items()

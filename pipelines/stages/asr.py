@@ -87,12 +87,6 @@ class Asr(SignalStage):
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
         quiet_s = round(float(learned["quiet_s"][0]), 1)
-        facts: dict[str, Any] = {
-            "delay_ms": 1000 * self.delay_samples(layout) / layout.rate_hz,
-            "quiet_s": quiet_s,
-        }
-        if quiet_s < _ADVISED_S:
-            facts["warning"] = (
-                f"ASR found {quiet_s:g} s of quiet signal, and should have {_ADVISED_S:g}. Record more."
-            )
-        return facts
+        facts = {"delay_ms": 1000 * self.delay_samples(layout) / layout.rate_hz, "quiet_s": quiet_s}
+        warning = f"ASR found {quiet_s:g} s of quiet signal, and should have {_ADVISED_S:g}. Record more."
+        return {**facts, "warning": warning} if quiet_s < _ADVISED_S else facts

@@ -15,7 +15,7 @@ from pydantic import Field
 
 from nervelane.kernels.backends import Array, Backend, Step
 from nervelane.kernels.backends.workspace import Workspace
-from nervelane.kernels.ops.growth import TrainingRows
+from nervelane.kernels.ops.growth import TrainingRows, balanced_weights
 from nervelane.pipelines.common.arrays import Learned, Shapes
 from nervelane.pipelines.common.settings import Settings
 from nervelane.pipelines.stages.layout import Layout
@@ -33,6 +33,11 @@ class Examples:
     classes: int
     backend: Backend
     seed: int
+
+    def balanced(self, chosen: NDArray[np.bool_] | None = None) -> TrainingRows:
+        """The chosen windows, or all, with weights that give each class the same say."""
+        rows = slice(None) if chosen is None else chosen
+        return TrainingRows(self.features[rows], self.labels[rows], balanced_weights(self.labels[rows]))
 
 
 class Stage(Settings):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from nervelane.kernels.learners import adaboost, boosting
-from nervelane.kernels.ops.growth import Grown, TrainingRows, balanced_weights
+from nervelane.kernels.ops.growth import Grown
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 
@@ -31,16 +31,12 @@ class GradientBoosting(GrownTrees):
         settings = boosting.Boosting(self.rounds, self.learning_rate, self.max_depth, self.penalty)
         if self.patience:
             late = _late_windows(examples.labels)
-            trial = boosting.fit(
-                backend,
-                _lesson(examples, ~late),
-                settings._replace(patience=self.patience),
-                classes=classes,
-                held_out=_lesson(examples, late),
-            )
+            early, held_out = examples.balanced(~late), examples.balanced(late)
+            patient = settings._replace(patience=self.patience)
+            trial = boosting.fit(backend, early, patient, classes=classes, held_out=held_out)
             # Calibration is short, so the final trees learn from all of it.
             settings = settings._replace(rounds=trial.rounds)
-        return boosting.fit(backend, _lesson(examples, slice(None)), settings, classes=classes).grown
+        return boosting.fit(backend, examples.balanced(), settings, classes=classes).grown
 
 
 class AdaBoost(GrownTrees):
@@ -53,20 +49,10 @@ class AdaBoost(GrownTrees):
     """1 gives stumps, which can't tell many classes apart."""
 
     def grow(self, examples: Examples) -> Grown:
+        backend, rows = examples.backend, examples.balanced()
         return adaboost.fit(
-            examples.backend,
-            examples.features,
-            examples.labels,
-            balanced_weights(examples.labels),
-            rounds=self.rounds,
-            rate=self.learning_rate,
-            max_depth=self.max_depth,
+            backend, *rows, rounds=self.rounds, rate=self.learning_rate, max_depth=self.max_depth
         ).grown
-
-
-def _lesson(examples: Examples, chosen: NDArray[np.bool_] | slice) -> TrainingRows:
-    labels = examples.labels[chosen]
-    return TrainingRows(examples.features[chosen], labels, balanced_weights(labels))
 
 
 def _late_windows(labels: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -112,9 +112,14 @@ def check_sections(sos: NDArray[np.float64]) -> None:
         raise ValueError("the filter is unstable")
 
 
+def has_highpass(stages: Sequence[SignalStage]) -> bool:
+    """Whether one of them takes out a channel's offset."""
+    return any(isinstance(stage, Filter) and stage.highpass_hz for stage in stages)
+
+
 def check_after_highpass(earlier: Sequence[SignalStage], *, in_branch: bool) -> None:
     """The place of a stage that compares the signal with training's, and that offsets would mislead."""
-    if in_branch or not any(isinstance(stage, Filter) and stage.highpass_hz for stage in earlier):
+    if in_branch or not has_highpass(earlier):
         raise ValueError("it must be among the recipe's own signal stages, after a filter with highpass_hz")
 
 

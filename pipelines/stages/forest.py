@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from nervelane.kernels.ops.growth import Grown, Growth, TrainingRows, balanced_weights, grow_forest
+from nervelane.kernels.ops.growth import Grown, Growth, grow_forest
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.grown import Count, Depth, GrownTrees
 
@@ -16,16 +16,11 @@ class _Averaged(GrownTrees):
     """The fewest training windows in a leaf."""
 
     def _grow(self, examples: Examples, cuts: Literal["exact", "best", "random"], trees: int) -> Grown:
+        backend, classes, rows = examples.backend, examples.classes, examples.balanced()
+        growth = Growth(cuts, self.max_depth, self.min_leaf_windows, math.isqrt(examples.features.shape[1]))
+        bootstrap, seed = cuts == "best", examples.seed
         return grow_forest(
-            examples.backend,
-            TrainingRows(examples.features, examples.labels, balanced_weights(examples.labels)),
-            classes=examples.classes,
-            growth=Growth(
-                cuts, self.max_depth, self.min_leaf_windows, math.isqrt(examples.features.shape[1])
-            ),
-            trees=trees,
-            bootstrap=cuts == "best",
-            seed=examples.seed,
+            backend, rows, classes=classes, growth=growth, trees=trees, bootstrap=bootstrap, seed=seed
         )
 
 

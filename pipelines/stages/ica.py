@@ -48,9 +48,9 @@ class Ica(Criteria, SignalStage):
 
     def fader(self, space: Workspace, learned: Learned, source: Array, target: Array) -> Fader:
         """The step, with the means to change its matrix."""
-        return Fader(space, cleaning_matrix(*Components.of(learned).taken), source, target)
+        return Fader(space, cleaning_matrix(*Components(**learned).taken), source, target)
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
-        components = Components.of(learned)
+        components = Components(**learned)
         warning = " ".join(components.warnings())
         return components.describe(layout.channels) | ({"warning": warning} if warning else {})

@@ -80,7 +80,6 @@ class Mdm(Classifier):
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         squares, classes = backend.zeros(scores.shape, np.float32), scores.shape[1]
-        softmax = linear.bind(
-            backend, -learned["factor"] * np.eye(classes), np.zeros(classes), squares, scores
-        )
+        weights = -learned["factor"] * np.eye(classes)
+        softmax = linear.bind(backend, weights, np.zeros(classes), squares, scores)
         return in_order([mdm.bind(backend, learned["whiteners"], self.ridge, features, squares), softmax])

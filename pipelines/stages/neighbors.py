@@ -40,10 +40,8 @@ class Knn(Classifier):
             )
         _, deviations, varies = spread_of(examples.features)
         scales = (varies / np.where(varies & self.standardize, deviations, 1)).astype(np.float32)
-        says = 1 / np.bincount(examples.labels)
-        return kernel.Memory(
-            examples.features * scales, examples.labels.astype(np.int32), scales, says
-        )._asdict()
+        labels, says = examples.labels.astype(np.int32), 1 / np.bincount(examples.labels)
+        return kernel.Memory(examples.features * scales, labels, scales, says)._asdict()
 
     def check_learned(self, learned: Learned, width: int) -> None:
         labels, says = learned["labels"], learned["says"]

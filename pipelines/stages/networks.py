@@ -17,15 +17,15 @@ from nervelane.pipelines.stages.base import Classifier, Examples, Member, Regres
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.scaling import spread_of
 
+_Fit = tuple[network.Layer, Learned]
+
 
 class _Layered(Member):
     standardize: bool = True
     """Scale each feature to unit variance first. Otherwise all get one scale, which suits tangent vectors."""
 
     @abstractmethod
-    def _learn(
-        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
-    ) -> tuple[network.Layer, Learned]:
+    def _learn(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> _Fit:
         """The hidden layer and the other arrays, for centred and scaled rows on the back end."""
 
     def shapes(self, width: int, outputs: int) -> Shapes:
@@ -95,9 +95,7 @@ class Svm(_Classifying):
             "converged": (np.bool_, (1,)),
         }
 
-    def _learn(
-        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
-    ) -> tuple[network.Layer, Learned]:
+    def _learn(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> _Fit:
         gamma = None if self.gamma == "scale" else self.gamma
         machine, converged = svc.fit(backend, data, self.cost, gamma)
         arrays = {name: getattr(machine, name) for name in svm.Machine._fields[1:]}
@@ -132,18 +130,15 @@ class _Network(_Layered):
         readout: Shapes = {"weights": (np.float64, (outputs, "units")), "bias": (np.float64, (outputs,))}
         return super().shapes(width, outputs) | readout
 
-    def _learn(
-        self, backend: Backend, data: TrainingRows, classes: int | None, seed: int
-    ) -> tuple[network.Layer, Learned]:
+    def _learn(self, backend: Backend, data: TrainingRows, classes: int | None, seed: int) -> _Fit:
         self._check_size(self.units, data.rows.shape[1])
         layer, weights, bias = self._train(backend, data, classes, seed)
         return layer, {"weights": weights, "bias": bias}
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         fitted = network.Network(_layer(learned), learned["weights"], learned["bias"])
-        return network.bind(
-            backend, fitted, self._activation, features, scores, softmax=isinstance(self, Classifier)
-        )
+        softmax = isinstance(self, Classifier)
+        return network.bind(backend, fitted, self._activation, features, scores, softmax=softmax)
 
 
 class _Elm(_Network):

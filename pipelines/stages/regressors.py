@@ -31,11 +31,10 @@ class Ridge(LinearMember, Regressor):
         # Whichever of the two equivalent systems is smaller.
         square = scaled.T @ scaled if width <= count else scaled @ scaled.T
         square += backend.upload(count * self.penalty * np.eye(len(square)))
-        solved = (
-            np.linalg.solve(square, scaled.T @ values)
-            if width <= count
-            else scaled.T @ np.linalg.solve(square, values)
-        )
+        if width <= count:
+            solved = np.linalg.solve(square, scaled.T @ values)
+        else:
+            solved = scaled.T @ np.linalg.solve(square, values)
         weights = backend.download(solved.T * scales)
         return {"weights": weights, "bias": data.answers.mean(axis=0) - weights @ backend.download(mean)}
 

@@ -110,6 +110,7 @@ class RestGate(ChannelStage):
         rows, labels, trials = rows[made], labels[made], trials[made]
         means, covariances = gaussians = signatures.fit_gaussians(rows, labels, trials, quiet, rest)
         weakest = np.delete(means[:, 0], [] if rest is None else rest).min()
+        calm = signatures.calm_between(quiet[0] if rest is None else means[rest, 0], weakest)
         own = [np.flatnonzero(labels == label) for label in range(len(means))]
         kept = np.concatenate([each[:: -(-len(each) // _MOST_KEPT_OF_A_CLASS)] for each in own])
         return {
@@ -119,9 +120,7 @@ class RestGate(ChannelStage):
             "margins": signatures.fit_margins(gaussians, rows, labels, rows[:0], rest),
             "quiet": quiet,
             "quietest": np.quantile(signatures.powers_of(resting), _QUIETEST_SHARE, axis=0),
-            "calm": np.array(
-                [signatures.calm_between(quiet[0] if rest is None else means[rest, 0], weakest)]
-            ),
+            "calm": np.array([calm]),
             "taught": rows[kept].astype(np.float32),
             "labels": labels[kept].astype(np.int32),
             "others": rows[:0].astype(np.float32),
@@ -145,15 +144,11 @@ class RestGate(ChannelStage):
 
     def reordered(self, learned: Learned, order: list[int]) -> Learned:
         """With only these classes, in this order."""
-        kept, places = np.isin(learned["labels"], order), np.zeros(len(learned["means"]), np.int32)
+        labels = learned["labels"]
+        kept, places = np.isin(labels, order), np.zeros(len(learned["means"]), np.int32)
         places[order] = range(len(order))
         own = {name: learned[name][order] for name in ("means", "covariances", "margins")}
-        return {
-            **learned,
-            **own,
-            "taught": learned["taught"][kept],
-            "labels": places[learned["labels"][kept]],
-        }
+        return {**learned, **own, "taught": learned["taught"][kept], "labels": places[labels[kept]]}
 
     def without_signal(self, learned: Learned) -> Learned:
         return {**learned, **{name: learned[name][:0] for name in ("taught", "labels", "others")}}

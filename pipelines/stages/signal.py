@@ -46,6 +46,10 @@ class TrainingSignal:
             raise TrainingError("A stage of this recipe learns from classes, and these windows have none.")
         return np.concatenate(self.labels)
 
+    def by_segment(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """A value for each wanted window, cut into an array for each segment."""
+        return np.split(values, np.cumsum([len(hops) for hops in self.hops])[:-1])
+
     def through(self, kernel: Kernel) -> Self:
         """The signal after a kernel from ring to ring. Each segment starts afresh."""
         space = self._workspace(len(self.layout.channels))
@@ -73,9 +77,8 @@ class TrainingSignal:
         results = [np.empty((size, len(layout.channels)), np.float32) for size in sizes]
         for index, first, count in self._launches(space, build):
             samples = np.arange(first * layout.hop, (first + count) * layout.hop)
-            results[index][samples] = self.backend.download(
-                rings[0][self.backend.upload(samples % len(rings[0]))]
-            )
+            places = self.backend.upload(samples % len(rings[0]))
+            results[index][samples] = self.backend.download(rings[0][places])
         return dataclasses.replace(self, layout=layout, segments=results)
 
     def after(self, stage: "SignalStage", learned: Learned) -> Self:

@@ -40,11 +40,8 @@ class Speed(ChannelStage):
             lambda space, source, rows: self._bind_amplitudes(space, signal.layout, source, rows),
             (len(hudgins.NAMES) * channels,),
         )[:, :channels].astype(np.float64)
-        quiet = (
-            np.zeros(channels)
-            if signal.rest is None
-            else np.median(amplitudes[labels == signal.rest], axis=0)
-        )
+        rest = signal.rest
+        quiet = np.zeros(channels) if rest is None else np.median(amplitudes[labels == rest], axis=0)
         weights, bias = np.zeros((len(signal.classes), channels)), np.zeros(len(signal.classes))
         for label in np.unique(labels):
             own = amplitudes[labels == label]

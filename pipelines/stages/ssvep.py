@@ -37,10 +37,9 @@ class Fbcca(FeatureStage):
     """Band n begins just under n times the lowest frequency."""
 
     def check(self, layout: Layout) -> None:
-        if not self.frequencies_hz or max(self.frequencies_hz) >= _HIGHEST_SHARE_OF_RATE * layout.rate_hz:
-            raise ValueError(
-                f"it needs frequencies_hz, all under {_HIGHEST_SHARE_OF_RATE * layout.rate_hz:g} Hz"
-            )
+        highest_hz = _HIGHEST_SHARE_OF_RATE * layout.rate_hz
+        if not self.frequencies_hz or max(self.frequencies_hz) >= highest_hz:
+            raise ValueError(f"it needs frequencies_hz, all under {highest_hz:g} Hz")
         if len(set(self.frequencies_hz)) < len(self.frequencies_hz):
             raise ValueError("two classes have the same frequency")
         channels = len(columns_to_watch(layout.channels))
@@ -69,11 +68,8 @@ class Fbcca(FeatureStage):
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:
         columns = learned["columns"]
-        if (
-            not 1 <= len(columns) <= cca.MOST_CHANNELS
-            or columns.min() < 0
-            or columns.max() >= len(layout.channels)
-        ):
+        outside = (columns < 0) | (columns >= len(layout.channels))
+        if not 1 <= len(columns) <= cca.MOST_CHANNELS or outside.any():
             raise ValueError("its channels are not the model's")
         if not 1 <= len(learned["sos"]) <= self.bands:
             raise ValueError("it has too few or too many bands")
@@ -84,9 +80,8 @@ class Fbcca(FeatureStage):
         self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
     ) -> Step:
         chosen, *bands = (space.ring(len(learned["columns"])) for _ in range(1 + len(learned["sos"])))
-        waves = cca.references(
-            [hz / layout.rate_hz for hz in self.frequencies_hz], self.harmonics, layout.window
-        )
+        cycles = [hz / layout.rate_hz for hz in self.frequencies_hz]
+        waves = cca.references(cycles, self.harmonics, layout.window)
         choose = project.bind(space, np.eye(len(layout.channels))[learned["columns"]], source, chosen)
         bank = [iir.bind(space, sos, chosen, band) for sos, band in zip(learned["sos"], bands, strict=True)]
         return in_order([choose, *bank, cca.bind(space, waves, bands, features, column)])

@@ -15,7 +15,18 @@ class TreeMember(Member):
     """Its arrays are those of `to_learned`."""
 
     def shapes(self, width: int, outputs: int) -> Shapes:
-        return tree_shapes(outputs)
+        return {
+            "roots": (np.int32, ("trees",)),
+            "feature": (np.int32, ("splits",)),
+            "threshold": (np.float32, ("splits",)),
+            "children": (np.int32, ("splits", 2)),
+            "leaves": (np.float32, ("leaves", "columns")),
+            "missing_left": (np.uint8, ("splits",)),
+            "adds_to": (np.int32, ("trees or none",)),
+            "bias": (np.float64, (outputs,)),
+            "mean": (np.uint8, (1,)),
+            "transform": (np.uint8, (1,)),
+        }
 
     def check_learned(self, learned: Learned, width: int) -> None:
         checked(learned, width)
@@ -37,22 +48,6 @@ class TreeClassifier(TreeMember, Classifier):
             and np.allclose(trees.leaves.sum(axis=1), 1, atol=1e-4)
         ):
             raise ValueError("a leaf doesn't hold probabilities")
-
-
-def tree_shapes(outputs: int | str) -> Shapes:
-    """The arrays that `to_learned` returns."""
-    return {
-        "roots": (np.int32, ("trees",)),
-        "feature": (np.int32, ("splits",)),
-        "threshold": (np.float32, ("splits",)),
-        "children": (np.int32, ("splits", 2)),
-        "leaves": (np.float32, ("leaves", "columns")),
-        "missing_left": (np.uint8, ("splits",)),
-        "adds_to": (np.int32, ("trees or none",)),
-        "bias": (np.float64, (outputs,)),
-        "mean": (np.uint8, (1,)),
-        "transform": (np.uint8, (1,)),
-    }
 
 
 def to_learned(trees: Trees) -> Learned:

@@ -73,9 +73,8 @@ class Xdawn(FeatureStage):
             filters.append((whitener @ own).T)
             response = sums[label] @ filters[-1].T
             # A mean is far smaller than one window, and the ridge would otherwise drown it.
-            responses.append(
-                response / np.maximum(response.std(axis=0), 1e-30) * (response.std(axis=0) > 1e-9)
-            )
+            sizes = response.std(axis=0)
+            responses.append(response / np.maximum(sizes, 1e-30) * (sizes > 1e-9))
         learned = {"filters": np.vstack(filters), "responses": np.hstack(responses).astype(np.float32)}
         covariances = signal.thinned(_MOST_FIT_WINDOWS).per_window(
             lambda space, source, rows: _bind_covariance(space, learned, source, rows),
@@ -92,10 +91,9 @@ class Xdawn(FeatureStage):
     def bind(
         self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
     ) -> Step:
-        covariances = space.rows(*learned["whitener"].shape, dtype=np.float64)
-        logarithm = tangent.bind(
-            space.backend, learned["whitener"], self.ridge, covariances, features, column
-        )
+        whitener = learned["whitener"]
+        covariances = space.rows(*whitener.shape, dtype=np.float64)
+        logarithm = tangent.bind(space.backend, whitener, self.ridge, covariances, features, column)
         return in_order([_bind_covariance(space, learned, source, covariances), logarithm])
 
     def _count(self, layout: Layout) -> int:

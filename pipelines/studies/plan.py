@@ -24,6 +24,7 @@ _MOST_CANDIDATES = 1000
 _PERSON = "{person}"
 
 _Grid = dict[Text, Annotated[tuple[JsonValue, ...], Field(min_length=1)]]
+_OR_ITS_RECIPE = BeforeValidator(lambda value: {"recipe": value} if isinstance(value, str) else value)
 _Patterns = Annotated[
     tuple[str, ...],
     Field(min_length=1),
@@ -45,12 +46,7 @@ class StudyFile(Settings):
 
     format_version: Literal[1] = 1
     people: Any
-    recipes: tuple[
-        Annotated[
-            Entry, BeforeValidator(lambda value: {"recipe": value} if isinstance(value, str) else value)
-        ],
-        ...,
-    ] = Field(min_length=1)
+    recipes: tuple[Annotated[Entry, _OR_ITS_RECIPE], ...] = Field(min_length=1)
     settings: _Grid = Field(default_factory=dict)
     read: ReadOptions = Field(default_factory=ReadOptions)
     classes: Annotated[tuple[Text, ...], Field(min_length=2, max_length=MOST_CLASSES)] | None = None
@@ -137,9 +133,7 @@ def _people(given: object, folder: Path, key: str) -> dict[str, list[Path]]:
     if isinstance(given, dict):
         named = _People.model_validate({"people": {str(name): files for name, files in given.items()}}).people
         return {
-            name: list(
-                dict.fromkeys(folder / found for each in patterns for found in _matches(each, folder, key))
-            )
+            name: [*dict.fromkeys(folder / one for each in patterns for one in _matches(each, folder, key))]
             for name, patterns in named.items()
         }
     if not isinstance(given, str) or _PERSON not in given:
@@ -177,10 +171,8 @@ def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate
                 f'recipes: "{entry.recipe}" is neither a preset nor a file in {folder.resolve()}'
                 f"{did_you_mean(entry.recipe, PRESETS)}. The presets are {listed(PRESETS)}."
             )
-        name, base = (
-            entry.name or Path(entry.recipe).stem,
-            load_recipe(folder / entry.recipe if is_file else entry.recipe),
-        )
+        name = entry.name or Path(entry.recipe).stem
+        base = load_recipe(folder / entry.recipe if is_file else entry.recipe)
     elif isinstance(entry.recipe, dict) and entry.name:
         name, base = entry.name, load_recipe(entry.recipe)
     else:

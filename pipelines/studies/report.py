@@ -43,37 +43,25 @@ def commands(study: "Study") -> tuple[list[str], list[list[object]]]:
 
 def render(study: "Study") -> bytes:
     """The ranking, and how each person fared."""
-    description, people, measure = study.describe(), list(study.plan.people), study.measure
+    description, people, (key, name, form, _) = study.describe(), list(study.plan.people), study.measure
     table = description["table"]
     drawn = table[:_MOST_DRAWN]
     titles = [f"{rank}. {row['recipe']} {row['settings']}".strip() for rank, row in enumerate(drawn, 1)]
-    own = {(row["recipe"], row["settings"], row["person"]): row[measure.key] for row in description["people"]}
+    own = {(row["recipe"], row["settings"], row["person"]): row[key] for row in description["people"]}
     by_person = [[own[row["recipe"], row["settings"], person] for person in people] for row in drawn]
-    values = [row[measure.key] for row in drawn]
+    values = [row[key] for row in drawn]
     intervals = [(row["low"], row["high"]) for row in drawn]
     rivals = sum(row["behind_low"] <= 0 for row in table[1:])
+    figures = {"Best": format(values[0], form), "Candidates": str(len(table)), "People": str(len(people))}
     return page.render(
         f"Study {study.plan.name}",
         *map(page.warning, (*study.read_warnings, *description["warnings"])),
-        page.figures(
-            {
-                "Best": format(values[0], measure.form),
-                "Candidates": str(len(table)),
-                "People": str(len(people)),
-            }
-        ),
+        page.figures(figures),
         page.paragraph(
             f"The best is {titles[0].removeprefix('1. ')}."
             + (f" It isn't clearly better than {rivals} of the others." if rivals else "")
         ),
-        charts.bars(
-            f"{measure.title}, with 95 % intervals",
-            titles,
-            values,
-            form=measure.form,
-            most=1,
-            intervals=intervals,
-        ),
+        charts.bars(f"{name}, with 95 % intervals", titles, values, form=form, most=1, intervals=intervals),
         page.table(*ranking(study)),
         page.note(
             "The last column has the interval of the paired differences. "
@@ -81,7 +69,5 @@ def render(study: "Study") -> bytes:
             "The best of many candidates scores a little higher than it will again."
         ),
         page.section("Commands", page.table(*felt)) if (felt := commands(study))[1] else None,
-        charts.heat_map(
-            f"{measure.title} of each person", titles, people, by_person, form=measure.form, most=1
-        ),
+        charts.heat_map(f"{name} of each person", titles, people, by_person, form=form, most=1),
     )

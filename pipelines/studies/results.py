@@ -1,5 +1,6 @@
 """A study's scores as tables with confidence intervals, and as a report."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -88,9 +89,8 @@ class Study(Findings):
         for number, person in self._cells():
             folds = self.scores[number, person]
             scores = self._with_interval(_pooled(folds), [fold[self.measure.key] for fold in folds])
-            rows.append(
-                {**self._naming(number), "person": person, **scores, **self._commands(number, [person])}
-            )
+            commands = self._commands(number, [person])
+            rows.append({**self._naming(number), "person": person, **scores, **commands})
         return rows
 
     def folds(self) -> list[dict[str, Any]]:
@@ -109,9 +109,7 @@ class Study(Findings):
         return means if self.commands else {}
 
     def _cells(self) -> list[tuple[int, str]]:
-        return [
-            (number, person) for number in range(len(self.plan.candidates)) for person in self.plan.people
-        ]
+        return list(itertools.product(range(len(self.plan.candidates)), self.plan.people))
 
     def _naming(self, number: int) -> dict[str, str]:
         candidate = self.plan.candidates[number]

@@ -21,6 +21,7 @@ from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed, printable
 from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.reports.tables import as_csv
@@ -160,13 +161,8 @@ class _Runner:
     def _plan_for(self, person: str) -> None:
         study = self.plan.study
         try:
-            recordings, background = (
-                [tasks.in_memory(open_recording(path, options)) for path in files.get(person, ())]
-                for files, options in (
-                    (self.plan.people, study.read),
-                    (self.plan.background, study.read.for_background()),
-                )
-            )
+            recordings = _read(self.plan.people[person], study.read)
+            background = _read(self.plan.background.get(person, ()), study.read.for_background())
         except NervelaneError as error:
             self.problems.append(f"{person}: {error}")
             return
@@ -220,15 +216,9 @@ class _Runner:
         if _is_whole(features):
             self._ready.extend(assessments)
             return
-        self._ready.append(
-            _Step(
-                assessments[0].what,
-                lambda crew: crew.submit(tasks.extract, front_end, recordings, study, self.backend),
-                features,
-                "features",
-                lambda: self._ready.extend(assessments),
-            )
-        )
+        start = operator.methodcaller("submit", tasks.extract, front_end, recordings, study, self.backend)
+        then = functools.partial(self._ready.extend, assessments)
+        self._ready.append(_Step(assessments[0].what, start, features, "features", then))
 
     def _take(self, results: dict[tuple[int, str], Any], number: int, person: str, file: Path) -> bool:
         """Whether the cache has this one of the results."""
@@ -238,6 +228,10 @@ class _Runner:
             return False
         self.progress(self.complete / len(self.plan.people) / len(self.plan.candidates), person)
         return True
+
+
+def _read(paths: Sequence[Path], options: ReadOptions) -> list[Recording]:
+    return [tasks.in_memory(open_recording(path, options)) for path in paths]
 
 
 def _is_whole(features: Path) -> bool:

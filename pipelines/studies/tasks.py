@@ -50,11 +50,9 @@ COMMANDS = {
 def in_memory(recording: Recording) -> Recording:
     """A recording that holds its samples, and so can be sent to another machine."""
     samples = np.concatenate(list(recording.blocks()))
-    reads = {
-        "read": functools.partial(_cut, samples),
-        "read_targets": functools.partial(_cut, np.array(recording.read_targets(0, recording.samples))),
-    }
-    return dataclasses.replace(recording, **reads)  # type: ignore[arg-type]
+    targets = np.array(recording.read_targets(0, recording.samples))
+    read, read_targets = (functools.partial(_cut, each) for each in (samples, targets))
+    return dataclasses.replace(recording, read=read, read_targets=read_targets)
 
 
 def front_end(recipe: Recipe) -> Recipe:
@@ -69,20 +67,13 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
     Features that depend on a fit, such as ICA or a tangent space, come once for each fold, fitted without it.
     """
     with _steady(backend):
-        data = gather(
-            recipe,
-            recordings,
-            classes=study.classes,
-            settle_s=study.settle_s,
-            seed=study.seed,
-            backend=backend,
-        )
+        options = study.model_dump(include={"classes", "settle_s", "seed"})
+        data = gather(recipe, recordings, **options, backend=backend)
         folds.refuse_copies(recordings)
         split = folds.split(data, study.by, study.folds)
         controls = [control.model_dump() for control in data.blueprint.controls]
         about = {"classes": len(data.blueprint.classes), "controls": controls, "folds": split.names}
-        arrays: _Arrays = {"labels": data.labels, "trials": data.trials}
-        arrays["folds"] = split.of_window
+        arrays: _Arrays = {"labels": data.labels, "trials": data.trials, "folds": split.of_window}
         if data.values is not None:
             arrays |= {"values": data.values, "runs": data.runs, "samples": data.samples}
         arrays["about"] = np.frombuffer(json.dumps(about).encode(), np.uint8)
@@ -132,9 +123,8 @@ def _classify(
 ) -> list[dict[str, Any]]:
     labels, classes, names, rows = arrays["labels"], about["classes"], about["folds"], []
     for name, (features, training, tested) in zip(names, _each_fold(arrays, len(names)), strict=True):
-        learned = fit_classifiers(
-            recipe, Examples(features[training], labels[training], classes, backend, seed)
-        )
+        examples = Examples(features[training], labels[training], classes, backend, seed)
+        learned = fit_classifiers(recipe, examples)
         probabilities = answer(recipe, learned, features[tested], classes, backend)
         scores = score(labels[tested], probabilities, arrays["trials"][tested])
         rows.append(

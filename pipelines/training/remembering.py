@@ -75,8 +75,6 @@ def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Sni
 def _lead_samples(recipe: recipes.Recipe, layout: Layout, learned: Mapping[str, Learned]) -> float:
     """What the branches need to forget the snippet before."""
     return max(
-        sum(
-            3 * stage.memory_samples(learned[key]) + stage.reach_samples(layout) for key, stage in path.signal
-        )
+        sum(3 * each.memory_samples(learned[key]) + each.reach_samples(layout) for key, each in path.signal)
         for path in recipes.paths(recipe)
     )

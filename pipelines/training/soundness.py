@@ -38,7 +38,7 @@ def inspect(signal: TrainingSignal) -> Soundness:
     """Judge the raw signal by itself, with no model to compare it with."""
     layout, span = signal.layout, span_of(signal.layout)
     short = dataclasses.replace(signal, layout=dataclasses.replace(layout, window=span)).with_every_window()
-    faults = np.split(_faults(measures_of(short), span), np.cumsum([len(hops) for hops in short.hops])[:-1])
+    faults = short.by_segment(_faults(measures_of(short), span))
     reach, margin = -(-layout.window // layout.hop), -(-span // layout.hop)
     by_hop, by_window = [], []
     for found, wanted in zip(faults, signal.hops, strict=True):

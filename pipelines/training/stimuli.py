@@ -88,12 +88,8 @@ def _peaks(
 
     powers = []
     for recording in recordings:
-        columns = [
-            recording.channels.index(name) for name in recordings[0].channels if name in recording.channels
-        ]
-        columns = [
-            columns[place] for place in columns_to_watch(tuple(recording.channels[c] for c in columns))
-        ]
+        shared = tuple(name for name in recordings[0].channels if name in recording.channels)
+        columns = [recording.channels.index(shared[place]) for place in columns_to_watch(shared)]
         usual = round((recipe.trial_ms or recipe.window_ms) * recording.rate_hz / 1000)
         for start, stop, name, _ in recording.trials:
             stop = min(stop if stop > start else start + usual, recording.samples)

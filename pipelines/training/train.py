@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,16 +49,8 @@ def train(
     """
     if progress:
         progress(0.0, "reading")
-    data = gather(
-        recipe,
-        recordings,
-        classes=classes,
-        rest=rest,
-        settle_s=settle_s,
-        seed=seed,
-        backend=backend,
-        for_model=True,
-    )
+    options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
+    data = gather(recipe, recordings, **options, backend=backend, for_model=True)
     blueprint = data.blueprint
     taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
     spans = spans_of(recordings if blueprint.recipe.rest_gate else (), background)

@@ -66,11 +66,13 @@ class TrainingSet:
     def clear_of(self, held_out: Mask) -> Mask:
         """The windows that share no sample with the trials of these."""
         taken = np.r_[0, np.cumsum(~self._free_hops(held_out))]
-        starts = self._segment_starts()
-        ends = np.concatenate(
-            [hops + start + 1 for hops, start in zip(self.signal.hops, starts, strict=False)]
-        )
+        ends = self.window_ends()
         return np.asarray(taken[ends] == taken[ends - self._window_hops])
+
+    def window_ends(self) -> NDArray[np.int64]:
+        """The hop before which each window ends, counted through all segments."""
+        pairs = zip(self.signal.hops, self._segment_starts(), strict=False)
+        return np.concatenate([hops + start + 1 for hops, start in pairs])
 
     def without(self, held_out: Mask, signal: TrainingSignal) -> TrainingSignal:
         """`signal`, which is this set's after any stages, without faults and these windows' trials."""
@@ -102,11 +104,7 @@ class TrainingSet:
     def scarce_classes(self, among: Mask) -> list[str]:
         """The classes of which these windows hold too few to learn from."""
         counts = np.bincount(self.labels[among], minlength=len(self.blueprint.classes))
-        return [
-            name
-            for name, count in zip(self.blueprint.classes, counts, strict=False)
-            if count < _LEAST_WINDOWS
-        ]
+        return [name for number, name in enumerate(self.blueprint.classes) if counts[number] < _LEAST_WINDOWS]
 
     @property
     def _window_hops(self) -> int:
@@ -207,12 +205,9 @@ def gather_for(
                 origins.append((run, trial))
                 counts.append(len(found))
             before += length
-    facts = [
-        (numbers[trial.label], index, trial.repetition, run) for index, (run, trial) in enumerate(origins)
-    ]
-    labels, trials, repetitions, runs = np.repeat(
-        np.array(facts, np.int64).reshape(-1, 4), counts, axis=0
-    ).T.copy()
+    facts = [(numbers[trial.label], n, trial.repetition, run) for n, (run, trial) in enumerate(origins)]
+    by_trial = np.array(facts, np.int64).reshape(-1, 4)
+    labels, trials, repetitions, runs = np.repeat(by_trial, counts, axis=0).T.copy()
     if not segments:
         raise TrainingError(f"The recordings are shorter than a window of {blueprint.recipe.window_ms:g} ms.")
     by_segment = np.split(labels, np.cumsum([len(own) for own in hops[:-1]], dtype=np.int64))
@@ -220,7 +215,6 @@ def gather_for(
     signal = TrainingSignal(
         get_backend(backend), layout, seed, segments, hops, by_segment, blueprint.classes, rest
     )
-    run_names = [recording.name for recording in recordings]
     data = TrainingSet(
         blueprint,
         signal,
@@ -228,7 +222,7 @@ def gather_for(
         trials,
         repetitions,
         runs,
-        run_names,
+        [recording.name for recording in recordings],
         origins,
         np.array(spans, np.int64),
         np.concatenate(samples),
@@ -253,15 +247,12 @@ def _without_faults(data: TrainingSet) -> TrainingSet:
             len(kept),
             listed(np.array(signal.layout.channels)[found.culprits]),
         )
-    masks = np.split(kept, np.cumsum([len(hops) for hops in signal.hops])[:-1])
-    hops, labels = (
-        [own[mask] for own, mask in zip(rows, masks, strict=True)]
-        for rows in (signal.hops, signal.labels or ())
-    )
+    hops = [own[mask] for own, mask in zip(signal.hops, signal.by_segment(kept), strict=True)]
+    signal = dataclasses.replace(signal, hops=hops)
     left, trials = np.unique(data.trials[kept], return_inverse=True)
     return dataclasses.replace(
         data,
-        signal=dataclasses.replace(signal, hops=hops, labels=labels),
+        signal=dataclasses.replace(signal, labels=signal.by_segment(data.labels[kept])),
         trials=trials,
         origins=[data.origins[number] for number in left],
         spans=data.spans[left],

@@ -50,11 +50,8 @@ async def overrule_component(
     """Keep or remove a component. That follows its scalp map through refits, and lasts across restarts."""
     async with service.manager.editing(name) as pipeline:
         found = _components(pipeline)
-        await service.manager.overrule(
-            pipeline,
-            found,
-            found.overruled(pipeline.stored.overrules, component, choice.removed, choice.revision),
-        )
+        overrules = found.overruled(pipeline.stored.overrules, component, choice.removed, choice.revision)
+        await service.manager.overrule(pipeline, found, overrules)
         return _listing(pipeline)
 
 

@@ -36,9 +36,8 @@ class Guard:
     def __init__(self, app: ASGIApp, config: Config) -> None:
         self._app, self._config = app, config
         self._is_exposed = not is_loopback(config.host)
-        own_names = (
-            (config.host, socket.gethostname(), f"{socket.gethostname()}.local") if self._is_exposed else ()
-        )
+        machine = socket.gethostname()
+        own_names = (config.host, machine, f"{machine}.local") if self._is_exposed else ()
         self._hosts = {name.lower() for name in (*config.allowed_hosts, *own_names)}
         self._origins = {origin.lower() for origin in config.allowed_origins}
 
@@ -65,14 +64,9 @@ class Guard:
             return problem(403, f'The service is not known as "{host}". If it should be, add --allow-host.')
         # Any page may open a websocket or post a form. The browser says which page it was.
         origin = headers.get("origin", "").lower()
-        if (
-            "origin" in headers
-            and origin not in self._origins
-            and origin not in (f"http://{host}", f"https://{host}")
-        ):
-            return problem(
-                403, f'Pages from "{origin}" may not use the service. To let them, add --allow-origin.'
-            )
+        if "origin" in headers and origin not in (*self._origins, f"http://{host}", f"https://{host}"):
+            detail = f'Pages from "{origin}" may not use the service. To let them, add --allow-origin.'
+            return problem(403, detail)
         path = scope["path"]
         if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS) or self._has_token(scope, headers):
             return None
@@ -86,11 +80,8 @@ class Guard:
     def _knows_host(self, host: str) -> bool:
         try:
             name = urlsplit(f"//{host}").hostname or ""
-            return (
-                is_loopback(name)
-                or name in self._hosts
-                or (self._is_exposed and bool(ipaddress.ip_address(name)))
-            )
+            is_named = is_loopback(name) or name in self._hosts
+            return is_named or (self._is_exposed and bool(ipaddress.ip_address(name)))
         except ValueError:
             return False
 
@@ -99,10 +90,8 @@ class Guard:
             return True
         scheme, _, credentials = headers.get("authorization", "").partition(" ")
         offered = [credentials.strip()] if scheme.lower() == "bearer" else []
-        protocols = scope.get("subprotocols", ())
-        offered += [
-            name.removeprefix(BEARER_PROTOCOL) for name in protocols if name.startswith(BEARER_PROTOCOL)
-        ]
+        bearers = (name for name in scope.get("subprotocols", ()) if name.startswith(BEARER_PROTOCOL))
+        offered += [name.removeprefix(BEARER_PROTOCOL) for name in bearers]
         token = self._config.token.get_secret_value().encode()
         return any(secrets.compare_digest(offer.encode(errors="replace"), token) for offer in offered)
 

@@ -59,9 +59,8 @@ async def get_recording(name: PathFileName, service: TheService) -> RecordingSta
 @router.get("/{name}/file", response_class=FileResponse, responses=file_reply())
 async def download_recording(name: PathFileName, service: TheService) -> FileResponse:
     """The file."""
-    return FileResponse(
-        await service.recordings.find(name), media_type="application/octet-stream", filename=name
-    )
+    path = await service.recordings.find(name)
+    return FileResponse(path, media_type="application/octet-stream", filename=name)
 
 
 @router.delete("/{name}", status_code=204)

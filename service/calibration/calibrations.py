@@ -48,9 +48,8 @@ class Calibrations:
                 seconds = USUAL_EVERYDAY_S if is_emg and plan.markers is None else 0.0
                 plan = plan.model_copy(update={"everyday_s": seconds})
             outlet = await self._free_outlet(pipeline, stream["name"])
-            recording = LiveRecording(
-                RecordingRequest(pipeline=pipeline.name, name=plan.recording), self._recordings, is_cued=True
-            )
+            request = RecordingRequest(pipeline=pipeline.name, name=plan.recording)
+            recording = LiveRecording(request, self._recordings, is_cued=True)
             await pipeline.record(recording)
             try:
                 release = await self._manager.disarm_for_cues(stream) if plan.disarm else None

@@ -78,16 +78,13 @@ class ComponentSet:
     def of(cls, model: StoredModel, path: Path) -> Self | None:
         """None for a model with no `ica` among its own signal stages. This reads the disk."""
         about = model.description
-        keys = (
-            fit["key"] for fit in about["fits"] if fit["stage"] == "ica" and fit["key"].startswith("signal.")
-        )
-        if (key := next(keys, None)) is None:
+        keys = (fit["key"] for fit in about["fits"] if fit["stage"] == "ica")
+        if (key := next((key for key in keys if key.startswith("signal.")), None)) is None:
             return None
         try:
             with safetensors.safe_open(path, "numpy") as file:
-                trained = Components.of(
-                    {name: file.get_tensor(f"{key}.{name}") for name in Components.shapes(0)}
-                )
+                arrays = {name: file.get_tensor(f"{key}.{name}") for name in Components.shapes(0)}
+                trained = Components(**arrays)
         except (OSError, safetensors.SafetensorError) as error:
             raise StorageError(f"Can't read {path}: {error}.") from None
         return cls(model.id, tuple(about["channels"]), about["rate"], trained, trained)

@@ -73,9 +73,8 @@ class Refits:
     def follow_settings(self) -> None:
         """Start, move or end the schedule."""
         pipeline = self._pipeline
-        settings = (
-            None if pipeline.components is None or pipeline.is_closed else pipeline.stored.settings.refit
-        )
+        can_refit = pipeline.components is not None and not pipeline.is_closed
+        settings = pipeline.stored.settings.refit if can_refit else None
         if settings is None:
             self.problem = None
         if (every_s := settings.every_s if settings else None) != self._every_s:
@@ -178,12 +177,5 @@ def fit(
     route = Route.revived(recent.route)
     raw = np.fromfile(signal, recent.dtype).reshape(-1, route.source_channels)
     with guarded(backend):
-        return refit(
-            load_model(model),
-            current,
-            raw,
-            route,
-            get_backend(backend),
-            least_s=recent.seconds / 2,
-            overrules=overrules,
-        )
+        loaded, hardware = load_model(model), get_backend(backend)
+        return refit(loaded, current, raw, route, hardware, least_s=recent.seconds / 2, overrules=overrules)

@@ -104,8 +104,9 @@ class Watchdog:
         self._run = secrets.token_hex(4)
 
     def lose_signal(self, reason: Reason) -> None:
-        """Go safe now, without waiting for the deadline."""
-        self._show_reason(reason)
+        """Show that there is no window, and why. That goes safe now, without waiting for the deadline."""
+        if self._decision.sample is not None or self._decision.reason != reason:
+            self._show(_without_window(reason), None)
 
     def report(self, report: Report) -> None:
         """Take the engine's report of one chunk."""
@@ -118,14 +119,10 @@ class Watchdog:
             self._decision_until = report.decision_until
             self._show(decision, timestamp)
         if is_late or (report.waiting == "late" and not report.hops):
-            self._show_reason("late")
+            self.lose_signal("late")
         elif not report.hops and (report.ended or self._decision.sample is None):
-            self._show_reason(report.waiting)
+            self.lose_signal(report.waiting)
         self._schedule()
-
-    def _show_reason(self, reason: Reason) -> None:
-        if self._decision.sample is not None or self._decision.reason != reason:
-            self._show(_without_window(reason), None)
 
     def _show(self, decision: Decision, timestamp: float | None) -> None:
         is_new_fault = decision.state in _FAULTS and self._decision.state in _RUNNING

@@ -42,10 +42,8 @@ class PipelineSettings(LiveSettings):
 
     def needs_restart(self, before: "PipelineSettings") -> bool:
         """Whether the stream must be opened anew for this change."""
-        changed = (
-            getattr(self, name) != getattr(before, name)
-            for name in ("source", "markers", "deadline_ms", "device", "switch_model")
-        )
+        names = ("source", "markers", "deadline_ms", "device", "switch_model")
+        changed = (getattr(self, name) != getattr(before, name) for name in names)
         return any(changed) or (self.model is None) != (before.model is None)
 
     def check_model(self, model: StoredModel) -> None:

@@ -167,6 +167,5 @@ class WithBackground(OnRecordings):
 
     def open_background(self, work: Work) -> list[Recording]:
         """In the worker."""
-        return [
-            open_recording(path, self.read.for_background()) for path in work.paths[len(self.recordings) :]
-        ]
+        paths = work.paths[len(self.recordings) :]
+        return [open_recording(path, self.read.for_background()) for path in paths]

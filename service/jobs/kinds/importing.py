@@ -53,14 +53,8 @@ class ImportJob(MakesModel):
         form = email.message_from_bytes(header + work.blobs["upload"], policy=email.policy.HTTP)
         names = [part.get_param("name", header="content-disposition") for part in form.iter_parts()]
         bodies = [part.get_payload(decode=True) for part in form.iter_parts()]
-        trees, features = (
-            [
-                body
-                for name, body in zip(names, bodies, strict=True)
-                if name == own and isinstance(body, bytes)
-            ]
-            for own in ("trees", "features")
-        )
+        files = [(name, body) for name, body in zip(names, bodies, strict=True) if isinstance(body, bytes)]
+        trees, features = ([body for name, body in files if name == own] for own in ("trees", "features"))
         if not trees or len(features) != 1 or len(names) != len(trees) + 1:
             raise RefusalError(
                 f"The form must have the files trees and features, but has {listed(names) or 'none'}."

@@ -40,7 +40,7 @@ FZ, CZ = 3, 7
 
 
 def trained():
-    return Components.of(imagery().learned["signal.2"])
+    return Components(**imagery().learned["signal.2"])
 
 
 def refitted(signal, backend="cpu", model=None, **options):
@@ -215,7 +215,7 @@ def of_another_kind(kind):
 )
 def test_a_regression_and_a_model_of_epochs_take_a_good_refit_and_refuse_a_misleading_one(kind, words):
     model, cpu = of_another_kind(kind), get_backend("cpu")
-    own = Components.of(model.learned["signal.2"])
+    own = Components(**model.learned["signal.2"])
     assert refit(model, own, imagining(30, "moved"), ROUTE, cpu, least_s=10).removed.sum() == 1
     signal, before = imagining(10, "absent"), cleaning_matrix(*own.taken)
     mirrored = np.eye(14)[[*range(5), 9, 8, 7, 6, 5, *range(10, 14)]]
