@@ -16,7 +16,7 @@ export function useFillIn() {
     setOwn({
       kind,
       recipe,
-      model,
+      model: kind === "train" ? undefined : model, // A training that failed has made none.
       recording: recordings[0],
       background: background?.[0],
       read: textsOf(read),
@@ -42,7 +42,9 @@ export function JobForm({ models, recordings, taken }) {
   const offered = recordings.map(({ name, state }) => [name, state === "failed" ? `${name} (ended early)` : name]);
   const recording = files.includes(own.recording) ? own.recording : files[0];
   const background = files.includes(own.background) ? own.background : null;
-  const model = names.includes(own.model) ? own.model : names[0];
+  // The list may be a poll behind. No other model stands in for a chosen one: the service refuses one that is gone.
+  const model = own.model ?? names[0];
+  if (own.model && !names.includes(model)) names.push(model);
   const name = own.name ?? freeName(recording.replace(/\.[^.]*$/, ""), taken);
   const { kind, recipe } = own;
   async function start() {

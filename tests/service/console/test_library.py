@@ -108,6 +108,27 @@ def test_an_unfinished_job_holds_its_name_and_its_recording(browser, library, re
         assert console.keeps_focus()
 
 
+def test_a_job_gets_the_chosen_model_even_if_the_list_lacks_it(browser, library, recording, stream):
+    earlier = library.call("GET", "/v1/models")
+    assert earlier
+    order = {"kind": "train", "recordings": [recording], "recipe": "emg-classic", "model": stream}
+    with Console(browser, library, "library") as console:
+        console.page.route("**/v1/models", lambda request: request.fulfill(json=earlier))
+        library.call("POST", "/v1/jobs", json=order)
+        console.job(f"Train {stream}").get_by_role("button", name="Evaluate").click()
+        sent = console.hold("**/v1/jobs", "POST")
+        console.button("Start the job").click()
+        console.wait_for(lambda: sent)
+        assert sent[0].request.post_data_json["model"] == stream
+        chosen = console.page.get_by_role("combobox", name="Model", exact=True).locator("option:checked")
+        expect(chosen).to_have_text(stream)
+
+        library.call("DELETE", f"/v1/models/{stream}")
+        sent[0].continue_()
+        expect(console.page.get_by_role("alert")).to_contain_text(f'no model "{stream}"')
+        assert [job["kind"] for job in jobs_on(library, recording)] == ["train"]
+
+
 def test_from_a_recording_to_a_report_on_a_phone(browser, library, recording, stream):
     library.call("PUT", "/v1/pipelines/hand", json=holding(stream))
     with Console(browser, library, "library/hand", **PHONE) as console:
@@ -124,9 +145,6 @@ def test_from_a_recording_to_a_report_on_a_phone(browser, library, recording, st
         expect(trained.get_by_role("button", name="Show the report")).to_be_visible()
 
         trained.get_by_role("button", name="Evaluate").click()
-        # The list of models may be a poll behind the job.
-        chosen = page.get_by_role("combobox", name="Model", exact=True).locator("option:checked")
-        expect(chosen).to_have_text(stream)
         console.button("Start the job").click()
         scored = console.job(f"Evaluate {stream}")
         expect(scored).to_contain_text("right")
