@@ -25,14 +25,13 @@ def fit(
     *,
     rounds: Sequence[int],
     recall: float,
-    most_rows: int | None = None,
 ) -> Trees:
     """Trees with an output for each stage. A row passes if none is below 0.
 
     `kinds` is 0 for the rows to reject. Of each other kind, a share `recall` passes when it is held out.
     The groups are dealt into two halves. Each stage is the mean of one fit to each half, and its threshold is
     set on the scores that each fit gives the other half. Later stages learn from the rows that still pass,
-    and are left out when none is left to reject. A fit sees up to `most_rows` of each side.
+    and are left out when none is left to reject.
     """
     wanted, second = kinds > 0, _halves(kinds, groups)
     if any(len(np.unique(wanted[half])) < 2 for half in (second, ~second)):
@@ -45,7 +44,7 @@ def fit(
             break
         try:
             halves = (passing & ~second, passing & second)
-            fits = [_boost(backend, rows, wanted, half, count, most_rows) for half in halves]
+            fits = [_boost(backend, rows, wanted, half, count) for half in halves]
         except DataError:  # What is left can't be told apart.
             if parts:
                 break
@@ -78,11 +77,9 @@ def _boost(
     wanted: NDArray[np.bool_],
     among: NDArray[np.bool_],
     rounds: int,
-    most_rows: int | None,
 ) -> Grown:
     """Stumps whose leaves add up to between -1/2 and 1/2."""
-    sides = [np.flatnonzero(among & (wanted == side)) for side in (False, True)]
-    chosen = np.concatenate([side[:: -(-len(side) // (most_rows or len(side)))] for side in sides])
+    chosen = np.concatenate([np.flatnonzero(among & (wanted == side)) for side in (False, True)])
     labels = wanted[chosen].astype(np.int64)
     weights = growth.balanced_weights(labels)
     stumps, gains = adaboost.fit(backend, rows[chosen], labels, weights, rounds=rounds).grown

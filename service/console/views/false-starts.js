@@ -12,7 +12,9 @@ function Lesson({ job, pipeline }) {
   if (job.state !== "done") return html`<${Notice} tone="bad">${job.problem ?? "It was cancelled."}<//>`;
   const { model_id, old_model_id, swapped, not_swapped_because, warnings } = job.result;
   if (model_id === pipeline.model_id) return html`<${Notice} tone="good">Learned: that was no command.<//>`;
-  return old_model_id === pipeline.model_id && !swapped && html`<${Notices} texts=${[not_swapped_because, ...warnings]} />`;
+  return (
+    old_model_id === pipeline.model_id && !swapped && html`<${Notices} texts=${[not_swapped_because, ...warnings]} />`
+  );
 }
 
 export function FalseStarts({ pipeline, model }) {

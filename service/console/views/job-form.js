@@ -2,7 +2,7 @@
 
 import { call } from "../core/api.js";
 import { useDraft, useLayoutEffect, usePoll, useRef } from "../core/hooks.js";
-import { checkNewModel, freeName } from "../core/names.js";
+import { checkNewModel, fetchModelNames, freeName } from "../core/names.js";
 import { Field, Form, Input, NameInput, Select, Submit, html } from "../core/ui.js";
 import { ReadFields, inFormWords, readOf, textsOf } from "./reading.js";
 
@@ -45,9 +45,10 @@ export function JobForm({ models, recordings, taken }) {
   // The list may be a poll behind. No other model stands in for a chosen one: the service refuses one that is gone.
   const model = own.model ?? names[0];
   if (own.model && !names.includes(model)) names.push(model);
-  const name = own.name ?? freeName(recording.replace(/\.[^.]*$/, ""), taken);
+  const nameAmong = (others) => own.name ?? freeName(recording.replace(/\.[^.]*$/, ""), others);
   const { kind, recipe } = own;
   async function start() {
+    const name = nameAmong(await fetchModelNames()); // `taken` may be a poll behind.
     if (kind === "train") await checkNewModel(name);
     const classes = own.classes.trim() ? own.classes.split(",").map((each) => each.trim()) : null;
     const taught = { recipe, rest: own.rest.trim() || null, classes };
@@ -70,7 +71,7 @@ export function JobForm({ models, recordings, taken }) {
         ${kind === "evaluate" ? choice("Model", "model", names, model) : choice("Recipe", "recipe", presets, recipe)}
         ${choice("Recording", "recording", offered, recording)}
         ${files.length > 1 && choice("Everyday activity", "background", [[null, "None"], ...offered], background)}
-        ${kind === "train" && html`<${Field} label="Model's name"><${NameInput} value=${name} onEdit=${set("name")} /><//>`}
+        ${kind === "train" && html`<${Field} label="Model's name"><${NameInput} value=${nameAmong(taken)} onEdit=${set("name")} /><//>`}
         <${Submit} disabled=${kind === "evaluate" && !model}>Start the job<//>
       </div>
       <details open=${own.showsOptions} onToggle=${(event) => set("showsOptions")(event.target.open)}>

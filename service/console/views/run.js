@@ -131,7 +131,6 @@ export function Run({ pipeline, feed }) {
     <div class="columns three">
       <div class="stack">
         <${Panel} title="Policy"><${Policy} pipeline=${pipeline} model=${model} /><//>
-        ${model?.rest_gate && html`<${FalseStarts} pipeline=${pipeline} model=${model} />`}
         <${Panel} title="Recording"><${Recorder} pipeline=${pipeline} /><//>
       </div>
       <div class="stack">
@@ -139,6 +138,9 @@ export function Run({ pipeline, feed }) {
         ${model && !model.recipe.epochs && html`<${WearersSwitch} pipeline=${pipeline} model=${model} />`}
         ${pipeline.classes.length > 0 && html`<${Drift} pipeline=${pipeline} />`}
       </div>
-      <${Delay} pipeline=${pipeline} feed=${feed} />
+      <div class="stack">
+        ${model?.rest_gate && html`<${FalseStarts} pipeline=${pipeline} model=${model} />`}
+        <${Delay} pipeline=${pipeline} feed=${feed} />
+      </div>
     </div>`;
 }

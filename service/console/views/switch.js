@@ -45,7 +45,8 @@ export function WearersSwitch({ pipeline, model }) {
         html`
         <div class="segments" role="group" aria-label="Mode">
           ${policy.modes.map(
-            (each) => html`<${Button} key=${each.name} aria-pressed=${each.name === mode} work=${() => set({ mode: each.name })}>${each.name}<//>`,
+            (each) =>
+              html`<${Button} key=${each.name} aria-pressed=${each.name === mode} work=${() => set({ mode: each.name })}>${each.name}<//>`,
           )}
         </div>
         ${policy.mode && html`<small>${policy.mode} steps through the modes.</small>`}`

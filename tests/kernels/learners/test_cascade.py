@@ -48,7 +48,7 @@ def test_it_equals_a_cascade_of_scikit_learns_adaboost(backend):
 
 
 def test_the_weakest_kind_keeps_its_recall_on_new_rows(backend):
-    stumps = cascade.fit(backend, *examples(1800), rounds=(4, 8), recall=0.8, most_rows=200)
+    stumps = cascade.fit(backend, *examples(1800), rounds=(4, 8), recall=0.8)
     rows, kinds, _ = examples(900, seed=1)
     passes = (trees.predict(backend, stumps, rows) >= 0).all(axis=1)
     assert passes[kinds == 2].mean() > 0.75
