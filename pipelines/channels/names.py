@@ -11,15 +11,25 @@ from nervelane.pipelines.common.settings import listed
 
 _NUMBERED = re.compile(r"ch\d+")
 _SIGNAL_TYPES = re.compile(r"eeg|emg|eog|[hv]eog|ecg|ekg|exg|ecog|seeg|ieeg|lfp|dbs")
+ELECTRODE = r"(?:fp|af|f[ct]?|cp?|tp?|po?|[oian]|m)(?:\d\d?h?|z)"
+_BAND = r"(?:delta|theta|alpha|beta|gamma)"
 _OTHER = re.compile(
     r"((hardware)?(trig(ger)?|stim?|status|marker|event)s?(channel|code|id|value|stream|hardware|index|type)?"
     r"|(sample|package|packet|frame)?(counter|index)|(sample|package|packet|frame)(count|num(ber)?)"
     r"|time(stamps?)?|(right|left)?aux|misc|analog|acc(el(erometer)?)?[xyz]?|gyro(scope)?[xyz]?|ppg"
     r"|battery(level|percent)?|interpolated?|validation(indicator)?|flags?"
-    r"|(raw)?[ce]q([a-z]{1,2}[\dz]|overall)?|(signal|contact)?quality\w*|impedance\w*)\d*"
+    r"|(raw)?[ce]q([a-z]{1,2}[\dz]|overall)?|(signal|contact)?quality\w*|impedance\w*"
+    r"|epoch|subframe|rssi|roll|pitch|yaw|temperature|headbandon|attention|meditation"
+    rf"|(low|mid|high)?{_BAND}|(hsi|isgood|{_BAND}){ELECTRODE}|{ELECTRODE}{_BAND}[lh]?)\d*"
 )
-_ELECTRODE = r"(?:fp|af|f[ct]?|cp?|tp?|po?|[oian]|m)(?:\d\d?h?|z)"
-_DECORATED = re.compile(rf"(?:eeg[-:]?)?({_ELECTRODE}(?:-{_ELECTRODE})?)(?:-ref)?")
+# Not `acc` or `mag` without an axis, which are also a part of the brain and the adductor magnus.
+_OTHER_WORDS = re.compile(
+    r"\b(accel(erometer|eration)?|gyro?(scope)?[xyz]?|magnetometer|imu|quat(ernion)?|orientation|euler"
+    r"|(acc|mag)( (ln|wr))? ?[xyz]|batt(ery)?|counter|timestamp|quality|impedance|cq|interpolated|ppg"
+    rf"|events?|markers?|trigger|status|band ?power|{_BAND} (power|abs(olute)?|rel(ative)?))\b"
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_DECORATED = re.compile(rf"(?:eeg[-:.]?|raw)?({ELECTRODE}(?:-{ELECTRODE})?)(?:-ref)?")
 
 
 @functools.lru_cache(4 * MOST_CHANNELS)
@@ -64,11 +74,18 @@ def complete(labels: Sequence[str], count: int) -> tuple[str, ...]:
 
 
 def is_signal(name: str, kind: str = "") -> bool:
-    """False for trigger, counter, motion and auxiliary channels, going by their type or else their name."""
-    kind, name = (re.sub(r"[\W_]", "", text.casefold()) for text in (kind, name))
-    if _OTHER.fullmatch(name):
-        return False
-    return bool(_SIGNAL_TYPES.fullmatch(kind)) or not _OTHER.fullmatch(kind)
+    """False for triggers, counters, motion, band powers and the like, going by their name or their type."""
+    return not _says_other(name) and not _says_other(kind)
+
+
+def words(name: str) -> list[str]:
+    """Those of `EMG_CH1 leftArm` are emg, ch, 1, left and arm."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _says_other(text: str) -> bool:
+    whole = re.sub(r"[\W_]", "", text.casefold())
+    return bool(_OTHER.fullmatch(whole) or _OTHER_WORDS.search(" ".join(words(text))))
 
 
 def is_signal_type(kind: str) -> bool:

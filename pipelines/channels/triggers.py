@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 _LINES = 1 << 16
 _UNCONNECTED_LINES = 0xFF
 """A 16-bit trigger port with an 8-bit cable reads its upper lines as high."""
+_LEAST_PULSE = 15
+"""How many times the noise, from one sample to the next, an analog trigger's range must be."""
 _MARKER_STREAM = re.compile(r"(trigger|marker|event|stim)s?[\W_]?(stream)?", re.IGNORECASE)
 _VALUE = re.compile(r"(trigger|marker|event)?[\W_]?(value|code|label)|trigger|marker|event", re.IGNORECASE)
 
@@ -55,6 +57,38 @@ class Onsets:
         self._last = codes[-1]
         places = np.flatnonzero((codes[1:] != codes[:-1]) & (codes[1:] != 0))
         return places, codes[places + 1]
+
+
+def without_noise(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A whole trigger channel that an analog input recorded, as codes: 1, 2 and so on by a pulse's height.
+
+    Any other channel is returned as it is.
+    """
+    finite = values[np.isfinite(values)]
+    steps = np.abs(np.diff(finite))
+    if len(finite) < 20 or np.count_nonzero(steps) < len(steps) / 4:
+        return values
+    low, high, middle = finite.min(), finite.max(), np.median(finite)
+    noise = float(np.quantile(steps, 0.9))
+    if high - low < _LEAST_PULSE * noise:
+        return values
+    # The line idles where it nearly always is, or else at the end that is nearer to 0.
+    idle = middle
+    if np.mean(np.abs(finite - middle) < (high - low) / 10) < 0.8:
+        end = min(low, high, key=abs)
+        idle = np.median(finite[np.abs(finite - end) < (high - low) / 10])
+    heights = np.nan_to_num(np.abs(values - idle), posinf=0)
+    least = max(heights.max() / 10, 4 * noise)
+    # A pulse ends at a lower level than it must reach, so that noise on a slow edge doesn't split it.
+    edges = np.flatnonzero(np.diff(heights > least / 2, prepend=False, append=False)).reshape(-1, 2)
+    pulses = [(start, stop) for start, stop in edges if heights[start:stop].max() > least]
+    tops = np.array([np.quantile(heights[start:stop], 0.75) for start, stop in pulses])
+    ordered = np.sort(tops)
+    bounds = ordered[1:][np.diff(ordered) > least]
+    codes = np.zeros(len(values))
+    for (start, stop), top in zip(pulses, tops, strict=True):
+        codes[start + np.argmax(heights[start:stop] > top / 2) : stop] = 1 + np.count_nonzero(bounds <= top)
+    return codes
 
 
 def is_marker_stream(name: str, kind: str) -> bool:

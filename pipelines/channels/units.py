@@ -12,6 +12,10 @@ _VOLTS = re.compile(r"(|m|milli|u|μ|micro|n|nano)[ _-]?(?:v|volts?)")
 _POWERS = {"0": 1e6, "-3": 1e3, "-6": 1.0, "-9": 1e-3}
 _STEP = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([a-zμ]+)", re.ASCII)
 _COUNTS = {"count", "counts", "adc", "lsb", "raw", "bits"}
+_FOREIGN = re.compile(
+    r"(g|kg|n|n[ .*·]?[mc]?m|[mc]?m|deg(rees?)?|°|rad|gauss|[uμ]t)(/\(?s(ec)?(\^?2|²|/s)?\)?)?"
+    r"|dps|%|°[cf]|deg ?[cf]|hz|bpm|k?ohms?|k?ω|k?pa|lbs?|microsiemens"
+)
 
 
 def microvolts_per(unit: str) -> float | None:
@@ -43,6 +47,11 @@ def scaled(unit: str, factor: str) -> str:
 def is_counts(unit: str) -> bool:
     """Whether `unit` says that the values are raw converter counts."""
     return unit.strip().casefold() in _COUNTS
+
+
+def is_foreign(unit: str) -> bool:
+    """Whether `unit` is that of a force, a motion or another thing that is recorded beside a signal."""
+    return _FOREIGN.fullmatch(unit.strip().casefold()) is not None
 
 
 def check_unit(unit: str) -> str:

@@ -1,6 +1,6 @@
 """What a stream offers, once the user's corrections are applied."""
 
-from nervelane.pipelines.channels import names
+from nervelane.pipelines.channels import devices, names
 from nervelane.pipelines.channels.matching import SignalInfo
 from nervelane.pipelines.channels.units import scaled
 from nervelane.pipelines.common.errors import MismatchError
@@ -17,19 +17,16 @@ def describe(inlet: SignalInlet, source: Source) -> SignalInfo:
             f"source.labels has {len(source.labels)} names, but {what} has {inlet.channels} channels."
         )
     channels = names.complete(source.labels or inlet.metadata("label"), inlet.channels)
-    given = zip(inlet.metadata("unit"), inlet.metadata("scaling_factor"), strict=True)
+    device = devices.recognise(inlet.found.summary["name"], channels, inlet.rate_hz)
+    spelt = [unit or (device.unit if device else "") for unit in inlet.metadata("unit")]
+    given = zip(spelt, inlet.metadata("scaling_factor"), strict=True)
     units = [scaled(source.unit or unit, factor) for unit, factor in given]
     if source.channels:
         signal = [column_of(name, channels, what) for name in source.channels]
         if len(set(signal)) < len(signal):
             raise MismatchError(f"source.channels names a channel twice: {listed(source.channels)}.")
     else:
-        kinds = inlet.metadata("type")
-        signal = [
-            column for column in range(inlet.channels) if names.is_signal(channels[column], kinds[column])
-        ]
-        # Some amplifiers call every input AUX.
-        signal = signal or [column for column, name in enumerate(channels) if names.is_signal(name)]
+        signal = devices.stream_signal(device, channels, inlet.metadata("type"), spelt)
     return SignalInfo(
         what, channels, units, inlet.rate_hz, signal or range(inlet.channels), bool(source.channels)
     )

@@ -14,7 +14,7 @@ from nervelane.pipelines.channels import units
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.limits import MOST_RATE_HZ
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.recordings import events_file, labels
+from nervelane.pipelines.recordings import counters, events_file, labels
 from nervelane.pipelines.recordings.columns import Choice, choose
 from nervelane.pipelines.recordings.contents import Contents, Event
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -64,7 +64,9 @@ def assemble(source: Contents, options: ReadOptions, events: Path | None, sideca
         logger.warning("%s They are read as missing values (NaN).", warning)
 
     segments = [start for n in source.with_role("segment") for start, _, _ in labels.runs(source.values(n))]
-    breaks = tuple(sorted({at for at in (*source.breaks, *segments) if 0 < at < source.samples}))
+    edges = [*source.breaks, *segments]
+    edges += counters.breaks(source, rate_hz, edges)
+    breaks = tuple(sorted({at for at in edges if 0 < at < source.samples}))
     named_inside = choice.label is not None or source.labels_chosen
     events = events or (None if named_inside else sidecar)
     found = _events(source, choice, options, events, rate_hz, breaks)
@@ -99,16 +101,16 @@ def _events(
 ) -> list[Event]:
     if file is not None:
         with explained(file.name):
-            return events_file.read_events(
-                file, None if choice.label is not None else options.label_column, rate_hz
-            )
+            label_column = None if choice.label is not None else options.label_column
+            rows = events_file.read_events(file, label_column, rate_hz)
+        return labels.split_annotations(file.name, rows)[0]
     if options.label_column and choice.label is None and not source.labels_chosen:
         likely_first = sorted(range(len(source.columns)), key=lambda n: source.columns[n].role == "signal")
         raise RecordingError(
             f'{source.name} has no column "{options.label_column}", which --label-column names. '
             f"It has {listed(choice.names[number] for number in likely_first)}."
         )
-    return labels.own_events(source, choice, rate_hz, breaks)
+    return labels.own_events(source, choice, rate_hz, breaks, labels.new_names(options))
 
 
 def _scales(source: Contents, choice: Choice, options: ReadOptions) -> list[float | None]:

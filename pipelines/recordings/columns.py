@@ -1,10 +1,11 @@
 """Decides which columns of a file are its channels, and what they are called."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nervelane.pipelines.channels import names, units
+from nervelane.pipelines.channels import devices, names, units
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.contents import Column
@@ -59,6 +60,24 @@ def choose(file_name: str, columns: Sequence[Column], options: ReadOptions) -> C
             )
     every = sorted({*usual, *channels})
     return Choice(channels, targets, label, _names(columns, every), len(every), [])
+
+
+def as_device(columns: Sequence[Column], device: devices.Device | None) -> list[Column]:
+    """`columns` with the roles and the unit that this device gives them."""
+    if device is None:
+        return list(columns)
+    found = []
+    for place, column in enumerate(columns):
+        role = column.role
+        if place == device.counter:
+            role = "counter"
+        elif not devices.allows(device, place, column.name):
+            role = "other" if role == "signal" else role
+        elif isinstance(device.signal, range):
+            role = "signal"
+        unit = column.unit or (device.unit if role in ("signal", "other") else "")
+        found.append(dataclasses.replace(column, role=role, unit=unit))
+    return found
 
 
 def one_rate(

@@ -10,18 +10,32 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.roles import bare
-from nervelane.pipelines.recordings.text.table import NoRowsError, read_table
+from nervelane.pipelines.recordings.text.table import Field, NoRowsError, read_tables
 
 logger = logging.getLogger(__name__)
 
 _LABEL_COLUMNS = ("trial_type", "label", "value")
 _LONGEST_S = 1e9
+_ENDING = "_events.tsv"
+_DATASET_DEPTH = 4
+"""The kind of data, the session, the subject and the dataset."""
 
 
 def beside(path: Path) -> Path | None:
-    """`sub-01_task-grip_events.tsv` for `sub-01_task-grip_emg.edf`, and `run_events.tsv` for `run.mat`."""
-    stems = (path.stem, re.sub(r"_(eeg|emg|ieeg)$", "", path.stem))
-    return next((file for stem in stems if (file := path.parent / f"{stem}_events.tsv").is_file()), None)
+    """`run_events.tsv` for `run.mat`, or the nearest one that applies by the inheritance rule of BIDS."""
+    stem = re.sub(r"_(eeg|emg|ieeg)$", "", path.stem)
+    for file in (path.parent / f"{each}{_ENDING}" for each in (path.stem, stem)):
+        if file.is_file():
+            return file
+    if stem == path.stem or not stem.startswith("sub-"):
+        return None
+    above = path.absolute().parents[:_DATASET_DEPTH]
+    root = next((n for n, folder in enumerate(above) if (folder / "dataset_description.json").is_file()), 0)
+    for folder in above[: root + 1]:
+        entities = {file: set(file.name.split("_")[:-1]) for file in sorted(folder.glob(f"*{_ENDING}"))}
+        if applying := [file for file, each in entities.items() if each <= set(stem.split("_"))]:
+            return max(applying, key=lambda file: len(entities[file]))
+    return None
 
 
 def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Event]:
@@ -29,7 +43,7 @@ def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Ev
     if not path.is_file():
         raise RecordingError(f"There is no events file {path}.")
     try:
-        table = read_table(path, None)
+        table = read_tables(path, None)[0]
     except NoRowsError:
         logger.warning("%s has no rows with an onset, so it gives no labels.", path.name)
         return []
@@ -38,7 +52,8 @@ def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Ev
     if "onset" not in fields:
         raise RecordingError(f'{path.name} has no column "onset". {found}')
     wanted = [label_column] if label_column else _LABEL_COLUMNS
-    labels = next((fields[bare(name)] for name in wanted if bare(name) in fields), None)
+    present = [fields[bare(name)] for name in wanted if bare(name) in fields]
+    labels = max(present, key=_tells_apart, default=None)
     if labels is None:
         raise RecordingError(
             f"{path.name} has no column {' or '.join(wanted)}. {found} Name the labels with --label-column."
@@ -61,7 +76,16 @@ def read_events(path: Path, label_column: str | None, rate_hz: float) -> list[Ev
                 f"{duration_s:g} s are not a stretch of time."
             )
         if label := label_text(value):
-            events.append(Event(round(onset_s * rate_hz), round((onset_s + duration_s) * rate_hz), label))
-    if labels.warning:
-        logger.warning("%s Those rows are left out.", labels.warning)
+            number = float(fields["repetition"].numbers[row]) if "repetition" in fields else math.nan
+            repetition = int(number) if number.is_integer() and number >= 0 else None
+            start, stop = round(onset_s * rate_hz), round((onset_s + duration_s) * rate_hz)
+            events.append(Event(start, stop, label, repetition))
+    if warning := table.warning(labels):
+        logger.warning("%s Those rows are left out.", warning)
     return events
+
+
+def _tells_apart(field: Field) -> int:
+    """A `trial_type` that is n/a or `stimulus` throughout yields to a `value` that varies."""
+    labels = set(map(label_text, field.numbers if field.texts is None else field.texts)) - {""}
+    return min(len(labels), 2)

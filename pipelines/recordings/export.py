@@ -11,6 +11,7 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.labels import BREAK_TEXT
 from nervelane.pipelines.recordings.recording import Recording, number_repetitions
+from nervelane.pipelines.recordings.writers import bids
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ def check_name(path: Path) -> None:
         raise RecordingError(f"{path.name} must end in one of {listed(_EXPORT_FORMATS)}.")
 
 
-def export(recording: Recording, path: Path) -> None:
+def export(recording: Recording, path: Path, *, keeps_repetitions: bool = False) -> None:
     """Write the channels, targets, labels and segments. `path` is replaced whole, or left as it was.
 
     What the format can't hold is named in a warning.
@@ -47,7 +48,8 @@ def export(recording: Recording, path: Path) -> None:
         raise RecordingError(f"{path} can't be written: {error.strerror or error}.") from error
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-    if sorted(recording.trials) != list(number_repetitions([trial[:3] for trial in recording.trials])):
+    numbered = number_repetitions([trial[:3] for trial in recording.trials])
+    if not keeps_repetitions and sorted(recording.trials) != list(numbered):
         logger.warning(
             "%s has no place for repetition numbers. In it, repetition n is the n-th trial of its class.",
             path.name,
@@ -58,3 +60,15 @@ def export(recording: Recording, path: Path) -> None:
             path.name,
             listed(recording.other_columns),
         )
+
+
+def export_bids(recording: Recording, root: Path, name: str) -> Path:
+    """Add the recording to a BIDS dataset, which is made if need be. Returns the signal's file."""
+    path = bids.place(root, name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        export(recording, path, keeps_repetitions=True)
+        bids.describe(recording, root, path)
+    except OSError as error:
+        raise RecordingError(f"{path} can't be written: {error.strerror or error}.") from error
+    return path

@@ -6,14 +6,14 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.channels.triggers import Codes
+from nervelane.pipelines.channels.triggers import Codes, without_noise
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.columns import Choice
@@ -30,6 +30,7 @@ SKIP_TEXT = "BAD_ACQ_SKIP"
 
 _BREAK = re.compile(r"(edge |bad )?boundary|new segment/?", re.IGNORECASE)
 _LONGEST_PULSE_S = 0.5
+_NO_LABEL = "-1"
 
 
 def label_text(value: Any) -> str:
@@ -66,13 +67,15 @@ def runs(values: NDArray[Any], edges: Sequence[int] = ()) -> list[tuple[int, int
     return [(start, stop, label_text(values[start])) for start, stop in pairwise(bounds)]
 
 
-def own_events(source: Contents, choice: Choice, rate_hz: float, breaks: Sequence[int]) -> list[Event]:
+def own_events(
+    source: Contents, choice: Choice, rate_hz: float, breaks: Sequence[int], wanted: Collection[str]
+) -> list[Event]:
     """The events of the chosen column; or of a label column; or the annotations and a trigger channel's."""
 
     def events_of(number: int) -> list[Event]:
         if source.columns[number].role == "trigger":
             return _trigger_events(source, number, rate_hz)
-        return _label_events(source, number, breaks)
+        return _label_events(source, number, breaks, wanted)
 
     if choice.label is not None:
         return events_of(choice.label)
@@ -169,7 +172,9 @@ def _steps(source: Contents, number: int, values: NDArray[Any]) -> NDArray[Any]:
     return values
 
 
-def _label_events(source: Contents, number: int, breaks: Sequence[int]) -> list[Event]:
+def _label_events(
+    source: Contents, number: int, breaks: Sequence[int], wanted: Collection[str]
+) -> list[Event]:
     if warning := source.columns[number].warning:
         logger.warning("%s Those samples have no label.", warning)
     repetitions = next((source.values(column) for column in source.with_role("repetition")), None)
@@ -183,8 +188,16 @@ def _label_events(source: Contents, number: int, breaks: Sequence[int]) -> list[
     values = _steps(source, number, source.values(number))
     named = source.class_names and values.dtype.kind == "f" and source.columns[number].role == "label"
     class_names = {str(index): name for index, name in enumerate(source.class_names)} if named else {}
+    found = runs(values, edges)
+    present = {text for _, _, text in found} - {""}
+    # Beside 1 alone, or among other negative numbers, it is a class like them.
+    is_class = present == {_NO_LABEL, "1"} or "-2" in present or _NO_LABEL in wanted
+    if _NO_LABEL in present and (class_names or not is_class):
+        if not class_names:
+            logger.warning("In %s, -1 is read as no label. To keep it, name it in --labels.", source.name)
+        found = [run for run in found if run[2] != _NO_LABEL]
     events = []
-    for start, stop, text in runs(values, edges):
+    for start, stop, text in found:
         if text and class_names and text not in class_names:
             raise RecordingError(
                 f"{source.name} has the label {text}, but only {len(class_names)} class names."
@@ -197,7 +210,7 @@ def _label_events(source: Contents, number: int, breaks: Sequence[int]) -> list[
 
 def _trigger_events(source: Contents, number: int, rate_hz: float) -> list[Event]:
     values = source.values(number)
-    codes = Codes(source.columns[number].name)(values) if values.dtype.kind == "f" else values
+    codes = Codes(source.columns[number].name)(without_noise(values)) if values.dtype.kind == "f" else values
     pulses = [run for run in runs(_steps(source, number, codes)) if run[2] not in ("", "0")]
     # The width of a pulse means nothing, but a code that is held marks its whole trial.
     held = pulses and np.median([stop - start for start, stop, _ in pulses]) >= max(

@@ -27,6 +27,7 @@ FORMATS = {
     ".fif": "mne_raw",
     ".set": "mne_raw",
     ".hea": "wfdb_record",
+    ".c3d": "motion_capture",
     ".npz": "npz",
     ".mat": "matlab",
     ".csv": "delimited",

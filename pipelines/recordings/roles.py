@@ -11,13 +11,15 @@ Role: TypeAlias = Literal["signal", "time", "counter", "trigger", "label", "repe
 RATE_NAMES = ("fs", "sfreq", "srate", "samplerate", "samplingrate", "samplingfrequency")
 """Of a variable or a column that holds the sampling rate, as `bare` spells them."""
 
+_TIME_WORDS = r"(m|milli|micro)?sec(ond)?s?|ms|millis|micros|min(ute)?s?"
 _NAMES: dict[Role, str] = {
-    "time": r"(unix|lsl|elapsed|system|device|sample)?(t|ts|time|timestamps?|zeit|temps|tiempo|tempo)"
-    r"(s|secs?|seconds|ms|us|ns|formatted|unix)?|secs?|seconds|ms|millis|milliseconds|micros|date(time)?",
+    "time": r"(unix|lsl|elapsed|system|device|sample|original)?"
+    r"(t|ts|time|timestamps?|zeit|temps|tiempo|tempo|時間|时间|時刻)"
+    rf"((in)?(s|us|ns|{_TIME_WORDS})|formatted|unix)?|{_TIME_WORDS}|date(time)?",
     "counter": r"(sample|package|packet|frame|row)s?(counter|count|index|idx|number|num|no|nr|id)?"
-    r"|counter|index|idx|n|unnamed0",
+    r"|(eeg)?counter|index|idx|n|n?seq(uence)?(number)?|unnamed0",
     "trigger": r"(hardware)?(trig(ger)?|stim?|status|marker|event|annotation)s?"
-    r"(channel|code|id|value|stream|hardware)?\d*",
+    r"(channel|column|code|id|value(int)?|stream|hardware)?\d*|elements",
     "label": r"(label|class|gesture|movement|target|condition|(re)?stimulus)(e?s|id|name|label)?"
     r"|klasse|classe|clase|geste|gesto|etiquette|etiqueta",
     "repetition": r"reps?|(re)?repetitions?|wiederholung|repeticion",

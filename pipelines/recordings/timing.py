@@ -1,18 +1,30 @@
 """The rate and the gaps that time stamps show."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
 _LEAST_GAP_S = 0.25
 """Where stamps jitter, a shorter pause may be only a late packet."""
 _LEAST_GUESSED_HZ = 20.0
-_SECONDS_PER = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "μs": 1e-6, "ns": 1e-9}
+_SECONDS_PER = {
+    r"s|sec(ond)?s?|秒": 1.0,
+    r"ms|millis|(m|milli)sec(ond)?s?": 1e-3,
+    r"[uμ]s|micros|([uμ]|micro)sec(ond)?s?": 1e-6,
+    r"ns|(n|nano)sec(ond)?s?": 1e-9,
+    r"min(ute)?s?": 60.0,
+    r"hrs?|hours?": 3600.0,
+}
+_LONGEST_BURST_S = 2.0
+"""How long a driver may hold samples back, and then stamp them all at once."""
 _UNIX_S = (6e8, 4.2e9)
 
 
 def seconds_per(unit: str) -> float | None:
     """How many seconds one `unit` is, or None if it isn't a time."""
-    return _SECONDS_PER.get(unit.strip().casefold())
+    text = unit.strip().casefold()
+    return next((seconds for words, seconds in _SECONDS_PER.items() if re.fullmatch(words, text)), None)
 
 
 def unix_unit_s(stamp: float) -> float | None:
@@ -28,12 +40,30 @@ def find_gaps(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.intp
     usual_s = float(np.median(forward)) if len(forward) > 2 else 0.0
     late_s = steps - period_s
     gaps = np.abs(late_s) > max(_LEAST_GAP_S, 1.5 * period_s, 3 * usual_s)
+    _drop_bursts(stamps_s, period_s, gaps)
     # A sample clock is never early, so its few late samples are losses however short.
     if not np.any((late_s < -period_s / 2) & ~gaps):
         losses = late_s > 1.5 * period_s
         if losses.sum() <= 1 + len(steps) * period_s / 2:
             gaps |= losses
     return np.flatnonzero(gaps) + 1
+
+
+def _drop_bursts(stamps_s: NDArray[np.float64], period_s: float, gaps: NDArray[np.bool_]) -> None:
+    """A pause is no gap if the samples after it come at once, and make up for it."""
+    segment = 0
+    for at in (np.flatnonzero(gaps) + 1).tolist():
+        pause_s, next_s = stamps_s[at] - stamps_s[at - 1], stamps_s[at : at + 4]
+        hurried = np.ptp(next_s) < period_s * (len(next_s) - 1) / 2
+        if hurried and 0 < pause_s <= _LONGEST_BURST_S:
+            reach = int(_LONGEST_BURST_S / period_s) + 1
+            first, last = max(at - reach, segment), min(at + reach, len(stamps_s))
+            lags_s = stamps_s[first:last] - np.arange(last - first) * period_s
+            cut_off = last == len(stamps_s) and np.argmin(lags_s[at - first :]) == last - at - 1
+            if cut_off or lags_s[at - first :].min() - lags_s[: at - first].min() < _LEAST_GAP_S / 2:
+                gaps[at - 1] = False
+                continue
+        segment = at
 
 
 def rate_and_gaps(
@@ -46,10 +76,10 @@ def rate_and_gaps(
     forward = steps[steps > 0]
     if not len(forward):
         return rate_hz, []
-    step = float(steps[np.abs(steps) <= 50 * np.median(forward)].mean())
+    unit_s = seconds_per(unit) or unix_unit_s(float(stamps[0]))
+    step = _mean_step(steps, float(np.median(forward)), unit_s or 1.0)
     if not step > 0:
         return rate_hz, []
-    unit_s = seconds_per(unit) or unix_unit_s(float(stamps[0]))
     if unit_s is None and rate_hz is not None:
         unit_s = 1 / (rate_hz * step)
     if unit_s is None:
@@ -63,11 +93,27 @@ def rate_and_gaps(
     return rate_hz or _fitted_rate(stamps_s[edges[longest] : edges[longest + 1]]), gaps
 
 
+def _mean_step(steps: NDArray[np.float64], usual: float, unit_s: float) -> float:
+    """From one sample to the next, without the gaps."""
+    long = np.flatnonzero(steps > 50 * usual)
+    if len(long) > 1:
+        pause, samples = float(np.median(steps[long])), float(np.median(np.diff(long)))
+        if pause * unit_s <= _LONGEST_BURST_S and samples * usual < pause / 10:  # They come in bursts.
+            return pause / samples
+    return float(steps[np.abs(steps) <= 50 * usual].mean())
+
+
 def _fitted_rate(stamps_s: NDArray[np.float64]) -> float | None:
     if len(stamps_s) < 3:
         return None
-    index = np.arange(len(stamps_s)) - (len(stamps_s) - 1) / 2
-    centred_s = stamps_s - stamps_s.mean()
+    steps = np.diff(stamps_s)
+    index, mean_s = np.arange(len(stamps_s)), steps.mean()
+    # Of a burst, only the last sample is stamped about when it was taken.
+    ends = np.flatnonzero(steps > 1.5 * mean_s)
+    if len(ends) > 2 and 2 * np.count_nonzero(steps < mean_s / 2) > len(steps):
+        index = ends
+    span, stamps_s = len(stamps_s), stamps_s[index]
+    index, centred_s = index - index.mean(), stamps_s - stamps_s.mean()
     period_s = float(index @ centred_s / (index @ index))
     if not 1e-9 < period_s < 2:
         return None
@@ -75,6 +121,6 @@ def _fitted_rate(stamps_s: NDArray[np.float64]) -> float | None:
     slack_s = 2 * np.abs(centred_s - index * period_s).max() + 1e-9
     for digits in (0, 1, 2, 3):
         rate_hz = round(1 / period_s, digits)
-        if rate_hz and abs(1 / rate_hz - period_s) * len(index) <= slack_s:
+        if rate_hz and abs(1 / rate_hz - period_s) * span <= slack_s:
             return rate_hz
     return 1 / period_s

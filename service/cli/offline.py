@@ -180,11 +180,21 @@ def export(
     open_file: Opener,
     file: File,
     output: Annotated[Path, typer.Option("--output", "-o", help="An .edf, .bdf or .fif file.")],
+    bids: Annotated[
+        Path | None,
+        typer.Option(help="A BIDS dataset to add it to. Name the output like sub-01_task-grip_emg.bdf."),
+    ] = None,
 ) -> None:
-    """Write a recording and its labels as EDF+, BDF+ or FIF."""
-    from nervelane.pipelines.recordings.export import export as write
+    """Write a recording and its labels as EDF+, BDF+ or FIF, or into a BIDS dataset."""
+    from nervelane.pipelines.recordings import export as exporting
+    from nervelane.pipelines.recordings.writers.bids import place
 
     recording = open_file(file)
-    common.check_output(output, inputs=[file])
-    write(recording, output)
+    if bids is None:
+        common.check_output(output, inputs=[file])
+        exporting.export(recording, output)
+    else:
+        if (planned := place(bids, str(output))).exists():
+            common.check_output(planned, inputs=[file])
+        output = exporting.export_bids(recording, bids, str(output))
     common.say(f"Wrote {output}.")

@@ -17,7 +17,7 @@ from nervelane.service.store.folder import Folder
 
 log = logging.getLogger(__name__)
 
-SUFFIXES = (".npz", ".edf", ".bdf", ".gdf", ".xdf", ".mat", ".csv", ".tsv", ".txt")
+SUFFIXES = (".npz", ".edf", ".bdf", ".gdf", ".xdf", ".c3d", ".mat", ".csv", ".tsv", ".txt")
 """Only formats that stand alone. A header that names other files could name one outside the folder."""
 
 _CUT_SHORT = (

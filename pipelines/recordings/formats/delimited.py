@@ -2,163 +2,105 @@
 
 import dataclasses
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nervelane.pipelines.common.errors import RecordingError
-from nervelane.pipelines.common.limits import MOST_CLASSES
-from nervelane.pipelines.recordings import roles, timing
-from nervelane.pipelines.recordings.contents import Column, Contents, reader_of
+from nervelane.pipelines.channels import names, units
+from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.recordings import roles
+from nervelane.pipelines.recordings.columns import choose, one_rate
+from nervelane.pipelines.recordings.contents import Column, Contents, Event, reader_of
 from nervelane.pipelines.recordings.options import ReadOptions
-from nervelane.pipelines.recordings.text import devices
-from nervelane.pipelines.recordings.text.table import Field, Table, read_table
+from nervelane.pipelines.recordings.text import clocks, extra_rows, hexadecimal, meaning
+from nervelane.pipelines.recordings.text.table import Field, Table, read_tables
 
 logger = logging.getLogger(__name__)
 
-_RATE_IN_TITLE = re.compile(
-    r"\b(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|fs)\b"
-    r"[\s\"(\[]*(k?hz)?[\s\"=:,;)\]]*(\d+(?:[.,]\d+)?)\s*(k?hz)?",
-    re.IGNORECASE,
-)
-_LEAST_JUDGED_ROWS = 50
-_LEAST_LABEL_SAMPLES = 20
-"""How long the runs of a column must be, on average, for it to look like labels."""
-
 
 def read(path: Path, options: ReadOptions) -> Contents:
-    table = read_table(path, options.decimal)
-    columns = [_column(field) for field in table.fields]
-    device = devices.recognise(path.name, table, columns, options)
-    columns = device.columns if device else columns
-    if device is None or table.dialect.has_header:
-        columns = _judged(table.fields, columns, only_text=device is not None)
-    rate_hz = options.rate_hz or _declared_rate(table) or (device.rate_hz if device else None)
-    breaks: list[int] = []
-    times = [field for field, column in zip(table.fields, columns, strict=True) if column.role == "time"]
-    if times:
-        time = min(times, key=lambda field: field.is_text)
-        rate_hz, breaks = timing.rate_and_gaps(*_stamps(time), rate_hz)
-        if rate_hz is None and time.error and not time.is_text:
-            raise RecordingError(time.error)
-        if rate_hz is None:
-            raise RecordingError(
-                f'The times in column "{time.name or table.fields.index(time)}" of {path.name} don\'t settle '
-                "its sampling rate: they have no unit, or don't rise steadily. "
-                "Give it in Hz with --rate."
-            )
+    table = hexadecimal.read_table(path) or _chosen(read_tables(path, options.decimal), options)
+    table = extra_rows.without_counts(table)
+    columns, device = meaning.columns_of(table, options)
+    given_hz = options.rate_hz
+    if rates_hz := clocks.own_rates(table, columns):
+        rate_hz = rates_hz[one_rate(path.name, columns, rates_hz, options)]
+        table, given_hz = _at_one_rate(table, columns, rates_hz, rate_hz, options), given_hz or rate_hz
+        # The times of a slower sensor now repeat.
+        columns = [
+            dataclasses.replace(column, role="other") if column.role == "time" and own != rate_hz else column
+            for column, own in zip(columns, rates_hz, strict=True)
+        ]
+    table = extra_rows.without_events(table, columns)
+    clock = clocks.clock(table, columns, device, given_hz)
+    places = np.searchsorted(table.lines, [line for line, _ in table.notes]).tolist()
+    events = [Event(at, at, text) for at, (_, text) in zip(places, table.notes, strict=True)]
+    if clock.rate_hz and (dated := extra_rows.dated_events(table, clock.rate_hz, clock.start_s)):
+        events += dated[0]
+        columns[dated[1]] = dataclasses.replace(columns[dated[1]], role="other")
     return Contents(
         name=path.name,
-        columns=columns,
+        columns=[_filled(table, *pair) for pair in zip(table.fields, columns, strict=True)],
         samples=len(table.lines),
         read=reader_of([field.numbers for field in table.fields]),
-        rate_hz=rate_hz,
-        breaks=breaks,
+        rate_hz=clock.rate_hz,
+        events=events,
+        breaks=clock.breaks,
     )
 
 
-def _column(field: Field) -> Column:
-    narrow = np.array_equal(field.numbers, field.numbers.astype(np.float32), equal_nan=True)
-    role = roles.role_of(field.name)
-    return Column(
-        field.name, role, field.unit, narrow, texts=field.texts, warning=field.warning, error=field.error
+def _chosen(tables: Sequence[Table], options: ReadOptions) -> Table:
+    """The one with the channels that the user named, or with voltages, or the longest."""
+    wanted = set(map(names.key, options.channels or ()))
+
+    def merit(table: Table) -> tuple[bool, bool, bool, int]:
+        signal = [field.heading for field in table.fields if roles.role_of(field.name) == "signal"]
+        return (
+            any(names.key(field.name) in wanted for field in table.fields),
+            any(units.microvolts_per(heading.unit) for heading in signal),
+            any(not units.is_foreign(heading.unit) for heading in signal),
+            len(table.lines),
+        )
+
+    best = max(tables, key=merit)
+    if others := [int(table.lines[0]) for table in tables if table is not best]:
+        logger.warning(
+            "%s has several tables. The one from line %d is read, and not the one from line %s. "
+            "To choose another, name its --channels.",
+            best.file_name,
+            best.lines[0],
+            listed(others),
+        )
+    return best
+
+
+def _at_one_rate(
+    table: Table, columns: Sequence[Column], rates_hz: Sequence[float], rate_hz: float, options: ReadOptions
+) -> Table:
+    """As long as the chosen channels are. A column of another rate holds its values, or skips some."""
+    lengths = [
+        min(field.heading.samples or np.inf, np.flatnonzero(~field.empty).max(initial=0) + 1)
+        for field in table.fields
+    ]
+    channels = choose(table.file_name, columns, options).channels
+    samples = int(min(lengths[place] for place in channels))
+    longest = max(lengths[place] for place in channels)
+    # Sensors stop within a packet of each other. One that stopped sooner is missing from then on.
+    samples = samples if longest - samples < rate_hz / 10 else int(longest)
+    rows = np.arange(samples)
+    fields = [
+        field.at(rows if own == rate_hz else np.minimum(rows * own / rate_hz, length - 1).astype(int))
+        for field, own, length in zip(table.fields, rates_hz, lengths, strict=True)
+    ]
+    return dataclasses.replace(table, fields=fields, lines=table.lines[:samples])
+
+
+def _filled(table: Table, field: Field, column: Column) -> Column:
+    def fits(values: np.ndarray) -> bool:
+        return np.array_equal(values, values.astype(np.float32), equal_nan=True)
+
+    narrow = fits(field.numbers[:1000]) and fits(field.numbers)
+    return dataclasses.replace(
+        column, narrow=narrow, texts=field.texts, warning=table.warning(field), error=field.error
     )
-
-
-def _judged(fields: Sequence[Field], columns: Sequence[Column], only_text: bool) -> list[Column]:
-    """Where a name doesn't say what a column is, its values may."""
-    judged = list(columns)
-    for number, (field, column) in enumerate(zip(fields, columns, strict=True)):
-        title = f'Column "{field.name}"' if field.name else f"Column {number}"
-        if column.role != "signal" or roles.says_signal(field.name):
-            continue
-        if field.is_text:
-            role: roles.Role = "other" if np.isnan(_dates_s(field)[0]) else "time"
-            doubt = (
-                f"{title} holds text, so it is left out. If it holds the labels, name it with --label-column."
-            )
-        elif np.isnan(field.numbers).all():
-            role, doubt = "other", f"{title} is empty, so it is left out."
-        elif only_text:
-            continue
-        elif (kind := _looks_like(field.numbers)) == "labels":
-            role = "other"
-            doubt = (
-                f"{title} looks like labels, so it is left out. "
-                "Name it with --label-column, or in --channels."
-            )
-        elif kind is not None:
-            role = "time" if kind == "times" else "other"
-            doubt = f"{title} looks like {kind}, so it is left out."
-        else:
-            continue
-        judged[number] = dataclasses.replace(column, role=role, doubt=doubt)
-    return judged
-
-
-def _looks_like(values: NDArray[np.float64]) -> str | None:
-    values = values[np.isfinite(values)]
-    if len(values) < _LEAST_JUDGED_ROWS:
-        return None
-    steps = np.diff(values)
-    whole = bool((values == np.round(values)).all())
-    if whole and np.mean(steps == 1) > 0.9:
-        return "a counter"
-    moves = np.count_nonzero(steps)
-    if whole and 0 < moves < len(values) / _LEAST_LABEL_SAMPLES and len(np.unique(values)) <= MOST_CLASSES:
-        # A flat channel has a stray value now and then, and a trigger has them on a floor of zero.
-        held = np.mean(values != np.median(values)) > 0.02
-        return "labels" if held or (np.median(values) == 0 and values.min() == 0) else None
-    if moves > 10 and np.count_nonzero(steps < 0) <= moves / 200:
-        return "times"
-    return None
-
-
-def _declared_rate(table: Table) -> float | None:
-    for field in table.fields:
-        if roles.bare(field.name) in roles.RATE_NAMES and np.ptp(field.numbers) == 0:
-            return float(field.numbers[0])
-    match = _RATE_IN_TITLE.search("\n".join(table.dialect.titles))
-    if match is None:
-        return None
-    if "khz" in match[0].casefold():
-        return float(match[2].replace(",", ".")) * 1000
-    # 1,000 Hz and 1.000 Hz are a thousand: nothing is sampled at 1 Hz to three decimals.
-    return float(re.sub(r"^(\d\d?)[.,](\d{3})$", r"\1\2", match[2]).replace(",", "."))
-
-
-def _stamps(time: Field) -> tuple[NDArray[np.float64], str]:
-    """A time for each row, and their unit if it is known."""
-    if time.is_text:
-        return _dates_s(time), "s"
-    stamps, known = time.numbers, np.flatnonzero(np.isfinite(time.numbers))
-    if time.warning and not time.error and len(known):
-        logger.warning("%s Their times are taken from the rows around them.", time.warning)
-        stamps = np.interp(np.arange(len(stamps)), known, stamps[known])
-    return stamps, time.unit or _unit_in_name(time)
-
-
-def _unit_in_name(field: Field) -> str:
-    name = roles.bare(field.name)
-    endings = {"ms": "ms", "millis": "ms", "milliseconds": "ms", "micros": "us", "sec": "s", "seconds": "s"}
-    return next((unit for ending, unit in endings.items() if name.endswith(ending)), "")
-
-
-def _dates_s(field: Field) -> NDArray[np.float64]:
-    """Seconds since the first row, from ISO dates or times of day; or NaN."""
-    texts = [] if field.texts is None else field.texts.tolist()
-    if texts and re.match(r"(\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d", texts[0]):
-        day = "" if "-" in texts[0][:5] else "2000-01-01T"
-        plain = [
-            day + re.sub(r"Z$|(?<=:\d\d)[+-]\d\d:?\d\d$|(?<=\d{3})[+-]\d\d:?\d\d$", "", text)
-            for text in texts
-        ]
-        try:
-            dates = np.array([text.replace(",", ".") for text in plain], "datetime64[us]")
-        except ValueError:
-            return np.full(len(field.numbers), np.nan)
-        return np.asarray((dates - dates[0]) / np.timedelta64(1, "s"), np.float64)
-    return np.full(len(field.numbers), np.nan)

@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels import devices
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.text import decode
-from nervelane.pipelines.recordings.columns import one_rate
+from nervelane.pipelines.recordings.columns import as_device, one_rate
 from nervelane.pipelines.recordings.contents import Column, Contents, Event
 from nervelane.pipelines.recordings.formats import edf_header
 from nervelane.pipelines.recordings.labels import SKIP_TEXT, split_annotations
@@ -115,6 +116,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
     if not 0 < file.record_s < np.inf:
         raise ValueError(f"its header gives records of {file.record_s:g} s")
     columns = [_column(file, signal) for signal in signals]
+    columns = as_device(columns, devices.recognise("", [column.name for column in columns]))
     rates_hz = [round(file.counts[signal] / file.record_s, 9) for signal in signals]
     leader = one_rate(path.name, columns, rates_hz, options)
     count, rate_hz = file.counts[signals[leader]], rates_hz[leader]

@@ -1,6 +1,8 @@
 """A folder with a file for each class and repetition."""
 
 import dataclasses
+import functools
+import json
 import logging
 import os
 import re
@@ -12,6 +14,8 @@ from nervelane.pipelines.channels import names
 from nervelane.pipelines.channels.matching import RATE_TOLERANCE
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.common.text import open_text
+from nervelane.pipelines.recordings.assemble import explained
 from nervelane.pipelines.recordings.contents import Column, Contents, Event, joined
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.options import ReadOptions
@@ -40,7 +44,7 @@ def read(path: Path, options: ReadOptions) -> Contents:
     name = path.resolve().name
     matches = _matches(name, path, options.pattern)
     for_file = options.model_copy(update={"pattern": None})
-    parts = []
+    parts, class_names = [], functools.cache(_class_names)
     for match in matches:
         part = dataclasses.replace(open_source(path / match.string, for_file), name=match.string)
         if not part.samples:
@@ -48,9 +52,8 @@ def read(path: Path, options: ReadOptions) -> Contents:
         fields = match.groupdict()
         repetition = int(fields["rep"]) if "rep" in fields else None
         if "label" in fields:
-            part = dataclasses.replace(
-                part, events=[Event(0, part.samples, label_text(fields["label"]), repetition)]
-            )
+            label = class_names((path / match.string).parent).get(fields["label"], fields["label"])
+            part = dataclasses.replace(part, events=[Event(0, part.samples, label_text(label), repetition)])
         elif repetition is not None:
             part = _with_repetition(part, repetition)
         parts.append(part)
@@ -89,6 +92,23 @@ def _matches(name: str, path: Path, pattern: str | None) -> list[re.Match[str]]:
         f"{problem}. It holds {listed(files, 4) or 'no recordings'}. Describe their names with --pattern, "
         "such as R_{rep}_C_{label}.csv or {label}/{rep}.csv."
     )
+
+
+def _class_names(folder: Path) -> dict[str, str]:
+    """The names that LibEMG's recorder keeps beside its files, by the classes' numbers."""
+    for name in ("collection_details.json", "metadata.json"):
+        if not (file := folder / name).is_file():
+            continue
+        with open_text(file) as text, explained(name):
+            about = json.load(text)
+        entries = about.values() if isinstance(about, dict) else ()
+        if entries and isinstance(about.get("class_map"), dict):
+            return {number: str(label) for number, label in about["class_map"].items()}
+        named = [
+            each for each in entries if isinstance(each, dict) and {"class_idx", "class_name"} <= set(each)
+        ]
+        return {str(each["class_idx"]): str(each["class_name"]) for each in named}
+    return {}
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

@@ -49,6 +49,13 @@ def read(path: Path, options: ReadOptions) -> Contents:
             )
         except FileNotFoundError as error:
             raise RecordingError(f"{path.name} needs a file that is not beside it. {error}") from None
+        except TypeError as error:
+            if "number of trials" not in str(error):
+                raise
+            raise RecordingError(
+                f"{path.name} is an epoched EEGLAB file, and Nervelane reads continuous signal. "
+                "Give the dataset from before the epochs were extracted."
+            ) from None
     for part in raw.filenames:
         _check_beside(path, Path(part))
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from nervelane.pipelines.channels import names
+from nervelane.pipelines.channels import devices, names
 from nervelane.pipelines.channels.triggers import is_marker_stream
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.common.settings import listed
@@ -129,23 +129,33 @@ def _channels(stream: Stream) -> list[tuple[str, ...]]:
     return list(zip(*map(stream.metadata, ("label", "type", "unit", "scaling_factor")), strict=True))
 
 
-def _role(label: str, kind: str) -> Role:
-    """The channels are those that the live path takes, so that a model trained on a recording fits it."""
-    if names.is_signal(label, kind):
-        return "signal"
+def _other_role(label: str, kind: str) -> Role:
     return next((role for role in (role_of(label), role_of(kind)) if role != "signal"), "other")
 
 
-def _source(stream: Stream, timeline: Timeline) -> Contents:
-    channels = _channels(stream)
+def _columns(stream: Stream) -> list[Column]:
+    """The channels are those that the live path takes, so that a model trained on a recording fits it."""
     titles = names.complete(stream.metadata("label"), stream.channel_count)
+    device = devices.recognise(stream.name, titles, stream.rate_hz or None)
+    spelt = [unit or (device.unit if device else "") for unit in stream.metadata("unit")]
+    signal = set(devices.stream_signal(device, titles, stream.metadata("type"), spelt))
+    return [
+        Column(
+            titles[place],
+            "signal" if place in signal else _other_role(label, kind),
+            spelt[place],
+            is_narrow(stream.dtype),
+            factor=factor,
+        )
+        for place, (label, kind, _, factor) in enumerate(_channels(stream))
+    ]
+
+
+def _source(stream: Stream, timeline: Timeline) -> Contents:
     every = list(range(stream.channel_count))
     return Contents(
         name=stream.name,
-        columns=[
-            Column(title, _role(label, kind), unit, is_narrow(stream.dtype), factor=factor)
-            for title, (label, kind, unit, factor) in zip(titles, channels, strict=True)
-        ],
+        columns=_columns(stream),
         samples=stream.samples,
         read=lambda start, stop, wanted: (
             stream.read(start, stop) if wanted == every else stream.read(start, stop).take(wanted, axis=1)

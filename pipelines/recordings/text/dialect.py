@@ -2,23 +2,21 @@
 
 import csv
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from nervelane.pipelines.channels import units
+from nervelane.pipelines.recordings.text import headings, titles
+from nervelane.pipelines.recordings.text.headings import Heading
 from nervelane.pipelines.recordings.text.numbers import AmbiguousMarkError, is_missing, is_number
-from nervelane.pipelines.recordings.timing import seconds_per
 
 COMMENT_MARKS = ("#", "%")
 
-_SPACED_COMMA = ", "
+SPACED_COMMA = ", "
 """Between numbers with decimal commas, as the OpenBCI GUI wrote them in some countries."""
-_DELIMITERS = ("\t", ";", ",", "|", _SPACED_COMMA, " ")
+_DELIMITERS = ("\t", ";", ",", "|", SPACED_COMMA, " ")
 _JUDGED_ROWS = 40
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
-_SUFFIXED = re.compile(r"(.+)[ _/]([^ _/]+)")
+_NUMBER_LED = re.compile(r'[\s"]*[+-]?\.?\d')
 
 
 @dataclass(frozen=True)
@@ -26,18 +24,19 @@ class Dialect:
     delimiter: str
     first_line: int
     """Of the data, counted from 0."""
-    names: list[str]
-    """One for each column; empty where the file gives none."""
-    units: list[str]
+    headings: list[Heading]
+    """One for each column."""
     titles: list[str]
     """The lines above the data."""
     has_header: bool
+    cells: int
+    """How many most rows have."""
 
 
 def split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     """The cells of each row. The result has the `line_num` of a CSV reader."""
-    if delimiter == _SPACED_COMMA:
-        return csv.reader((line.replace(_SPACED_COMMA, ";") for line in lines), delimiter=";")
+    if delimiter == SPACED_COMMA:
+        return csv.reader((line.replace(SPACED_COMMA, ";") for line in lines), delimiter=";")
     if delimiter == " ":
         lines = (line.strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -45,6 +44,7 @@ def split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 def find_layout(lines: Sequence[str], decimal: str | None) -> Dialect | None:
     """None if these first lines of a file hold no row of numbers. Raises `AmbiguousMarkError`."""
+    lines = _first_table(lines)
     data_like = [line for line in lines if re.search(r"\d", line) and not line.startswith(COMMENT_MARKS)]
     judged = data_like[-_JUDGED_ROWS:]
     delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(judged, candidate))
@@ -67,7 +67,7 @@ def find_layout(lines: Sequence[str], decimal: str | None) -> Dialect | None:
     numeric = numeric or [n for n in range(width) if any(is_number(row[n]) for row in body)]
 
     header: int | None = None
-    unit_line: int | None = None
+    below: list[list[str]] = []
     first: int | None = None
     rows = _rows((line.lstrip("#% ") for line in lines), delimiter)
     for number, row in enumerate(rows):
@@ -78,30 +78,49 @@ def find_layout(lines: Sequence[str], decimal: str | None) -> Dialect | None:
         comment = lines[number].startswith(COMMENT_MARKS) and not (
             len(row) == width and any(map(is_number, row[1:]))
         )
-        if header is not None and first is None and _is_unit_row(row):
-            unit_line = number
+        keyed = bool(row) and row[0].rstrip().endswith(("=", ":"))
+        if header is not None and first is None and headings.describes(cells[keyed:]):
+            below.append(row)
+        elif keyed and numbers and 0 in numeric:
+            continue
         elif first is None and header is None and _counts_columns(row):
             header = number
         elif words > numbers and 2 * (words + numbers) > len(numeric) and (len(row) == width or not comment):
-            if header is None or _filled(row) >= _filled(rows[header]):
-                header, unit_line, first = number, None, None
+            if header is None or _filled(row) >= min(_filled(rows[header]), width):
+                header, below, first = number, [], None
         elif numbers and not comment and (header is not None or (numbers > words and len(row) >= width)):
             first = number if first is None else first
             if 2 * numbers > len(numeric) and len(row) >= width:
                 break
     if first is None:
         return None
-    titles = [line.strip() for line in lines[:first]]
+    above = [line.strip() for line in lines[:first]]
+    found = [Heading()] * width
     # A line of words that fits the columns badly is a title, unless it is cut up as the data are.
-    if header is None or (len(rows[header]) != width and len(rows[header]) <= 1):
-        return Dialect(delimiter, first, [""] * width, [""] * width, titles, False)
-    named = [_name_and_unit(cell) for cell in rows[header]]
-    if _counts_columns(rows[header]):
-        named = [("" if name.isdecimal() else name, unit) for name, unit in named]
-    below = [cell.strip(" ()[]") for cell in rows[unit_line]] if unit_line is not None else []
-    below += [""] * (len(named) - len(below))
-    found = [unit or below[place] for place, (_, unit) in enumerate(named)]
-    return Dialect(delimiter, first, [name for name, _ in named], found, titles, True)
+    has_header = header is not None and (len(rows[header]) == width or len(rows[header]) > 1)
+    if header is not None and has_header:
+        names = rows[header]
+        if _counts_columns(names):
+            names = ["" if name.strip().isdecimal() else name for name in names]
+        if len(names) == width + 1 and names[0].rstrip().endswith(("=", ":")):  # It heads no column.
+            names, below = names[1:], [row[1:] for row in below]
+        found = headings.from_rows(names, rows[:header], below)
+    described = titles.applied(found, above)
+    has_header = has_header or any(heading.name for heading in described)
+    return Dialect(delimiter, first, described, above, has_header, width)
+
+
+def _first_table(lines: Sequence[str]) -> Sequence[str]:
+    """Up to where rows of numbers end in an empty line and words."""
+    run = 0
+    for number, line in enumerate(lines):
+        if _NUMBER_LED.match(line):
+            run += 1
+        elif line.strip(' \t\r\n,;"'):
+            if run >= _JUDGED_ROWS // 2 and not lines[number - 1].strip(' \t\r\n,;"'):
+                return lines[:number]
+            run = 0
+    return lines
 
 
 def _rows(lines: Iterable[str], delimiter: str) -> list[list[str]]:
@@ -115,7 +134,7 @@ def _fitness(lines: Sequence[str], delimiter: str) -> float:
     if 2 * len(rows) < len(lines):
         return 0.0
     share = sum(sum(map(is_number, row)) / len(row) for row in rows if row) / max(len(lines), 1)
-    if delimiter == _SPACED_COMMA:
+    if delimiter == SPACED_COMMA:
         decimal_commas = all(
             re.search(r"\d,\d+, ", line) and not re.search(r",\d+,\d", line) for line in lines[-9:-1]
         )
@@ -132,25 +151,3 @@ def _counts_columns(row: Sequence[str]) -> bool:
     """pandas heads the columns of an array with 0, 1, 2 and so on."""
     cells = [cell.strip() for cell in row if is_number(cell)]
     return len(cells) > 2 and any(cells == [str(n + base) for n in range(len(cells))] for base in (0, 1))
-
-
-def _is_unit(text: str) -> bool:
-    text = text.strip(" ()[]")
-    return not is_number(text) and bool(
-        units.microvolts_per(text) or units.is_counts(text) or seconds_per(text)
-    )
-
-
-def _is_unit_row(row: Sequence[str]) -> bool:
-    return 2 * sum(map(_is_unit, row)) > _filled(row) and not any(map(is_number, row))
-
-
-def _name_and_unit(cell: str) -> tuple[str, str]:
-    """`EMG 1 (mV)`, `EMG 1 [mV]` and `time_ms` have a unit in their names."""
-    text = " ".join(unicodedata.normalize("NFC", cell).split())
-    if (match := _BRACKETED.fullmatch(text)) and match[1] and _is_unit(match[2]):
-        return match[1], match[2]
-    # Not a single letter, since EOG_V is vertical, and not "raw".
-    if (match := _SUFFIXED.fullmatch(text)) and match[2].casefold() in ("uv", "μv", "mv", "ms", "us", "ns"):
-        return match[1], match[2]
-    return text, ""

@@ -48,7 +48,7 @@ def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None
         if delimiter == "," and "," not in whole:
             votes["."] += any("." in cell and is_number(cell) for cell in column)
             continue
-        cells = [_plain(cell) for cell in set(column) if is_number(cell)]
+        cells = [_plain(cell) for cell in set(column) if ":" not in cell and is_number(cell)]
         marked = [
             (cell, cell[max(cell.rfind("."), cell.rfind(","))])
             for cell in cells
@@ -78,7 +78,14 @@ def parse_column(
     cells: Sequence[str], decimal: str
 ) -> tuple[NDArray[np.float64], NDArray[np.object_] | None]:
     """The numbers, with NaN for other cells; and those cells' text, if any of them isn't just missing."""
+    if len(cells) > 1 and cells[0] == cells[-1] and len(set(cells)) == 1:
+        one, text = parse_column(cells[:1], decimal)
+        return one.repeat(len(cells)), None if text is None else text.repeat(len(cells))
     whole = "\0".join(cells)
+    if whole.isascii() and whole.count(":") == 2 * len(cells) and all(":" in cell for cell in cells):
+        return np.full(len(cells), np.nan), np.array(
+            [cell.strip(" \t\0") for cell in cells], object
+        )  # Times.
     if _OTHER_MARK[decimal] not in whole and "_" not in whole:
         try:
             return np.array(

@@ -1,12 +1,10 @@
-"""A text file as columns of numbers and text. No cell is dropped or moved without a word."""
+"""A text file as tables, whose columns are numbers and text."""
 
-import logging
-from array import array
-from collections.abc import Iterator, Sequence
+import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,14 +14,17 @@ from nervelane.pipelines.common.limits import MOST_CHANNELS
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.common.text import open_text
 from nervelane.pipelines.recordings.labels import label_text
-from nervelane.pipelines.recordings.text import numbers
-from nervelane.pipelines.recordings.text.dialect import COMMENT_MARKS, Dialect, find_layout, split
+from nervelane.pipelines.recordings.text import numbers, plain
+from nervelane.pipelines.recordings.text.dialect import Dialect, find_layout
+from nervelane.pipelines.recordings.text.headings import Heading, from_rows
+from nervelane.pipelines.recordings.text.lines import HEAD_LINES, Lines
+from nervelane.pipelines.recordings.text.rows import Rows
 
-logger = logging.getLogger(__name__)
+_BATCH_CELLS = 1 << 16
+_FEWEST_LINES = 32
+_MOST_TABLES = 16
 
-_HEAD_LINES = 300
-_TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt"})
-_BATCH_CELLS = 1 << 17
+_Piece: TypeAlias = tuple[NDArray[np.float64], NDArray[Any] | None]
 
 
 class NoRowsError(RecordingError):
@@ -34,126 +35,145 @@ class NoRowsError(RecordingError):
 class Field:
     """One column."""
 
-    name: str
-    unit: str
+    heading: Heading
     numbers: NDArray[np.float64]
     """NaN where a cell is empty or holds text."""
-    texts: NDArray[Any] | None
+    texts: NDArray[Any] | None = None
     """Every cell as text, if any holds text."""
-    is_text: bool
+    is_text: bool = False
     """Whether more cells hold text than numbers."""
-    warning: str
-    """Where its empty cells are."""
-    error: str
+    error: str = ""
     """Where its first cell of text is."""
+
+    @property
+    def name(self) -> str:
+        return self.heading.name
+
+    @property
+    def empty(self) -> NDArray[np.bool_]:
+        """For each cell."""
+        return np.isnan(self.numbers) if self.texts is None else np.asarray(self.texts == "")
+
+    def at(self, rows: Any) -> "Field":
+        """Only these rows."""
+        texts = None if self.texts is None else self.texts[rows]
+        return dataclasses.replace(self, numbers=self.numbers[rows], texts=texts)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    dialect: Dialect
+    file_name: str
+    titles: list[str]
+    """The lines above the data."""
+    has_header: bool
     fields: list[Field]
-    lines: Sequence[int]
+    lines: NDArray[np.int64]
     """Each row's line in the file, counted from 1."""
+    joins: Sequence[int] = ()
+    """The lines after which a new stretch of the same table starts."""
+    notes: Sequence[tuple[int, str]] = ()
+    """Events that are in no column, each with a line."""
+
+    def at(self, rows: Any) -> "Table":
+        """Only these rows."""
+        return dataclasses.replace(self, fields=[f.at(rows) for f in self.fields], lines=self.lines[rows])
+
+    def warning(self, field: Field) -> str:
+        """Where its empty cells are, if it has any."""
+        lines = self.lines[field.empty]
+        if not len(lines):
+            return ""
+        cells = "1 empty cell" if len(lines) == 1 else f"{len(lines)} empty cells"
+        where = listed(lines[:5].tolist()) + (" and others" if len(lines) > 5 else "")
+        title = _title(field.name, self.fields.index(field))
+        return f"{self.file_name} has {cells} in {title}, on line {where}."
 
 
-def read_table(path: Path, decimal: str | None) -> Table:
-    """`decimal` is the decimal mark, if the user gave it."""
+def read_tables(path: Path, decimal: str | None) -> list[Table]:
+    """At least one. `decimal` is the decimal mark, if the user gave it."""
+    tables: list[Table] = []
     with open_text(path) as file:
-        head = list(islice(file, _HEAD_LINES))
-        try:
-            dialect = find_layout(head, decimal)
-        except numbers.AmbiguousMarkError as error:
-            raise RecordingError(
-                f'{path.name} has lines such as "{error.args[0]}", which could be one number or two. '
-                'Give the decimal mark with --decimal "," or --decimal ".".'
-            ) from None
-        if dialect is None:
-            where = f" in its first {_HEAD_LINES} lines" if len(head) == _HEAD_LINES else ""
-            raise NoRowsError(
-                f"{path.name} has no rows of numbers{where}. "
-                "It needs a row for each sample, and a column for each channel."
-            )
-        if len(dialect.names) > 2 * MOST_CHANNELS:
-            raise RecordingError(
-                f"{path.name} has {len(dialect.names)} columns, and the limit is {MOST_CHANNELS} channels. "
-                "The signal must have one row for each sample."
-            )
-        lines = array("q")
-        rows = _whole_rows(path.name, chain(head[dialect.first_line :], file), dialect, lines)
-        batches = []
-        while batch := list(islice(rows, _BATCH_CELLS // len(dialect.names))):
-            columns = list(zip(*batch, strict=True))
-            decimal = decimal or _decimal_mark(path.name, columns, dialect, lines[-len(batch) :])
-            batches.append([numbers.parse_column(cells, decimal or ".") for cells in columns])
+        source = Lines(file)
+        while not tables or source.peek(1):
+            if len(tables) == _MOST_TABLES:
+                raise RecordingError(
+                    f"{path.name} has over {_MOST_TABLES} different tables. Export only one."
+                )
+            tables.append(_table(path.name, source, _layout(path.name, source, decimal), decimal))
+    return tables
+
+
+def _layout(name: str, source: Lines, decimal: str | None) -> Dialect:
+    head = source.peek(HEAD_LINES)
+    try:
+        dialect = find_layout(head, "." if source.names else decimal)
+    except numbers.AmbiguousMarkError as error:
+        raise RecordingError(
+            f'{name} has lines such as "{error.args[0]}", which could be one number or two. '
+            'Give the decimal mark with --decimal "," or --decimal ".".'
+        ) from None
+    if dialect is None:
+        where = f" in its first {HEAD_LINES} lines" if len(head) == HEAD_LINES else ""
+        raise NoRowsError(
+            f"{name} has no rows of numbers{where}. "
+            "It needs a row for each sample, and a column for each channel."
+        )
+    if len(dialect.headings) > 2 * MOST_CHANNELS:
+        raise RecordingError(
+            f"{name} has {len(dialect.headings)} columns, and the limit is {MOST_CHANNELS} channels. "
+            "The signal must have one row for each sample."
+        )
+    if source.names:
+        return dataclasses.replace(dialect, headings=from_rows(source.names, [], []), has_header=True)
+    return dialect
+
+
+def _table(name: str, source: Lines, dialect: Dialect, decimal: str | None) -> Table:
+    """Plain stretches are read at once, and the lines around anything else one by one."""
+    source.skip(dialect.first_line)
+    rows = Rows(name, source, dialect, decimal)
+    most = max(_BATCH_CELLS // len(dialect.headings), _FEWEST_LINES)
+    batches: list[list[_Piece]] = []
+    lines: list[NDArray[np.int64]] = []
+    worded: set[int] = set()
+    quick, slow = most, most
+    while not rows.ended and (block := source.peek(quick)):
+        columns = plain.columns(block, dialect, decimal, worded) if batches and rows.in_order else None
+        if columns is not None:
+            taken = np.arange(source.number, source.number + len(block)) + 1
+            source.skip(len(block))
+            quick, slow = min(2 * quick, most), _FEWEST_LINES
+        elif batches and quick > _FEWEST_LINES:
+            quick //= 4
+            continue
+        else:
+            cells, found = rows.take(slow if decimal else most)
+            slow = min(2 * slow, most)
+            if not cells:
+                continue
+            columns, taken = list(zip(*cells, strict=True)), np.array(found)
+        texts = [column for column in columns if not isinstance(column, np.ndarray)]
+        decimal = decimal or _decimal_mark(name, texts, dialect, taken.tolist())
+        batches.append(
+            [
+                (c, None) if isinstance(c, np.ndarray) else numbers.parse_column(c, decimal or ".")
+                for c in columns
+            ]
+        )
+        lines.append(taken)
+        if len(texts) == len(columns):
+            worded = {place for place, (values, _) in enumerate(batches[-1]) if np.isnan(values).mean() > 0.5}
+    rows.finish(int(lines[-1][-1]) if lines else 0)
     if not batches:
-        raise RecordingError(f"{path.name} holds no whole row.")
+        raise RecordingError(f"{name} holds no whole row.")
+    every = np.concatenate(lines)
     fields = [
-        _field(path.name, number, dialect, pieces, lines)
+        _field(name, number, dialect.headings[number], pieces, every)
         for number, pieces in enumerate(zip(*batches, strict=True))
     ]
     # Delimiters at the ends of the lines, and a margin in a spreadsheet, make columns that aren't there.
-    kept = [
-        field
-        for field in fields
-        if field.name or field.texts is not None or not np.isnan(field.numbers).all()
-    ]
-    return Table(dialect, kept, lines)
-
-
-def _whole_rows(name: str, text: Iterator[str], dialect: Dialect, lines: "array[int]") -> Iterator[list[str]]:
-    """The rows that have a cell for each column. Adds the line of each to `lines`."""
-    width = len(dialect.names)
-    least = max((place + 1 for place, title in enumerate(dialect.names) if title), default=width)
-    reader: Any = split(text, dialect.delimiter)
-    odd: list[tuple[int, list[str]]] = []
-    hollow: list[int] = []
-    for row in reader:
-        line = dialect.first_line + reader.line_num
-        if not row or not row[0].strip() or row[0].startswith(COMMENT_MARKS):
-            if not "".join(row).strip(" \0\x1a"):
-                hollow += [line] if len(row) == width or width == 1 else []
-                continue
-            if row[0].startswith(COMMENT_MARKS) and not any(map(numbers.is_number, row[1:])):
-                continue
-        if row[0].strip(" :").casefold() in _TOTALS:
-            logger.warning("%s: line %d is a row of totals, and is left out.", name, line)
-            continue
-        if len(row) != width:
-            if len(row) < least or "".join(row[width:]).strip():
-                odd.append((line, row))
-                if len(odd) > _HEAD_LINES:
-                    break
-                continue
-            row = (row + [""] * width)[:width]
-        if odd:
-            break
-        lines.append(line)
-        yield row
-    else:
-        # At the very end, one row may be cut off, and words are a footer.
-        if (
-            lines
-            and all(len(row) < width for _, row in odd)
-            and not any(numbers.is_number(r[0]) for _, r in odd[1:])
-        ):
-            if odd:
-                logger.warning(
-                    "%s: line %d is not a whole row, so the table ends before it.", name, odd[0][0]
-                )
-            if inside := [line for line in hollow if line < lines[-1]]:
-                logger.warning(
-                    "%s has rows without values, which are skipped: line %s.", name, listed(inside, 5)
-                )
-            return
-    if odd:
-        line, row = odd[0]
-        expected = "the header has" if dialect.has_header else "the other rows have"
-        raise RecordingError(
-            f"{name}, line {line} has {len(row)} cells, but {expected} {width}. "
-            "Give each row a cell for each "
-            "column, even if it is empty. Numbers with decimal commas need quotes, or "
-            "semicolons between them."
-        )
+    kept = [field for field in fields if field.name or not field.empty.all()]
+    return Table(name, dialect.titles, dialect.has_header, kept, every, rows.joins, rows.notes)
 
 
 def _decimal_mark(
@@ -172,30 +192,20 @@ def _decimal_mark(
         ) from None
 
 
+def _title(name: str, number: int) -> str:
+    return f'column "{name}"' if name else f"column {number}"
+
+
 def _field(
-    name: str,
-    number: int,
-    dialect: Dialect,
-    pieces: Sequence[tuple[NDArray[np.float64], NDArray[Any] | None]],
-    lines: Sequence[int],
+    name: str, number: int, heading: Heading, pieces: Sequence[_Piece], lines: NDArray[np.int64]
 ) -> Field:
     values = np.concatenate([piece for piece, _ in pieces])
-    title = f'column "{dialect.names[number]}"' if dialect.names[number] else f"column {number}"
-    empty = np.isnan(values)
-    texts, is_text, error, warning = None, False, "", ""
-    if any(words is not None for _, words in pieces):
-        texts = np.concatenate(
-            [np.full(len(p), "", object) if words is None else words for p, words in pieces]
-        )
-        worded = np.flatnonzero(texts != "")
-        error = f'{name}, line {lines[worded[0]]}: "{texts[worded[0]][:40]}" in {title} is not a number.'
-        is_text = len(worded) > int(np.count_nonzero(~empty))
-        distinct, which = np.unique(values[~empty], return_inverse=True)
-        texts[~empty] = np.array([label_text(value) for value in distinct], object)[which]
-        empty[worded] = False
-    if count := np.count_nonzero(empty):
-        where = listed([lines[row] for row in np.flatnonzero(empty)[:5]]) + (
-            " and others" if count > 5 else ""
-        )
-        warning = f"{name} has {count} empty {'cell' if count == 1 else 'cells'} in {title}, on line {where}."
-    return Field(dialect.names[number], dialect.units[number], values, texts, is_text, warning, error)
+    if all(words is None for _, words in pieces):
+        return Field(heading, values)
+    texts = np.concatenate([np.full(len(p), "", object) if words is None else words for p, words in pieces])
+    worded, known = np.flatnonzero(texts != ""), ~np.isnan(values)
+    title = _title(heading.name, number)
+    error = f'{name}, line {lines[worded[0]]}: "{texts[worded[0]][:40]}" in {title} is not a number.'
+    distinct, which = np.unique(values[known], return_inverse=True)
+    texts[known] = np.array([label_text(value) for value in distinct], object)[which]
+    return Field(heading, values, texts, len(worded) > len(which), error)

@@ -21,7 +21,7 @@ const KINDS = {
     },
   },
   recording: {
-    accept: ".npz,.edf,.bdf,.gdf,.xdf,.mat,.csv,.tsv,.txt",
+    accept: ".npz,.edf,.bdf,.gdf,.xdf,.c3d,.mat,.csv,.tsv,.txt",
     wanted: (file) => file.normalize("NFC"),
     names: async (files) =>
       recordingNames(

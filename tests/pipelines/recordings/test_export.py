@@ -1,14 +1,20 @@
 """Exported files, read by MNE and edfio."""
 
 import dataclasses
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import edfio
 import mne
+import mne_bids
 import numpy as np
 import pytest
 
 from nervelane.pipelines import Recording, RecordingError, read_recording
-from nervelane.pipelines.recordings.export import export
+from nervelane.pipelines.recordings.export import export, export_bids
 from nervelane.pipelines.recordings.writers import fif
 from tests.pipelines.recordings.files import simulated_emg, spans, whole
 
@@ -109,3 +115,28 @@ def test_a_failure_leaves_the_old_file(tmp_path, ending):
 def test_a_path_that_will_not_do(tmp_path, name, message):
     with pytest.raises(RecordingError, match=message):
         export(simulated(), tmp_path / name)
+
+
+def test_a_bids_dataset_passes_its_validator_and_mne_bids_reads_it(tmp_path):
+    trials = tuple(trial._replace(repetition=trial.repetition + 3) for trial in simulated().trials)
+    recording = dataclasses.replace(simulated(), trials=trials)
+    for name in ("sub-01_task-grip_emg.bdf", "sub-02_ses-1_task-grip_run-1_eeg.edf"):
+        path = export_bids(recording, tmp_path, name)
+        raw = mne_bids.read_raw_bids(mne_bids.get_bids_path_from_fname(path), verbose="error")
+        assert set(raw.get_channel_types()) == {path.parent.name}
+        np.testing.assert_allclose(raw.get_data().T * 1e6, SIGNAL, atol=ENDINGS[path.suffix], rtol=0)
+        notes = [(n["onset"], n["duration"], n["description"]) for n in raw.annotations]
+        assert [note for note in notes if note[2] in LABELS] == [(n, 1, LABELS[n * 200]) for n in range(6)]
+        again = read_recording(path)
+        assert (again.trials, again.breaks) == (trials, (600,))
+    programs = Path(sys.executable).parent
+    checked = subprocess.run(
+        [programs / "bids-validator-deno", tmp_path, "--format", "json"],
+        capture_output=True,
+        env={**os.environ, "DENO_NO_UPDATE_CHECK": "1"},
+    )
+    report = json.loads(checked.stdout)
+    assert [issue for issue in report["issues"]["issues"] if issue["severity"] == "error"] == []
+    assert sorted(report["summary"]["subjects"]) == ["01", "02"]
+    with pytest.raises(RecordingError, match="not a BIDS name"):
+        export_bids(recording, tmp_path, "../sub-01_task-grip_emg.edf")

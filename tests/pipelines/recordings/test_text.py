@@ -10,7 +10,7 @@ import pytest
 from brainflow.board_shim import BoardIds, BoardShim
 
 from nervelane.pipelines import RecordingError, evaluate, read_recording, train
-from nervelane.pipelines.recordings.text.devices import BRAINFLOW_BOARDS
+from nervelane.pipelines.channels.devices import BRAINFLOW, DEVICES
 from tests.pipelines.recordings.files import RATE_HZ, simulated_emg, spans, whole
 
 SIGNAL, LABELS, REPETITIONS = simulated_emg()
@@ -113,7 +113,7 @@ REFUSED = {
     "a short first row": (table(rows=[ROWS[0][:2], *ROWS[1:]]), "line 2 has 2 cells"),
     "a long row": (table(rows=[*ROWS, [*ROWS[0], "1"]]), "line 1202 has 7 cells"),
     "bare decimal commas": (CLEAN.replace(".", ","), "decimal commas need quotes"),
-    "a second header": (CLEAN + CLEAN, "line 1202"),
+    "another header": (CLEAN + CLEAN.replace("Extensor", "Biceps"), "line 1202"),
     "no repetition": (table(rows=with_cell(5, 5, "")), "repetition.*sample 5"),
     "only a header": (table(rows=[]), "no rows of numbers"),
     "one column or two": ("emg\n1,5\n2,25\n", "one number or two.*--decimal"),
@@ -247,7 +247,9 @@ def brainflow_rows(width, rate_hz):
     return rows, table(None, rows, cell="{:.6f}".format, delimiter="\t")
 
 
-@pytest.mark.parametrize(("width", "rate_hz"), BRAINFLOW_BOARDS)
+@pytest.mark.parametrize(
+    ("width", "rate_hz"), [(d.width, rate) for d in DEVICES if d.says == BRAINFLOW for rate in d.rates_hz]
+)
 def test_brainflow_boards_are_those_of_brainflow(opened, width, rate_hz):
     rows, text = brainflow_rows(width, rate_hz)
     recording = opened(text)
