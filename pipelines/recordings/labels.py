@@ -163,7 +163,8 @@ def _renamed(name: str, events: Sequence[Event], options: ReadOptions) -> Sequen
 
 def _steps(source: Contents, number: int, values: NDArray[Any]) -> NDArray[Any]:
     column = source.columns[number]
-    moves = np.count_nonzero((values[1:] != values[:-1]) & (values[1:] == values[1:]))
+    changed = values[1:][values[1:] != values[:-1]]
+    moves = np.count_nonzero(changed == changed)
     if moves > max(len(values) / 2, 200):
         raise _NotLabelsError(
             f'"{column.name or number}" of {source.name} changes at {moves} of {len(values)} samples, '

@@ -18,6 +18,7 @@ _SECONDS_PER = {
 }
 _LONGEST_BURST_S = 2.0
 """How long a driver may hold samples back, and then stamp them all at once."""
+_JUDGED_STEPS = 1 << 17
 _UNIX_S = (6e8, 4.2e9)
 
 
@@ -37,7 +38,7 @@ def find_gaps(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.intp
     steps = np.diff(stamps_s)
     forward = steps[steps > 0]
     # Stamps that are coarse, or shared by a burst, advance in large steps with nothing lost.
-    usual_s = float(np.median(forward)) if len(forward) > 2 else 0.0
+    usual_s = _typical(forward) if len(forward) > 2 else 0.0
     late_s = steps - period_s
     gaps = np.abs(late_s) > max(_LEAST_GAP_S, 1.5 * period_s, 3 * usual_s)
     _drop_bursts(stamps_s, period_s, gaps)
@@ -47,6 +48,10 @@ def find_gaps(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.intp
         if losses.sum() <= 1 + len(steps) * period_s / 2:
             gaps |= losses
     return np.flatnonzero(gaps) + 1
+
+
+def _typical(steps: NDArray[np.float64]) -> float:
+    return float(np.median(steps[:_JUDGED_STEPS]))
 
 
 def _drop_bursts(stamps_s: NDArray[np.float64], period_s: float, gaps: NDArray[np.bool_]) -> None:
@@ -77,7 +82,7 @@ def rate_and_gaps(
     if not len(forward):
         return rate_hz, []
     unit_s = seconds_per(unit) or unix_unit_s(float(stamps[0]))
-    step = _mean_step(steps, float(np.median(forward)), unit_s or 1.0)
+    step = _mean_step(steps, _typical(forward), unit_s or 1.0)
     if not step > 0:
         return rate_hz, []
     if unit_s is None and rate_hz is not None:
@@ -110,9 +115,9 @@ def _fitted_rate(stamps_s: NDArray[np.float64]) -> float | None:
     index, mean_s = np.arange(len(stamps_s)), steps.mean()
     # Of a burst, only the last sample is stamped about when it was taken.
     ends = np.flatnonzero(steps > 1.5 * mean_s)
+    span = len(stamps_s)
     if len(ends) > 2 and 2 * np.count_nonzero(steps < mean_s / 2) > len(steps):
-        index = ends
-    span, stamps_s = len(stamps_s), stamps_s[index]
+        index, stamps_s = ends, stamps_s[ends]
     index, centred_s = index - index.mean(), stamps_s - stamps_s.mean()
     period_s = float(index @ centred_s / (index @ index))
     if not 1e-9 < period_s < 2:

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from collections.abc import Iterator
+from itertools import islice
+from typing import TextIO
 
 HEAD_LINES = 300
+BLOCK_CHARACTERS = 1 << 20
 
 _STAMP = re.compile(r"^(\d\d:\d\d:\d\d)[.:](\d{3}) -> ")
 _FIELD = re.compile(r"([^\W\d][\w.-]*) ?[:=] *(?=[+-]?\.?\d)")
@@ -19,50 +21,70 @@ def printed_cells(line: str) -> tuple[tuple[str, ...], list[str]]:
     return tuple(_FIELD.findall(line)), cells
 
 
-class Lines:
-    """`number` counts the lines that have been taken."""
+def is_row(cells: list[str]) -> bool:
+    """Whether printed cells are all numbers."""
+    return _NUMBERS.fullmatch(",".join(cells)) is not None
 
-    def __init__(self, file: Iterable[str]) -> None:
-        rest = iter(file)
-        head = list(islice(rest, HEAD_LINES))
+
+class Lines:
+    """`number` counts the lines that have been taken. Each ends in a line feed."""
+
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self.number = 0
+        self._text, self._at, self._dropped = "", 0, 0
+        self._is_printed = False
+        filled = [line for line in self.peek(HEAD_LINES) if line.strip()]
+        stamped = 2 * sum(_STAMP.match(line) is not None for line in filled) > len(filled)
+        parts = [printed_cells(_STAMP.sub("", line)) for line in filled[-40:]]
+        named = [names for names, cells in parts if len(names) == len(cells) and is_row(cells)]
         self.names: tuple[str, ...] = ()
         """Of the columns, if every row repeats them."""
-        self._rest = self._without_monitor(head, chain(head, rest))
-        self._ahead: list[str] = []
-        self._at = self.number = 0
+        if 2 * len(named) > len(parts):
+            self.names = ("time",) * stamped + Counter(named).most_common(1)[0][0]
+        if stamped or self.names:
+            self._is_printed, self._text = True, _plain_lines(self._text)
 
     def peek(self, count: int) -> list[str]:
         """The next lines, which stay to be taken."""
-        if (missing := self._at + count - len(self._ahead)) > 0:
-            self._ahead, self._at = [*self._ahead[self._at :], *islice(self._rest, missing)], 0
-        return self._ahead[self._at : self._at + count]
-
-    def skip(self, count: int) -> None:
-        """Take lines that have been looked at."""
-        self._at += count
-        self.number += count
+        return list(islice(self.following(), count))
 
     def following(self) -> Iterator[str]:
         """The lines from here on. They stay until they are skipped."""
-        seen = self.number
-        while block := self.peek(seen - self.number + HEAD_LINES)[seen - self.number :]:
-            seen += len(block)
-            yield from block
+        place = self._dropped + self._at
+        while place - self._dropped < len(self._text) or self._read():
+            start = place - self._dropped
+            line = self._text[start : self._text.index("\n", start) + 1]
+            place += len(line)
+            yield line
 
-    def _without_monitor(self, head: list[str], lines: Iterator[str]) -> Iterator[str]:
-        filled = [line for line in head if line.strip()]
-        stamped = 2 * sum(_STAMP.match(line) is not None for line in filled) > len(filled)
-        parts = [printed_cells(_STAMP.sub("", line)) for line in filled[-40:]]
-        named = Counter(
-            names
-            for names, cells in parts
-            if len(names) == len(cells) and _NUMBERS.fullmatch(",".join(cells))
-        )
-        if named and 2 * named.most_common(1)[0][1] > len(parts):
-            self.names = ("time",) * stamped + named.most_common(1)[0][0]
-        elif not stamped:
-            return lines
-        return map(_plain, lines)
+    def skip(self, count: int) -> None:
+        """Take lines that have been looked at."""
+        for _ in range(count):
+            self._at = self._text.index("\n", self._at) + 1
+        self.number += count
+
+    def block(self, size: int) -> str:
+        """Whole lines of at most about so many characters, which stay to be taken. Empty at the end."""
+        if self._at == len(self._text):
+            self._read()
+        return self._text[self._at : self._text.find("\n", self._at + size) + 1 or None]
+
+    def skip_block(self, block: str, count: int) -> None:
+        """Take a block, which has so many lines."""
+        self._at += len(block)
+        self.number += count
+
+    def _read(self) -> bool:
+        more = self._file.read(BLOCK_CHARACTERS) + self._file.readline()
+        more += "\n" if more and not more.endswith("\n") else ""
+        self._dropped += self._at
+        self._text, self._at = self._text[self._at :] + (_plain_lines(more) if self._is_printed else more), 0
+        return bool(more)
+
+
+def _plain_lines(text: str) -> str:
+    return "".join(map(_plain, text.split("\n")[:-1]))
 
 
 def _plain(line: str) -> str:
@@ -72,5 +94,4 @@ def _plain(line: str) -> str:
         return "\n"
     if stamp is None:
         return ",".join(cells) + "\n"
-    is_row = _NUMBERS.fullmatch(",".join(cells))
-    return ",".join([f"{stamp[1]}.{stamp[2]}" if is_row else "time", *cells]) + "\n"
+    return ",".join([f"{stamp[1]}.{stamp[2]}" if is_row(cells) else "time", *cells]) + "\n"

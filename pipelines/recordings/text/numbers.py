@@ -78,9 +78,6 @@ def parse_column(
     cells: Sequence[str], decimal: str
 ) -> tuple[NDArray[np.float64], NDArray[np.object_] | None]:
     """The numbers, with NaN for other cells; and those cells' text, if any of them isn't just missing."""
-    if len(cells) > 1 and cells[0] == cells[-1] and len(set(cells)) == 1:
-        one, text = parse_column(cells[:1], decimal)
-        return one.repeat(len(cells)), None if text is None else text.repeat(len(cells))
     whole = "\0".join(cells)
     if whole.isascii() and whole.count(":") == 2 * len(cells) and all(":" in cell for cell in cells):
         return np.full(len(cells), np.nan), np.array(

@@ -1,58 +1,72 @@
-"""Stretches of a table in which nothing is amiss, read at the speed of NumPy's parser."""
+"""Stretches of a table in which nothing is amiss, read by Arrow's parser."""
 
 import re
 from collections.abc import Collection
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nervelane.pipelines.recordings.text.dialect import SPACED_COMMA, Dialect
 from nervelane.pipelines.recordings.text.rows import TOTALS
 
-_NO_DATA = re.compile(rf"^ *([#%]|({'|'.join(TOTALS)})[ :]*$)", re.IGNORECASE | re.MULTILINE)
+_NO_DATA = re.compile(rf"\n *(?:[#%]|(?:{'|'.join(TOTALS)})[ :]*$)", re.IGNORECASE | re.MULTILINE)
+
+
+class Cells(NamedTuple):
+    """A column as it is written. Its rows have `texts[rows]`."""
+
+    texts: list[str]
+    rows: NDArray[np.integer] | slice = slice(None)
 
 
 def columns(
-    lines: list[str], dialect: Dialect, decimal: str | None, worded: Collection[int]
-) -> list[Any] | None:
-    """An array for each column of numbers, and a list of cells for each that is `worded`.
+    text: str, lines: int, dialect: Dialect, decimal: str | None, worded: Collection[int]
+) -> list[NDArray[np.float64] | Cells] | None:
+    """Each column as numbers, or as cells if it is `worded`. None if any line needs a closer look."""
+    import pyarrow
+    from pyarrow import csv
 
-    None if any line needs a closer look.
-    """
     delimiter, width = dialect.delimiter, len(dialect.headings)
-    used = min(width, dialect.cells)
-    if delimiter == SPACED_COMMA or all(place in worded for place in range(used)) or not lines[0].strip():
+    numeric = [place for place in range(min(width, dialect.cells)) if place not in worded]
+    if delimiter in (SPACED_COMMA, decimal) or not numeric:
         return None
-    if decimal == "," or '"' in lines[0]:
-        text = "".join(lines)
-        if ' "' in text or (decimal == "," and (delimiter == "," or "." in text)):
-            return None
-        if decimal == ",":
-            lines = text.replace(",", ".").removesuffix("\n").split("\n")
-    number = "f8" if decimal else "i8"  # The first mark must be judged.
-    kinds = ["O" if place in worded or place >= width else number for place in range(dialect.cells)]
+    kinds = {
+        str(place): pyarrow.dictionary(pyarrow.int32(), pyarrow.string()) for place in range(dialect.cells)
+    }
+    # Whole numbers until the decimal mark is known, since the first one must be judged.
+    kinds |= {str(place): pyarrow.float64() if decimal else pyarrow.int64() for place in numeric}
+    content = text.encode(errors="replace")
     try:
-        table = np.loadtxt(
-            lines,
-            [(f"f{place}", kind) for place, kind in enumerate(kinds)],
-            comments=None,
-            delimiter=None if delimiter == " " else delimiter,
-            quotechar='"',
-            ndmin=1,
+        table = csv.read_csv(
+            pyarrow.BufferReader(content),
+            csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(content) + 1),
+            csv.ParseOptions(delimiter=delimiter),
+            csv.ConvertOptions(
+                column_types=kinds,
+                null_values=[] if delimiter == " " else ["", " "],
+                decimal_point=decimal or ".",
+                check_utf8=False,
+            ),
         )
-    except ValueError:
+    except pyarrow.ArrowInvalid:
         return None
-    found: list[Any] = []
-    for place, kind in enumerate(kinds):
-        values = table[f"f{place}"]
-        if kind != "O":
-            found.append(values.astype(np.float64))
-        else:  # There was no point before the commas became points.
-            found.append([cell.replace(".", ",") for cell in values] if decimal == "," else values.tolist())
-    if len(table) != len(lines) or any("".join(cells).strip() for cells in found[width:]):
+    if table.num_rows != lines:
         return None
-    if any('"' in "".join(found[place]) for place in worded if place < used):
-        return None
-    if 0 in worded and _NO_DATA.search("\n".join(found[0])):
-        return None
-    return found[:width] + [[""] * len(lines)] * (width - used)
+    found: list[NDArray[np.float64] | Cells] = []
+    hollow = np.ones(lines, bool)
+    for place, chunks in enumerate(table.columns):
+        column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        if place < width and place not in worded:
+            found.append(values := column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False))
+            hollow &= np.isnan(values)
+            continue
+        cells = Cells(column.dictionary.to_pylist(), column.indices.to_numpy())
+        whole = "\n".join(["", *cells.texts])
+        if ' "' in whole or (place >= width and whole.strip()) or (place == 0 and _NO_DATA.search(whole)):
+            return None
+        if hollow.any():
+            hollow &= np.array([not cell.strip() for cell in cells.texts])[cells.rows]
+        found.append(cells)
+    absent = [Cells([""], np.zeros(lines, int))] * (width - dialect.cells)
+    return None if hollow.any() else [*found[:width], *absent]

@@ -17,10 +17,10 @@ from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.text import numbers, plain
 from nervelane.pipelines.recordings.text.dialect import Dialect, find_layout
 from nervelane.pipelines.recordings.text.headings import Heading, from_rows
-from nervelane.pipelines.recordings.text.lines import HEAD_LINES, Lines
+from nervelane.pipelines.recordings.text.lines import BLOCK_CHARACTERS, HEAD_LINES, Lines
 from nervelane.pipelines.recordings.text.rows import Rows
 
-_BATCH_CELLS = 1 << 16
+_JUDGED_CELLS = 1 << 15
 _FEWEST_LINES = 32
 _MOST_TABLES = 16
 
@@ -52,7 +52,7 @@ class Field:
     @property
     def empty(self) -> NDArray[np.bool_]:
         """For each cell."""
-        return np.isnan(self.numbers) if self.texts is None else np.asarray(self.texts == "")
+        return np.isnan(self.numbers) if self.texts is None else ~self.texts.astype(bool)
 
     def at(self, rows: Any) -> "Field":
         """Only these rows."""
@@ -132,37 +132,33 @@ def _table(name: str, source: Lines, dialect: Dialect, decimal: str | None) -> T
     """Plain stretches are read at once, and the lines around anything else one by one."""
     source.skip(dialect.first_line)
     rows = Rows(name, source, dialect, decimal)
-    most = max(_BATCH_CELLS // len(dialect.headings), _FEWEST_LINES)
     batches: list[list[_Piece]] = []
     lines: list[NDArray[np.int64]] = []
+    columns: Sequence[NDArray[np.float64] | plain.Cells] | None
     worded: set[int] = set()
-    quick, slow = most, most
-    while not rows.ended and (block := source.peek(quick)):
-        columns = plain.columns(block, dialect, decimal, worded) if batches and rows.in_order else None
+    judged = max(_JUDGED_CELLS // len(dialect.headings), _FEWEST_LINES)
+    size, slow = BLOCK_CHARACTERS, judged
+    while not rows.ended and (block := source.block(size)):
+        count = int(np.count_nonzero(np.frombuffer(block.encode(errors="replace"), np.uint8) == ord("\n")))
+        columns = plain.columns(block, count, dialect, decimal, worded) if batches and rows.in_order else None
         if columns is not None:
-            taken = np.arange(source.number, source.number + len(block)) + 1
-            source.skip(len(block))
-            quick, slow = min(2 * quick, most), _FEWEST_LINES
-        elif batches and quick > _FEWEST_LINES:
-            quick //= 4
+            taken = np.arange(source.number, source.number + count) + 1
+            source.skip_block(block, count)
+            size, slow = min(2 * size, BLOCK_CHARACTERS), _FEWEST_LINES
+        elif batches and count > 4 * _FEWEST_LINES:
+            size = len(block) // 4
             continue
         else:
-            cells, found = rows.take(slow if decimal else most)
-            slow = min(2 * slow, most)
+            cells, found = rows.take(slow if decimal else judged)
+            slow = min(2 * slow, judged)
             if not cells:
                 continue
-            columns, taken = list(zip(*cells, strict=True)), np.array(found)
-        texts = [column for column in columns if not isinstance(column, np.ndarray)]
-        decimal = decimal or _decimal_mark(name, texts, dialect, taken.tolist())
-        batches.append(
-            [
-                (c, None) if isinstance(c, np.ndarray) else numbers.parse_column(c, decimal or ".")
-                for c in columns
-            ]
-        )
+            columns, taken = [plain.Cells(list(each)) for each in zip(*cells, strict=True)], np.array(found)
+        texts = [column for column in columns if isinstance(column, plain.Cells)]
+        decimal = decimal or _decimal_mark(name, texts, dialect, taken)
+        batches.append([_parsed(column, decimal or ".") for column in columns])
         lines.append(taken)
-        if len(texts) == len(columns):
-            worded = {place for place, (values, _) in enumerate(batches[-1]) if np.isnan(values).mean() > 0.5}
+        worded |= {place for place, (_, words) in enumerate(batches[-1]) if words is not None}
     rows.finish(int(lines[-1][-1]) if lines else 0)
     if not batches:
         raise RecordingError(f"{name} holds no whole row.")
@@ -176,16 +172,22 @@ def _table(name: str, source: Lines, dialect: Dialect, decimal: str | None) -> T
     return Table(name, dialect.titles, dialect.has_header, kept, every, rows.joins, rows.notes)
 
 
+def _parsed(column: NDArray[np.float64] | plain.Cells, decimal: str) -> _Piece:
+    if not isinstance(column, plain.Cells):
+        return column, None
+    values, texts = numbers.parse_column(column.texts, decimal)
+    return values[column.rows], None if texts is None else texts[column.rows]
+
+
 def _decimal_mark(
-    name: str, columns: Sequence[Sequence[str]], dialect: Dialect, lines: Sequence[int]
+    name: str, columns: Sequence[plain.Cells], dialect: Dialect, lines: NDArray[np.int64]
 ) -> str | None:
     try:
-        return numbers.decimal_mark(columns, dialect.delimiter)
+        return numbers.decimal_mark([column.texts for column in columns], dialect.delimiter)
     except numbers.AmbiguousMarkError as error:
         cell = error.args[0]
-        line = min(
-            (lines[row] for cells in columns for row, c in enumerate(cells) if cell in c), default=lines[0]
-        )
+        holding = [np.array([cell in each for each in texts])[rows] for texts, rows in columns]
+        line = lines[np.argmax(np.any(holding, axis=0))]
         raise RecordingError(
             f'{name}, line {line}: in "{cell}" the mark could be decimal, or separate thousands. '
             'Give the decimal mark with --decimal "." or --decimal ",".'
@@ -203,7 +205,7 @@ def _field(
     if all(words is None for _, words in pieces):
         return Field(heading, values)
     texts = np.concatenate([np.full(len(p), "", object) if words is None else words for p, words in pieces])
-    worded, known = np.flatnonzero(texts != ""), ~np.isnan(values)
+    worded, known = np.flatnonzero(texts.astype(bool)), ~np.isnan(values)
     title = _title(heading.name, number)
     error = f'{name}, line {lines[worded[0]]}: "{texts[worded[0]][:40]}" in {title} is not a number.'
     distinct, which = np.unique(values[known], return_inverse=True)

@@ -104,8 +104,8 @@ LAYOUTS = {
     + "".join(f"{n // 10 + 1},{n % 10},{a},{b},0.5\n" for n, (a, b) in enumerate(MV))
     + "\nTrajectories\n100\n,,S:TOE,,,S:HEE,,\nFrame,Sub Frame,X,Y,Z,X,Y,Z\n,,mm,mm,mm,mm,mm,mm\n"
     + rows("{n},0,{x[0]},{x[1]},{x[2]},{x[3]},{x[4]},{x[5]}", 60),
-    "Shimmer": '"sep=\\t"\nS_Timestamp_Unix_CAL\tS_EMG_Status1_CAL\tS_EMG_CH1_CAL\t"
-    + "S_EMG_CH2_CAL\tS_Accel_LN_X_CAL\t\n'
+    "Shimmer": '"sep=\\t"\nS_Timestamp_Unix_CAL\tS_EMG_Status1_CAL\tS_EMG_CH1_CAL\t'
+    + "S_EMG_CH2_CAL\tS_Accel_LN_X_CAL\t\n"
     + "ms\tno_units\tmV\tmV\tm/(s^2)\t\n"
     + rows("1700000000{n:03}\t128\t{mv[0]}\t{mv[1]}\t{x[0]}\t"),
     "OpenViBE 1": "Time (s);a (uV);b (uV);Sampling Rate\n"
