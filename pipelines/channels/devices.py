@@ -20,7 +20,7 @@ class Device:
     says: str = ""
     """A pattern in the lines above a file's data, or in a stream's name."""
     has: tuple[str, ...] = ()
-    """A pattern for each of some columns that it always has."""
+    """A pattern for each of some columns that it always has. Names lose their spaces and underscores."""
     width: int = 0
     """Its count of columns. With a width, the rate must be its own too."""
     signal: str | range = ""
@@ -44,6 +44,7 @@ def _brainflow(name: str, width: int, signal: range, *rates_hz: float, counter: 
     return Device(name, BRAINFLOW, width=width, signal=signal, counter=counter, unit="uV", rates_hz=rates_hz)
 
 
+_VICON = r'^"?(?:Devices|Trajectories|Model Outputs|Joints|Segments)\b.*\n+"?(\d+(?:\.\d+)?)(?![^",;\t\n])'
 _MUSE = ("tp9", "af7", "af8", "tp10")
 
 DEVICES = (
@@ -52,16 +53,16 @@ DEVICES = (
     Device("OpenBCI SD card", says=OPENBCI_CARD, counter=0, unit="0.022351744uV"),
     Device(
         "Mind Monitor",
-        has=tuple(f"raw_{name}" for name in _MUSE),
-        signal=r"raw_.*",
+        has=tuple(f"raw{name}" for name in _MUSE),
+        signal="raw.*",
         unit="uV",
         rates_hz=(256, 220),
     ),
     Device("muse-lsl", has=("timestamps", *_MUSE), unit="uV", rates_hz=(256,)),
     Device(
         "Unicorn Recorder",
-        has=("eeg ?8", "counter", "validation ?indicator"),
-        signal=r"eeg ?\d",
+        has=("eeg8", "batterylevel|validationindicator", "counter|gyroscopez"),
+        signal=r"eeg\d",
         unit="uV",
         rates_hz=(250,),
     ),
@@ -74,14 +75,9 @@ DEVICES = (
         unit="uV",
         rates_hz=(128, 256),
     ),
-    Device(
-        "Delsys EMGworks",
-        has=(r"x ?\[s\]|x", r".*: (d?emg|ekg)\b.*"),
-        signal=r".*\b(d?emg|ekg)\b.*",
-        unit="V",
-    ),
-    Device("Delsys Trigno Discover", says="Trigno Discover", signal=r".*\b(emg|ekg)\b.*"),
-    Device("Vicon Nexus", has=("frame", "sub frame"), rate_pattern=r'(?s).*^"?(\d+(?:\.\d+)?)[",;\t ]*$'),
+    Device("Delsys EMGworks", has=("x", ".*:(d?emg|ekg).*"), signal=".*:(d?emg|ekg).*", unit="V"),
+    Device("Delsys Trigno Discover", says="Trigno Discover", signal="(.*:)?(emg|ekg).*"),
+    Device("Vicon Nexus", says=_VICON, rate_pattern=_VICON),
     _brainflow("Muse 2016", 7, range(1, 5), 256),
     _brainflow("Muse 2 and S", 8, range(1, 5), 256),
     _brainflow("Enophone", 7, range(1, 5), 250),
@@ -136,4 +132,4 @@ def stream_signal(
 
 
 def _matches(pattern: str, name: str) -> bool:
-    return re.fullmatch(pattern, name.strip(), re.IGNORECASE) is not None
+    return re.fullmatch(pattern, re.sub(r"[\s_]", "", name), re.IGNORECASE) is not None

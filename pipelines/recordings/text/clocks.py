@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -70,6 +71,8 @@ def clock(table: Table, columns: Sequence[Column], device: Device | None, given_
         return Clock(stated_hz or (device.rate_near(None) if device else None), joins)
     field, column = min(times, key=lambda time: (not rises(time[0]), time[0].is_text))
     stamps, unit = _stamps(field), _unit(field, column)
+    if len(endless := table.lines[np.isinf(stamps)]):
+        raise RecordingError(f"{table.file_name}, line {endless[0]}: the time is infinite.")
     if not field.error and (warning := table.warning(field)) and np.isfinite(stamps).any():
         logger.warning("%s Their times are taken from the rows around them.", warning)
         known = np.flatnonzero(np.isfinite(stamps))
@@ -146,7 +149,10 @@ def _dates_s(field: Field) -> NDArray[np.float64]:
         texts = [_ZONE.sub("", text) for text in texts] if _ZONE.search(texts[0]) else texts
         whole = (day + f"\n{day}".join(texts)).replace(",", ".").replace("/", "-")
         try:
-            dates = np.array(whole.split("\n"), "datetime64[us]")
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # Of a zone that only some have, and that it applies.
+                dates = np.array(whole.split("\n"), "datetime64[us]")
         except ValueError:
             return np.full(len(texts), np.nan)
         seconds = np.asarray((dates - dates[0]) / np.timedelta64(1, "s"), np.float64)

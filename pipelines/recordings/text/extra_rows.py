@@ -8,7 +8,7 @@ import numpy as np
 from nervelane.pipelines.recordings.contents import Column, Event
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.recordings.roles import bare
-from nervelane.pipelines.recordings.text.table import Table
+from nervelane.pipelines.recordings.text.table import Field, Table
 
 _LEAST_ROWS = 10
 
@@ -33,7 +33,7 @@ def without_counts(table: Table) -> Table:
 def without_events(table: Table, columns: Sequence[Column]) -> Table:
     """An event in a row of its own goes to the sample after it."""
     pairs = list(zip(table.fields, columns, strict=True))
-    carriers = [f for f, c in pairs if c.role == "trigger" or (c.role == "other" and f.is_text)]
+    carriers = [f for f, c in pairs if c.role == "trigger" or (c.role == "other" and _is_sparse_text(f))]
     signal = [field for field, column in pairs if column.role == "signal"]
     if not carriers or not signal:
         return table
@@ -58,6 +58,10 @@ def without_events(table: Table, columns: Sequence[Column]) -> Table:
             if shorter.texts is not None:
                 shorter.texts[at] = text
     return dataclasses.replace(found, notes=notes)
+
+
+def _is_sparse_text(field: Field) -> bool:
+    return field.is_text and bool(field.at(slice(1000)).empty.mean() > 0.5)
 
 
 def dated_events(table: Table, rate_hz: float, start_s: float) -> tuple[list[Event], int] | None:

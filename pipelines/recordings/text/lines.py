@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TextIO
 
+from nervelane.pipelines.recordings.text.numbers import is_number
+
 HEAD_LINES = 300
 BLOCK_CHARACTERS = 1 << 20
 
-_STAMP = re.compile(r"^(\d\d:\d\d:\d\d)[.:](\d{3}) -> ")
+_STAMP = re.compile(r"^\"?(\d\d:\d\d:\d\d)[.:](\d{3}) -> ")
 _FIELD = re.compile(r"([^\W\d][\w.-]*) ?[:=] *(?=[+-]?\.?\d)")
 _SEPARATOR = re.compile(r"\s*[,;\t]\s*| +")
 _NUMBERS = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?(,[+-]?[\d.]+(e[+-]?\d+)?)*", re.IGNORECASE)
@@ -17,7 +19,7 @@ _NUMBERS = re.compile(r"[+-]?[\d.]+(e[+-]?\d+)?(,[+-]?[\d.]+(e[+-]?\d+)?)*", re.
 
 def printed_cells(line: str) -> tuple[tuple[str, ...], list[str]]:
     """The names and the cells of a line that a microcontroller printed: `1,2`, `1 2` or `a:1,b:2`."""
-    cells = _SEPARATOR.split(_FIELD.sub("", line).strip(" \t\r\n,;>"))
+    cells = _SEPARATOR.split(_FIELD.sub("", line).replace('"', "").lstrip(" >").rstrip(" \t\r\n,;"))
     return tuple(_FIELD.findall(line)), cells
 
 
@@ -94,4 +96,4 @@ def _plain(line: str) -> str:
         return "\n"
     if stamp is None:
         return ",".join(cells) + "\n"
-    return ",".join([f"{stamp[1]}.{stamp[2]}" if is_row(cells) else "time", *cells]) + "\n"
+    return ",".join([f"{stamp[1]}.{stamp[2]}" if any(map(is_number, cells)) else "time", *cells]) + "\n"

@@ -102,7 +102,7 @@ def _judged(fields: Sequence[Field], columns: Sequence[Column], only_text: bool)
             )
         elif np.isnan(field.numbers).all():
             doubt = f"{title} is empty, so it is left out."
-        elif only_text:
+        elif only_text and not _counts(field.numbers):
             continue
         elif (kind := _looks_like(field.numbers)) == "label":
             doubt = (

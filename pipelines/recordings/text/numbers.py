@@ -20,6 +20,8 @@ _GROUPED = {
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
 }
 """Numbers in which this mark could separate thousands."""
+_LEFT_ALONE = re.compile(r"[+-]?\d+\.(\d{4,}|\d+e[+-]?\d+)", re.IGNORECASE)
+"""A number with a point that can't separate thousands, which a change to decimal commas may have missed."""
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -40,7 +42,7 @@ def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None
     """The mark that these cells use, or None if they have none."""
     votes = {".": 0, ",": 0}
     unclear: dict[str, str] = {}
-    doubtful = None
+    doubtful, has_points = None, False
     for column in columns:
         whole = "".join(column)
         if "." not in whole and "," not in whole:
@@ -56,7 +58,9 @@ def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None
         ]
         clear: set[str] = set()
         for cell, mark in marked:
-            if not _GROUPED[mark].fullmatch(cell):
+            if _LEFT_ALONE.fullmatch(cell):
+                has_points = True
+            elif not _GROUPED[mark].fullmatch(cell):
                 clear |= {mark} if cell.count(mark) == 1 else set()  # With two, it is a date.
             elif cell.count(mark) > 1:
                 clear.add(_OTHER_MARK[mark])
@@ -69,6 +73,8 @@ def decimal_mark(columns: Sequence[Sequence[str]], delimiter: str) -> str | None
             doubtful = min(marked)[0]
     if any(votes.values()):
         return max(votes, key=lambda mark: votes[mark])
+    if has_points:
+        return "."
     if doubtful or len(unclear) > 1:
         raise AmbiguousMarkError(doubtful or unclear[","])
     return next(iter(unclear), None)
@@ -105,6 +111,8 @@ def _plain(cell: str) -> str:
 
 def _parse(cell: str, decimal: str) -> float:
     text, separator = _plain(cell), _OTHER_MARK[decimal]
+    if _LEFT_ALONE.fullmatch(text):
+        return float(text)
     if not _LOOKS_NUMERIC.fullmatch(text) or (separator in text and not _GROUPED[separator].fullmatch(text)):
         return math.nan
     try:

@@ -99,7 +99,7 @@ class Rows:
                 self._source.skip(other.first_line)
                 self.ended = False
                 return True
-            if is_same or self._after_blank:
+            if is_same or self._after_blank or (other.first_line > 2 and self._width > 1):
                 return True
         self._searches += 1
         return False
@@ -123,7 +123,7 @@ class Rows:
         extra = " ".join(row[self._width :]).strip()
         if note := _NOTE.fullmatch(extra):
             self.notes.append((self._source.number, note[2]))
-        elif extra or len(row) < self._least:
+        elif extra or len(row) < self._least or (len(row) == 1 and not numbers.is_number(row[0])):
             return False
         row[:] = (row + [""] * self._width)[: self._width]
         return True

@@ -41,7 +41,7 @@ class Field:
     texts: NDArray[Any] | None = None
     """Every cell as text, if any holds text."""
     is_text: bool = False
-    """Whether more cells hold text than numbers."""
+    """Whether far more cells hold text than numbers."""
     error: str = ""
     """Where its first cell of text is."""
 
@@ -210,4 +210,4 @@ def _field(
     error = f'{name}, line {lines[worded[0]]}: "{texts[worded[0]][:40]}" in {title} is not a number.'
     distinct, which = np.unique(values[known], return_inverse=True)
     texts[known] = np.array([label_text(value) for value in distinct], object)[which]
-    return Field(heading, values, texts, len(worded) > len(which), error)
+    return Field(heading, values, texts, len(worded) > 4 * len(which), error)

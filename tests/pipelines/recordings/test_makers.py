@@ -69,6 +69,8 @@ LAYOUTS = {
     "units after commas": '"Time,s";"a,uV";"b,uV";"Knee,deg"\n' + rows("{t};{uv[0]};{uv[1]};{x[0]}"),
     "colons after units": "Time(s):\ta(uV):\tb(uV):\tImu_1_Acc_X(g):\n"
     + rows("{t}\t{uv[0]}\t{uv[1]}\t{x[0]}"),
+    "points that a spreadsheet left": "t;a_uV;b_uV\n"
+    + rows("{t};{uv[0]};").replace(".", ",").replace("\n", "{:.5f}\n").format(*SIGNAL[:, 1]),
     "a table of facts first": "type,begin_time,frequency,count\nrecord,0,1000,600\n\n"
     + "time,Activity,Marker,a (uV),b (uV)\n"
     + rows("{t},Walk,," + PAIR),
@@ -207,6 +209,9 @@ def test_an_sd_card_with_motion_a_restart_and_a_footer(opened):
     text += f"%START AT\n0000315A\n{stretch('7FFFFF')}"
     recording = opened(f"{text}\n%Total time mS:\n00005F53\n%block, uS\n{stretch('000000')}", rate_hz=250)
     assert (recording.samples, recording.breaks) == (100, (50,))
+    np.testing.assert_array_equal(
+        whole(opened(text.replace(",", "; ").lower(), rate_hz=250)), whole(recording)
+    )
     np.testing.assert_allclose(whole(recording)[[0, 50], 0], [-2 * 4.5e6 / 24 / (2**23 - 1), 4.5e6 / 24])
 
 
