@@ -7,15 +7,26 @@ import argparse
 import contextlib
 import os
 
-from nervelane.service.client import decisions
+from nervelane.service.client import Message, decisions
 
-# Velocities of the grip and the wrist. Any other label, the safe one included, stops both where they are.
+# The direction of the grip and the wrist. Any other label, the safe one included, stops both where they are.
 MOVES = {"fist": (1.0, 0.0), "open": (-1.0, 0.0), "flexion": (0.0, 1.0), "extension": (0.0, -1.0)}
+JOINTS = ("grip", "wrist")
 STOP = (0.0, 0.0)
 
 
+def velocities(message: Message) -> tuple[float, ...]:
+    """A classifier gives a gesture and its speed. A regression gives each joint's velocity."""
+    if not message.active:
+        return STOP
+    if message.label in MOVES:
+        speed = message.controls.get("speed", 1.0) or 0.0
+        return tuple(speed * direction + 0.0 for direction in MOVES[message.label])
+    return tuple(message.controls.get(joint) or 0.0 for joint in JOINTS)
+
+
 def drive(grip: float, wrist: float, why: str) -> None:
-    print(f"grip {grip:+.0f} wrist {wrist:+.0f} ({why})", flush=True)
+    print(f"grip {grip:+.2f} wrist {wrist:+.2f} ({why})", flush=True)
 
 
 def main() -> None:
@@ -27,10 +38,10 @@ def main() -> None:
     try:
         # The loop never waits long: when the link is late or down, the client yields safe messages itself.
         for message in decisions(arguments.pipeline, arguments.url, token=os.environ.get("NERVELANE_TOKEN")):
-            move = MOVES.get(message.label, STOP) if message.active else STOP
-            if (move, message.state) != current:
-                current = (move, message.state)
-                drive(*move, message.state)
+            move = (*velocities(message), message.reason or message.state)
+            if move != current:
+                current = move
+                drive(*move)
     finally:
         drive(*STOP, "the controller has ended")
 

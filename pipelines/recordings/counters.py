@@ -24,7 +24,8 @@ def breaks(source: Contents, rate_hz: float, known: Sequence[int]) -> list[int]:
         if values.dtype.kind != "f":
             continue
         places, lost = _skips(values, source.columns[number].narrow)
-        places, lost = (each[~np.isin(places, known)] for each in (places, lost))
+        new = ~np.isin(places, known)
+        places, lost = places[new], lost[new]
         if not len(places):
             continue
         what = f'{source.name} has lost samples: "{source.columns[number].name or number}" skips'

@@ -33,6 +33,10 @@ def serve(
     allowed_origins: Annotated[
         list[str] | None, typer.Option("--allow-origin", help="A web origin whose pages may use the service.")
     ] = None,
+    allowed_ports: Annotated[
+        list[str] | None,
+        typer.Option("--allow-port", help="A serial port that bridges and outputs may open."),
+    ] = None,
     log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
     log_level: Annotated[
         str | None, typer.Option(help="debug, info, warning or error.", show_default="info")

@@ -1,7 +1,6 @@
 """The blocking and the asynchronous iterator."""
 
 import asyncio
-import contextlib
 import ssl
 import threading
 import time
@@ -62,9 +61,11 @@ async def async_decisions(
             if isinstance(taken := inbox.take(time.monotonic()), Message):
                 yield taken
             else:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(taken):
-                        await changed.wait()
+                timer = asyncio.get_running_loop().call_later(taken, changed.set)
+                try:
+                    await changed.wait()
+                finally:
+                    timer.cancel()
     finally:
         task.cancel()
         await asyncio.wait([task])

@@ -8,7 +8,9 @@ from nervelane.service.client.message import LATE, NO_LINK, Message
 
 _SAFE_EVERY_S = 0.1
 _MOST_EVENTS = 4096
-_STOPS = ("disarmed", "no_signal")
+_STOPS = ("disarmed", "no_signal", "asleep")
+_WITH_SAFE_LABEL = (*_STOPS, "bad_signal", "warming_up", "idle", "rejected")
+"""What a later service puts in `label` in any other state is not known."""
 
 
 class Inbox:
@@ -32,8 +34,10 @@ class Inbox:
     def put(self, message: Message, expires_at: float) -> None:
         """A message has come."""
         with self._lock:
-            if not message.active:
+            if message.state in _WITH_SAFE_LABEL:
                 self._safe_label = message.label
+            elif not message.active:
+                message = dataclasses.replace(message, label=self._safe_label, controls={})
             if message.state in _STOPS:
                 self._expire_events()
             if self._counted is None:

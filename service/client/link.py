@@ -1,14 +1,15 @@
 """Keeps the websocket connected, and the service's clock known."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import ssl
 import time
 from collections.abc import Callable
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
 
-import httpx
 from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
@@ -22,6 +23,8 @@ _TIMEOUT_S = 2.0
 _RETRY_S = 0.25
 _SYNC_EVERY_S = 10.0
 _SYNC_TRIES = 3
+_TIMED_OUT = (asyncio.TimeoutError,)
+"""It is no `OSError` in Python 3.10, on which the client runs too."""
 
 
 class AccessError(NervelaneError):
@@ -46,33 +49,30 @@ class Link:
 
     async def run(self, inbox: Inbox, notify: Callable[[], None]) -> None:
         """Until it is cancelled, or fails for good."""
-        # A proxy from the environment would add a hop that the user never asked for.
-        http = httpx.AsyncClient(
-            headers=self._headers, verify=self._tls or False, timeout=_TIMEOUT_S, trust_env=False
-        )
-        async with http:
-            while True:
-                try:
-                    await self._follow(http, inbox, notify)
-                except (
-                    OSError,
-                    httpx.HTTPError,
-                    WebSocketException,
-                    ValueError,
-                    KeyError,
-                    TypeError,
-                ) as error:
-                    log.debug("The link to %s is down: %r", self._url, error)
-                except Exception as error:
-                    inbox.lose(error)
-                    notify()
-                    return
-                inbox.lose()
+        while True:
+            try:
+                await self._follow(inbox, notify)
+            except (
+                OSError,
+                HTTPException,
+                WebSocketException,
+                *_TIMED_OUT,
+                ValueError,
+                KeyError,
+                TypeError,
+            ) as error:
+                log.debug("The link to %s is down: %r", self._url, error)
+            except Exception as error:
+                inbox.lose(error)
                 notify()
-                await asyncio.sleep(_RETRY_S)
+                return
+            inbox.lose()
+            notify()
+            await asyncio.sleep(_RETRY_S)
 
-    async def _follow(self, http: httpx.AsyncClient, inbox: Inbox, notify: Callable[[], None]) -> None:
-        await self._synchronise(http)
+    async def _follow(self, inbox: Inbox, notify: Callable[[], None]) -> None:
+        self._ahead_s = await asyncio.to_thread(self._read_clock)
+        # A proxy from the environment would add a hop that the user never asked for.
         socket = await connect(
             self._socket_url,
             additional_headers=self._headers,
@@ -81,30 +81,42 @@ class Link:
             compression=None,
             open_timeout=_TIMEOUT_S,
         )
-        syncing = asyncio.create_task(self._keep_synchronised(http))
+        syncing = asyncio.create_task(self._keep_synchronised())
+        # A closing handshake with a frozen service would only hold things up.
+        abort, later = socket.transport.abort, asyncio.get_running_loop().call_later
+        silence = later(_TIMEOUT_S, abort)
         try:
             while not syncing.done():
-                async with asyncio.timeout(_TIMEOUT_S):
-                    fields = json.loads(await socket.recv())
+                fields = json.loads(await socket.recv())
                 inbox.put(parse(fields), fields["sent_at"] + fields["valid_for_ms"] / 1000 - self._ahead_s)
                 notify()
+                silence.cancel()
+                silence = later(_TIMEOUT_S, abort)
             syncing.result()
         finally:
             syncing.cancel()
-            socket.transport.abort()  # A closing handshake with a frozen service would only hold things up.
+            silence.cancel()
+            abort()
 
-    async def _keep_synchronised(self, http: httpx.AsyncClient) -> None:
+    async def _keep_synchronised(self) -> None:
         while True:
             await asyncio.sleep(_SYNC_EVERY_S)
-            await self._synchronise(http)
+            self._ahead_s = await asyncio.to_thread(self._read_clock)
 
-    async def _synchronise(self, http: httpx.AsyncClient) -> None:
-        bounds = []
-        for _ in range(_SYNC_TRIES):
-            asked_at = time.monotonic()
-            response = await http.get(f"{self._url}/v1/time")
-            if response.status_code in (401, 403):
-                raise AccessError(f"{self._url} refused the client: {response.json()['detail']}")
-            # The clock was read after we asked, so an error makes messages expire early and never late.
-            bounds.append(response.raise_for_status().json()["time"] - asked_at)
-        self._ahead_s = min(bounds)
+    def _read_clock(self) -> float:
+        parts, bounds = urlsplit(self._url), []
+        http = (
+            HTTPSConnection(parts.netloc, timeout=_TIMEOUT_S, context=self._tls)
+            if self._tls
+            else HTTPConnection(parts.netloc, timeout=_TIMEOUT_S)
+        )
+        with contextlib.closing(http):
+            for _ in range(_SYNC_TRIES):
+                asked_at = time.monotonic()
+                http.request("GET", f"{parts.path}/v1/time", headers=self._headers)
+                reply = json.load(response := http.getresponse())
+                if response.status in (401, 403):
+                    raise AccessError(f"{self._url} refused the client: {reply['detail']}")
+                # The clock was read after we asked, so an error makes messages expire early and never late.
+                bounds.append(float(reply["time"]) - asked_at)
+        return min(bounds)

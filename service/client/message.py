@@ -18,6 +18,10 @@ class Message:
     """What to act on. Unless the message is active, it is the safe label."""
     controls: dict[str, float | None] = field(default_factory=dict)
     """A control that is missing or None means: stop, and hold the position."""
+    reason: str | None = None
+    """Why the service's state isn't `active`."""
+    mode: str | None = None
+    """The mode that the wearer's switch is in, if it has any."""
     fresh: bool = False
     prediction: str | None = None
     confidence: float | None = None
@@ -34,7 +38,7 @@ class Message:
     estimated: list[str] = field(default_factory=list)
     """Faulty channels that were estimated from the others for this decision."""
     event: dict[str, Any] | None = None
-    """For a model of epochs, the `marker` that this decision is about, and its `sample`."""
+    """The `marker` that this decision is about, or the brief `gesture` that it commands; and its `sample`."""
     events: int = 0
     """How many events the pipeline has sent."""
     lost_events: int = 0

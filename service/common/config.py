@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, FilePath, SecretStr, model_validato
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from nervelane.pipelines.common.settings import validating
+from nervelane.service.common.errors import RefusalError
 
 _List = Annotated[
     tuple[str, ...],
@@ -32,6 +33,7 @@ class Config(BaseSettings):
     tls_key: FilePath | None = None
     allowed_hosts: _List = ()
     allowed_origins: _List = ()
+    allowed_ports: _List = ()
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     engine_timeout_s: float = Field(6.0, ge=1, le=600)
@@ -57,6 +59,13 @@ class Config(BaseSettings):
             if not re.fullmatch(r"https?://[^/*]+", origin):
                 raise ValueError(f'"{origin}" is not an origin. Write it like http://localhost:8000')
         return self
+
+    def check_port(self, port: str) -> None:
+        """Raises `RefusalError` unless the operator has let the service open this serial port."""
+        if port not in self.allowed_ports:
+            raise RefusalError(
+                f'The service may not open "{port}". If it should, start it with --allow-port and that name.'
+            )
 
 
 def load_config(**flags: Any) -> Config:

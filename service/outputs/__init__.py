@@ -6,19 +6,25 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nervelane.service.common.config import Config
 from nervelane.service.outputs.base import Output
 from nervelane.service.outputs.datagram import OscSettings, UdpSettings
 from nervelane.service.outputs.lsl import LslSettings
+from nervelane.service.outputs.serial_line import SerialSettings
 
-AnyOutput = Annotated[LslSettings | UdpSettings | OscSettings, Field(discriminator="kind")]
+AnyOutput = Annotated[LslSettings | UdpSettings | OscSettings | SerialSettings, Field(discriminator="kind")]
 
 
-async def open_outputs(wanted: Sequence[AnyOutput], current: Sequence[Output], pipeline: str) -> list[Output]:
+async def open_outputs(
+    wanted: Sequence[AnyOutput], current: Sequence[Output], pipeline: str, config: Config
+) -> list[Output]:
     """An output for each of the settings. One that is open already is kept, and so are its consumers."""
     kept = {output.settings: output for output in current}
     outputs: list[Output] = []
     try:
         for settings in dict.fromkeys(wanted):
+            if isinstance(settings, SerialSettings):
+                config.check_port(settings.port)
             if settings not in kept:
                 kept[settings] = await asyncio.to_thread(settings.open, pipeline)
             outputs.append(kept[settings])

@@ -9,8 +9,10 @@ class Output(Protocol):
     """An open output."""
 
     settings: Settings
-    problem: str | None
-    """Why the last message didn't leave, if it didn't."""
+
+    @property
+    def problem(self) -> str | None:
+        """Why the last message didn't leave, if it didn't."""
 
     def send(self, message: dict[str, Any], encoded: bytes) -> None:
         """Send a message, which is also given as JSON. This never blocks and never raises."""

@@ -293,7 +293,8 @@ class Manager:
                 stored.settings.check_model(model)
                 stored.settings.check_switch(model, listener)
             components = await self._components(pipeline, stored.settings, model)
-            outputs = await open_outputs(stored.settings.outputs, current := pipeline.audience.outputs, name)
+            current = pipeline.audience.outputs
+            outputs = await open_outputs(stored.settings.outputs, current, name, self._config)
             undo.push_async_callback(close_outputs, [out for out in outputs if out not in current])
             if save:
                 await self.store.save(name, stored)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -89,6 +90,6 @@ def _write_json(path: Path, content: object) -> None:
     atomic.write_atomically(path, (json.dumps(content, indent=2) + "\n").encode())
 
 
-def _write_table(path: Path, rows: list[tuple[object, ...]] | list[tuple[str, ...]]) -> None:
+def _write_table(path: Path, rows: Sequence[Sequence[object]]) -> None:
     lines = ("\t".join(re.sub(r"[\x00-\x1f]", " ", str(cell)) for cell in row) + "\n" for row in rows)
     atomic.write_atomically(path, "".join(lines).encode())

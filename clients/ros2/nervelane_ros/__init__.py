@@ -1,0 +1,1 @@
+"""A Nervelane pipeline as a ROS 2 node."""

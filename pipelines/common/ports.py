@@ -1,0 +1,30 @@
+"""Serial ports, which bridges read and outputs write."""
+
+import errno
+import os
+from typing import Annotated
+
+import serial
+from pydantic import Field
+
+Baud = Annotated[int, Field(ge=9600, le=12_000_000)]
+
+_REMEDIES = {
+    errno.ENOENT: "it isn't there. Plug the board in",
+    errno.EACCES: "permission is denied. Add the user to the group that owns it, often dialout",
+    errno.EAGAIN: "another program has it open",
+    errno.EBUSY: "another program has it open",
+}
+
+
+def open_port(
+    port: str, baud: int, *, timeout: float = 0, write_timeout: float | None = None
+) -> serial.Serial:
+    """For this process alone. Raises `OSError`, or `ValueError` for a speed that the port lacks."""
+    return serial.Serial(port, baud, timeout=timeout, write_timeout=write_timeout, exclusive=True)
+
+
+def why(error: Exception) -> str:
+    """What went wrong with a port, to follow a colon."""
+    number = getattr(error, "errno", None)
+    return _REMEDIES.get(number, os.strerror(number)) if number else str(error).rstrip(".")
