@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nervelane.pipelines.channels import names
+
 _LINES = 1 << 16
 _UNCONNECTED_LINES = 0xFF
 """A 16-bit trigger port with an 8-bit cable reads its upper lines as high."""
@@ -99,3 +101,11 @@ def is_marker_stream(name: str, kind: str) -> bool:
 def value_column(labels: Sequence[str]) -> int:
     """Which channel of a marker stream is the marker. Some have times beside it."""
     return next((column for column, label in enumerate(labels) if _VALUE.fullmatch(label.strip())), 0)
+
+
+def named_column(labels: Sequence[str], wanted: str) -> int | None:
+    """The channel of a marker stream that the user gave, by name or by number from 0."""
+    keys = list(map(names.key, labels))
+    if names.key(wanted) in keys:
+        return keys.index(names.key(wanted))
+    return int(wanted) if wanted.isdecimal() and int(wanted) < len(labels) else None

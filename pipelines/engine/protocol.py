@@ -18,7 +18,7 @@ from nervelane.pipelines.decoding.drift import DriftStatus
 from nervelane.pipelines.decoding.quality import Problem
 from nervelane.pipelines.decoding.reasons import Misfit, Reason
 from nervelane.pipelines.engine.settings import LiveSettings, View
-from nervelane.pipelines.lsl.discovery import Selector, StreamSummary
+from nervelane.pipelines.lsl.discovery import MarkerSource, StreamSummary
 
 Result = TypeVar("Result")
 
@@ -188,7 +188,7 @@ class Record(Command[None]):
     """Start a live recording. It is done when the file is open. See `Runner.record`."""
 
     path: Path
-    markers: Selector | None
+    markers: MarkerSource | None
     is_cued: bool
     do: Literal["record"] = "record"
 

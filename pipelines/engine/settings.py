@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self, TypeAlias, get_args
 from pydantic import AfterValidator, Field, model_validator
 
 from nervelane.pipelines.channels.units import check_unit
-from nervelane.pipelines.common.limits import MOST_CHANNELS
+from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
 from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.pipelines.lsl.discovery import MarkerSource, Selector
 
 _Channels = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CHANNELS)]
 
@@ -23,12 +23,18 @@ class Source(Selector):
     """The channels that hold the signal. If their names aren't the model's, they are taken in this order."""
     unit: Annotated[Text, AfterValidator(check_unit)] | None = None
     """V, mV, uV, nV or counts, in place of the stream's own."""
+    rate_hz: float | None = Field(None, ge=1, le=MOST_RATE_HZ)
+    """For a stream that declares no rate, or a wrong one."""
+
+    @property
+    def given_rate_hz(self) -> float | None:
+        return self.rate_hz
 
 
 class Markers(Settings):
     """Cues that gate the output. Between them the state is `idle`."""
 
-    source: Selector | None = None
+    source: MarkerSource | None = None
     """An LSL stream of markers."""
     channel: Text | None = None
     """Or a trigger channel of the signal's stream. Each change to a value other than 0 is a marker."""

@@ -37,6 +37,18 @@ class Selector(Settings):
         """Those that are given."""
         return {key: value for key in Selector.model_fields if (value := getattr(self, key)) is not None}
 
+    @property
+    def given_rate_hz(self) -> float | None:
+        """The rate that a signal is taken to have, whatever it declares."""
+        return None
+
+
+class MarkerSource(Selector):
+    """A stream of markers."""
+
+    channel: Text | None = None
+    """Which of its channels has them, by name or by number from 0."""
+
 
 class StreamSummary(TypedDict):
     """What a stream says of itself."""
@@ -94,7 +106,9 @@ def pick(streams: list[Found], selector: Selector, *, signal: bool) -> Found:
     """The one signal or marker stream that matches. Raises `StreamError` for none or several."""
     wanted = selector.properties
     what = " and ".join(f'{key} "{value}"' for key, value in wanted.items())
-    named = [stream for stream in streams if wanted.items() <= stream.summary.items()]
+    named = [
+        stream for stream in _with_given_rate(streams, selector) if wanted.items() <= stream.summary.items()
+    ]
     matches = [stream for stream in named if stream.is_signal == signal]
     if len(matches) == 1:
         return matches[0]
@@ -104,13 +118,16 @@ def pick(streams: list[Found], selector: Selector, *, signal: bool) -> Found:
         )
     if named:
         kind = "numbers at a regular rate" if signal else "markers"
-        raise StreamError(f"Stream {named[0]} doesn't carry {kind}.")
+        could_be_given = signal and not named[0].summary["rate"] and named[0].summary["format"] != "string"
+        remedy = " If it is a signal, give its rate as source.rate_hz." if could_be_given else ""
+        raise StreamError(f"Stream {named[0]} doesn't carry {kind}.{remedy}")
     visible = f"Visible are {listed(streams, 6)}." if streams else "No stream is visible."
     raise StreamError(f"No stream has {what}. {visible} {library.reach()}")
 
 
 def pick_markers_of(streams: list[Found], source: Selector) -> Found:
     """The stream of type Markers that goes with a signal, and can't be another amplifier's."""
+    streams = _with_given_rate(streams, source)
     signal, usual = pick(streams, source, signal=True), Selector(type="Markers")
     others = [s for s in streams if s.is_signal and s is not signal and not _share_a_source(s, signal)]
     markers = [s for s in streams if not s.is_signal and s.summary["type"] == usual.type]
@@ -125,6 +142,18 @@ def pick_markers_of(streams: list[Found], source: Selector) -> Found:
             "To record a marker stream all the same, name it."
         )
     return pick(own or streams, usual, signal=False)
+
+
+def _with_given_rate(streams: list[Found], selector: Selector) -> list[Found]:
+    named = [stream for stream in streams if selector.properties.items() <= stream.summary.items()]
+    # Of two that share a name, the one without a rate is the other's markers.
+    signals, rate_hz = [stream for stream in named if stream.is_signal] or named, selector.given_rate_hz
+    return [
+        Found({**stream.summary, "rate": rate_hz}, stream.info)
+        if rate_hz and stream in signals and stream.summary["rate"] != rate_hz
+        else stream
+        for stream in streams
+    ]
 
 
 def _share_a_source(first: Found, second: Found) -> bool:

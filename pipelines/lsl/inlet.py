@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.channels.triggers import Onsets, value_column
+from nervelane.pipelines.channels.triggers import Onsets, named_column, value_column
 from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_RATE_HZ
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found
 
@@ -95,7 +96,10 @@ class SignalInlet(_Inlet):
                 f"Stream {found} has {channels} channels at {self.rate_hz:g} Hz. "
                 f"The limits are {MOST_CHANNELS} channels and {MOST_RATE_HZ:g} Hz."
             )
-        super().__init__(found, buffer=min(max(int(_BUFFER_VALUES / channels / self.rate_hz), 2), 60))
+        buffer_s = min(max(int(_BUFFER_VALUES / channels / self.rate_hz), 2), 60)
+        # liblsl counts seconds at the rate that the stream declares, and without one, hundreds of samples.
+        declared_hz = found.info.nominal_srate() or 100
+        super().__init__(found, buffer=math.ceil(buffer_s * self.rate_hz / max(declared_hz, 1)))
         speed = self.info.desc().child_value(SPEED_FIELD)
         self.playback_speed = (
             float(speed) if re.fullmatch(r"[1-9]\d{0,3}(\.\d+)?|0\.0?[1-9]\d*", speed) else 1.0
@@ -134,10 +138,14 @@ class SignalInlet(_Inlet):
 class MarkerInlet(_Inlet):
     """A stream of events, whether text or numbers, or of a trigger at a regular rate."""
 
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: Found, channel: str | None = None) -> None:
         super().__init__(found, buffer=10)
         labels = self.metadata("label") or [""]
-        self._column = value_column(labels)
+        column = value_column(labels) if channel is None else named_column(labels, channel)
+        if column is None:
+            has = listed(label or number for number, label in enumerate(labels))
+            raise StreamError(f'Stream {found} has no channel "{channel}". It has {has}.')
+        self._column = column
         is_trigger = found.summary["rate"] > 0 and found.summary["format"] != "string"
         self._onsets = Onsets(labels[self._column]) if is_trigger else None
 

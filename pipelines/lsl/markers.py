@@ -6,7 +6,14 @@ from collections import deque
 
 from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.discovery import ROUND_S, Discovery, Selector, pick, pick_markers_of
+from nervelane.pipelines.lsl.discovery import (
+    ROUND_S,
+    Discovery,
+    MarkerSource,
+    Selector,
+    pick,
+    pick_markers_of,
+)
 from nervelane.pipelines.lsl.inlet import MarkerInlet
 
 HISTORY_S = 10.0
@@ -33,6 +40,7 @@ class MarkerFeed:
         """With `of_signal`, `selector` is a signal's, and the markers are those that go with it."""
         self._pick = pick_markers_of if of_signal else functools.partial(pick, signal=False)
         self._selector, self._discovery, self._stopped = selector, discovery, stopped
+        self._channel = selector.channel if isinstance(selector, MarkerSource) else None
         self._received: deque[tuple[float, str]] = deque(maxlen=MOST_WAITING)
         self.problem: str | None = "Looking for the marker stream."
         threading.Thread(target=self._run, name="markers", daemon=True).start()
@@ -47,7 +55,7 @@ class MarkerFeed:
             if (streams := self._discovery.since(asked_at)) is None:
                 continue
             try:
-                self._read(MarkerInlet(self._pick(streams, self._selector)))
+                self._read(MarkerInlet(self._pick(streams, self._selector), self._channel))
             except StreamError as error:
                 self.problem = f"Markers: {error}"
             # A search that the signal has only just asked for will do, so that both connect together.

@@ -10,6 +10,7 @@ from nervelane.service.jobs.kinds.base import Stores
 from nervelane.service.jobs.queue import JobQueue
 from nervelane.service.processes.engine_process import EngineProcess
 from nervelane.service.processes.workers import ServiceWorkers
+from nervelane.service.runtime.bridges import Bridges
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.metrics import Metrics
 from nervelane.service.store.models import Models
@@ -32,6 +33,7 @@ class Service:
         self.manager = Manager(config, self.models, self.metrics, self.helpers, first_engine)
         self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
         self.calibrations = Calibrations(self.manager, self.recordings)
+        self.bridges = Bridges(config)
         self._search: asyncio.Task[list[Found]] | None = None
 
     async def load(self) -> None:
@@ -40,6 +42,7 @@ class Service:
         await self.recordings.load()
         await self.jobs.load()
         await self.manager.load()
+        await self.bridges.load()
 
     async def streams(self) -> list[Found]:
         """The visible streams. Callers share a search, which leaves threads free to write files."""
@@ -50,6 +53,6 @@ class Service:
     async def close(self) -> None:
         """End every child process."""
         await self.calibrations.close()
-        await self.manager.close()
+        await asyncio.gather(self.manager.close(), self.bridges.close())
         await self.jobs.close()
         await self.helpers.close()

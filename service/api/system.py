@@ -49,6 +49,8 @@ class ServiceStatus(Reply):
     version: str
     engines: list[EngineStatus]
     damaged: Damaged
+    allowed_ports: list[str]
+    """The serial ports and the wireless boards that the operator lets the service open."""
 
 
 class Disarmed(Reply):
@@ -106,6 +108,7 @@ async def status(service: TheService) -> ServiceStatus:
     """The engines, and any stored file that didn't load."""
     return ServiceStatus(
         version=_VERSION,
+        allowed_ports=list(service.config.allowed_ports),
         engines=[engine.describe() for engine in service.manager.engines.by_device.values()],
         damaged=Damaged(models=service.models.folder.damaged, pipelines=service.manager.store.folder.damaged),
     )

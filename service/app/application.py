@@ -6,7 +6,17 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi_offline import FastAPIOffline
 
-from nervelane.service.api import console, jobs, models, pipelines, problems, recordings, sockets, system
+from nervelane.service.api import (
+    bridges,
+    console,
+    jobs,
+    models,
+    pipelines,
+    problems,
+    recordings,
+    sockets,
+    system,
+)
 from nervelane.service.api.guard import DOCS_FILES, Guard
 from nervelane.service.api.service import Service
 
@@ -24,7 +34,7 @@ def create_app(service: Service) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
-    for module in (system, models, pipelines, sockets, recordings, jobs, console):
+    for module in (system, models, pipelines, sockets, recordings, jobs, bridges, console):
         app.include_router(module.router)
     problems.install(app)
     app.add_middleware(Guard, config=service.config)

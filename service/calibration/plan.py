@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from nervelane.pipelines.common.settings import Settings, Text
-from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.pipelines.lsl.discovery import MarkerSource
 from nervelane.pipelines.recordings.labels import label_text
 from nervelane.pipelines.training.background import EVERYDAY, is_background
 from nervelane.service.runtime.recording import RecordingName
@@ -41,7 +41,7 @@ class CalibrationPlan(Settings):
     """How long the wearer does other things at the end. By default 90 for EMG, and 0 for EEG or `markers`."""
     rest: Label = "rest"
     """The label of rest."""
-    markers: Selector | None = None
+    markers: MarkerSource | None = None
     """Your own LSL stream of cues, in place of the service's schedule."""
     recording: RecordingName | None = None
     """The recording's name. By default the pipeline's, with the time."""

@@ -12,6 +12,7 @@ from nervelane.kernels.errors import MultilineError, NervelaneError
 from nervelane.service.cli import (
     adapt,
     analyze,
+    bridge,
     calibrate,
     clean,
     common,
@@ -76,6 +77,7 @@ for command in (
 ):
     app.command(cls=_Command)(command)
 app.add_typer(analyze.app, name="analyze")
+app.add_typer(bridge.app, name="bridge")
 
 
 def _show_version(asked: bool) -> None:

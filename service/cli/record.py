@@ -15,6 +15,7 @@ from nervelane.service.cli.common import DEFAULT_URL, AsJson, Backend, LslScope,
 def record(
     output: Annotated[Path, typer.Option("--output", "-o", help="The XDF file to write.")],
     name: Annotated[str | None, typer.Option(help="The LSL stream to record, with no service.")] = None,
+    rate: Annotated[float | None, typer.Option(help="With --name: its rate, if it declares none.")] = None,
     model: Annotated[
         Path | None, typer.Option(help="With --name: record this model's decisions too.")
     ] = None,
@@ -33,7 +34,7 @@ def record(
     from nervelane.pipelines.lsl import library
     from nervelane.service.cli import recorders
 
-    if (name is None) == (pipeline is None) or (model and pipeline):
+    if (name is None) == (pipeline is None) or ((model or rate) and pipeline):
         raise NervelaneError("Give either --name, with --model if you like, or --pipeline.")
     common.check_output(output)
     if output.exists() or output.suffix.lower() != ".xdf":
@@ -42,7 +43,7 @@ def record(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     seconds = float("inf") if seconds is None else seconds
     if name is not None:
-        recorders.record_stream(output, name, model, markers, seconds, backend)
+        recorders.record_stream(output, name, rate, model, markers, seconds, backend)
         written = [output]
     else:
         written = recorders.record_pipeline(output, pipeline or "", url, markers, seconds)

@@ -29,11 +29,20 @@ _STAYS = "Any file stays on the service."
 
 
 def record_stream(
-    output: Path, name: str, model: Path | None, markers: str | None, seconds: float, backend_name: str
+    output: Path,
+    name: str,
+    rate_hz: float | None,
+    model: Path | None,
+    markers: str | None,
+    seconds: float,
+    backend_name: str,
 ) -> None:
     """Record for `seconds` from when the stream opens, or until Ctrl-C."""
     with validating():
-        settings, labels = LiveSettings(source=Source(name=name)), Selector(name=markers) if markers else None
+        settings, labels = (
+            LiveSettings(source=Source(name=name, rate_hz=rate_hz)),
+            Selector(name=markers) if markers else None,
+        )
     backend = get_backend(backend_name if model else "cpu")
     decoder = (model.stem, Decoder(load_model(model), backend, live=True)) if model else None
     opened, failures = threading.Event(), []

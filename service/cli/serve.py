@@ -35,7 +35,7 @@ def serve(
     ] = None,
     allowed_ports: Annotated[
         list[str] | None,
-        typer.Option("--allow-port", help="A serial port that bridges and outputs may open."),
+        typer.Option("--allow-port", help="A serial port, or a wireless board, that it may open."),
     ] = None,
     log_format: Annotated[str | None, typer.Option(help="text or json.", show_default="text")] = None,
     log_level: Annotated[

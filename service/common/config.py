@@ -61,7 +61,7 @@ class Config(BaseSettings):
         return self
 
     def check_port(self, port: str) -> None:
-        """Raises `RefusalError` unless the operator has let the service open this serial port."""
+        """Raises `RefusalError` unless the operator has let the service open this serial port or board."""
         if port not in self.allowed_ports:
             raise RefusalError(
                 f'The service may not open "{port}". If it should, start it with --allow-port and that name.'

@@ -12,7 +12,7 @@ from pydantic import StringConstraints
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import Settings
 from nervelane.pipelines.engine import protocol
-from nervelane.pipelines.lsl.discovery import Selector
+from nervelane.pipelines.lsl.discovery import MarkerSource
 from nervelane.service.common.background import in_background
 from nervelane.service.common.errors import ConflictError, StorageError, UnavailableError
 from nervelane.service.processes.remote_runner import RemoteRunner
@@ -33,7 +33,7 @@ class RecordingRequest(Settings):
     pipeline: Name
     name: RecordingName | None = None
     """By default the pipeline's, with the time. `.xdf` is added if it is missing."""
-    markers: Selector | None = None
+    markers: MarkerSource | None = None
     """The stream of labels. By default the pipeline's markers, or else the cues or the amplifier's own."""
 
 

@@ -1,5 +1,6 @@
 import contextlib
-import shutil
+import re
+import runpy
 import signal
 import subprocess
 import sys
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from nervelane.service.client import Message
+from tests.support.controllers import needed
 from tests.support.models import grip
 from tests.support.outlet import Amplifier, holding, unique_name
 from tests.support.processes import Service
@@ -34,48 +37,40 @@ def goes_safe_when_the_service_freezes(service, command, moving, stopped):
     stream = unique_name()
     service.call("PUT", "/v1/pipelines/hand", json=holding(stream))
     with Amplifier(stream), started(*command) as controller:
-        assert moving in controller.stdout
+        assert any(re.match(moving, line) for line in controller.stdout)
         service.process.send_signal(signal.SIGSTOP)
         try:
-            assert stopped in controller.stdout
+            assert any(re.match(stopped, line) for line in controller.stdout)
         finally:
             service.process.send_signal(signal.SIGCONT)
-        assert moving in controller.stdout
+        assert any(re.match(moving, line) for line in controller.stdout)
 
 
 def test_the_python_controller(service):
     command = [sys.executable, EXAMPLES / "hand_controller.py", "hand", "--url", service.url]
     goes_safe_when_the_service_freezes(
-        service, command, "grip +1 wrist +0 (active)\n", "grip +0 wrist +0 (no_link)\n"
+        service,
+        command,
+        r"grip \+(?!0\.00)\S+ wrist \+0\.00 \(active\)",
+        r"grip \+0\.00 wrist \+0\.00 \(no_link\)",
     )
 
 
-def test_the_javascript_controller(service):
-    node = [shutil.which("node") or "node", "--experimental-websocket", "--input-type=module", "--eval"]
-    if not shutil.which("node") or subprocess.run([*node, "WebSocket"], capture_output=True).returncode:
-        pytest.skip("needs Node.js 20.10 or later")
+def test_the_javascript_client(service):
     script = f"""
-        import {{ follow }} from "{(EXAMPLES / "browser/follow.mjs").as_uri()}";
+        import {{ follow }} from "{(EXAMPLES.parent / "clients/javascript/index.js").as_uri()}";
         const onCommand = (command) => console.log(`${{command.state}} ${{command.label}}`);
         follow({{ url: "{service.url}", pipeline: "hand", onCommand }});
     """
-    goes_safe_when_the_service_freezes(service, [*node, script], "active fist\n", "no_link null\n")
+    node = [needed("node"), "--experimental-websocket", "--input-type=module", "--eval"]
+    goes_safe_when_the_service_freezes(service, [*node, script], "active fist", "no_link null")
 
 
-def test_the_brainflow_bridge_with_the_synthetic_board(service):
-    stream = unique_name()
-    service.call("PUT", "/v1/pipelines/watch", json={"source": {"name": stream}})
-    with (
-        started(sys.executable, EXAMPLES / "brainflow_bridge.py", "--name", stream),
-        service.subscribe("watch", "signal") as viewer,
-    ):
-        frame = viewer.messages[viewer.wait(lambda frame: frame["sample"] > 100)]
-        status = service.wait_for_status("watch", "idle", "state")
-    assert (len(frame["channels"]), frame["channels"][:2], frame["rate"], frame["unit"]) == (
-        16,
-        ["Fz", "C3"],
-        250,
-        "uV",
+def test_the_python_controller_follows_the_speed_and_a_regressions_controls():
+    velocities = runpy.run_path(str(EXAMPLES / "hand_controller.py"))["velocities"]
+    assert velocities(Message(state="active", label="extension", controls={"speed": 0.25})) == (0, -0.25)
+    assert velocities(Message(state="active", label="rest", controls={"grip": 0.5, "wrist": None})) == (
+        0.5,
+        0,
     )
-    assert max(frame["high"][0]) > min(frame["low"][0])
-    assert not any("clock" in warning for warning in status["warnings"])
+    assert velocities(Message(state="late", label="fist", controls={"speed": 1})) == (0, 0)

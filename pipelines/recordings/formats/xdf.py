@@ -54,7 +54,10 @@ def read(path: Path, options: ReadOptions) -> Contents:
     others = [
         s for s in streams if s not in candidates and (s.is_text or not s.rate_hz or _carries_markers(s))
     ]
-    chosen = _matching(others, options.label_column) if options.label_column else []
+    chosen, channel = _matching(others, options.label_column) if options.label_column else [], None
+    if options.label_column and not chosen and "/" in options.label_column:
+        wanted, _, channel = options.label_column.rpartition("/")
+        chosen = _matching(others, wanted)
     if not chosen and (trials := next((stream for stream in every if stream.type == TRIALS), None)):
         return dataclasses.replace(joined(path.name, parts), events=read_trials(trials, timelines))
     markers = [stream for stream in chosen or _usual_markers(others) if stream.samples]
@@ -64,7 +67,11 @@ def read(path: Path, options: ReadOptions) -> Contents:
             path.name,
             listed(map(_title, markers)),
         )
-    events = [event for stream in markers for event in read_markers(stream, candidates, timelines)]
+    events = [
+        event
+        for stream in markers
+        for event in read_markers(stream, candidates, timelines, channel if chosen else None)
+    ]
     return dataclasses.replace(joined(path.name, parts), events=events, labels_chosen=bool(chosen))
 
 

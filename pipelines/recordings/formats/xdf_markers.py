@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.pipelines.channels.triggers import Onsets, value_column
+from nervelane.pipelines.channels.triggers import Onsets, named_column, value_column
+from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.recordings.contents import Event
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream
 from nervelane.pipelines.recordings.formats.xdf_clock import Clock
@@ -20,10 +22,17 @@ _MOST_SCATTER_S = 1.0
 """Of the time that a recorder takes to write a marker."""
 
 
-def read_markers(stream: Stream, signals: Sequence[Stream], timelines: Sequence[Timeline]) -> list[Event]:
-    """`timelines` are those of `signals`."""
+def read_markers(
+    stream: Stream, signals: Sequence[Stream], timelines: Sequence[Timeline], channel: str | None
+) -> list[Event]:
+    """`timelines` are those of `signals`. `channel` is the one that the user named."""
     labels = stream.metadata("label")
-    column = value_column(labels)
+    column = value_column(labels) if channel is None else named_column(labels, channel)
+    if column is None:
+        has = listed(label or number for number, label in enumerate(labels))
+        raise RecordingError(
+            f'Stream "{stream.name}" of {stream.path.name} has no channel "{channel}". It has {has}.'
+        )
     onsets, texts, stamps, kept = Onsets(labels[column]), [], [], []
     for stamps_s, values in stream.chunks():
         places, codes = np.arange(len(values)), values[:, column]

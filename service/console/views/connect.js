@@ -9,6 +9,7 @@ import {
   Delete,
   Empty,
   Form,
+  Input,
   NameInput,
   Panel,
   Pending,
@@ -18,10 +19,12 @@ import {
   html,
 } from "../core/ui.js";
 import { stateOf } from "../core/words.js";
+import { Boards } from "./boards.js";
 import { Channels } from "./channels.js";
 
 function Stream({ stream, streams, pipelines }) {
   const [typed, setTyped] = useState(null);
+  const [rate, setRate] = useState("");
   const name =
     typed ??
     freeName(
@@ -34,22 +37,24 @@ function Stream({ stream, streams, pipelines }) {
       throw new Error(`There is a pipeline "${name}" already. Choose another name.`);
     // A source id may change when the amplifier's program restarts, so it is only for telling twins apart.
     const hasTwin = streams.some((other) => other !== stream && other.name === stream.name);
-    const source = { name: stream.name, source_id: (hasTwin && stream.source_id) || null };
+    const source = { name: stream.name, source_id: (hasTwin && stream.source_id) || null, rate_hz: Number(rate) || null };
     await call("PUT", at`/pipelines/${name}`, { source });
     setTyped(null);
     location.hash = link("connect", name);
   }
   const isSignal = stream.rate > 0 && stream.format !== "string";
+  const needsRate = !stream.rate && stream.format !== "string" && !/marker|event|trigger|stim/i.test(stream.type);
   const isRead = pipelines.some((each) => each.source.name === stream.name);
   return html`
     <tr>
       <th scope="row">${stream.name}</th><td>${stream.type}</td><td>${stream.channels}</td>
-      <td>${isSignal ? `${stream.rate}\u00a0Hz` : "Events"}</td><td>${stream.host}</td>
+      <td>${isSignal ? `${stream.rate}\u00a0Hz` : needsRate ? "Not declared" : "Events"}</td><td>${stream.host}</td>
       <td class="actions">
         ${
-          isSignal &&
+          (isSignal || needsRate) &&
           html`
           <${Form} class="row end new" work=${connect}>
+            ${needsRate && html`<${Input} type="number" required min="1" step="any" aria-label="Rate in Hz" placeholder="Rate, Hz" value=${rate} onEdit=${setRate} />`}
             <${NameInput} aria-label="Name of the new pipeline" value=${name} onEdit=${setTyped} />
             <${Submit} class=${isRead ? "" : "primary"}>Connect<//>
           <//>`
@@ -73,7 +78,7 @@ function Streams({ pipelines }) {
         <//>`
             : html`
         <${Empty} title="No stream is visible yet">
-          <p>Start your amplifier's LSL program. If it runs on another machine, start the service with <code>--lsl-scope lan</code>.</p>
+          <p>Start your amplifier's LSL program, or a bridge under Boards. If it runs on another machine, start the service with <code>--lsl-scope lan</code>.</p>
           <p>To try the console without one, run <code>nervelane simulate</code>.</p>
         <//>`
       }
@@ -119,5 +124,6 @@ export function Connect({ pipelines, pipeline }) {
   return html`
     <${Streams} pipelines=${pipelines} />
     <${Pipelines} pipelines=${pipelines} pipeline=${pipeline} />
-    ${pipeline && html`<${Panel} title="Channels of ${pipeline.name}"><${Channels} key=${pipeline.name} pipeline=${pipeline} /><//>`}`;
+    ${pipeline && html`<${Panel} title="Channels of ${pipeline.name}"><${Channels} key=${pipeline.name} pipeline=${pipeline} /><//>`}
+    <${Boards} />`;
 }

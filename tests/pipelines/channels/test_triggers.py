@@ -8,6 +8,7 @@ import pylsl
 import pytest
 
 from nervelane.pipelines import read_recording
+from nervelane.pipelines.common.errors import StreamError
 from nervelane.pipelines.engine.markers import Aligner, Trigger
 from nervelane.pipelines.engine.settings import Source
 from nervelane.pipelines.engine.source import describe
@@ -143,3 +144,25 @@ def test_one_wild_stamp_neither_blocks_the_aligner_nor_leaks(stamp):
     tracemalloc.stop()
     assert found == [(5500, "go"), (900_500, "go")]
     assert kept_bytes < 1e6  # All the stamps take 8 MB.
+
+
+def test_a_marker_streams_channel_can_be_named(tmp_path):
+    name, labels = unique_name(), ["trial", "code"]
+    outlet = make_outlet(name, 2, 0, "int32", "Markers", labels=labels)
+    found = wait_for(lambda: [each for each in find_streams(0.2) if each.summary["name"] == name])[0]
+    for channel, marker in ((None, "7"), ("Trial", "1"), ("0", "1")):
+        (inlet := MarkerInlet(found, channel)).open()
+        outlet.push_sample([1, 7])
+        assert [text for _, text in wait_for(lambda inlet=inlet: inlet.pull(0.1))] == [marker]
+    with pytest.raises(StreamError, match=r'no channel "2".*trial, code'):
+        MarkerInlet(found, "2")
+
+    file = Xdf().stream(1, "amp", "EEG", 1, 100, "float32").signal(1, 0, 100, np.ones((100, 1)))
+    file.stream(2, "lab", "Markers", [(label, "", "") for label in labels], 0, "int32").samples(
+        2, [0.5], [[1, 7]]
+    )
+    path = file.save(tmp_path / "a.xdf")
+    assert [read_recording(path, label_column=each).classes for each in ("lab", "lab/trial")] == [
+        ("7",),
+        ("1",),
+    ]

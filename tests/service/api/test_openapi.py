@@ -121,11 +121,13 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
             api.call("DELETE", f"/v1/jobs/{ask('POST', f'{pipeline}/not-a-command', 'arm')['id']}")
         api.call("DELETE", "/v1/pipelines/arm")
         ask("POST", "/v1/disarm")
+        ask("PUT", "/v1/bridges/{name}", json={"kind": "brainflow", "board": "synthetic"})
         routes = {route for route, _, _ in json_replies(schema)}
         for method, path in sorted(routes - answered):
             assert method == "GET", f"Ask for {method} {path} above."
             ask(method, path)
     api.call("DELETE", "/v1/pipelines/cap")
+    api.call("DELETE", "/v1/bridges/cap")
 
 
 def test_no_request_gets_a_5xx_or_a_reply_that_is_not_documented(api, schema):

@@ -235,3 +235,15 @@ def test_the_page_forbids_framing_and_serves_only_its_own_files(service):
     assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
     assert service.http.get("/", headers={"If-None-Match": page.headers["etag"]}).status_code == 304
     service.refused(404, "GET", "/console/%2e%2e/config.py")
+
+
+def test_connect_starts_a_bridge(browser, service, stream):
+    with Console(browser, service) as console:
+        console.field("Name of its stream").fill(stream)
+        console.button("Start bridge").click()
+        expect(console.region("Boards")).to_contain_text("Streaming")
+        expect(console.region("Streams").get_by_role("row").filter(has_text=stream)).to_contain_text("250")
+        console.button(f"Delete bridge {stream}").click()
+        console.button("Delete for good").click()
+        expect(console.region("Boards")).not_to_contain_text(stream)
+        assert (service.call("GET", "/v1/bridges"), console.errors) == ([], [])

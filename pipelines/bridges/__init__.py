@@ -1,0 +1,1 @@
+"""Boards that have no LSL program of their own, published as streams."""
