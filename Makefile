@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 
 # CuPy's build follows the driver's CUDA version. `make CUPY= ...` leaves CuPy out.
 DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Za-z ]*Version: *\([0-9][0-9]*\).*/\1/p' | head -n 1)
-CUPY ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),cuda12,$(if $(filter 10 11,$(DRIVER)),,cuda13)))
+CUPY ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),$(if $(wildcard /etc/nv_tegra_release),jetson,cuda12),$(if $(filter 10 11,$(DRIVER)),,cuda13)))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
 PROJECT := --editable '.$(if $(CUPY),[$(CUPY)])'
 
@@ -15,7 +15,7 @@ RUNNER ?=
 # More arguments for the demo or for pytest.
 ARGS ?=
 
-.PHONY: demo test test-gpu lint docs setup setup-dev constraints clean
+.PHONY: demo test test-gpu lint docs setup setup-dev setup-clients constraints clean
 
 demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
@@ -36,7 +36,7 @@ lint: setup-dev
 # The site is made from a view of the repository, so that a link works there just as it does in the files.
 docs: setup-dev
 	rm -rf build/manual && mkdir -p build/manual
-	ln -s $(addprefix ../../,README.md CHANGELOG.md LICENSE compose.yaml docs examples kernels pipelines service) build/manual
+	ln -s $(addprefix ../../,README.md CHANGELOG.md LICENSE compose.yaml clients docs examples kernels pipelines service systemd) build/manual
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 	@echo "Open build/site/index.html"
 
@@ -46,6 +46,9 @@ setup: $(BIN)/uv
 setup-dev: $(BIN)/uv
 	$(INSTALL) $(PROJECT) --group test --group lint --group docs
 
+setup-clients: setup-dev
+	.ci/install_clients
+
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Nervelane needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
@@ -54,7 +57,7 @@ $(BIN)/uv:
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dask --extra wfdb --extra matlab --group test --group lint --group docs --group benchmarks \
+		--extra brainflow --extra dask --extra wfdb --extra matlab --group test --group lint --group docs --group benchmarks \
 		pyproject.toml --output-file constraints.txt
 
 clean:

@@ -11,10 +11,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY kernels kernels
 COPY pipelines pipelines
 COPY service service
-# On aarch64, pylsl comes without liblsl. Nervelane then loads the one in MNE-LSL's wheel.
-RUN python3 -m venv /opt/nervelane \
-    && /opt/nervelane/bin/pip install . \
-    && if ! /opt/nervelane/bin/python -c "import pylsl"; then /opt/nervelane/bin/pip install --no-deps "mne-lsl>=1.14"; fi
+RUN python3 -m venv /opt/nervelane && /opt/nervelane/bin/pip install ".[brainflow]"
 
 FROM build-cpu AS build-cuda
 ARG CUDA=cuda13

@@ -10,7 +10,7 @@ trap 'rm -rf --one-file-system "$work"' EXIT
 export BUILDAH_ISOLATION=chroot
 buildah=(buildah --root "$work/store" --runroot "$work/run" --storage-driver vfs)
 
-for profile in "" demo cpu; do
+for profile in "" demo cpu bridge; do
     docker-compose --profile "$profile" config --quiet
 done
 

@@ -6,6 +6,8 @@ They may hold a wearer's signal, so only their owner can read them.
 import contextlib
 import os
 import secrets
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -16,6 +18,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 PARTIAL_NAMES = f".{'[0-9a-f]' * 16}.partial"
 """The pattern of `partial_path`'s names."""
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
+_OPEN_FILES_BLOCK_S = 2.0 if os.name == "nt" else 0.0
 
 
 def partial_path(path: Path) -> Path:
@@ -34,8 +37,24 @@ def commit(partial: Path, path: Path) -> None:
         os.fsync(file.fileno())
     with contextlib.suppress(PermissionError):  # Some file systems have no modes.
         partial.chmod(PRIVATE_FILE)
-    partial.replace(path)
+    patiently(lambda: partial.replace(path))
     sync_folder(path.parent)
+
+
+def patiently(change: Callable[[], object]) -> None:
+    """Replace or remove a file. Windows refuses while anyone, such as a virus scanner, has it open."""
+    end = time.monotonic() + _OPEN_FILES_BLOCK_S
+    while True:
+        try:
+            change()
+            return
+        except PermissionError as error:
+            if time.monotonic() < end:
+                time.sleep(0.02)
+                continue
+            if _OPEN_FILES_BLOCK_S:
+                error.strerror = "another program may have it open"
+            raise
 
 
 def write_atomically(path: Path, content: bytes) -> None:

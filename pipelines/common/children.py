@@ -1,10 +1,11 @@
 """What engines and workers share: each is a child process that talks on its standard input and output."""
 
 import os
-import signal
 import sys
 from collections.abc import Mapping
 from typing import BinaryIO
+
+from nervelane.pipelines.common import ending
 
 
 def command(module: str, *arguments: str) -> list[str]:
@@ -27,12 +28,7 @@ def only_gpu(device: int) -> dict[str, str]:
 def parent_pipes() -> tuple[BinaryIO, BinaryIO]:
     """In a child: the pipes from and to its parent, which from now on decides when it ends."""
     # So Ctrl-C lets the parent send its last safe messages first.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform == "linux":  # A frozen child wouldn't notice that its pipe has closed.
-        import ctypes
-
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, int(signal.SIGKILL))
+    ending.leave_to_the_parent()
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not land between two messages.
     return pipes

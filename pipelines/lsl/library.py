@@ -71,8 +71,8 @@ def reach() -> str:
     else:
         text = "Discovery stays on this machine. For a stream on another one, use --lsl-scope lan."
     return (
-        f"{text} A container needs host networking (network_mode: host), "
-        "or the amplifier's address as KnownPeers in lsl_api.cfg."
+        f"{text} A container needs host networking (network_mode: host). On Linux's own bridge, "
+        "the amplifier's address as KnownPeers in lsl_api.cfg will do."
     )
 
 
@@ -131,8 +131,7 @@ def _load_with_borrowed_library() -> Any:
         return importlib.import_module("pylsl")
     except RuntimeError:
         raise StreamError(
-            "liblsl was not found. pylsl doesn't include it on this platform (Jetson and other "
-            "aarch64 Linux, "
-            "or an old glibc). Run `pip install --no-deps mne-lsl`, whose copy is then used, "
+            "liblsl was not found. pylsl doesn't include it for an old glibc, "
+            "or for Linux on Arm. Run `pip install --no-deps mne-lsl`, whose copy is then used, "
             "or set PYLSL_LIB to your own build."
         ) from None

@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common import ending
 from nervelane.service.common.config import Config
 from nervelane.service.processes.engine_process import EngineProcess
 from nervelane.service.store.folder import lock_data_dir
@@ -29,12 +30,13 @@ class Server:
         """Set it, from any thread, to end `run`."""
 
     def run(self) -> None:
-        """Serve until `stop`, SIGTERM or SIGINT. Raises if the first engine can't start."""
+        """Serve until `stop`, a signal, or the window's closing. Raises if the first engine can't start."""
         with self._socket, contextlib.ExitStack() as cleanup:
             cleanup.callback(lock_data_dir(self._config.data_dir).release)
             if threading.current_thread() is threading.main_thread():
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    signal.signal(number, self._on_signal)
+                signal.signal(signal.SIGINT, self._on_signal)
+                ending.on_request(self._on_signal)
+            ending.take_children_along()
             with asyncio.Runner(loop_factory=loop_factory()) as runner:
                 runner.run(self._serve())
 

@@ -1,12 +1,12 @@
 """The bridge commands."""
 
 import contextlib
-import signal
 from typing import Annotated, Any
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common import ending
 from nervelane.service.cli import common
 from nervelane.service.cli.common import LslScope
 
@@ -87,6 +87,6 @@ def _run(fields: dict[str, Any], name: str, lsl_scope: str | None, parameters: d
             common.note(line)
         told = health
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending.on_request()
     with contextlib.suppress(KeyboardInterrupt):
         Bridge(board_of(settings, parameters), name, tell).run()

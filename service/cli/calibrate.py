@@ -1,7 +1,6 @@
 """The calibrate command."""
 
 import re
-import signal
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common import ending
 from nervelane.service.cli import common
 from nervelane.service.cli.common import DEFAULT_URL, AsJson, Url
 from nervelane.service.cli.reading import split
@@ -84,7 +84,7 @@ def calibrate(
     plan["everyday_s"] = everyday or 0 if recalibrate or chosen.rest_gate is False else everyday
     if chosen.brief:  # The gesture comes at once, and is soon over.
         plan["reaction_s"] = 0
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending.on_request()
 
     with remote(url, "Any recording stays on the service.") as service:
         models = {each["name"]: each for each in service.call("GET", "/models")}

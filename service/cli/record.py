@@ -1,13 +1,13 @@
 """Commands on live recordings: record and replay."""
 
 import dataclasses
-import signal
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common import ending
 from nervelane.service.cli import common
 from nervelane.service.cli.common import DEFAULT_URL, AsJson, Backend, LslScope, Url
 
@@ -40,7 +40,7 @@ def record(
     if output.exists() or output.suffix.lower() != ".xdf":
         raise NervelaneError(f"{output} must be a new file that ends in .xdf.")
     library.set_scope(lsl_scope)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending.on_request()
     seconds = float("inf") if seconds is None else seconds
     if name is not None:
         recorders.record_stream(output, name, rate, model, markers, seconds, backend)

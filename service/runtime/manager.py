@@ -85,6 +85,7 @@ class Manager:
         """Create or replace a pipeline. Also returns whether it is new."""
         async with self._lock(name):
             if (pipeline := self.pipelines.get(name)) is None:
+                await self.store.folder.check_spelling(name)
                 return await self._create(name, settings), True
             await self._change(pipeline, settings)
             return pipeline, False

@@ -3,6 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import os
+import re
+import unicodedata
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,7 +16,7 @@ from pydantic import StringConstraints, TypeAdapter, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common import atomic
-from nervelane.service.common.errors import RefusalError, StorageError
+from nervelane.service.common.errors import ConflictError, RefusalError, StorageError
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +26,8 @@ Name = Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
 FileName = Annotated[str, StringConstraints(pattern=r"^[^\W_][\w .+()-]*$", max_length=200)]
 """A recording's, which keeps the name that it had on the user's machine, in any script."""
 
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)\d) *(\..*)?", re.IGNORECASE)
+"""On Windows, these names are devices in every folder, with any ending."""
 _URGENT = ThreadPoolExecutor(1)
 _NAMES = TypeAdapter(Name), "up to 64 letters, digits, dots, dashes and underscores"
 _FILE_NAMES = TypeAdapter(FileName), "up to 200 bytes of letters, digits, spaces and . _ - + ( )"
@@ -72,7 +77,17 @@ class Folder:
         """Where `name` is kept."""
         if not self._is_name(name):
             raise RefusalError(f'"{name}" is not a name. Use {self._rule}.')
+        if os.name == "nt" and _DEVICE.fullmatch(name):
+            raise RefusalError(f'Windows keeps the name "{name}" for a device. Choose another.')
         return self._path / f"{name}{self._suffix}"
+
+    async def check_spelling(self, name: str) -> None:
+        """Raises `ConflictError` if the disk takes Grip for a stored grip, as on Windows and macOS."""
+        if await asyncio.to_thread(self._is_anothers, name):
+            raise ConflictError(
+                f'"{name}" differs from a stored name only in case, which this disk ignores. '
+                "Spell it as that one is, or choose another name."
+            )
 
     def names(self) -> list[str]:
         """What is stored. This reads the disk."""
@@ -93,6 +108,7 @@ class Folder:
 
     async def write(self, name: str, content: bytes) -> None:
         """Store a file, or leave the old one as it was."""
+        await self.check_spelling(name)
         with writing(self._path):
             await asyncio.to_thread(atomic.write_atomically, self.path(name), content)
         self.damaged.pop(name, None)
@@ -114,6 +130,7 @@ class Folder:
 
     async def commit(self, name: str, staged: Path) -> None:
         """Give a staged file its name."""
+        await self.check_spelling(name)
         with writing(self._path):
             await asyncio.to_thread(atomic.commit, staged, self.path(name))
         self.damaged.pop(name, None)
@@ -121,7 +138,7 @@ class Folder:
     async def delete(self, name: str) -> None:
         """Remove a file if it is there. This works on a full disk."""
         with writing(self._path):
-            await asyncio.to_thread(self.path(name).unlink, missing_ok=True)
+            await asyncio.to_thread(self._unlink, name)
             await asyncio.to_thread(atomic.sync_folder, self._path)
         self.damaged.pop(name, None)
 
@@ -129,8 +146,19 @@ class Folder:
         """The same, but it waits neither for other files' threads nor, behind an upload, for the disk."""
         loop = asyncio.get_running_loop()
         with writing(self._path):
-            await loop.run_in_executor(_URGENT, lambda: self.path(name).unlink(missing_ok=True))
+            await loop.run_in_executor(_URGENT, self._unlink, name)
         loop.run_in_executor(None, atomic.sync_folder, self._path)
+
+    def _unlink(self, name: str) -> None:
+        if not self._is_anothers(name):
+            atomic.patiently(lambda: self.path(name).unlink(missing_ok=True))
+
+    def _is_anothers(self, name: str) -> bool:
+        path = self.path(name)
+        if not os.path.exists(path):  # noqa: PTH110
+            return False
+        spelt = unicodedata.normalize("NFC", path.name)
+        return all(unicodedata.normalize("NFC", each.name) != spelt for each in self._path.iterdir())
 
     def _is_name(self, name: str) -> bool:
         try:

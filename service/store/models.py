@@ -168,10 +168,12 @@ class Models:
     ) -> StoredModel:
         """Store a job's model. If `name` has come to hold another than `replaces`, it gets a free name."""
         async with self._changing:
-            if self.find(name) not in (None, replaces) or self._users(name):
-                taken = {*self._models, *self.folder.damaged}
+            # Some disks ignore case, and a job's result must not be lost to that.
+            taken = {each.lower() for each in (*self._models, *self.folder.damaged)}
+            is_twin = name.lower() in taken and name not in (*self._models, *self.folder.damaged)
+            if self.find(name) not in (None, replaces) or self._users(name) or is_twin:
                 numbered = (f"{name[:58]}-{number}" for number in itertools.count(2))
-                name = next(each for each in numbered if each not in taken)
+                name = next(each for each in numbered if each.lower() not in taken)
             return await self._commit(name, staged, about)
 
     @contextlib.asynccontextmanager

@@ -83,6 +83,7 @@ class Recordings:
     async def find(self, name: str) -> Path:
         """The path of a file that is no longer being written. Raises `NotFoundError` or `ConflictError`."""
         await self.describe(name)
+        await self._folder.check_spelling(name)
         self._check_finished(name)
         return self._folder.path(name)
 
@@ -157,6 +158,7 @@ class Recordings:
     async def delete(self, name: str) -> None:
         """Raises `NotFoundError` or `ConflictError`."""
         await self.describe(name)
+        await self._folder.check_spelling(name)
         self._check_free(name)
         await self._remove(name)
 

@@ -1,11 +1,11 @@
 """The bench command."""
 
-import signal
 from typing import Annotated, Any
 
 import typer
 
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common import ending
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, LslScope
 from nervelane.service.cli.offline import ModelFile
@@ -27,7 +27,7 @@ def bench(
     if not 0.1 <= seconds <= 600:
         raise NervelaneError(f"--seconds must be from 0.1 to 600, but is {seconds:g}.")
     library.set_scope(lsl_scope)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending.on_request()
     with common.progress_bar("Timing") as progress:
         found = survey(load_model(model), backend, seconds, most, progress)
     if as_json:

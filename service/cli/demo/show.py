@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import signal
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from websockets.sync.client import connect
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines import Model, Recording, train
+from nervelane.pipelines.common import ending
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
@@ -45,7 +45,7 @@ def run(
     backend: str,
 ) -> None:
     """Run until `seconds` of decisions have been shown, or Ctrl-C."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    ending.on_request()
     common.say(signals.introduction)
     backend = get_backend(backend).name
     with progress_bar("Training") as progress:
