@@ -68,8 +68,10 @@ nav:
   - Running live:
       - docs/decisions.md
       - docs/intent.md
+      - docs/controllers.md
       - docs/service.md
       - docs/streams.md
+      - docs/boards.md
       - docs/deployment.md
       - docs/security.md
   - Python:

@@ -15,6 +15,7 @@ _REMEDIES = {
     errno.EAGAIN: "another program has it open",
     errno.EBUSY: "another program has it open",
 }
+_QUOTED = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}
 
 
 def open_port(
@@ -26,5 +27,7 @@ def open_port(
 
 def why(error: Exception) -> str:
     """What went wrong with a port, to follow a colon."""
-    number = getattr(error, "errno", None)
+    # On Windows, pyserial only quotes the error, and a port that is in use denies access.
+    quoted = (number for name, number in _QUOTED.items() if name in str(error))
+    number = getattr(error, "errno", None) or next(quoted, None)
     return _REMEDIES.get(number, os.strerror(number)) if number else str(error).rstrip(".")
