@@ -13,7 +13,7 @@ _POWERS = {"0": 1e6, "-3": 1e3, "-6": 1.0, "-9": 1e-3}
 _STEP = re.compile(r"(\d+\.?\d*(?:e[+-]?\d{1,2})?) ?([a-zμ]+)", re.ASCII)
 _COUNTS = {"count", "counts", "adc", "lsb", "raw", "bits"}
 _FOREIGN = re.compile(
-    r"(g|kg|n|n[ .*·]?[mc]?m|[mc]?m|deg(rees?)?|°|rad|gauss|[uμ]t)(/\(?s(ec)?(\^?2|²|/s)?\)?)?"
+    r"([km]?g|n|n[ .*·]?[mc]?m|[mc]?m|deg(rees?)?|°|rad|gauss|[uμ]t)(/\(?s(ec)?(\^?2|²|/s)?\)?)?"
     r"|dps|%|°[cf]|deg ?[cf]|hz|bpm|k?ohms?|k?ω|k?pa|lbs?|microsiemens"
 )
 

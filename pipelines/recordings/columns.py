@@ -105,6 +105,8 @@ def _usual_channels(columns: Sequence[Column], free: Sequence[int]) -> tuple[lis
         return [n for n in others if columns[n].texts is None and not columns[n].doubt], doubts
     known = {n for n in signal if units.microvolts_per(columns[n].unit) or units.is_counts(columns[n].unit)}
     foreign = {n for n in signal if known and n not in known and columns[n].unit.strip()}
+    if not known and not all(units.is_foreign(columns[n].unit) for n in signal):
+        foreign = {n for n in signal if units.is_foreign(columns[n].unit)}
     if foreign:
         found = listed(columns[number].name for number in sorted(foreign))
         doubts.append(f"Left out, since they are not voltages: {found}. --channels can name them.")

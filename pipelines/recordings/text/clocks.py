@@ -23,7 +23,8 @@ _GLANCE_ROWS = 1000
 _SAME_RATE = 0.01
 _RATE_ALARM = 0.2
 _DAY_S = 86_400
-_ZONE = re.compile(r"Z$|(?<=:\d\d)[+-]\d\d:?\d\d$|(?<=\d{3})[+-]\d\d:?\d\d$")
+_ZONE = re.compile(r"Z$|(?<=:\d\d)[+-]\d\d:?\d\d$|(?<=\d{3})[+-]\d\d:?\d\d$", re.MULTILINE)
+_DATE = re.compile(r"^(?:[\d./-]{6,10}[T ]+)?(\d\d?):(\d\d:\d\d(?:[.,]\d+)?).*$", re.MULTILINE)
 
 
 class Clock(NamedTuple):
@@ -142,20 +143,23 @@ def _stamps(field: Field) -> NDArray[np.float64]:
 
 
 def _dates_s(field: Field) -> NDArray[np.float64]:
-    """Seconds since the first row, from ISO dates or times of day; or NaN."""
+    """Seconds since the first row; or NaN. Of a date that isn't ISO's, only the time of day counts."""
     texts = [] if field.texts is None else field.texts.tolist()
-    if texts and re.match(r"(\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d:\d\d:\d\d", texts[0]):
-        day = "2000-01-01T" if texts[0][2] == ":" else ""
-        texts = [_ZONE.sub("", text) for text in texts] if _ZONE.search(texts[0]) else texts
-        whole = (day + f"\n{day}".join(texts)).replace(",", ".").replace("/", "-")
-        try:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # Of a zone that only some have, and that it applies.
-                dates = np.array(whole.split("\n"), "datetime64[us]")
-        except ValueError:
-            return np.full(len(texts), np.nan)
-        seconds = np.asarray((dates - dates[0]) / np.timedelta64(1, "s"), np.float64)
-        if len(seconds) == len(texts):
-            return np.unwrap(seconds, period=_DAY_S) if day else seconds
-    return np.full(len(field.numbers), np.nan)
+    nothing = np.full(len(field.numbers), np.nan)
+    if not texts or not _DATE.fullmatch(texts[0]):
+        return nothing
+    is_iso = re.match(r"\d{4}-\d\d-\d\d[T ]\d\d", texts[0]) is not None
+    whole = "\n".join(texts).replace(",", ".")
+    whole = _ZONE.sub("", whole) if _ZONE.search(texts[0]) else whole
+    if not is_iso:
+        whole = _DATE.sub(lambda match: f"2000-01-01T{match[1]:0>2}:{match[2]}", whole)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of a zone that only some have, and that it applies.
+            dates = np.array(whole.split("\n"), "datetime64[us]")
+    except ValueError:
+        return nothing
+    seconds = np.asarray((dates - dates[0]) / np.timedelta64(1, "s"), np.float64)
+    if len(seconds) != len(texts):
+        return nothing
+    # A clock of 12 hours starts anew at noon too.
+    return seconds if is_iso else np.unwrap(seconds, period=_DAY_S / 2)

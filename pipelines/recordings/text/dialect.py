@@ -81,7 +81,7 @@ def find_layout(lines: Sequence[str], decimal: str | None) -> Dialect | None:
         keyed = bool(row) and row[0].rstrip().endswith(("=", ":"))
         if header is not None and first is None and headings.describes(cells[keyed:]):
             below.append(row)
-        elif keyed and numbers and 0 in numeric:
+        elif (keyed and numbers and 0 in numeric) or titles.LABELS.search(lines[number]):
             continue
         elif first is None and header is None and _counts_columns(row):
             header = number

@@ -12,7 +12,7 @@ from nervelane.pipelines.recordings.timing import seconds_per
 
 _GAP = r"[\s\"=:,;)\]]*"
 _RATE = re.compile(
-    r"(?:\b(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs|srate|abtastrate)(?:\b|_(?=k?hz))"
+    r"(?:\b(?:sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|sampling(?=:)|fs|srate|abtastrate)(?:\b|_(?=k?hz))"
     r"|^\W*frequency\b)"
     rf"[\s\"(\[]*(k?hz)?{_GAP}({NUMBER})\s*(k?hz)?",
     re.IGNORECASE | re.MULTILINE,
@@ -29,6 +29,8 @@ _UNIT = re.compile(
 )
 _SAMPLES = re.compile(rf"\bnumber of (?:points|samples){_GAP}(\d{{1,12}})\b", re.IGNORECASE)
 _LABELLED = re.compile(r"\W*label:\s*(.+?)\s+sampling frequency", re.IGNORECASE)
+LABELS = re.compile(r"\blabels: *([^,\n]+)", re.IGNORECASE)
+"""The columns' names, in a title that stands in for a header."""
 _CHANNEL_COUNT = re.compile(r"(\d{1,4}) channels?", re.IGNORECASE)
 _BIOPOTENTIAL = re.compile(r"raw|e[emco]g|custom", re.IGNORECASE)
 
@@ -48,6 +50,10 @@ def applied(headings: Sequence[Heading], lines: Sequence[str]) -> list[Heading]:
     """`headings` with all that the titles add."""
     lines = [line.strip(' \t,;"') for line in lines]
     found = _listed(_from_json(list(headings), lines), lines)
+    if match := LABELS.search("\n".join(lines)):
+        labels = match[1].split()
+        if 0 <= len(found) - len(labels) <= 1 and not any(heading.name for heading in found):
+            found[: len(labels)] = map(Heading, labels)
     own = {names.key(match[1]): line for line in lines if (match := _LABELLED.match(line))}
     shared = {m[1] for line in lines if not own for m in _UNIT.finditer(line) if units.microvolts_per(m[1])}
     shared = {unit for unit in shared if is_unit(unit)}

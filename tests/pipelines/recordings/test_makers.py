@@ -116,6 +116,22 @@ LAYOUTS = {
     + "Timestamp,EEG.Counter,EEG.Interpolated,EEG.AF3,EEG.O1,EEG.RawCq,"
     + "CQ.AF3,MOT.Q0,POW.AF3.Theta,PM.Focus.Raw\n"
     + rows("{t},{n},0," + PAIR + ",{x[0]},4,{x[1]},{x[2]},"),
+    "Emotiv's TestBench": "title:a, recorded:01.02.20 10.00.00, sampling:1000, "
+    + "labels:COUNTER INTERPOLATED AF3 O1 RAW_CQ GYROX , chan:6, units:emotiv\n"
+    + rows("{n}, 0, {uv[0]}, {uv[1]}, {x[0]}, {x[1]},"),
+    "EMGworks Analysis, with coarse times": "".join(
+        f"Label: {name}->Shift Sampling frequency: 1.000000e+003 Number of points: 600 X start: 0.0 "
+        "Unit: Volts Domain Unit: s\t\t\n"
+        for name in ("Biceps", "Triceps")
+    )
+    + "X [s]\tBiceps->Shift [Volts]\tTriceps->Shift [Volts]\n"
+    + "".join(f"{20 + n / 1000:.2E}\t{a}E-06\t{b}E-06\n" for n, (a, b) in enumerate(SIGNAL)),
+    "one Trigno sensor": DISCOVER
+    + "Avanti Sensor 0 (89542)\nsensor mode: 40\nEMG 1 (mV)\n1000 Hz\n0.001 s\n"
+    + rows("{mv[0]}"),
+    "a local date": "Date,a_uV,b_uV\n" + rows("1/2/2024 9:05:01.{n:03} AM," + PAIR),
+    "stamps in pairs": "timestamp,a_uV,b_uV\n"
+    + "".join(f"{1700000000000000 + n // 2 * 2000},{a},{b}\n" for n, (a, b) in enumerate(SIGNAL)),
     "other sensors": "t,Add Mag (uV),b (uV),acc_x,GyroY,mag z,Battery %,Alpha_Fp1,lowBeta,Contact Quality 1\n"
     + rows("{t}," + PAIR + ",{x[0]},{x[1]},{x[2]},{x[3]},{x[4]},{x[5]},{x[6]}"),
     "a plotter's names": "10:14:59.000 -> Ready\n" + rows("10:15:00.{n:03} -> a_uV:{uv[0]} b_uV:{uv[1]}"),
@@ -140,7 +156,7 @@ def opened(tmp_path):
 def test_other_layouts(opened, layout):
     recording = opened(LAYOUTS[layout])
     assert (recording.rate_hz, recording.unit, recording.breaks) == (1000, "uV", ())
-    np.testing.assert_allclose(whole(recording), SIGNAL, atol=1e-6)
+    np.testing.assert_allclose(whole(recording), SIGNAL[:, : 2 - layout.startswith("one ")], atol=1e-6)
 
 
 def test_channels_get_the_names_that_titles_give(opened):
@@ -184,6 +200,10 @@ def test_a_first_sample_that_equals_the_count_of_rows_stays(opened):
     assert opened("a\n" + "599\n" + "512\n511\n" * 299 + "3\n", rate_hz=100).samples == 600
 
 
+def test_a_sensor_is_known_by_its_unit_beside_channels_without_one(opened):
+    assert opened("C3,ACC34(mg),C4\n" + rows("{uv[0]},{x[0]},{uv[1]}"), rate_hz=500).channels == ("C3", "C4")
+
+
 def test_a_unicorn_without_a_header(opened):
     recording = opened(rows(",".join([PAIR] * 4 + ["{x[0]}"] * 6 + ["93.3,{n},1"])))
     assert (recording.rate_hz, recording.unit, len(recording.channels)) == (250, "uV", 8)
@@ -219,7 +239,7 @@ def test_an_sd_card_with_motion_a_restart_and_a_footer(opened):
 def test_bursts_are_no_gaps_but_a_loss_between_them_is(opened, stated):
     taken = np.arange(3000) / 250
     taken[1200:] += 0.6
-    stamps = np.repeat(taken[119::120] + RNG.uniform(0, 0.02, 25), 120) + np.arange(3000) % 120 * 1e-5
+    stamps = np.repeat(taken[119::120] + np.abs(NOISE[:25, 0]) / 100, 120) + np.arange(3000) % 120 * 1e-5
     lines = [f"{1.7e9 + stamp:.6f},{SIGNAL[n % 600, 0]}\n" for n, stamp in enumerate(stamps[:2900])]
     recording = opened(f"{stated}timestamp,emg\n" + "".join(lines))
     assert (recording.rate_hz, recording.breaks) == (250, (1200,))

@@ -154,6 +154,8 @@ def test_export():
     run("export", "arm.npz", "--reps", "0", "-o", "arm.edf")
     facts = json.loads(run("inspect", "arm.edf", "--json").stdout)
     assert (facts["channels"], facts["samples"], facts["labels"]["fist"]) == (list(CHANNELS), 10_000, 1)
+    run("export", "arm.edf", "--bids", "study", "-o", "sub-1_task-grip_emg.edf")
+    assert Path("study/sub-1/emg/sub-1_task-grip_events.tsv").is_file()
 
 
 def test_no_name_steers_the_terminal():
