@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 import serial
+from numpy.typing import NDArray
 
 from nervelane.pipelines.bridges.board import FIRST_SILENT_S, Chunk, Layout, LinkError
 from nervelane.pipelines.bridges.settings import SerialBridge
 from nervelane.pipelines.channels import names
-from nervelane.pipelines.common.ports import open_port, why
+from nervelane.pipelines.common.ports import FAILURES, open_port, why
 from nervelane.pipelines.recordings.roles import role_of
 from nervelane.pipelines.recordings.text import headings
 from nervelane.pipelines.recordings.text.lines import is_row, printed_cells
@@ -62,7 +63,7 @@ class SerialBoard:
                 form = self._format = self._learn(heard)
                 for lines in batches:
                     yield _chunk(lines, form)
-        except (OSError, ValueError) as error:
+        except FAILURES as error:
             raise LinkError(f"Can't read {self._settings.port}: {why(error)}.") from None
 
     def _has_heard_enough(self, heard: list[_Line], waited_s: float) -> bool:
@@ -91,7 +92,7 @@ class SerialBoard:
         for place in (n for n, each in enumerate(named) if not each.name and width > 1):
             if np.mean(steps[:, place] == 1) > 0.9:
                 roles[place] = "counter"
-            elif steps[:, place].min() >= 0 and np.mean(steps[:, place] > 0) > 0.2:
+            elif _is_clock(steps[:, place]):
                 roles[place] = "time"
         channels = [place for place, role in enumerate(roles) if role not in ("counter", "time")]
         if not channels:
@@ -124,6 +125,13 @@ def _line(text: str, arrived: float) -> _Line:
         return _Line(arrived, titles, cells, list(map(float, cells)) if is_row(cells) else None)
     except ValueError:
         return _Line(arrived, titles, cells, None)
+
+
+def _is_clock(steps: NDArray[np.float64]) -> bool:
+    """An envelope may rise for a while too, but not evenly. millis() steps by 0 or 1 on a fast board."""
+    usual = np.median(steps)
+    is_even = np.mean(np.abs(steps - usual) <= max(usual / 4, 1)) > 0.9
+    return bool(steps.min() >= 0 and np.mean(steps > 0) > 0.2 and is_even)
 
 
 def _printed_names(heard: list[_Line], row: _Line) -> list[str]:

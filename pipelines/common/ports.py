@@ -2,10 +2,19 @@
 
 import errno
 import os
+import sys
 from typing import Annotated
 
 import serial
 from pydantic import Field
+
+if sys.platform == "win32":
+    FAILURES: tuple[type[Exception], ...] = (OSError, ValueError)
+else:
+    import termios
+
+    FAILURES: tuple[type[Exception], ...] = (OSError, ValueError, termios.error)
+    """All that pyserial raises for a port that is away, or lacks a speed."""
 
 Baud = Annotated[int, Field(ge=9600, le=12_000_000)]
 
@@ -21,7 +30,7 @@ _QUOTED = {"FileNotFoundError": errno.ENOENT, "PermissionError": errno.EBUSY}
 def open_port(
     port: str, baud: int, *, timeout: float = 0, write_timeout: float | None = None
 ) -> serial.Serial:
-    """For this process alone. Raises `OSError`, or `ValueError` for a speed that the port lacks."""
+    """For this process alone. Raises one of `FAILURES`."""
     return serial.Serial(port, baud, timeout=timeout, write_timeout=write_timeout, exclusive=True)
 
 

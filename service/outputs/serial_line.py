@@ -10,7 +10,7 @@ from typing import Any, Literal
 import serial
 from pydantic import Field
 
-from nervelane.pipelines.common.ports import Baud, open_port, why
+from nervelane.pipelines.common.ports import FAILURES, Baud, open_port, why
 from nervelane.pipelines.common.settings import Settings, Text
 from nervelane.service.common.errors import ConflictError
 from nervelane.service.outputs import frame
@@ -20,6 +20,7 @@ _MOST_WAITING = 16
 _STALLED_S = 0.1
 _RETRY_S = 0.5
 _CLOSING_S = 0.5
+_REMEMBERED_S = 60.0
 _BITS_PER_BYTE = 10
 
 _sessions = itertools.count(secrets.randbelow(256))
@@ -60,19 +61,21 @@ class SerialOutput:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._line_problem: str | None = None
-        self._frame_problem: str | None = None
+        self._frame_problem, self._frame_problem_until = "", 0.0
         self._thread = threading.Thread(target=self._run, name="serial output", daemon=True)
         self._thread.start()
 
     @property
     def problem(self) -> str | None:
-        return self._line_problem or self._frame_problem
+        is_recent = time.monotonic() < self._frame_problem_until
+        return self._line_problem or (self._frame_problem if is_recent else None)
 
     def send(self, message: dict[str, Any], encoded: bytes) -> None:
         try:
             content = frame.encode(message, self._session)
         except ValueError as error:
             self._frame_problem = f"A stop was sent to {self._port} in place of a message, since {error}."
+            self._frame_problem_until = time.monotonic() + _REMEMBERED_S
             message = {key: message[key] for key in ("sent_at", "valid_for_ms", "events") if key in message}
             message |= {"state": "rejected", "label": "", "controls": {}, "fresh": False}
             content = frame.encode(message, self._session)
@@ -97,7 +100,7 @@ class SerialOutput:
             try:
                 with open_port(self._port, self._baud, write_timeout=_STALLED_S) as line:
                     self._write_all(line)
-            except (OSError, ValueError) as error:
+            except FAILURES as error:
                 self._line_problem = f"Can't send to {self._port}: {why(error)}."
             if self._closed.wait(_RETRY_S):
                 return

@@ -75,18 +75,18 @@ class Script:
 
 class SerialScript(Script):
     def __init__(self, port):
-        self._settings, self._output = SerialSettings(kind="serial", port=str(port)), None
+        self._settings, self.output = SerialSettings(kind="serial", port=str(port)), None
         super().__init__()
 
     def _connect(self):
-        self._output = self._settings.open("hand")
+        self.output = self._settings.open("hand")
 
     def _disconnect(self):
-        if self._output is not None:
-            self._output.close()
+        if self.output is not None:
+            self.output.close()
 
     def _write(self, message):
-        self._output.send(message, b"")
+        self.output.send(message, b"")
 
 
 class SocketScript(Script):

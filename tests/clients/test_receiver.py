@@ -1,5 +1,6 @@
 """The C receiver on a clock of the test's own."""
 
+import contextlib
 import json
 import random
 import subprocess
@@ -7,7 +8,8 @@ import subprocess
 import pytest
 
 from nervelane.service.outputs import frame
-from tests.support.controllers import build
+from tests.clients.scripted import SerialScript
+from tests.support.controllers import Printer, build, terminal
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +98,15 @@ def test_the_largest_frame(hear):
     assert (line["label"], line["about"], line["controls"]) == ("x" * 36, "row 1", list(controls.values()))
     with pytest.raises(ValueError, match="161 bytes"):
         sent(100, "x" * 37, **about)
+
+
+def test_a_message_that_does_not_fit_is_sent_as_a_stop(tmp_path):
+    with (
+        terminal(tmp_path / "port") as board,
+        Printer(build(tmp_path), stdin=board) as program,
+        contextlib.closing(SerialScript(tmp_path / "port")) as script,
+    ):
+        script.restart(0)
+        script.send({"state": "active", "label": "x" * 200})
+        program.wait(state="rejected", label="", since=0)
+        assert "a frame holds 160" in script.output.problem

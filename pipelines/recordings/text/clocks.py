@@ -123,7 +123,7 @@ def _stated_rate(table: Table, columns: Sequence[Column], device: Device | None)
         and (match := re.search(device.rate_pattern, "\n".join(table.titles), re.M))
     ):
         return float(match[1])
-    return titles.rate_hz(table.titles)
+    return titles.rate_hz(table.titles, is_timed=any(column.role == "time" for column in columns))
 
 
 def _unit(field: Field, column: Column) -> str:

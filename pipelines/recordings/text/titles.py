@@ -27,6 +27,7 @@ _UNIT = re.compile(
     r"[(\[]?([^\s\",;)\]]+)",
     re.IGNORECASE,
 )
+_BARE = re.compile(r"\W*(frequency|interval)\b", re.IGNORECASE)
 _SAMPLES = re.compile(rf"\bnumber of (?:points|samples){_GAP}(\d{{1,12}})\b", re.IGNORECASE)
 _LABELLED = re.compile(r"\W*label:\s*(.+?)\s+sampling frequency", re.IGNORECASE)
 LABELS = re.compile(r"\blabels: *([^,\n]+)", re.IGNORECASE)
@@ -35,9 +36,12 @@ _CHANNEL_COUNT = re.compile(r"(\d{1,4}) channels?", re.IGNORECASE)
 _BIOPOTENTIAL = re.compile(r"raw|e[emco]g|custom", re.IGNORECASE)
 
 
-def rate_hz(lines: Sequence[str]) -> float | None:
-    """From a rate such as `Sample rate = 2e3 Hz`, or a period such as `0.5 msec/sample`."""
-    text = "\n".join(lines)
+def rate_hz(lines: Sequence[str], *, is_timed: bool = False) -> float | None:
+    """From a rate such as `Sample rate = 2e3 Hz`, or a period such as `0.5 msec/sample`.
+
+    A bare `Frequency` or `Interval` may be a stimulus's, and doesn't count if the table `is_timed`.
+    """
+    text = "\n".join(line for line in lines if not (is_timed and _BARE.match(line)))
     if match := _RATE.search(text):
         return to_hertz(match[2] + (match[1] or match[3] or ""))
     for match in _PERIOD.finditer(text):

@@ -62,6 +62,7 @@ DISCOVER = (
 LAYOUTS = {
     "a period": "Sampling interval: 1 ms\nUnits: uV\na,b\n" + rows(PAIR),
     "kilohertz, and a unit in words": "fs = 1 kHz\nAll values in millivolts\na,b\n" + rows("{mv[0]},{mv[1]}"),
+    "a stimulus's frequency": "Frequency: 12 Hz\ntime,a_uV,b_uV\n" + rows("{t}," + PAIR),
     "rates in the names": "a (uV) (1000 Hz),b (uV) (1000 Hz)\n" + rows(PAIR),
     "minutes": "Time (min),a_uV,b_uV\n"
     + "".join(f"{n / 6e4:.9f},{a},{b}\n" for n, (a, b) in enumerate(SIGNAL)),
