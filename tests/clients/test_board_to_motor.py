@@ -7,6 +7,7 @@ import psutil
 from tests.support.arduino import printing
 from tests.support.controllers import Printer, build, terminal
 from tests.support.models import CHANNELS, grip, held
+from tests.support.outlet import holding, unique_name
 from tests.support.processes import Service, is_gone, wait_for
 
 GRIP_SPEED_PIN = 5
@@ -22,7 +23,8 @@ def fist(numbers):
     return "".join(f"{n % 256},{','.join(f'{v:.1f}' for v in row)}\r\n" for n, row in rows if n % 500 != 499)
 
 
-def test_an_arduino_drives_a_sketch_which_stops_when_the_service_is_killed(tmp_path, stream):
+def test_an_arduino_drives_a_sketch_which_stops_when_the_service_is_killed(tmp_path):
+    stream = unique_name()
     sensor, motor, sketch = tmp_path / "sensor", tmp_path / "motor", build(tmp_path, sketch=True)
     settings = {
         "kind": "serial",
@@ -31,12 +33,7 @@ def test_an_arduino_drives_a_sketch_which_stops_when_the_service_is_killed(tmp_p
         "unit": "uV",
         "labels": ["counter", *CHANNELS],
     }
-    pipeline = {
-        "source": {"name": stream},
-        "model": "grip",
-        "outputs": [{"kind": "serial", "port": str(motor)}],
-    }
-    pipeline |= {"deadline_ms": 1000}
+    pipeline = holding(stream, deadline_ms=1000, outputs=[{"kind": "serial", "port": str(motor)}])
     with Service(tmp_path, "--allow-port", sensor, "--allow-port", motor) as service:
         service.upload("grip", grip())
         service.call("PUT", "/v1/pipelines/hand", json=pipeline)
