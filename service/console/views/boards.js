@@ -3,7 +3,20 @@
 import { at, call } from "../core/api.js";
 import { usePoll, useState } from "../core/hooks.js";
 import { freeName } from "../core/names.js";
-import { Actions, Badge, Delete, Field, Form, Input, NameInput, Panel, Select, Submit, Table, html } from "../core/ui.js";
+import {
+  Actions,
+  Badge,
+  Delete,
+  Field,
+  Form,
+  Input,
+  NameInput,
+  Panel,
+  Select,
+  Submit,
+  Table,
+  html,
+} from "../core/ui.js";
 
 const PRINTED = "A board that prints numbers";
 const WIRED = [PRINTED, "cyton", "cyton-daisy", "ganglion"];

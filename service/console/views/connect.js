@@ -37,7 +37,11 @@ function Stream({ stream, streams, pipelines }) {
       throw new Error(`There is a pipeline "${name}" already. Choose another name.`);
     // A source id may change when the amplifier's program restarts, so it is only for telling twins apart.
     const hasTwin = streams.some((other) => other !== stream && other.name === stream.name);
-    const source = { name: stream.name, source_id: (hasTwin && stream.source_id) || null, rate_hz: Number(rate) || null };
+    const source = {
+      name: stream.name,
+      source_id: (hasTwin && stream.source_id) || null,
+      rate_hz: Number(rate) || null,
+    };
     await call("PUT", at`/pipelines/${name}`, { source });
     setTyped(null);
     location.hash = link("connect", name);
