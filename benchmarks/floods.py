@@ -34,13 +34,14 @@ def keys(count):
     return {f"threshold{number}": 0 for number in range(count)}
 
 
+WRONG_SOURCE = {"labels": [0] * 4000, "channels": [0] * 4000}
 CHUNKED = b"PUT /v1/recordings/x.csv HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
 FLOODS = {
     "nothing": (0, bytes),
     "100 unknown keys": (2, lambda: request("PUT", HAND, keys(100))),
     "5,000 unknown keys": (2, lambda: request("PUT", HAND, keys(5000))),
     "9,900 in a PATCH": (2, lambda: request("PATCH", HAND, keys(9900))),
-    "9,900 wrong items": (2, lambda: request("PUT", HAND, {"source": {"labels": [0] * 4000}, **keys(5900)})),
+    "8,000 wrong items": (2, lambda: request("PUT", HAND, {"source": WRONG_SOURCE})),
     "300,000 wrong items": (2, lambda: request("PUT", HAND, {"source": {"labels": [0] * 300_000}})),
     "255 MiB as a model": (1, lambda: request("PUT", "/v1/models/junk", bytes(255 << 20))),
     "255 MiB as a recording": (1, lambda: request("PUT", "/v1/recordings/x.csv", bytes(255 << 20))),

@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
 
 from nervelane.kernels.errors import NervelaneError
 
 MOST_ERRORS = 5
+_MOST_KEYS = 200
 _LONGEST_WORD = 64
 _LONGEST_MESSAGE = 1000
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -23,6 +24,14 @@ class Settings(BaseModel):
     """Frozen, with unknown keys and non-finite numbers refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_keys(cls, given: Any) -> Any:
+        """An error for each of thousands would hold up whatever shares the thread."""
+        if isinstance(given, dict) and len(given) > _MOST_KEYS:
+            raise ValueError(f"there are {len(given):,} keys, which is far more than there are settings")
+        return given
 
 
 def explain(errors: Sequence[Mapping[str, Any]], more: int = 0) -> str:

@@ -11,7 +11,7 @@ from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.lsl.discovery import MarkerSource, Selector
 
-_Channels = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CHANNELS)]
+_Channels = Annotated[tuple[Text, ...], Field(min_length=1, max_length=MOST_CHANNELS, fail_fast=True)]
 
 
 class Source(Selector):

@@ -182,8 +182,8 @@ def test_at_the_limit_an_idle_connection_makes_way(monkeypatch):
 def test_only_the_errors_that_are_shown_get_a_hint(monkeypatch):
     asked = []
     monkeypatch.setattr(settings.difflib, "get_close_matches", lambda word, *_, **__: asked.append(word))
-    with pytest.raises(settings.NervelaneError, match="4995 more errors"), settings.validating():
-        settings.Settings.model_validate({f"{number}{'x' * 999}": 0 for number in range(5000)})
+    with pytest.raises(settings.NervelaneError, match="195 more errors"), settings.validating():
+        settings.Settings.model_validate({f"{number}{'x' * 999}": 0 for number in range(200)})
     assert (len(set(asked)), max(map(len, asked))) == (5, 64)
 
 
@@ -192,7 +192,7 @@ def test_large_wrong_bodies_get_short_answers_and_the_largest_right_one_is_taken
     service.call("PUT", HAND, json={"source": source | {"channels": source["labels"]}})
     unknown = dict.fromkeys(map(str, range(5000)), 0)
     for method in ("PUT", "PATCH"):
-        assert "more errors" in service.refused(422, method, HAND, json=unknown)
+        assert "far more than there are settings" in service.refused(422, method, HAND, json=unknown)
         assert len(service.refused(422, method, HAND, json={"x" * 900_000: 0})) < 200
         body = json.dumps({"outputs": [0] * 300_000}, separators=",:")
         assert "10,000 values" in service.refused(413, method, HAND, content=body)
