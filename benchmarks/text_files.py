@@ -10,7 +10,7 @@ import pandas
 from nervelane.pipelines import read_recording
 
 ROWS = 1_000_000
-ROUNDS = 3
+ROUNDS = 5
 
 
 def tables():
@@ -34,9 +34,10 @@ def tables():
 
 
 def seconds(read, *arguments, **options):
-    start = time.process_time()
+    """On the clock, and of all threads together."""
+    start = np.array([time.perf_counter(), time.process_time()])
     read(*arguments, **options)
-    return time.process_time() - start
+    return np.array([time.perf_counter(), time.process_time()]) - start
 
 
 def main():
@@ -49,7 +50,8 @@ def main():
                 for _ in range(ROUNDS)
             ]
             ours, theirs = np.min(rounds, axis=0)
-            print(f"{name}: {ours:.2f} s, pandas {theirs:.2f} s, ratio {ours / theirs:.2f}")
+            print(f"{name}: {ours[0]:.2f} s, pandas {theirs[0]:.2f} s.", end=" ")
+            print(f"Ratios of time and of CPU time: {(ours / theirs).round(2)}")
 
 
 if __name__ == "__main__":

@@ -36,9 +36,11 @@ def unix_unit_s(stamp: float) -> float | None:
 def find_gaps(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.intp]:
     """The samples that don't follow on from the one before."""
     steps = np.diff(stamps_s)
-    forward = steps[steps > 0]
+    if not len(steps) or 0 <= steps.min() <= steps.max() <= 2 * period_s:
+        return np.empty(0, np.intp)
+    forward = steps[:_JUDGED_STEPS][steps[:_JUDGED_STEPS] > 0]
     # Stamps that are coarse, or shared by a burst, advance in large steps with nothing lost.
-    usual_s = _typical(forward) if len(forward) > 2 else 0.0
+    usual_s = float(np.median(forward)) if len(forward) > 2 else 0.0
     late_s = steps - period_s
     gaps = np.abs(late_s) > max(_LEAST_GAP_S, 1.5 * period_s, 3 * usual_s)
     _drop_bursts(stamps_s, period_s, gaps)
@@ -48,10 +50,6 @@ def find_gaps(stamps_s: NDArray[np.float64], period_s: float) -> NDArray[np.intp
         if losses.sum() <= 1 + len(steps) * period_s / 2:
             gaps |= losses
     return np.flatnonzero(gaps) + 1
-
-
-def _typical(steps: NDArray[np.float64]) -> float:
-    return float(np.median(steps[:_JUDGED_STEPS]))
 
 
 def _drop_bursts(stamps_s: NDArray[np.float64], period_s: float, gaps: NDArray[np.bool_]) -> None:
@@ -77,12 +75,12 @@ def rate_and_gaps(
     """What a time column shows. The rate is None if `rate_hz` is, and the stamps leave it open."""
     if len(stamps) < 3 or not np.isfinite(stamps).all():
         return rate_hz, []
-    steps = np.diff(stamps)
+    steps = np.diff(stamps[:_JUDGED_STEPS])
     forward = steps[steps > 0]
     if not len(forward):
         return rate_hz, []
     unit_s = seconds_per(unit) or unix_unit_s(float(stamps[0]))
-    step = _mean_step(steps, _typical(forward), unit_s or 1.0)
+    step = _mean_step(steps, float(np.median(forward)), unit_s or 1.0)
     if not step > 0:
         return rate_hz, []
     if unit_s is None and rate_hz is not None:
@@ -118,6 +116,8 @@ def _fitted_rate(stamps_s: NDArray[np.float64]) -> float | None:
     span = len(stamps_s)
     if len(ends) > 2 and 2 * np.count_nonzero(steps < mean_s / 2) > len(steps):
         index, stamps_s = ends, stamps_s[ends]
+    stride = len(index) // _JUDGED_STEPS | 1
+    index, stamps_s = index[::stride], stamps_s[::stride]
     index, centred_s = index - index.mean(), stamps_s - stamps_s.mean()
     period_s = float(index @ centred_s / (index @ index))
     if not 1e-9 < period_s < 2:

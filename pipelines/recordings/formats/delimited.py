@@ -98,7 +98,7 @@ def _at_one_rate(
 
 def _filled(table: Table, field: Field, column: Column) -> Column:
     def fits(values: np.ndarray) -> bool:
-        return np.array_equal(values, values.astype(np.float32), equal_nan=True)
+        return bool(np.isnan(values[values != values.astype(np.float32)]).all())
 
     narrow = fits(field.numbers[:1000]) and fits(field.numbers)
     return dataclasses.replace(

@@ -9,7 +9,7 @@ import numpy as np
 
 from nervelane.pipelines.channels.devices import OPENBCI_CARD
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.common.text import open_text
+from nervelane.pipelines.common.text import decode, open_text
 from nervelane.pipelines.recordings.text.headings import Heading
 from nervelane.pipelines.recordings.text.table import Field, Table
 
@@ -23,12 +23,12 @@ _JUDGED_LINES = 40
 
 def read_table(path: Path) -> Table | None:
     """None if the file is of another kind."""
+    with path.open("rb") as start:
+        head = decode(start.read(200 * _JUDGED_LINES)).splitlines()[:_JUDGED_LINES]
+    rows = [row for line in head if (row := _digits(line))]
+    if 2 * len(rows) <= len(head) or not re.search("[A-F]", "".join(rows)):
+        return None
     with open_text(path) as file:
-        head = file.read(200 * _JUDGED_LINES).splitlines()[:_JUDGED_LINES]
-        rows = [row for line in head if (row := _digits(line))]
-        if 2 * len(rows) <= len(head) or not re.search("[A-F]", "".join(rows)):
-            return None
-        file.seek(0)
         size, content, lines, joins, damaged = max(map(len, rows)), bytearray(), [], [], []
         for number, line in enumerate(file, 1):
             if len(row := _digits(line)) == size:

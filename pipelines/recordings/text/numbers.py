@@ -85,10 +85,8 @@ def parse_column(
 ) -> tuple[NDArray[np.float64], NDArray[np.object_] | None]:
     """The numbers, with NaN for other cells; and those cells' text, if any of them isn't just missing."""
     whole = "\0".join(cells)
-    if whole.isascii() and whole.count(":") == 2 * len(cells) and all(":" in cell for cell in cells):
-        return np.full(len(cells), np.nan), np.array(
-            [cell.strip(" \t\0") for cell in cells], object
-        )  # Times.
+    if whole.isascii() and whole.count(":") == 2 * len(cells):
+        return np.full(len(cells), np.nan), np.array(list(map(str.strip, cells)), object)  # Times.
     if _OTHER_MARK[decimal] not in whole and "_" not in whole:
         try:
             return np.array(

@@ -1,7 +1,7 @@
 """Stretches of a table in which nothing is amiss, read by Arrow's parser."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -21,9 +21,12 @@ class Cells(NamedTuple):
 
 
 def columns(
-    text: str, lines: int, dialect: Dialect, decimal: str | None, worded: Collection[int]
+    content: bytes, lines: int, dialect: Dialect, decimal: str | None, worded: Mapping[int, bool]
 ) -> list[NDArray[np.float64] | Cells] | None:
-    """Each column as numbers, or as cells if it is `worded`. None if any line needs a closer look."""
+    """Each column as numbers, or as cells if it is `worded`. None if any line needs a closer look.
+
+    `worded` says of each whether its cells mostly differ, as times do and labels don't.
+    """
     import pyarrow
     from pyarrow import csv
 
@@ -34,9 +37,9 @@ def columns(
     kinds = {
         str(place): pyarrow.dictionary(pyarrow.int32(), pyarrow.string()) for place in range(dialect.cells)
     }
+    kinds |= {str(place): pyarrow.string() for place in range(dialect.cells) if worded.get(place)}
     # Whole numbers until the decimal mark is known, since the first one must be judged.
     kinds |= {str(place): pyarrow.float64() if decimal else pyarrow.int64() for place in numeric}
-    content = text.encode(errors="replace")
     try:
         table = csv.read_csv(
             pyarrow.BufferReader(content),
@@ -55,13 +58,16 @@ def columns(
         return None
     found: list[NDArray[np.float64] | Cells] = []
     hollow = np.ones(lines, bool)
-    for place, chunks in enumerate(table.columns):
-        column = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    for place, column in enumerate(table.columns):
         if place < width and place not in worded:
-            found.append(values := column.to_numpy(zero_copy_only=False).astype(np.float64, copy=False))
-            hollow &= np.isnan(values)
+            found.append(values := column.to_numpy().astype(np.float64, copy=False))
+            hollow &= np.isnan(values) if column.null_count else False
             continue
-        cells = Cells(column.dictionary.to_pylist(), column.indices.to_numpy())
+        if worded.get(place):
+            cells = Cells(column.to_numpy().tolist())
+        else:
+            coded = column.combine_chunks()
+            cells = Cells(coded.dictionary.to_pylist(), coded.indices.to_numpy())
         whole = "\n".join(["", *cells.texts])
         if ' "' in whole or (place >= width and whole.strip()) or (place == 0 and _NO_DATA.search(whole)):
             return None

@@ -20,7 +20,7 @@ from nervelane.pipelines.recordings.text.headings import Heading, from_rows
 from nervelane.pipelines.recordings.text.lines import BLOCK_CHARACTERS, HEAD_LINES, Lines
 from nervelane.pipelines.recordings.text.rows import Rows
 
-_JUDGED_CELLS = 1 << 15
+_JUDGED_CELLS = 1 << 13
 _FEWEST_LINES = 32
 _MOST_TABLES = 16
 
@@ -135,12 +135,15 @@ def _table(name: str, source: Lines, dialect: Dialect, decimal: str | None) -> T
     batches: list[list[_Piece]] = []
     lines: list[NDArray[np.int64]] = []
     columns: Sequence[NDArray[np.float64] | plain.Cells] | None
-    worded: set[int] = set()
+    worded: dict[int, bool] = {}
     judged = max(_JUDGED_CELLS // len(dialect.headings), _FEWEST_LINES)
     size, slow = BLOCK_CHARACTERS, judged
     while not rows.ended and (block := source.block(size)):
-        count = int(np.count_nonzero(np.frombuffer(block.encode(errors="replace"), np.uint8) == ord("\n")))
-        columns = plain.columns(block, count, dialect, decimal, worded) if batches and rows.in_order else None
+        content = block.encode(errors="replace")
+        count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+        columns = (
+            plain.columns(content, count, dialect, decimal, worded) if batches and rows.in_order else None
+        )
         if columns is not None:
             taken = np.arange(source.number, source.number + count) + 1
             source.skip_block(block, count)
@@ -158,7 +161,9 @@ def _table(name: str, source: Lines, dialect: Dialect, decimal: str | None) -> T
         decimal = decimal or _decimal_mark(name, texts, dialect, taken)
         batches.append([_parsed(column, decimal or ".") for column in columns])
         lines.append(taken)
-        worded |= {place for place, (_, words) in enumerate(batches[-1]) if words is not None}
+        for place, (_, words) in enumerate(batches[-1]):
+            if words is not None and place not in worded:
+                worded[place] = 2 * len(set(words)) > len(words)
     rows.finish(int(lines[-1][-1]) if lines else 0)
     if not batches:
         raise RecordingError(f"{name} holds no whole row.")
