@@ -10,6 +10,7 @@ def when(service, job, *states, **fields):
 
     def has_come():
         found = service.call("GET", f"/v1/jobs/{job}")
+        assert found["state"] in (*states, "queued", "running"), found
         return found["state"] in states and fields.items() <= found.items() and found
 
     return wait_for(has_come, lambda: service.call("GET", f"/v1/jobs/{job}"), timeout_s=120)
