@@ -15,13 +15,16 @@ RUNNER ?=
 # More arguments for the demo or for pytest.
 ARGS ?=
 
-.PHONY: demo test test-gpu lint docs setup setup-dev setup-clients constraints clean
+.PHONY: demo test test-slow test-gpu lint docs setup setup-dev setup-clients constraints clean
 
 demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
 
 test: setup-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 5 --dist loadgroup $(ARGS)
+
+test-slow: setup-dev
+	$(RUNNER) $(BIN)/pytest -m slow $(ARGS)
 
 test-gpu: setup-dev
 	$(RUNNER) $(BIN)/pytest -m gpu --require-gpu $(ARGS)

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 import tempfile
 import zlib
 from pathlib import Path
@@ -70,8 +71,11 @@ def pytest_collection_finish():
 
 
 def pytest_runtest_setup(item):
-    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "5" and group_of(item.path).startswith("arithmetic"):
-        os.nice(19)  # It gets the time that the streams' deadlines leave.
+    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "5" and sys.platform == "linux":
+        # Arithmetic gets the time that the streams' deadlines leave. The streams' tests are lowered too, so
+        # that a service's jobs, which can go no lower than 19, don't starve beside the other workers.
+        is_arithmetic = group_of(item.path).startswith("arithmetic")
+        os.setpriority(os.PRIO_PROCESS, 0, max(19 if is_arithmetic else 9, os.nice(0)))
     if item.get_closest_marker("gpu"):
         try:
             get_backend("cuda")

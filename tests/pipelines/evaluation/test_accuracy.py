@@ -41,6 +41,7 @@ def test_motor_imagery(backend, data, shared_components, subject):
     assert imagery_accuracy(data, subject, backend.name) >= 0.93
 
 
+@pytest.mark.slow
 def test_cleaning_costs_motor_imagery_at_most_3_of_135_trials(backend, data, shared_components):
     # With a fifth of the preset's windows, to be quick. The benchmark has them all.
     without, with_cleaning = (imagery_trials(data, each, backend.name, hop_ms=500) for each in (False, True))
@@ -57,6 +58,7 @@ def test_p300(backend, data):
     assert p300_auc(data, backend.name) >= 0.73
 
 
+@pytest.mark.slow
 def test_good_recordings_raise_no_false_alarms(data):
     files = sorted([*data.glob("emg_myo/*.npz"), *data.glob("emg_3dc/*.npz")])
     assert len(files) == 26

@@ -121,6 +121,7 @@ def test_gestures_that_trade_places_are_named_and_never_better(ring):
         assert len(found.mixed_up) >= 2 and not found.is_better and "mixed up" in found.warnings[0]
 
 
+@pytest.mark.slow
 def test_real_calibrations_pass(data):
     """p45744 decodes worst of all, and lets one gesture go early."""
     for person in ("p45744", "p75489"):

@@ -45,6 +45,7 @@ def test_emg(service, backend, stream, data, tmp_path):
     assert len(predicted) == 11 and predicted - {message["label"] for message in live} <= {"chuck_grip"}
 
 
+@pytest.mark.slow
 def test_eeg_with_fastica(service, backend, stream, data, tmp_path):
     *training, file = sorted(data.glob("eeg_mi/S007*.edf"))
     model = tmp_path / "imagery.safetensors"

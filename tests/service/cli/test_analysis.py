@@ -54,6 +54,7 @@ def test_an_output_that_would_do_harm_is_refused(tmp_path, monkeypatch, flags, w
         command("analyze", "states", "arm.npz", *flags)
 
 
+@pytest.mark.slow
 def test_jobs_give_results_and_files_and_the_chosen_channels_run_on_the_whole_stream(
     service, follow, stream, tmp_path
 ):

@@ -15,6 +15,7 @@ from tests.support.outlet import Amplifier
 from tests.support.processes import run
 
 
+@pytest.mark.slow
 def test_it_times_a_model_of_epochs_beside_a_running_service(service, follow, stream, backend, tmp_path):
     save_model(model := train(recipe(epochs=True), [emg()], backend="cpu"), tmp_path / "model")
     running = {"NERVELANE_PORT": str(service.port), "NERVELANE_DATA_DIR": str(service.data_dir)}

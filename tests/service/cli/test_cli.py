@@ -125,7 +125,9 @@ def test_play_sends_the_samples_and_markers_and_streams_lists_it(stream):
     ("flags", "introduction", "command"),
     [
         ("--seconds 4", "simulated: its EMG", "fist"),
-        ("--seconds 7 --preset motor-imagery", "simulated: its EEG", "left"),
+        pytest.param(
+            "--seconds 7 --preset motor-imagery", "simulated: its EEG", "left", marks=pytest.mark.slow
+        ),
         ("--seconds 4 --preset emg-classic --from arm.npz arm.npz", "Training on arm.npz", "fist"),
     ],
 )

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from nervelane.pipelines import read_recording, train
@@ -59,6 +60,7 @@ def test_a_dead_electrode_that_the_model_does_without_is_not_good(browser, libra
         assert cut_off(console.page) == []
 
 
+@pytest.mark.slow
 def test_a_wearer_who_only_rests_gets_no_live_model(browser, library, follow, stream):
     follow(deadline_ms=2000)
     with Console(browser, library, "calibrate/hand", **PHONE) as console:

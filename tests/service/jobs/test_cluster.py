@@ -33,6 +33,7 @@ def dask(tmp_path_factory):
         assert dask.addresses() == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_a_study_that_loses_a_worker_halfway_gives_the_local_table(dask, tmp_path):
     for seed in range(4):
         save_npz(tmp_path / f"p{seed}.npz", planted(3, seed, gain=1.15))

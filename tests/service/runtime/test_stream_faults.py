@@ -51,6 +51,7 @@ def test_an_outlet_that_falls_silent_and_resumes(service, follow, stream):
     assert status["problem"] is None
 
 
+@pytest.mark.slow
 def test_it_comes_back_twenty_times_and_nothing_leaks(service, follow, stream):
     subscriber, engine = follow(), service.engine()
     used, runs = [], set()
