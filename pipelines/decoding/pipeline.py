@@ -249,20 +249,23 @@ class Pipeline:
 
     def decide(self, windows: Iterable[Window], decisions: list[Decision]) -> None:
         """Take windows of the pipeline's decoder through the rules, and add their decisions to the list."""
-        decoder, rules, standing = self.decoder, self._at_work, self._standing
-        rest = decoder.model.rest
+        decoder, judges, standing = self.decoder, self._judges, self._standing
+        rest, has_events = decoder.model.rest, decoder.has_events
         for window in windows:
             decision, reason = window.decision, None
             window.standing, standing = standing, None
-            for rule in rules:
-                reason = rule.judge(window) if reason is None else rule.overruled(window, reason) or reason
+            for judge, later in judges:
+                if (reason := judge(window)) is not None:
+                    for overruled in later:
+                        reason = overruled(window, reason) or reason
+                    break
             if reason is not None:
                 decision.state, decision.reason = STATE_OF[reason], reason
             elif window.candidate != rest and window.candidate is not None:
                 standing = window.candidate
                 decision.label = window.label or standing
             self.faults = window.faults
-            if not decoder.has_events:
+            if not has_events:
                 decisions.append(decision)
             elif decoder.is_locked:
                 self.between = reason if reason and decision.state != "rejected" else "between_events"
@@ -312,6 +315,9 @@ class Pipeline:
     def _prepare(self) -> None:
         rules: Iterable[Rule] = self._rules.values()
         self._at_work = [rule for rule in rules if rule.prepare(self._policy, self.decoder)]
+        # Offline, this Python is most of a hop's time on a GPU, so no method is looked up for each window.
+        overruled = [rule.overruled for rule in self._at_work]
+        self._judges = [(rule.judge, overruled[place:]) for place, rule in enumerate(self._at_work, 1)]
 
     def _note(self, method: str, **arguments: Any) -> None:
         if self.journal is not None:

@@ -25,10 +25,11 @@ PATIENCE_S = 60
 
 def wait_for(condition, what="the condition", timeout_s=PATIENCE_S):
     """The first true value of `condition()`."""
-    end = time.monotonic() + timeout_s
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < end, f"waited in vain for {what() if callable(what) else what}"
-        time.sleep(0.01)
+        waited_s = time.monotonic() - start
+        assert waited_s < timeout_s, f"waited in vain for {what() if callable(what) else what}"
+        time.sleep(min(0.01 + waited_s / 10, 0.2))  # Asking costs the cores that the answer needs.
     return value
 
 

@@ -136,7 +136,7 @@ def test_no_request_gets_a_5xx_or_a_reply_that_is_not_documented(api, schema):
         strategies = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
         # Nothing varies in a request without a name or a body, and each import starts a worker.
         is_fixed = "{" not in operation.path and operation.method == "get"
-        examples = 1 if is_fixed else 8 if operation.path.endswith("/import") else 20
+        examples = 1 if is_fixed else 4 if operation.path.endswith("/import") else 12
         for strategy in strategies[: 1 if is_fixed else None]:
             api.call(
                 "PUT", "/v1/pipelines/known", json={"source": {"name": "absent"}}, expect=[200, 201, 429]

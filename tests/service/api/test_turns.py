@@ -181,7 +181,9 @@ def test_at_the_limit_an_idle_connection_makes_way(monkeypatch):
 
 def test_only_the_errors_that_are_shown_get_a_hint(monkeypatch):
     asked = []
-    monkeypatch.setattr(settings.difflib, "get_close_matches", lambda word, *_, **__: asked.append(word))
+    monkeypatch.setattr(
+        settings.difflib, "get_close_matches", lambda word, *_, **__: asked.append(word) or []
+    )
     with pytest.raises(settings.NervelaneError, match="195 more errors"), settings.validating():
         settings.Settings.model_validate({f"{number}{'x' * 999}": 0 for number in range(200)})
     assert (len(set(asked)), max(map(len, asked))) == (5, 64)
