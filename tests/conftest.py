@@ -50,7 +50,7 @@ def pytest_addoption(parser):
 
 def group_of(path):
     """Each of `make test`'s five workers takes a group. Those with streams mostly wait."""
-    if path.parent.name in ("console", "calibration", "examples", "clients", "cli", "jobs"):
+    if path.parent.name in ("console", "calibration", "examples", "clients", "cli"):
         return "wearers"
     if path.is_relative_to(ROOT / "tests/service"):
         return "faults" if path.stem in FAULTS else "streams"
