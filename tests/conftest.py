@@ -17,8 +17,14 @@ from nervelane.kernels.errors import BackendError
 ROOT = Path(__file__).parent.parent
 
 # About a third of the service tests' time.
-FAULTS = {"test_stream_faults", "test_signal_faults", "test_supervision", "test_recording", "test_main_job"}
-FAULTS |= {"test_meaning"}
+FAULTS = {
+    "test_stream_faults",
+    "test_signal_faults",
+    "test_supervision",
+    "test_recording",
+    "test_main_job",
+    "test_meaning",
+}
 
 
 def confine_lsl():

@@ -140,6 +140,11 @@ class Model:
         labels, owners = snippets.labels[snippets.owners].astype(np.int64), snippets.owners
         return stage.learn(view, Taught(stage.signatures(view, signal), labels, owners, self.rest_number))
 
+    @property
+    def calm(self) -> float | None:
+        """The rest gate's level under which the muscles are at rest, if there is a gate."""
+        return float(self.gate["calm"][0]) if self.gate else None
+
     def with_own_gate(self) -> "Model":
         """A model that decides alike, and needs no snippets for that."""
         if self.learned.get(GATE_KEY) or not self.has_gate:

@@ -18,12 +18,11 @@ class Rested(Rule):
     remembers = ("is_waiting", "rested_ms", "lost_ms")
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
-        model, gate = decoder.model, decoder.model.gate
-        self._rest, self._hop_ms = model.rest, decoder.hop_ms
-        self._calm = float(gate["calm"][0]) if gate else None
+        model = decoder.model
+        self._rest, self._calm, self._hop_ms = model.rest, model.calm, decoder.hop_ms
         # The quality check goes on seeing a fault for much of its span.
         self._brief_fault_ms = 1000 * (BRIEF_S + decoder.quality.span / 2 / model.rate_hz)
-        return policy.await_rest and not decoder.is_locked and (model.rest is not None or bool(gate))
+        return policy.await_rest and not decoder.is_locked and (model.rest is not None or bool(model.gate))
 
     def reset(self) -> None:
         self.interrupt()

@@ -41,8 +41,7 @@ class Estimates(Rule):
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._policy, self._controls, self._hop_ms = policy, decoder.model.controls, decoder.hop_ms
-        gate = decoder.model.gate if policy.rest_gate else {}
-        self._calm = float(gate["calm"][0]) if gate else None
+        self._calm = decoder.model.calm if policy.rest_gate else None
         return not decoder.model.classes
 
     def clear(self) -> None:
