@@ -11,7 +11,8 @@ extern "C" __global__ void __launch_bounds__(WARP * WARPS)
 likeness(const float* __restrict__ source, const int* __restrict__ pairs, const float* __restrict__ maps,
          float* __restrict__ rows, const long long* __restrict__ cursor, int channels, int mask, int hop,
          int samples, int lag, int is_differenced, int count, int classes, float floor) {
-    __shared__ float powers[WARPS], signature[1 + KINDS * WARPS];
+    // The compiler reads the signature four numbers at a time, so it has room beyond its last one.
+    __shared__ float powers[WARPS], signature[(1 + KINDS) * WARPS];
     const int lane = threadIdx.x, warp = threadIdx.y, width = 1 + KINDS * count;
     float* row = rows + (long long)blockIdx.x * (width + 2 * classes);
 
