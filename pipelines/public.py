@@ -2,7 +2,9 @@
 
 from nervelane.kernels.errors import BackendError, NervelaneError
 from nervelane.pipelines.adaptation.adapt import adapt
+from nervelane.pipelines.adaptation.gestures import GestureChange, change_gestures
 from nervelane.pipelines.adaptation.result import Adaptation
+from nervelane.pipelines.adaptation.use import learn
 from nervelane.pipelines.analysis.channels import ChannelChoice, analyze_channels
 from nervelane.pipelines.analysis.rules import Rules, analyze_rules
 from nervelane.pipelines.analysis.states import States, analyze_states
@@ -46,6 +48,7 @@ __all__ = [
     "Decision",
     "Evaluation",
     "Features",
+    "GestureChange",
     "ImportedTrees",
     "MismatchError",
     "Model",
@@ -68,11 +71,13 @@ __all__ = [
     "analyze_rules",
     "analyze_states",
     "analyze_synergies",
+    "change_gestures",
     "clean",
     "cross_validate",
     "evaluate",
     "export_features",
     "import_model",
+    "learn",
     "load_model",
     "load_recipe",
     "load_trees",

@@ -20,7 +20,7 @@ NAMES = {
     "Recording RecordingError RegressionScore Rules States Study Synergies TrainingError adapt "
     "analyze_channels analyze_rules analyze_states analyze_synergies clean cross_validate evaluate "
     "export_features import_model load_model load_recipe load_trees predict read_recording run_study "
-    "save_model train",
+    "save_model train GestureChange change_gestures learn",
     estimators: "AdaBoostClassifier CascadeClassifier DecisionTreeClassifier DecisionTreeRegressor "
     "ELMClassifier ELMRegressor ExtraTreesClassifier ExtraTreesRegressor FastICA GradientBoostingClassifier "
     "GradientBoostingRegressor KNeighborsClassifier MLPClassifier MLPRegressor RandomForestClassifier "
@@ -31,11 +31,15 @@ PARAMETERS = {
     pipelines.load_recipe: "source",
     pipelines.load_model: "path",
     pipelines.save_model: "model path",
-    pipelines.train: "recipe recordings classes rest settle_s seed backend progress background",
+    pipelines.train: "recipe recordings classes rest settle_s seed backend progress background "
+    "joints combinations",
+    pipelines.change_gestures: "model recordings add redo drop settle_s backend progress",
+    pipelines.learn: "model recordings wrong meant backend progress",
     pipelines.adapt: "model recordings labels settle_s backend progress background",
     pipelines.evaluate: "model recordings settle_s backend progress policy report include_learned background",
     pipelines.cross_validate: (
-        "recipe recordings by folds classes rest settle_s seed policy report backend progress background"
+        "recipe recordings by folds classes rest settle_s seed policy report backend progress background "
+        "joints combinations"
     ),
     pipelines.export_features: "source recordings classes rest settle_s seed backend progress background",
     pipelines.import_model: "trees features classes check backend",

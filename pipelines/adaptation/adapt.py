@@ -13,24 +13,27 @@ from nervelane.pipelines.adaptation.brief import adapt_brief
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.gate import with_old_background
 from nervelane.pipelines.adaptation.labelling import label
+from nervelane.pipelines.adaptation.regression import adapt_regression
 from nervelane.pipelines.adaptation.result import Adaptation
-from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, only
+from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, check_remembers, only
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.evaluation.fitness import REMEDY, judge
 from nervelane.pipelines.models import provenance
-from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
+from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
-from nervelane.pipelines.recipes.recipe import GATE_KEY
+from nervelane.pipelines.models.quality import widest
+from nervelane.pipelines.recipes.recipe import GATE_KEY, SPEED_KEY, is_combination
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
-from nervelane.pipelines.stages.imported import Imported
 from nervelane.pipelines.training.background import is_background, spans_of
+from nervelane.pipelines.training.efforts import with_old_forces
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import cut_snippets
+from nervelane.pipelines.training.train import prepared
 from nervelane.pipelines.training.training_set import TrainingSet, gather_for
 
 _WORRYING_GAIN = 8.0
@@ -81,14 +84,26 @@ def _recalibrated(
     backend: str,
     progress: Progress,
 ) -> Adaptation:
-    _check_adaptable(model := old.with_own_gate(), labels=labels)
+    check_remembers(model := old.with_own_gate())
+    if not labels and (model.recipe.brief or model.recipe.regressors):
+        what = "Brief gestures" if model.recipe.brief else "A regression"
+        remedy = "Cue each one twice." if model.recipe.brief else "Record its targets."
+        raise TrainingError(f"{what} can't be recalibrated without labels. {remedy}")
+    recordings = prepared(model.recipe, recordings)
+    if model.recipe.regressors:
+        with get_backend(backend).batch():
+            return dataclasses.replace(
+                adapt_regression(model, recordings, settle_s, backend), old_model_id=old.id
+            )
     recordings = _as_trials(model, recordings, labels=labels)
-    raw = gather_for(model.blueprint, "The model", recordings, settle_s, 0, backend)
+    raw = gather_for(
+        model.blueprint.model_copy(update={"controls": ()}), "The model", recordings, settle_s, 0, backend
+    )
     faulty = _check_data(model, raw, labels=labels)
     with get_backend(backend).batch():
         limits = fit_limits(raw.in_trials(np.zeros(len(raw.labels), bool)), raw.used)
         if model.recipe.brief:
-            return adapt_brief(model, recordings, raw, _widest(model.limits, limits))
+            return adapt_brief(model, recordings, raw, widest(model.limits, limits))
         retrainer = Retrainer(model, raw)
         progress(0.1, "matching")
         truths = raw.labels if labels else label(retrainer)
@@ -108,16 +123,17 @@ def _recalibrated(
             PROVENANCE_KEY: provenance.joined(model.learned[PROVENANCE_KEY], marks),
             MEMORY_KEY: _memory(retrainer, raw, truths, retrained, is_true=labels),
         }
+        moved = retrained.alignment
+        sources, gains = moved.turn.sources(len(model.channels)), (moved.expected - moved.turned).mean(axis=0)
+        if model.recipe.forces:
+            learned[SPEED_KEY] = with_old_forces(learned[SPEED_KEY], model.learned[SPEED_KEY], sources, gains)
         if model.gate:
-            moved = retrained.alignment
-            sources = moved.turn.sources(len(model.channels))
-            gains = (moved.expected - moved.turned).mean(axis=0)
             learned[GATE_KEY] = with_old_background(
                 learned[GATE_KEY], model.gate, sources, gains, model.rest_number
             )
 
     counts = {name: int((truths == number).sum()) for number, name in enumerate(model.classes)}
-    absent = [name for name, count in counts.items() if not count]
+    absent = [name for name, count in counts.items() if not (count or is_combination(model.recipe, name))]
     given = {name for recording in recordings for name in recording.classes} if labels else set()
     strangers = sorted(name for name in given.difference(counts) if not is_background(name))
     notes = (
@@ -169,22 +185,6 @@ def _judge(scores: Comparison, *, labels: bool, complete: bool) -> tuple[bool, s
     return is_better, " ".join(sentences)
 
 
-def _check_adaptable(model: Model, *, labels: bool) -> None:
-    if any(isinstance(member, Imported) for member in model.recipe.classifiers):
-        raise TrainingError(
-            "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
-            "export-features` on the new recording, train in its own library, and import the result."
-        )
-    if model.recipe.brief and not labels:
-        raise TrainingError("Brief gestures can't be recalibrated without labels. Cue each one twice.")
-    if not (model.learned[MEMORY_KEY] or model.learned[EXAMPLES_KEY]):
-        raise TrainingError(
-            "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
-            "does, if they are small enough to keep, and not its copy for sharing. "
-            "Run `nervelane train` on the old and the new recordings together."
-        )
-
-
 def _as_trials(model: Model, recordings: Sequence[Recording], *, labels: bool) -> Sequence[Recording]:
     if not labels:  # Each segment becomes one trial, so nothing further on can see a label or a repetition.
         return [
@@ -229,13 +229,7 @@ def _joined_limits(model: Model, retrained: Retrained, new: NDArray[np.float32])
     old = np.where(old[quality.LOW_LEVEL] == 0, new, old)
     gains = np.exp((alignment.expected - alignment.turned).mean(axis=0) / 2)
     old[[quality.LEVEL, quality.LOW_LEVEL]] *= gains
-    return _widest(old, new)
-
-
-def _widest(old: NDArray[np.float32], new: NDArray[np.float32]) -> NDArray[np.float32]:
-    limits = np.maximum(old, new)
-    limits[quality.LOW_LEVEL] = np.minimum(old, new)[quality.LOW_LEVEL]
-    return limits
+    return widest(old, new)
 
 
 def _memory(

@@ -40,7 +40,11 @@ def add_background(model: Model, spans: Sequence[Span], backend: str) -> Adaptat
     with like.backend.batch():
         fitter.add_background()
         learned = fitter.learned
-        if model.learned[EXAMPLES_KEY] and (others := fitter.background_features()) is not None:
+        if (
+            model.recipe.brief
+            and model.learned[EXAMPLES_KEY]
+            and (others := fitter.background_features()) is not None
+        ):
             learned |= refitted(model, others, np.full(len(others), rest), like.backend)
     marks = provenance.joined(model.learned[PROVENANCE_KEY], provenance.mark(model.input, spans))
     seconds = sum(span.stop - span.start for span in spans) / model.rate_hz

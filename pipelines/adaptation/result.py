@@ -1,7 +1,7 @@
-"""What `adapt` returns."""
+"""What `adapt` and `learn` return."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from nervelane.pipelines.models.model import Model
 
@@ -20,6 +20,8 @@ class Adaptation:
     """Then it is channel `rotation` - c, counted from 0."""
     class_windows: dict[str, int]
     """How many new windows each class had."""
+    measure: Literal["balanced_accuracy", "r2"] = "balanced_accuracy"
+    """What the two accuracies are. A regression has an R²."""
     old_accuracy: float | None
     """Balanced, on held-out windows. None where there are none, as when only background is added."""
     new_accuracy: float | None

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from nervelane.pipelines.adaptation.alignment import Alignment, Classes, Floats
 from nervelane.pipelines.channels.montage import looks_like_eeg
 from nervelane.pipelines.common.arrays import Learned
-from nervelane.pipelines.models.memory import MEMORY_KEY, Snippets, evenly
+from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY, Snippets, evenly
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.stages.base import Examples
+from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
@@ -38,6 +40,21 @@ class Retrained(NamedTuple):
     """The remembered ones, moved."""
 
 
+def check_remembers(model: Model) -> None:
+    """Raise `TrainingError` unless the model can be fitted again from what it holds."""
+    if any(isinstance(member, Imported | ImportedRegressor) for _, member in recipes.members(model.recipe)):
+        raise TrainingError(
+            "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
+            "export-features` on the new recording, train in its own library, and import the result."
+        )
+    if not (model.learned[MEMORY_KEY] or model.learned[EXAMPLES_KEY] or model.recipe.regressors):
+        raise TrainingError(
+            "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
+            "does, if they are small enough to keep, and not its copy for sharing. "
+            "Run `nervelane train` on the old and the new recordings together."
+        )
+
+
 class Retrainer:
     """The recipe's own signal stages, such as ICA, stay as they are: the snippets have been through them."""
 
@@ -46,7 +63,7 @@ class Retrainer:
         self._kept = {key: model.learned[key] for key, _ in trunk}
         for key, stage in trunk:
             signal = signal.after(stage, model.learned[key])
-        behind = model.blueprint.model_copy(update={"recipe": model.recipe.model_copy(update={"signal": ()})})
+        behind = raw.blueprint.model_copy(update={"recipe": model.recipe.model_copy(update={"signal": ()})})
         self.data = dataclasses.replace(raw, blueprint=behind, signal=signal)
         """The new recordings after those stages, for the rest of the recipe."""
         self.levels = levels_of(signal)
@@ -68,7 +85,8 @@ class Retrainer:
         The `guards` are the rest gate and the speed. The caller must fit the quality limits.
         """
         counts = np.bincount(labels[labels >= 0], minlength=self.classes.count)
-        alignment, gestures = self.classes.unmoved(), self.classes.gestures
+        is_single = [not recipes.is_combination(self.model.recipe, name) for name in self.model.classes]
+        alignment, gestures = self.classes.unmoved(), self.classes.gestures & is_single
         # Rest says little about the gains, and one gesture can't tell them from effort.
         if np.count_nonzero(counts[gestures]) >= max(gestures.sum() / 2, 2):
             rows = evenly(labels, _ALIGNED_WINDOWS) & (labels >= 0)

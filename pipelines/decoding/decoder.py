@@ -49,7 +49,7 @@ class Window:
     """False where the outputs are NaN."""
     outputs: Sequence[float]
     efforts: Sequence[float]
-    """Each class's, if the model has a speed."""
+    """Each class's, if the model has a speed. Each class's value for each joint or force follows."""
     faults: Sequence[Fault]
     likeness: Sequence[float] = ()
     """What the rest gate measured, if there is one. See `kernels.ops.likeness`."""
@@ -231,7 +231,8 @@ class Decoder:
                 column += stage.width(tap.layout)
             branches.append(in_order([*taking, *steps]))
         if speed := model.recipe.speed:
-            self._efforts, pinned = backend.shared(self.answers.shape, np.float32)
+            rows = len(model.learned[recipes.SPEED_KEY]["bias"])
+            self._efforts, pinned = backend.shared((space.max_hops, rows), np.float32)
             self._first_efforts = self._efforts[0].data
             branches.append(
                 speed.bind(space, model.layout, model.learned[recipes.SPEED_KEY], cleaned, pinned)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.evidence import CLEAR, wait_ms
 
 
 def pipeline_budget(
@@ -12,7 +13,8 @@ def pipeline_budget(
     waits_ms = 0.0
     if description["classes"] and not (description["recipe"]["epochs"] or description["recipe"]["brief"]):
         hop_ms = description["hop_ms"]
-        waits_ms = round((policy.vote // 2 - policy.dwell_ms // -hop_ms) * hop_ms, 1)
+        voting_ms = wait_ms(CLEAR, hop_ms) if policy.vote == "evidence" else policy.vote // 2 * hop_ms
+        waits_ms = round(voting_ms - policy.dwell_ms // -hop_ms * hop_ms, 1)
     own = dict(description["delay_budget_ms"])
     total = own.pop("total") + waits_ms + (transport_ms or 0)
     return {**own, "vote": waits_ms, "transport": transport_ms, "total": round(total, 1)}

@@ -2,14 +2,17 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from nervelane.kernels.ops import repair
 from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_CLASSES
 from nervelane.pipelines.common.settings import Settings, Text
 
 _Few = Field(min_length=1, max_length=MOST_CLASSES)
-
+_Vote = Annotated[
+    Annotated[int, Field(ge=1, le=101), Tag("hops")] | Annotated[Literal["evidence"], Tag("kind")],
+    Discriminator(lambda value: "kind" if isinstance(value, str) and not value.isdigit() else "hops"),
+]
 
 CO_CONTRACTION = "co-contraction"
 """A gesture that needn't be taught: all muscles are tensed at once."""
@@ -53,8 +56,9 @@ class Policy(Settings):
 
     threshold: float = Field(0.6, ge=0, le=1)
     """A prediction with less confidence is rejected."""
-    vote: int = Field(3, ge=1, le=101)
-    """A command needs more than half of this many latest hops. 1 turns the vote off."""
+    vote: _Vote = "evidence"
+    """With `evidence`, a clear gesture is commanded sooner than a doubtful one. With a number, a command
+    needs more than half of so many latest hops, and 1 never waits."""
     max_bad_channels: int = Field(0, ge=0, le=MOST_CHANNELS)
     """With more faulty channels than this, the state is `bad_signal`."""
     max_estimated_channels: int = Field(0, ge=0, le=repair.MOST_CHANNELS)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,12 +21,13 @@ from nervelane.pipelines.evaluation.regression import Estimates, RegressionScore
 from nervelane.pipelines.evaluation.report import render
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
 from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recipes.loading import with_joints
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Span
 from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.members import answer
 from nervelane.pipelines.training.targets import as_values
-from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.train import Fitter, prepared
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 
 _FITTING_SHARE = 0.8
@@ -66,6 +67,8 @@ def cross_validate(
     backend: str = "auto",
     progress: Progress | None = None,
     background: Sequence[Recording] = (),
+    joints: Mapping[str, Sequence[str]] | None = None,
+    combinations: Sequence[str] | None = None,
 ) -> CrossValidation | RegressionFolds:
     """Train and evaluate once for each fold. A run is a recording.
 
@@ -73,9 +76,9 @@ def cross_validate(
     Each fold also holds out its own stretch of the `background`, and learns from the rest of it.
     The other arguments are those of `train` and `evaluate`.
     """
-    data = gather(
-        recipe, recordings, classes=classes, rest=rest, settle_s=settle_s, seed=seed, backend=backend
-    )
+    recordings = prepared(recipe := with_joints(recipe, joints, combinations), recordings)
+    options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
+    data = gather(recipe, recordings, **options, backend=backend, with_controls=True)
     refuse_copies(recordings)
     parts = split(data, by, folds)
     title, count = f"Cross-validation by {parts.by}", len(parts.names)
@@ -94,7 +97,7 @@ def cross_validate(
                 raise TrainingError(f"Without {name}: {error}") from None
         return found
 
-    if data.values is not None:
+    if data.values is not None and recipe.regressors:
         regression.refuse_policy(policy, spans)
         commands = Commands(data.signal.layout, 0, [rules.caution])
         names = [control.name for control in data.blueprint.controls]

@@ -13,8 +13,9 @@ from nervelane.pipelines.evaluation.report import render
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recordings.recording import Recording, check_several
+from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.background import spans_of
+from nervelane.pipelines.training.train import prepared
 
 
 def evaluate(
@@ -35,7 +36,7 @@ def evaluate(
     `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
     on the figures about commands. What the model learned from is left out, unless `include_learned`.
     """
-    check_several(recordings)
+    recordings = prepared(model.recipe, recordings)
     title = f"Evaluation of model {model.id}"
     unseen = Unseen(model, recordings, include_learned=include_learned)
     spans = spans_of(recordings, background)

@@ -29,6 +29,8 @@ class Played(NamedTuple):
     """(hops, classes)"""
     outcomes: NDArray[np.int64]
     """(cautions, hops)"""
+    forces: NDArray[np.float32]
+    """(hops, forces): a classifier's estimates for the class that it predicts, as shares of their ranges."""
 
 
 class Bench:
@@ -50,12 +52,15 @@ class Bench:
         hops = (span.stop - span.start) // decoder.hop
         outcomes = np.full((len(self._pipelines), hops), IDLE if decoder.is_locked else WARMING_UP)
         rows = np.zeros((hops, len(self._numbers)), np.float32)
+        self._forces = np.zeros(
+            (hops, len(decoder.model.blueprint.controls) * bool(self._numbers)), np.float32
+        )
         for number, decision in self._decisions(span):
             hop = (decision.sample or 0) // decoder.hop
             outcomes[number, hop] = self._outcome(decision)
             if number == 0:
                 rows[hop] = list(decision.probabilities.values()) or 0
-        return Played(rows, outcomes)
+        return Played(rows, outcomes, self._forces)
 
     def _decisions(self, span: Span) -> Iterator[tuple[int, Decision]]:
         decoder = self._decoder
@@ -66,6 +71,9 @@ class Bench:
             return
         for block in span.recording.blocks(span.start, span.stop):
             for _, hops in decoder.feeder.run(block):
+                for window in decoder.windows(hops, 0, "") if self._forces.size else ():
+                    first = len(self._numbers) + self._numbers.get(window.candidate or "", 0)
+                    self._forces[window.sample // decoder.hop] = window.efforts[first :: len(self._numbers)]
                 for number, pipeline in enumerate(self._pipelines):
                     decisions: list[Decision] = []
                     pipeline.decide(decoder.windows(hops, 0, decoder.model.rest or ""), decisions)

@@ -41,10 +41,16 @@ class RegressionScore(BackgroundFigures):
 
     def summary(self) -> list[str]:
         """What the figures mean."""
-        return [
-            f"{name}: R² {_shown(own['r2'])}, RMS error {own['rmse']:.3g}, over {self.windows} windows."
-            for name, own in self.controls.items()
-        ] + [*command_summary(vars(self)), *self.notes, *([self.unfit] if self.unfit else ())]
+        lines = [*control_summary(self.controls, self.windows), *command_summary(vars(self)), *self.notes]
+        return lines + ([self.unfit] if self.unfit else [])
+
+
+def control_summary(controls: Mapping[str, Mapping[str, float | None]], windows: int) -> list[str]:
+    """Each control's score in words."""
+    return [
+        f"{name}: R² {_shown(own['r2'])}, RMS error {own['rmse']:.3g}, over {windows} windows."
+        for name, own in controls.items()
+    ]
 
 
 class Estimates(NamedTuple):

@@ -9,8 +9,10 @@ import numpy as np
 
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.evaluation.commands import command_summary
+from nervelane.pipelines.evaluation.joints import joint_summary
 from nervelane.pipelines.evaluation.order import IN_BLOCKS
 from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP
+from nervelane.pipelines.evaluation.regression import control_summary
 from nervelane.pipelines.evaluation.scores import SIGNIFICANCE
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally
 from nervelane.pipelines.recordings.recording import changes, reading_warnings
@@ -42,6 +44,7 @@ def summary(result: Evaluation) -> list[str]:
         f"With each class weighed alike, the trials are {'' if result.p_value < SIGNIFICANCE else 'not '}"
         f"clearly above chance (p = {result.p_value:.2g}).",
     ]
+    lines += [*joint_summary(result.joints), *control_summary(result.controls, result.windows)]
     lines += [*result.notes, *([result.unfit] if result.unfit else ())]
     if result.bad_signal_share:
         lines.append(
@@ -79,6 +82,8 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
     if result.gestures:
         figures["Gestures missed"] = f"{result.missed_gestures} of {result.gestures}"
     timelines = list(_timelines(tally))
+    vote = tally.policy.vote
+    voting = "the evidence of the latest hops" if vote == "evidence" else f"a vote over {vote} hops"
     more = timelines[_OPEN_CHARTS:]
     return page.render(
         title,
@@ -93,7 +98,7 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
         page.note(
             f"Accuracy is of the raw prediction, in windows that start at least {tally.settle_s:g} s "
             f"after a change of label. Commands are what a threshold of {tally.policy.threshold:g} "
-            f"and a vote over {tally.policy.vote} hops let through."
+            f"and {voting} let through."
         ),
         page.section("False starts against missed gestures", *_trade(result)) if result.trade else None,
         page.section("Folds", page.table(*fold_table(folds))) if folds else None,

@@ -15,14 +15,17 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.evaluation import order
 from nervelane.pipelines.evaluation.commands import CAUTIONS, CommandFigures, Commands
 from nervelane.pipelines.evaluation.fitness import judge
+from nervelane.pipelines.evaluation.joints import JointScore, joint_scores
 from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, REJECTED, WARMING_UP, Bench
+from nervelane.pipelines.evaluation.regression import Estimates
 from nervelane.pipelines.evaluation.scores import Scores, area_under_roc, score
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Blueprint, Model
-from nervelane.pipelines.recipes.recipe import lay_out
+from nervelane.pipelines.recipes.recipe import is_combination, lay_out
 from nervelane.pipelines.recordings.recording import Recording, Span, Trial
 from nervelane.pipelines.training.background import is_background
 from nervelane.pipelines.training.peaks import peak_of
+from nervelane.pipelines.training.targets import as_values, read_values
 from nervelane.pipelines.training.windows import labelled_segments
 
 _BRIEF_AROUND_S = (0.35, 0.7)
@@ -58,6 +61,10 @@ class Evaluation(CommandFigures):
     """Windows whose label the model doesn't have. Only `untaught_share` counts them."""
     bad_signal_share: float
     """The share of the scored windows in which the quality check stopped commands."""
+    joints: dict[str, JointScore]
+    """Of a model of joints, for which a window is right when every joint's direction is."""
+    controls: dict[str, dict[str, float | None]]
+    """Of a classifier's forces, each with its `r2`, and its `rmse` in its own unit."""
     failed_classes: list[str]
     """Those that the model gets wrong too often."""
     unfit: str | None
@@ -101,6 +108,7 @@ class Tally:
         self._notes: list[str] = []
         self._others: Counter[str] = Counter()
         self._bad_windows = 0
+        self._forces: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
         others = [each for each in CAUTIONS if has_gate and policy.rest_gate and each != policy.caution]
         self.commands = Commands(self.layout, self._rest, [policy.caution, *others])
 
@@ -131,11 +139,14 @@ class Tally:
                     self._others[trial.label] += len(hops)
                 if not (wanted or others):
                     continue
-                probabilities, outcomes = bench.play(Span(recording, start, stop))
+                probabilities, outcomes, forces = bench.play(Span(recording, start, stop))
                 ends = start + self.layout.hop * np.arange(1, outcomes.shape[1] + 1)
                 shown = np.full(len(ends), only is None and not (unseen and unseen.learned_windows))
                 stretch = Stretch(run, ends, outcomes[0], np.full(len(ends), -1), shown)
                 self._add(stretch, probabilities, wanted)
+                if (controls := self.blueprint.controls) and (scored := stretch.truths >= 0).any():
+                    truth = read_values(recording, [each.name for each in controls], ends[scored] - 1)
+                    self._forces.append((truth, as_values(forces[scored], controls)))
                 if not self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
                     self._count_commands(recording, start, outcomes, [*wanted, *others])
             done += recording.samples
@@ -159,7 +170,12 @@ class Tally:
         totals = scores.confusion.sum(axis=1)
         p_value, doubt = self._against_chance(scores)
         notes = [*self._notes, *([doubt] if doubt else ())]
-        if absent := [classes[number] for number in np.flatnonzero(totals == 0)]:
+        recipe, unscored = self.blueprint.recipe, [classes[number] for number in np.flatnonzero(totals == 0)]
+        if untried := [name for name in unscored if is_combination(recipe, name)]:
+            notes.append(
+                f"These combinations weren't tried, so the figures don't speak for them: {listed(untried)}."
+            )
+        if absent := [name for name in unscored if name not in untried]:
             notes.append(f"No window of {listed(absent)} was scored.")
         return Evaluation(
             balanced_accuracy=scores.balanced_accuracy,
@@ -179,9 +195,18 @@ class Tally:
             other_windows=dict(self._others),
             bad_signal_share=self._bad_windows / int(totals.sum()),
             **self.commands.figures(),
+            joints=joint_scores(recipe.joints, classes, scores.confusion) if recipe.joints else {},
+            controls=self._force_scores(),
             notes=notes,
             **judge(classes, scores.confusion)._asdict(),
         )
+
+    def _force_scores(self) -> dict[str, dict[str, float | None]]:
+        if not self._forces:
+            return {}
+        truth, found = map(np.concatenate, zip(*self._forces, strict=True))
+        names, none = [each.name for each in self.blueprint.controls], np.zeros(len(truth), np.int64)
+        return Estimates(names, none, none, truth, found).score().controls
 
     def _against_chance(self, scores: Scores) -> tuple[float, str | None]:
         """The p-value, and a sentence if the order of the cues limits what it can show."""

@@ -23,7 +23,7 @@ from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.models import sniffing
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
-from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
+from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY, USE_KEY
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.recipes import recipe as recipes
@@ -36,7 +36,7 @@ from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.trees import to_learned
 from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import gather, gather_for
+from nervelane.pipelines.training.training_set import gather, gather_for, refuse_controls
 
 FORMAT_VERSION = 1
 
@@ -139,6 +139,7 @@ def export_features(
             raise TrainingError(
                 "--classes, --rest, --seed and --background are for a recipe. Here they are already settled."
             )
+        refuse_controls(model.recipe)
         data = gather_for(model.blueprint, "The model", recordings, settle_s, seed, backend, model.used)
         if model.classes and not len(data.labels):
             raise TrainingError(
@@ -171,7 +172,7 @@ def with_trees(
     classes: Sequence[str],
 ) -> Model:
     """A model with these trees in place of its classifiers or regressors."""
-    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY, EXAMPLES_KEY, PROVENANCE_KEY}
+    old = {*dict(recipes.members(blueprint.recipe)), MEMORY_KEY, USE_KEY, EXAMPLES_KEY, PROVENANCE_KEY}
     controls, arrays = blueprint.controls, dict(to_learned(trees))
     if controls:
         arrays["ranges"] = np.array([control.range for control in controls], np.float64)

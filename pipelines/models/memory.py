@@ -18,7 +18,10 @@ from nervelane.pipelines.stages.signal import TrainingSignal
 MEMORY_KEY = "memory"
 """Beside the stages' keys. A model may have no arrays under it."""
 EXAMPLES_KEY = "examples"
-"""What a model of brief gestures has in their place: `features`, and their `labels`."""
+"""What a model of brief gestures has in their place: `features`, and their `labels`. A regression has
+`features`, and their `shares` of each control's range."""
+USE_KEY = "use"
+"""Snippets from a pipeline's running signal, whose labels are model-made, and a count of `updates`."""
 LEAST_SPREAD = 0.05
 
 _USUAL_VALUES = 1 << 20
@@ -69,14 +72,22 @@ class Snippets:
         scales = np.minimum(self.scales[:, sources] * gains[self.labels], MOST_SCALE).astype(np.float32)
         return dataclasses.replace(self, signal=self.signal[:, :, sources], scales=scales)
 
+    def picked(self, among: NDArray[np.bool_]) -> Self:
+        """Only these."""
+        return self.of({name: own[among] for name, own in self.arrays.items()})
+
+    def followed_by(self, others: Self) -> Self:
+        """All of both."""
+        return self.of(
+            {name: np.concatenate([own, others.arrays[name]]) for name, own in self.arrays.items()}
+        )
+
     def joined(self, newer: Self, classes: int) -> Self:
         """As many as a model keeps, of which up to half are the newer ones."""
         most = per_class(classes, self.signal[0].size)
         new = evenly(newer.labels, most // 2)
         old = evenly(self.labels, most - np.bincount(newer.labels[new], minlength=classes))
-        return self.of(
-            {name: np.concatenate([own[old], newer.arrays[name][new]]) for name, own in self.arrays.items()}
-        )
+        return self.picked(old).followed_by(newer.picked(new))
 
 
 def memory_shapes(layout: Layout, classes: int) -> Shapes:
@@ -108,10 +119,31 @@ def check_memory(learned: Learned, layout: Layout) -> None:
         raise ValueError("its levels are implausible")
 
 
-def check_examples(learned: Learned, width: int, classes: int) -> None:
+def check_use(learned: Learned, memory: Learned, layout: Layout) -> None:
+    """The same of the arrays under `USE_KEY`, and their shapes. They are as long as those of `memory`."""
+    if not memory:
+        raise ValueError("it needs the snippets of a calibration")
+    shapes = {
+        name: shape for name, shape in memory_shapes(layout, 0).items() if name in Snippets.__annotations__
+    }
+    check_shapes(learned, {**shapes, "told": (np.bool_, ("snippets",)), "updates": (np.int64, (1,))})
+    own, trusted = Snippets.of(learned), Snippets.of(memory)
+    most_windows = trusted.signal.shape[1] // layout.hop + layout.window // -layout.hop + 1
+    if own.signal.shape[1] != trusted.signal.shape[1] or own.signal.size > MOST_VALUES:
+        raise ValueError("its snippets are of the wrong size")
+    is_sound = np.isin(own.labels, trusted.labels) & (own.windows >= 1) & (own.windows <= most_windows)
+    if not is_sound.all() or np.abs(own.scales).max(initial=0) > MOST_SCALE:
+        raise ValueError("a snippet's class, windows or size is implausible")
+
+
+def check_examples(learned: Learned, width: int, classes: int, controls: int) -> None:
     """The same of the arrays under `EXAMPLES_KEY`, and their shapes."""
+    if not classes:
+        rows: Shapes = {"features": (np.float32, ("rows", width)), "shares": (np.float32, ("rows", controls))}
+        check_shapes(learned, rows)
+        return
     check_shapes(learned, {"features": (np.float32, ("rows", width)), "labels": (np.int32, ("rows",))})
-    if not classes or not np.array_equal(np.unique(learned["labels"]), np.arange(classes)):
+    if not np.array_equal(np.unique(learned["labels"]), np.arange(classes)):
         raise ValueError("it must have rows of every class, and of no other")
 
 

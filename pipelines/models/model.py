@@ -23,18 +23,22 @@ from nervelane.pipelines.models.budget import delay_budget_ms
 from nervelane.pipelines.models.memory import (
     EXAMPLES_KEY,
     MEMORY_KEY,
+    USE_KEY,
     Snippets,
     check_examples,
     check_memory,
+    check_use,
     memory_shapes,
 )
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import limits_in_force
+from nervelane.pipelines.recipes.joints import classes_of
 from nervelane.pipelines.recipes.recipe import (
     GATE_KEY,
     SPEED_KEY,
     Recipe,
     feature_width,
+    is_combination,
     keeps_offset,
     lacks_gate,
     laid_out,
@@ -57,22 +61,34 @@ class Blueprint(Settings):
     classes: tuple[Text, ...] = Field(max_length=MOST_CLASSES)
     rest: Text | None
     controls: tuple[Control, ...] = Field((), max_length=MOST_CLASSES)
-    """A regression's, which has no classes."""
+    """A regression's, which has no classes, or a classifier's forces."""
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
         regresses = self.controls and not self.classes
-        classifies = len(self.classes) > 1 and not self.controls
+        classifies = len(self.classes) > 1 and bool(self.controls) == self.recipe.forces
         if not (regresses if self.recipe.regressors else classifies):
             raise ValueError("classifiers need two classes or more, and regressors need controls")
-        names = [*self.classes, *(control.name for control in self.controls)]
-        if len(set(names)) < len(names):
-            raise ValueError(f"two {'classes' if self.classes else 'controls'} have the same name")
+        controls = [control.name for control in controls_of(self)]
+        for kind, names in (("classes", self.classes), ("controls", controls)):
+            if len(set(names)) < len(names):
+                raise ValueError(f"two {kind} have the same name")
+        if (joints := self.recipe.joints) is not None:
+            moves = [name for name in self.classes if name != self.rest]
+            if self.rest is None or set(moves) != set(classes_of(joints, moves, ())):
+                raise ValueError("the classes must be rest, the joints' movements, and combinations of those")
         if self.rest is not None and self.rest not in self.classes:
             raise ValueError(f'the rest class "{self.rest}" is not among the classes')
         if self.recipe.brief and self.rest is None:
             raise ValueError("brief gestures need a rest class")
         return self
+
+
+def controls_of(blueprint: Blueprint) -> tuple[Control, ...]:
+    """All that a message has."""
+    if joints := blueprint.recipe.joints:
+        return tuple(Control(name=n, kind="velocity", range=(1 - len(own), 1)) for n, own in joints.items())
+    return (SPEED, *blueprint.controls) if blueprint.recipe.speed else blueprint.controls
 
 
 class Model:
@@ -84,7 +100,7 @@ class Model:
     def __init__(self, blueprint: Blueprint, learned: Mapping[str, Learned]) -> None:
         self.blueprint = blueprint
         self.recipe, self.classes, self.rest = blueprint.recipe, blueprint.classes, blueprint.rest
-        self.controls = (SPEED,) if self.recipe.speed else blueprint.controls
+        self.controls = controls_of(blueprint)
         self.safe_controls = {control.name: safe_value(control.kind) for control in self.controls}
         self.outputs = len(self.classes or self.controls)
         self.rest_number = self.classes.index(self.rest) if self.rest else None if self.classes else 0
@@ -97,7 +113,7 @@ class Model:
             raise ModelError(f"The model's recipe doesn't fit its input. {error}") from None
         self.width = feature_width(self.recipe, self.layout)
 
-        keys = [*dict(stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, EXAMPLES_KEY, PROVENANCE_KEY]
+        keys = [*dict(stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, USE_KEY, EXAMPLES_KEY, PROVENANCE_KEY]
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -121,7 +137,8 @@ class Model:
     def purpose(self) -> str:
         """Its classes, or else its controls, in words."""
         controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)
-        return ", ".join(self.classes or controls)
+        names = [name for name in self.classes if not is_combination(self.recipe, name)]
+        return ", ".join([*names, *controls] if self.recipe.joints or self.blueprint.controls else names)
 
     @property
     def has_gate(self) -> bool:
@@ -157,7 +174,7 @@ class Model:
         """A model that decides alike, and holds none of the wearer's signal. It can't be adapted."""
         whole = self.with_own_gate()
         own = {key: stage.without_signal(whole.learned[key]) for key, stage in stages(whole.recipe)}
-        return Model(whole.blueprint, whole.learned | own | {MEMORY_KEY: {}, EXAMPLES_KEY: {}})
+        return Model(whole.blueprint, whole.learned | own | {MEMORY_KEY: {}, USE_KEY: {}, EXAMPLES_KEY: {}})
 
     def describe(self) -> dict[str, Any]:
         """The model as JSON values."""
@@ -191,13 +208,14 @@ class Model:
             "delay_budget_ms": delay_budget_ms(self),
             "features": self.width,
             "rest_gate": self.has_gate,
+            "updates_from_use": int(self.learned[USE_KEY].get("updates", [0])[0]),
             "recipe": self.recipe.model_dump(mode="json"),
             "fits": fits,
             "warnings": warnings,
         }
 
     def _check_arrays(self) -> None:
-        what = QUALITY_KEY
+        what, further = QUALITY_KEY, len(self.recipe.joints or self.blueprint.controls)
         try:
             limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
             if "used" in self.learned[QUALITY_KEY]:
@@ -215,15 +233,17 @@ class Model:
                 elif isinstance(stage, ChannelStage):
                     check_shapes(learned, stage.shapes(layout))
                     stage.check_learned(learned, layout)
-                if key == SPEED_KEY and len(learned["bias"]) != self.outputs:
+                if key == SPEED_KEY and len(learned["bias"]) != self.outputs * (1 + further):
                     raise ValueError("it needs an effort for each class")
                 if key == GATE_KEY and self.classes and len(learned["means"]) != self.outputs:
                     raise ValueError("it needs a signature for each class")
             if examples := self.learned[what := EXAMPLES_KEY]:
-                check_examples(examples, self.width, len(self.classes))
+                check_examples(examples, self.width, len(self.classes), len(self.controls))
             if memory := self.learned[what := MEMORY_KEY]:
                 check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
                 check_memory(memory, self.layout)
+            if use := self.learned[what := USE_KEY]:
+                check_use(use, memory, self.layout)
         except ValueError as error:
             raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
 

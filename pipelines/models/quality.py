@@ -53,3 +53,10 @@ def log_power(levels: NDArray[Any]) -> NDArray[np.float64]:
     """Of the quality kernel's levels, (..., channels). A flat channel lies 30 dB under the mean."""
     power = np.square(levels, dtype=np.float64)
     return np.asarray(np.log(power + (_FLOOR_SHARE * power.mean(axis=-1, keepdims=True) + _FLOOR)))
+
+
+def widest(old: NDArray[np.float32], new: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Limits that pass whatever either of these does."""
+    limits = np.maximum(old, new)
+    limits[quality.LOW_LEVEL] = np.minimum(old, new)[quality.LOW_LEVEL]
+    return limits

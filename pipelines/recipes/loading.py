@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import yaml
 from nervelane.pipelines.common.atomic import FilePath
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.limits import MOST_YAML_VALUES
+from nervelane.pipelines.common.lists import as_list
 from nervelane.pipelines.common.settings import did_you_mean, listed, validating
 from nervelane.pipelines.common.text import decode
 from nervelane.pipelines.recipes.recipe import Recipe
@@ -33,6 +34,18 @@ def load_recipe(source: FilePath | Mapping[str, Any]) -> Recipe:
             f"The presets are {listed(PRESETS)}."
         )
     return _validate(read_mapping(path), f"The recipe {path.name}")
+
+
+def with_joints(
+    recipe: Recipe | str, joints: Mapping[str, Sequence[str] | str] | None, combinations: Sequence[str] | None
+) -> Recipe:
+    """The recipe, with these in place of its own if they are given."""
+    recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    given: dict[str, Any] = {} if combinations is None else {"combinations": as_list(combinations)}
+    if joints is not None:
+        is_mapping = isinstance(joints, Mapping)
+        given["joints"] = {name: as_list(own) for name, own in joints.items()} if is_mapping else joints
+    return load_recipe(dict(recipe, **given)) if given else recipe
 
 
 def read_mapping(path: Path) -> Any:

@@ -14,6 +14,7 @@ from nervelane.pipelines.common.settings import Settings, Text, listed
 from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedClassifier
 from nervelane.pipelines.recipes.branch import LEAST_WINDOW, Branch, Feature, Signal, tap_of
+from nervelane.pipelines.recipes.joints import AND, Combinations, Joints, check_joints
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
@@ -85,6 +86,12 @@ class Recipe(Settings):
     """Of a regression's controls. With `auto`, a target that rests at 0 is a velocity."""
     speed: Speed | None = None
     """Gives each command a speed. It reads the signal after `signal`."""
+    joints: Joints | None = None
+    """A velocity control for each. Its first movement drives it up, and any second one down."""
+    combinations: Combinations | None = None
+    """The movements that can be made at once, such as `flexion+fist`. By default any two, and any taught."""
+    forces: bool = False
+    """Give each gesture a value for each of the recording's targets, beside its speed."""
     smote: Smote | None = None
     rest_gate: RestGate | Literal[False] | None = None
     """Refuses movements that weren't taught. By default, a model of EMG has it, and no other."""
@@ -102,7 +109,7 @@ class Recipe(Settings):
         if len(everyone := members(self)) == 1 and everyone[0][1].weight != 1:
             kind = "classifier" if self.classifiers else "regressor"
             raise ValueError(f"weight has no effect with a single {kind}")
-        if self.control_kind != "auto" and not self.regressors:
+        if self.control_kind != "auto" and not (self.regressors or self.forces):
             raise ValueError("control_kind has no effect without regressors")
         if self.rest_gate and self.epochs:
             raise ValueError("rest_gate has no effect with epochs")
@@ -111,6 +118,14 @@ class Recipe(Settings):
         for name in ("speed", "brief", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
             if getattr(self, name) and (self.regressors or self.epochs):
                 raise ValueError(f"{name} has no effect with {'regressors' if self.regressors else 'epochs'}")
+        if (self.joints is not None or self.forces) and not self.speed:
+            raise ValueError("joints and forces need classifiers of held gestures, and `speed: {}`")
+        if self.joints is not None and self.forces:
+            raise ValueError("a recipe has either joints or forces")
+        if self.combinations is not None and self.joints is None:
+            raise ValueError("combinations have no effect without joints")
+        if self.joints:
+            check_joints(self.joints, self.combinations or ())
         if self.speed and keeps_offset(self):
             raise ValueError("speed needs a filter with highpass_hz in signal")
         if not self.adaptive and any(branch.most_channels for branch in self.branches):
@@ -198,6 +213,11 @@ def is_plain(recipe: Recipe) -> bool:
     """Whether it classifies every hop, from all channels at their own rate, over one window."""
     own_parts = (branch.channels or branch.resample_hz or branch.window_ms for branch in recipe.branches)
     return not (recipe.regressors or recipe.epochs or recipe.brief or any(own_parts))
+
+
+def is_combination(recipe: Recipe, name: str) -> bool:
+    """Whether this class is several movements at once, and so needn't be taught."""
+    return bool(recipe.joints) and AND in name
 
 
 def is_for_emg(recipe: Recipe, channels: Sequence[str]) -> bool:

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.pipelines.decoding.policy import CO_CONTRACTION
+from nervelane.pipelines.recipes.joints import AND
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.simulation.amplifier import NAME, Shaper
 from nervelane.pipelines.training.background import EVERYDAY
+from nervelane.pipelines.training.targets import level_of
 
 # How hard each of six muscles works.
 _GESTURES = {
@@ -41,6 +43,10 @@ _OFFSET_UV = 2000.0
 @functools.lru_cache(256)
 def _efforts(label: str) -> tuple[float, ...]:
     """A gesture that the arm doesn't know gets a pattern from its name, so that any can be calibrated."""
+    if level := level_of(label):
+        return tuple(level[1] * effort for effort in _efforts(level[0]))
+    if AND in label:
+        return tuple(np.hypot.reduce([_efforts(part.strip()) for part in label.split(AND)]))
     known = (_GESTURES | UNTAUGHT | {CO_CONTRACTION: (1.1,) * _MUSCLES}).get(label.casefold())
     made_up = np.random.default_rng(zlib.crc32(label.encode())).random(_MUSCLES) ** 2
     return known or tuple(made_up / made_up.max())

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from nervelane.kernels.backends import Array, Step, in_order
@@ -34,13 +35,17 @@ class Speed(ChannelStage):
             "bias": (np.float64, ("classes",)),
         }
 
-    def fit(self, signal: TrainingSignal) -> Learned:
-        channels, labels = len(signal.layout.channels), signal.window_labels()
-        amplitudes = signal.per_window(
+    def amplitudes(self, signal: TrainingSignal) -> NDArray[np.float64]:
+        """(wanted windows, channels)"""
+        channels = len(signal.layout.channels)
+        return signal.per_window(
             lambda space, source, rows: self._bind_amplitudes(space, signal.layout, source, rows),
             (len(hudgins.NAMES) * channels,),
         )[:, :channels].astype(np.float64)
-        rest = signal.rest
+
+    def fit(self, signal: TrainingSignal) -> Learned:
+        channels, labels, rest = len(signal.layout.channels), signal.window_labels(), signal.rest
+        amplitudes = self.amplitudes(signal)
         quiet = np.zeros(channels) if rest is None else np.median(amplitudes[labels == rest], axis=0)
         weights, bias = np.zeros((len(signal.classes), channels)), np.zeros(len(signal.classes))
         for label in np.unique(labels):
@@ -57,7 +62,7 @@ class Speed(ChannelStage):
         return {"weights": weights, "bias": bias}
 
     def bind(self, space: Workspace, layout: Layout, learned: Learned, source: Array, efforts: Array) -> Step:
-        """A step from the ring `source` to `efforts`, (windows, classes)."""
+        """A step from the ring `source` to `efforts`, (windows, rows of the weights)."""
         weights = np.pad(learned["weights"], ((0, 0), (0, (len(hudgins.NAMES) - 1) * len(layout.channels))))
         rows = space.rows(weights.shape[1])
         weigh = linear.bind(space.backend, weights, learned["bias"], rows, efforts, softmax=False)

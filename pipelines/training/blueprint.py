@@ -8,6 +8,7 @@ from nervelane.pipelines.common.errors import RecipeError, TrainingError
 from nervelane.pipelines.common.lists import as_list
 from nervelane.pipelines.common.settings import listed, validating
 from nervelane.pipelines.models.model import Blueprint
+from nervelane.pipelines.recipes import joints
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
@@ -25,14 +26,17 @@ def make_blueprint(
     channels = _channels(recipe, first)
     if recipe.regressors and (classes or rest):
         raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
-    chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
+    if recipe.joints is not None:
+        chosen = _joint_classes(recipe, recordings, classes, rest)
+    else:
+        chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
     rest = rest or next((label for label in chosen if label.strip().casefold() == "rest"), None)
     if recipe.brief and rest is None:  # The time around each gesture shows what rest is like.
         chosen.insert(0, rest := "rest")
     if recipes.lacks_gate(recipe, channels) and not (chosen and needs_no_examples(recipe, rest)):
         recipe = recipe.model_copy(update={"rest_gate": RestGate()})
     with validating(TrainingError, f"{first.name} can't be trained on."):
-        controls = controls_of(recipe, recordings) if recipe.regressors else ()
+        controls = controls_of(recipe, recordings) if recipe.regressors or recipe.forces else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
         return Blueprint(
             recipe=recipes.adapted(recipe, channels, first.rate_hz),
@@ -79,6 +83,21 @@ def _classes(
     if len(chosen) < 2 and not (recipe.brief and rest is None and chosen[0].strip().casefold() != "rest"):
         raise TrainingError(f"Training needs at least two classes, but there is only {chosen[0]}.")
     return chosen
+
+
+def _joint_classes(
+    recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str] | None, rest: str | None
+) -> list[str]:
+    if not recipe.joints:
+        raise TrainingError("Name the joints and their movements, as in --joint wrist=flexion,extension.")
+    if classes:
+        raise TrainingError("The joints name the classes. Leave --classes out.")
+    labels = [label for recording in recordings for label in recording.classes]
+    rest = rest or next((label for label in labels if label.strip().casefold() == "rest"), "rest")
+    if rest in joints.movements_of(recipe.joints):
+        raise TrainingError(f"{rest} is rest, so it can drive no joint.")
+    _classes(recipe, recordings, joints.movements_of(recipe.joints), rest)
+    return [rest, *joints.classes_of(recipe.joints, recipe.combinations, labels)]
 
 
 def _channels(recipe: Recipe, recording: Recording) -> tuple[str, ...]:

@@ -19,7 +19,7 @@ def fit_gate(gate: RestGate, data: TrainingSet, signal: TrainingSignal, among: M
     """From the windows `among` these. `signal` is the data's after the recipe's own signal stages."""
     view = gate.view(signal.layout, data.used, has_offset=data.has_offset)
     rows, trials = gate.signatures(view, signal)[among], data.trials[among]
-    if data.values is None:
+    if data.values is None or data.blueprint.classes:
         return gate.learn(view, Taught(rows, data.labels[among], trials, signal.rest))
     velocities = [number for number, each in enumerate(data.blueprint.controls) if each.kind == "velocity"]
     limits = np.array([np.abs(data.blueprint.controls[number].range).max() for number in velocities])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.models.memory import (
@@ -46,6 +47,13 @@ def kept_examples(examples: Examples) -> Learned:
     """The arrays for `EXAMPLES_KEY`."""
     kept = evenly(examples.labels, max(_MOST_EXAMPLE_VALUES // examples.features.shape[1], _LEAST_EXAMPLES))
     return {"features": examples.features[kept], "labels": examples.labels[kept].astype(np.int32)}
+
+
+def kept_rows(features: NDArray[np.float32], shares: NDArray[np.float64]) -> Learned:
+    """The same for a regression, whose `shares` of each range may be NaN."""
+    known = np.flatnonzero(np.isfinite(shares).all(axis=1))
+    kept = known[:: -(-len(known) // max(_MOST_EXAMPLE_VALUES // features.shape[1], _LEAST_EXAMPLES))]
+    return {"features": features[kept], "shares": shares[kept].astype(np.float32)}
 
 
 def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Snippets:

@@ -1,5 +1,7 @@
 """A regression's targets, and the controls that they become."""
 
+import dataclasses
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +14,35 @@ from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 
 _NEAR_ZERO, _RESTING_SHARE = 0.05, 0.1
+_LEVEL = re.compile(r"(.*\S)\s+(\d{1,3})\s*%")
+
+
+def level_label(movement: str, share: float) -> str:
+    """The label of a cue that asks for this share of the full effort."""
+    return f"{movement} {round(100 * share)}%"
+
+
+def level_of(label: str) -> tuple[str, float] | None:
+    """The reverse, or None for any other label."""
+    return (found[1], int(found[2]) / 100) if (found := _LEVEL.fullmatch(label.strip())) else None
+
+
+def with_cued_targets(recording: Recording) -> Recording:
+    """If it has no targets, labels such as `grip 40%` give them. Rest is 0, and all else is unknown."""
+    levels = {label: level for label in recording.classes if (level := level_of(label))}
+    if recording.targets or not levels:
+        return recording
+    names = list(dict.fromkeys(name for name, _ in levels.values()))
+    known = [t for t in recording.trials if t.label in levels or t.label.strip().casefold() == "rest"]
+
+    def read_targets(start: int, stop: int) -> NDArray[np.float64]:
+        values = np.full((stop - start, len(names)), np.nan)
+        for trial in (each for each in known if each.start < stop and each.stop > start):
+            name, share = levels.get(trial.label, ("", 0.0))
+            values[max(trial.start - start, 0) : trial.stop - start] = [share * (name == n) for n in names]
+        return values
+
+    return dataclasses.replace(recording, targets=tuple(names), read_targets=read_targets)
 
 
 def read_values(

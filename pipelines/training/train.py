@@ -15,17 +15,20 @@ from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark, trial_spans
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.loading import with_joints
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.recordings.recording import Recording, Span
+from nervelane.pipelines.recordings.recording import Recording, Span, check_several
 from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.background import read_spans, seconds_of, spans_of
 from nervelane.pipelines.training.blueprint import needs_no_examples
+from nervelane.pipelines.training.combinations import respelt, untaught, with_combinations, with_doubt
+from nervelane.pipelines.training.efforts import with_controls
 from nervelane.pipelines.training.gate import fit_gate
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
 from nervelane.pipelines.training.quality import fit_limits
-from nervelane.pipelines.training.remembering import kept_examples, remember
-from nervelane.pipelines.training.targets import as_shares
+from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
+from nervelane.pipelines.training.targets import as_shares, with_cued_targets
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 
 
@@ -40,22 +43,31 @@ def train(
     backend: str = "auto",
     progress: Progress | None = None,
     background: Sequence[Recording] = (),
+    joints: Mapping[str, Sequence[str]] | None = None,
+    combinations: Sequence[str] | None = None,
 ) -> Model:
     """Train a model. `recipe` may be a preset's name or a path.
 
     `background` is everyday activity, which must command nothing. `classes` defaults to every label, and
     `rest` to the class named rest. `settle_s` leaves out windows that start less than this long after a
-    change of label.
+    change of label. `joints` and `combinations` take the place of the recipe's own.
     """
     if progress:
         progress(0.0, "reading")
     options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
-    data = gather(recipe, recordings, **options, backend=backend, for_model=True)
+    recordings = prepared(recipe := with_joints(recipe, joints, combinations), recordings)
+    data = gather(recipe, recordings, **options, backend=backend, for_model=True, with_controls=True)
     blueprint = data.blueprint
     taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
     spans = spans_of(recordings if blueprint.recipe.rest_gate else (), background)
     marks = {PROVENANCE_KEY: mark(blueprint.input, [*trial_spans(recordings, taught), *spans])}
     return Fitter(data, background=spans, learned=marks, progress=progress).model(adaptable=True)
+
+
+def prepared(recipe: Recipe, recordings: Sequence[Recording]) -> Sequence[Recording]:
+    """The recordings with what their labels mean to this recipe: combinations, or targets to follow."""
+    check_several(recordings)
+    return [*map(with_cued_targets, recordings)] if recipe.regressors else respelt(recipe, recordings)
 
 
 class Fitter:
@@ -86,12 +98,21 @@ class Fitter:
 
     def model(self, *, adaptable: bool = False) -> Model:
         """Fit everything. An `adaptable` model remembers a sample of all windows, held out or not."""
-        data, signal = self._data, self._data.signal
-        with signal.backend.batch():
+        with self._data.signal.backend.batch():
+            made_up = untaught(self._data, self.training)
+            if made_up:
+                self._add_combinations()
+            data = self._data
             self.guards()
-            examples = self.members(self.features())
+            examples = self.members(features := self.features())
+            if made_up:
+                self.learned |= with_doubt(data.blueprint, self.learned, made_up)
             if adaptable and examples is not None and self._recipe.brief:
                 self.learned[EXAMPLES_KEY] = kept_examples(examples)
+            if adaptable and data.values is not None and self._recipe.regressors:
+                self.learned[EXAMPLES_KEY] = kept_rows(
+                    features, as_shares(data.values, data.blueprint.controls)
+                )
             if adaptable and recipes.is_plain(self._recipe) and not data.scarce_classes(self.training):
                 self.learned[MEMORY_KEY] = remember(data, self.trunk, self.learned)
         self._progress(1.0, "done")
@@ -100,11 +121,12 @@ class Fitter:
     def guards(self) -> None:
         """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
         data = self._data
-        if QUALITY_KEY not in self.learned:
-            limits = fit_limits(data.in_trials(self._held_out), data.used)
-            self.learned[QUALITY_KEY] = {"limits": limits, "used": data.used}
+        self._fit_limits()
         if speed := self._recipe.speed:
-            self._fit(self.trunk, recipes.SPEED_KEY, speed)
+            learned = self._fit(self.trunk, recipes.SPEED_KEY, speed)
+            if self._recipe.joints or data.values is not None:
+                amplitudes = speed.amplitudes(self.trunk)
+                self.learned[recipes.SPEED_KEY] = with_controls(learned, data, amplitudes, self.training)
         if gate := self._recipe.rest_gate:
             signal = self.trunk
             self._announce("rest gate")
@@ -134,7 +156,7 @@ class Fitter:
         data, signal = self._data, self._data.signal
         used = slice(None) if self.training.all() else self.training  # A slice spares a copy.
         rows, labels, backend, seed = features[used], data.labels[used], signal.backend, signal.seed
-        if data.values is not None:
+        if data.values is not None and self._recipe.regressors:
             shares = as_shares(data.values[used], data.blueprint.controls)
             self.learned |= fit_regressors(self._recipe, rows, shares, backend, seed, self._announce)
             return None
@@ -148,6 +170,17 @@ class Fitter:
     def trunk(self) -> TrainingSignal:
         """The data's signal after the recipe's own signal stages."""
         return self._after_trunk(self._data.signal)
+
+    def _add_combinations(self) -> None:
+        self._fit_limits()
+        self._data, self.trunk = with_combinations(self._data, self.trunk, self.training)
+        added = np.ones(len(self._data.labels) - len(self.training), bool)
+        self.training, self._held_out = np.r_[self.training, added], np.r_[self._held_out, ~added]
+
+    def _fit_limits(self) -> None:
+        if QUALITY_KEY not in self.learned:
+            limits = fit_limits(self._data.in_trials(self._held_out), self._data.used)
+            self.learned[QUALITY_KEY] = {"limits": limits, "used": self._data.used}
 
     def _after_trunk(self, signal: TrainingSignal) -> TrainingSignal:
         return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), signal)

@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 Mask: TypeAlias = NDArray[np.bool_]
 """(windows,)"""
 
-_LEAST_WINDOWS = 2
+LEAST_WINDOWS = 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class TrainingSet:
     used: NDArray[np.bool_]
     """(channels,): false for those that are silenced, since they were faulty."""
     values: NDArray[np.float64] | None = None
-    """(windows, controls), for regression. Some may be NaN."""
+    """(windows, controls), for a regression or forces. Some may be NaN."""
     sound: NDArray[np.bool_] | None = None
     """For each hop of all segments, false around a fault, where there is no window. None with no fault."""
     has_offset: bool = False
@@ -104,7 +104,8 @@ class TrainingSet:
     def scarce_classes(self, among: Mask) -> list[str]:
         """The classes of which these windows hold too few to learn from."""
         counts = np.bincount(self.labels[among], minlength=len(self.blueprint.classes))
-        return [name for number, name in enumerate(self.blueprint.classes) if counts[number] < _LEAST_WINDOWS]
+        scarce = (name for name, n in zip(self.blueprint.classes, counts, strict=False) if n < LEAST_WINDOWS)
+        return [name for name in scarce if not recipes.is_combination(self.blueprint.recipe, name)]
 
     @property
     def _window_hops(self) -> int:
@@ -135,15 +136,19 @@ def gather(
     seed: int = 0,
     backend: str = "auto",
     for_model: bool = False,
+    with_controls: bool = False,
 ) -> TrainingSet:
     """Read the recordings for a recipe, with the arguments of `train`.
 
-    Only `for_model` may a class have no windows, where the recipe needs no examples.
+    Only `for_model` may a class have no windows, where the recipe needs no examples. Only a caller that
+    fits whole models can take joints or forces, and says so by `with_controls`.
     """
     if not 0 <= seed < 2**32:
         raise TrainingError(f"The seed must be from 0 to {2**32 - 1}, but is {seed}.")
     check_several(recordings)
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    if not with_controls:
+        refuse_controls(recipe)
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
@@ -166,6 +171,12 @@ def gather(
             + "Record longer trials, lower --settle, or leave these out with --classes."
         )
     return data
+
+
+def refuse_controls(recipe: Recipe) -> None:
+    """Raise `TrainingError` for a recipe of joints or forces."""
+    if recipe.joints is not None or recipe.forces:
+        raise TrainingError("This works on no recipe with joints or forces. Use one without, such as emg.")
 
 
 def gather_for(

@@ -60,6 +60,8 @@ for command in (
     offline.inspect,
     offline.train,
     adapt.adapt,
+    adapt.gestures,
+    adapt.learn,
     share.share,
     scoring.evaluate,
     scoring.cross_validate,

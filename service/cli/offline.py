@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from nervelane import pipelines
+from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli import common
 from nervelane.service.cli.common import AsJson, Backend, Classes, Rest, Settle
 from nervelane.service.cli.reading import Opener, flag_group, reads_recordings, split
@@ -29,7 +30,15 @@ Caution = Annotated[
 ]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 Threshold = Annotated[float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")]
-Vote = Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="3")]
+Vote = Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="by evidence")]
+Joint = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=UP,DOWN", help="A joint and its one or two movements. Give it for each."),
+]
+Combinations = Annotated[
+    str | None,
+    typer.Option(help="Only these can be made at once, such as flexion+fist.", show_default="any two"),
+]
 Training = dict[str, Any]
 
 
@@ -45,9 +54,19 @@ def trains(
     return {"classes": split(classes), "rest": rest, "settle_s": settle, "seed": seed, "backend": backend}
 
 
-def recipe_of(name: str, rest_gate: bool | None) -> "pipelines.Recipe":
-    """The recipe, with or without a gate if that was said."""
-    recipe = pipelines.load_recipe(name)
+def recipe_of(
+    name: str, rest_gate: bool | None, joint: list[str] | None = None, combinations: str | None = None
+) -> "pipelines.Recipe":
+    """The recipe, with what the flags say of its gate and its joints."""
+    from nervelane.pipelines.recipes.loading import with_joints
+
+    joints: dict[str, list[str]] = {}
+    for text in joint or ():
+        own, _, movements = (part.strip() for part in text.partition("="))
+        if not (own and movements) or own in joints:
+            raise NervelaneError(f'--joint "{text}": name each joint once, as in wrist=flexion,extension.')
+        joints[own] = list(split(movements) or ())
+    recipe = with_joints(name, joints or None, split(combinations))
     return recipe if rest_gate is None else pipelines.load_recipe(dict(recipe, rest_gate=rest_gate))
 
 
@@ -96,10 +115,12 @@ def train(
     output: ModelOutput,
     background: Background = None,
     rest_gate: RestGate = None,
+    joint: Joint = None,
+    combinations: Combinations = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a model on labelled recordings."""
-    loaded = recipe_of(recipe, rest_gate)
+    loaded = recipe_of(recipe, rest_gate, joint, combinations)
     recordings = [open_file(file) for file in files]
     common.check_output(output, inputs=[Path(recipe), *files, *(background or ())])
     others = open_background(open_file, background)

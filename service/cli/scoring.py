@@ -75,6 +75,8 @@ def cross_validate(
         int | None, typer.Option(help="How many.", show_default="one for each run or repetition, or 5")
     ] = None,
     rest_gate: RestGate = None,
+    joint: offline.Joint = None,
+    combinations: offline.Combinations = None,
     report: Report = None,
     threshold: Threshold = None,
     vote: Vote = None,
@@ -87,7 +89,8 @@ def cross_validate(
     from nervelane.pipelines.evaluation.report import fold_table
 
     policy = offline.policy_of(threshold, vote, caution)
-    loaded, recordings = offline.recipe_of(recipe, rest_gate), [open_file(file) for file in files]
+    loaded = offline.recipe_of(recipe, rest_gate, joint, combinations)
+    recordings = [open_file(file) for file in files]
     common.check_output(report, inputs=[Path(recipe), *files, *(background or ())])
     with common.progress_bar("Cross-validating") as progress:
         result = pipelines.cross_validate(

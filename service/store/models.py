@@ -67,6 +67,8 @@ class ModelDescription(Reply):
     features: int
     rest_gate: bool
     """Whether it refuses movements that it wasn't taught."""
+    updates_from_use: int
+    """How often it has learned from a pipeline's running signal since its calibration."""
     recipe: dict[str, Any]
     """With every setting. /v1/recipes has its schema."""
     fits: list[StageFit]

@@ -6,6 +6,7 @@ from nervelane.pipelines.decoding.rules.brief import Found, Once
 from nervelane.pipelines.decoding.rules.confident import Confident
 from nervelane.pipelines.decoding.rules.cued import Cued
 from nervelane.pipelines.decoding.rules.dwell import Dwell
+from nervelane.pipelines.decoding.rules.evidence import Evidence
 from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
 from nervelane.pipelines.decoding.rules.known import Known
 from nervelane.pipelines.decoding.rules.rested import Rested
@@ -18,7 +19,7 @@ from nervelane.pipelines.decoding.rules.warm import Warm
 
 RULES: tuple[type[Rule], ...] = (
     *(Armed, Timely, Sound, Paced, Warm, Fitting, Cued),
-    *(Confident, Found, Vote, Dwell, Known, Once),
+    *(Confident, Found, Evidence, Vote, Dwell, Known, Once),
     *(Switched, Rested, Speed, Estimates, InMode),
 )
 """In order of precedence: the first that objects to a window gives its reason.

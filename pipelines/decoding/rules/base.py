@@ -47,6 +47,6 @@ class Rule(ABC):
         return {name: copy.deepcopy(getattr(self, name)) for name in self.remembers}
 
     def restore(self, snapshot: dict[str, Any]) -> None:
-        """Go on from a snapshot."""
+        """Go on from a snapshot. What it doesn't name stays as it is."""
         for name in self.remembers:
-            setattr(self, name, snapshot[name])
+            setattr(self, name, snapshot.get(name, getattr(self, name)))

@@ -8,6 +8,7 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
+from nervelane.pipelines.recipes.joints import directions
 
 
 class Speed(Rule):
@@ -18,6 +19,9 @@ class Speed(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         model, self._policy, self._hop_ms = decoder.model, policy, decoder.hop_ms
         self._numbers = {name: number for number, name in enumerate(model.classes) if name != model.rest}
+        self._classes, self._forces = len(model.classes), model.blueprint.controls
+        joints = model.recipe.joints or {}
+        self._joints = {name: [*zip(joints, directions(joints, name), strict=True)] for name in self._numbers}
         return model.recipe.speed is not None
 
     def clear(self) -> None:
@@ -30,8 +34,30 @@ class Speed(Rule):
             return "effort_ended"
         decision, before = window.decision, self.latest if gesture == window.standing else {}
         sureness = decision.probabilities[gesture]
-        decision.controls = self.latest = speed(self._policy, effort, sureness, before, self._hop_ms)
+        if joints := self._joints[gesture]:
+            before = self.latest if window.standing else {}  # A joint goes on as another joins in.
+            controls = self._velocities(joints, self._further(window, gesture), sureness, before)
+        else:
+            controls = speed(self._policy, effort, sureness, before, self._hop_ms)
+        if self._forces:
+            controls |= estimates(
+                self._policy, self._forces, self._further(window, gesture), before, self._hop_ms
+            )
+        decision.controls = self.latest = controls
         return None
+
+    def _further(self, window: Window, gesture: str) -> Sequence[float]:
+        return window.efforts[self._classes + self._numbers[gesture] :: self._classes]
+
+    def _velocities(
+        self, joints: Sequence[tuple[str, int]], efforts: Sequence[float], sureness: float, before: Values
+    ) -> Values:
+        controls: Values = {}
+        for (name, sign), effort in zip(joints, efforts, strict=True):
+            last: Values = {SPEED.name: sign * (before.get(name) or 0.0)}
+            own = speed(self._policy, max(effort, 0.0), sureness, last, self._hop_ms)[SPEED.name]
+            controls[name] = sign * own if sign and own else 0.0
+        return controls
 
 
 class Estimates(Rule):

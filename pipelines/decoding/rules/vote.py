@@ -12,8 +12,9 @@ class Vote(Rule):
     remembers = ("recent",)
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
-        self._hops, self._needed = policy.vote, policy.vote // 2 + 1
-        return policy.vote > 1 and bool(decoder.model.classes) and not decoder.has_events
+        self._hops = 1 if policy.vote == "evidence" else policy.vote
+        self._needed = self._hops // 2 + 1
+        return self._hops > 1 and bool(decoder.model.classes) and not decoder.has_events
 
     def clear(self) -> None:
         self.recent: list[str | None] = []

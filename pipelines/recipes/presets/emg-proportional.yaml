@@ -1,11 +1,14 @@
-description: Several forces or joints at once from surface EMG. Amplitudes, with the mean of ridge and extra trees.
-window_ms: 150
-hop_ms: 50
+description: Forces or joints from surface EMG. The amplitudes and their course, with the mean of ridge and extra trees.
+window_ms: 260
+hop_ms: 25
 adaptive: true
 signal:
   - {stage: filter, highpass_hz: 20, lowpass_hz: 500, notch_hz: [50, 60]}
 features:
-  - {stage: hudgins}
+  - {stage: course, parts: 4}
+branches:
+  - window_ms: 150
+    features: [{stage: hudgins}]
 regressors:
   - {stage: ridge}
   - {stage: extra_trees}

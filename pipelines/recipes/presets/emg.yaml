@@ -1,6 +1,6 @@
 description: Gestures from surface EMG. Covariances in several bands, with a soft vote of LDA and extra trees.
 window_ms: 200
-hop_ms: 50
+hop_ms: 25
 adaptive: true
 signal:
   - {stage: filter, highpass_hz: 20, lowpass_hz: 500, notch_hz: [50, 60]}

@@ -32,7 +32,7 @@ const REASONS = {
   between_events: "Waiting for the next event.",
   no_model: "The pipeline has no model.",
   unsure: "The model isn't sure enough, so nothing is commanded.",
-  vote: "The latest predictions don't agree yet.",
+  vote: "The latest predictions don't add up to a command yet.",
   dwell: "Hold the gesture a little longer.",
   unknown_movement: "This movement is none of the taught gestures.",
   everyday_activity: "This looks like everyday activity.",

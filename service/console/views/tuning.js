@@ -5,8 +5,10 @@ import { disarm } from "../core/arming.js";
 import { attempt, usePoll, useRef, useState } from "../core/hooks.js";
 import { whyUnfit } from "../core/jobs.js";
 import { edit } from "../core/pipelines.js";
-import { Button, Field, Form, Select, Submit, html } from "../core/ui.js";
+import { Button, Field, Form, Select, Submit, Tick, html } from "../core/ui.js";
 import { count, percent } from "../core/words.js";
+
+const USUAL_VOTE = 3;
 
 /** It shows the user's value from the first touch until the service has taken or refused it. */
 function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
@@ -37,11 +39,17 @@ export function Policy({ pipeline, model }) {
   const caution = html`
     <${Slider} pipeline=${pipeline} setting="caution" label="Caution" min="0" max=${1} step="0.05" text=${percent}
       hint="Higher gives fewer false starts, and more missed gestures." />`;
+  const weighs = pipeline.policy.vote === "evidence";
+  const vote = html`
+    <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
+      hint="A command needs more than half of them. More is steadier, and later." />`;
   const forClasses = html`
     <${Slider} pipeline=${pipeline} setting="threshold" label="Threshold" min="0" max=${1} step="0.01" text=${percent}
       hint="Higher gives fewer wrong commands, and more hesitation." />
-    <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
-      hint="A command needs more than half of them. More is steadier, and later." />`;
+    <${Tick} checked=${weighs} onTick=${(isOn) => attempt(() => edit(pipeline.name, { policy: { vote: isOn ? null : USUAL_VOTE } }))}>
+      Command a clear gesture sooner than a doubtful one
+    <//>
+    ${!weighs && vote}`;
   const forControls = html`
     <${Slider} pipeline=${pipeline} setting="dead_band" label="Dead band" min="0" max=${0.9} step="0.01" text=${percent}
       hint="The share of a control's range in which nothing moves." />`;

@@ -124,7 +124,7 @@ class Kind(Settings):
         if flag[1] and name in own:
             return f"{name}: false"
         for prefix, fields in (("read.", ReadOptions.model_fields if "read" in own else {}), ("", own)):
-            for found in (name, f"{name}_s", f"{name}_hz"):
+            for found in (name, f"{name}_s", f"{name}_hz", f"{name}s"):
                 if found in fields:
                     return prefix + found
         return f"policy.{name}" if name in Policy.model_fields else flag[0]

@@ -11,13 +11,12 @@ from nervelane.pipelines.models.file import from_bytes
 from nervelane.service.jobs.kinds.base import (
     Needs,
     Outcome,
-    PresetOrRecipe,
     SettleSeconds,
     Stores,
     WithBackground,
     Work,
 )
-from nervelane.service.jobs.kinds.train import Learning
+from nervelane.service.jobs.kinds.train import Fitting
 from nervelane.service.store.folder import Name
 
 
@@ -47,12 +46,10 @@ class EvaluateJob(WithBackground):
         return Outcome(dataclasses.asdict(score))
 
 
-class CrossValidateJob(Learning):
+class CrossValidateJob(Fitting):
     """Scores a recipe, with each part of the recordings held out in turn."""
 
     kind: Literal["cross_validate"]
-    recipe: PresetOrRecipe
-    """A preset's name, or a recipe."""
     by: Grouping | None = None
     """By default, the first that works. A run is a recording."""
     folds: int | None = Field(None, ge=2, le=MOST_FOLDS)

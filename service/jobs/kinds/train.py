@@ -11,6 +11,7 @@ from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.common.settings import Text, listed
 from nervelane.pipelines.models.file import to_bytes
+from nervelane.pipelines.recipes.joints import Combinations, Joints
 from nervelane.pipelines.reports import page
 from nervelane.service.jobs.kinds.base import (
     MakesModel,
@@ -38,12 +39,23 @@ class Learning(WithBackground):
         return own | {"backend": work.backend, "progress": work.progress}
 
 
-class TrainJob(MakesModel, Learning):
+class Fitting(Learning):
+    """A job that fits whole models of a recipe."""
+
+    recipe: PresetOrRecipe
+    """A preset's name, or a recipe."""
+    joints: Joints | None = None
+    """In place of the recipe's own. Each has one or two movements."""
+    combinations: Combinations | None = None
+
+    def options(self, work: Work) -> dict[str, Any]:
+        return super().options(work) | {"joints": self.joints, "combinations": self.combinations}
+
+
+class TrainJob(MakesModel, Fitting):
     """Trains a model, stores it, and writes `report.html`."""
 
     kind: Literal["train"]
-    recipe: PresetOrRecipe
-    """A preset's name, or a recipe."""
 
     def run(self, work: Work) -> Outcome:
         recordings = self.open(work)

@@ -19,7 +19,9 @@ def states(decisions):
 
 
 def test_warm_up_then_the_vote_then_commands(backend):
-    decisions = Pipeline(grip(), at_once(), safe_label="stop", backend=backend.name).push(held("fist")[:449])
+    decisions = Pipeline(grip(), at_once(vote=3), safe_label="stop", backend=backend.name).push(
+        held("fist")[:449]
+    )
     assert [decision.sample for decision in decisions] == [199, 249, 299, 349, 399]
     assert states(decisions) == ["warming_up", "warming_up", "rejected", "active", "active"]
     assert [decision.label for decision in decisions] == ["stop", "stop", "stop", "fist", "fist"]
@@ -167,7 +169,7 @@ def test_a_skip_keeps_the_count_and_warms_up_again():
 
 @given(cut_at=cuts(2000))
 def test_the_old_model_answers_until_the_new_one_is_warm(backend, cut_at):
-    pipeline = Pipeline(grip(), at_once(), backend=backend.name)
+    pipeline = Pipeline(grip(), at_once(vote=3), backend=backend.name)
     pipeline.push(held("fist")[:1010])
     pipeline.swap(Decoder(grip(seed=1), backend, live=True))
     decisions = [

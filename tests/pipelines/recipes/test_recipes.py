@@ -131,5 +131,7 @@ def test_every_preset_trains_on_odd_amplifiers(preset, channels, rate_hz):
         labels=labels,
         targets={name: 1.0 * on for name, on in targets.items()},
     )
-    model = train(preset, [recording], backend="cpu")
-    assert model.classes == (() if preset == "emg-proportional" else ("12 Hz", "15 Hz", "rest"))
+    joints = {"wrist": ["12 Hz"], "hand": ["15 Hz"]} if preset == "emg-joints" else None
+    model = train(preset, [recording], joints=joints, backend="cpu")
+    own = {"emg-proportional": (), "emg-joints": ("rest", "12 Hz", "15 Hz", "12 Hz+15 Hz")}
+    assert model.classes == own.get(preset, ("12 Hz", "15 Hz", "rest"))

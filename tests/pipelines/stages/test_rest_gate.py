@@ -54,8 +54,9 @@ def test_everyday_activity_commands_less_and_still_less_once_it_is_taught():
 
 
 def test_more_caution_gives_fewer_false_starts():
-    bold, usual, careful = (starts(grip(), Policy(caution=caution)) for caution in (0, 0.5, 1))
+    bold, usual, careful = (starts(grip(), Policy(caution=caution, vote=3)) for caution in (0, 0.5, 1))
     assert bold > usual > careful
+    assert starts(grip(), Policy(caution=0)) > starts(grip(), Policy()) <= usual
 
 
 @pytest.mark.parametrize("policy", [{}, {"threshold": 0, "vote": 1}, {"threshold": 0.9, "vote": 4}])

@@ -70,7 +70,7 @@ def test_the_policy_changes_without_reopening_the_stream(service, follow, stream
         status = service.call("PATCH", HAND, json={"policy": {"vote": 101}})
         assert status["policy"] == Policy(vote=101, await_rest=False).model_dump()
         subscriber.wait(state="rejected", prediction="fist")
-        assert service.call("PATCH", HAND, json={"policy": {"vote": None}})["policy"]["vote"] == 3
+        assert service.call("PATCH", HAND, json={"policy": {"vote": None}})["policy"]["vote"] == "evidence"
         subscriber.wait(label="fist", run=run)
 
 
@@ -92,7 +92,8 @@ def test_disarming_is_immediate_and_outlasts_edits_and_swaps(service, follow, st
         service.call(
             "PUT",
             HAND,
-            json=holding(stream, deadline_ms=3000) | {"source": {"name": stream, "type": "EMG"}},
+            json=holding(stream, deadline_ms=3000, policy={"vote": 3})
+            | {"source": {"name": stream, "type": "EMG"}},
         )
         subscriber.wait(state="disarmed", prediction="fist", model="grip")
         assert {m["state"] for m in subscriber.messages[:] if m["sent_at"] > disarmed_at} == {"disarmed"}

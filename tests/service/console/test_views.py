@@ -96,6 +96,7 @@ def test_run_changes_the_pipeline_and_check_names_a_fault(browser, service, foll
     with Amplifier(stream) as amplifier, Console(browser, service, "run/hand") as console:
         page, command = console.page, console.region("Command")
         expect(command.locator(".giant")).to_have_text("fist")
+        console.field("Command a clear gesture sooner than a doubtful one").click()
         page.get_by_role("slider", name="Vote").press("ArrowRight")
         page.get_by_role("slider", name="Threshold").fill("0.75")
         wait_for(lambda: {"vote": 4, "threshold": 0.75}.items() <= service.status("hand")["policy"].items())

@@ -144,6 +144,7 @@ def test_record_takes_the_cues_and_the_slider_follows_the_service(browser, libra
         console.button("Record").click()
         console.wait_for(other.have_consumers)
 
+        console.field("Command a clear gesture sooner than a doubtful one").click()
         slider = page.get_by_role("slider", name="Vote")
         slider.hover(position={"x": 48, "y": 15})
         page.mouse.down()

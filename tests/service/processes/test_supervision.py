@@ -195,7 +195,7 @@ def test_a_full_disk_refuses_edits_but_neither_decisions_nor_a_disarm(stream, tm
         assert "Free some space" in service.refused(507, "PUT", "/v1/models/new", content=to_bytes(grip()))
         service.refused(507, "PUT", "/v1/recordings/new.csv", content=b"1,2")
         service.refused(507, "PATCH", HAND, json={"policy": {"vote": 101}})
-        assert service.wait_for_status("hand", "active", "state")["policy"]["vote"] == 3
+        assert service.wait_for_status("hand", "active", "state")["policy"]["vote"] == "evidence"
         service.call("POST", f"{HAND}/disarm")
         process.rlimit(psutil.RLIMIT_FSIZE, limits)
         stored = {path.name for path in service.data_dir.rglob("*") if path.is_file()}
