@@ -13,6 +13,9 @@ Learned: TypeAlias = Mapping[str, NDArray[Any]]
 Shapes: TypeAlias = dict[str, tuple[type[np.generic], tuple[int | str, ...]]]
 """The type and shape of each learned array. A string is a free size that is the same wherever it is used."""
 
+ANY_NAME = "named_"
+"""As a key of `Shapes`, it allows any arrays of numbers whose names begin so."""
+
 
 def check_sizes(learned: Learned, most: float) -> None:
     """Raise `ValueError` for values so large that the host's sums with them could overflow."""
@@ -22,6 +25,10 @@ def check_sizes(learned: Learned, most: float) -> None:
 
 def check_shapes(learned: Learned, shapes: Shapes) -> None:
     """Raise `ValueError` unless there are just these arrays, all finite."""
+    if ANY_NAME in shapes:
+        named = {name: array for name, array in learned.items() if name.startswith(ANY_NAME)}
+        own: Shapes = {n: (a.dtype.type, a.shape) for n, a in named.items() if a.dtype.kind in "biuf"}
+        shapes = {name: shape for name, shape in shapes.items() if name != ANY_NAME} | own
     if set(learned) != set(shapes):
         raise ValueError(f"it needs the arrays [{listed(shapes)}], but has [{listed(learned)}]")
     free: dict[str, int] = {}

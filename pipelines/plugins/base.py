@@ -1,9 +1,9 @@
 """What a plug-in subclasses. It shows no ring, workspace or back end, so those are free to change."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from nervelane.pipelines.common.settings import Settings
 
 Numbers = NDArray[np.float64]
+Fitted = ArrayLike | Mapping[str, ArrayLike]
+"""Numbers, which become one flat `Numbers`, or arrays by name, which keep their shapes and types."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +50,8 @@ class Plugin(Settings):
 
 
 class _ReadsSignal(Plugin):
-    def fit(self, training: TrainingWindows, /) -> ArrayLike:
-        """The flat list of numbers that the model keeps, and that `compute` and the CUDA code get."""
+    def fit(self, training: TrainingWindows, /) -> Fitted:
+        """What the model keeps, and what `compute` and the CUDA code get as `parameters`."""
         return ()
 
 
@@ -67,7 +69,7 @@ class SignalPlugin(_ReadsSignal):
         return 0.0
 
     @abstractmethod
-    def compute(self, samples: Numbers, state: Numbers, parameters: Numbers, /) -> ArrayLike:
+    def compute(self, samples: Numbers, state: Numbers, parameters: Any, /) -> ArrayLike:
         """The output for `samples`, (samples, channels). Update `state`, (channels, states), in place."""
 
 
@@ -82,7 +84,7 @@ class FeaturePlugin(_ReadsSignal):
         """A name for each number of the row."""
 
     @abstractmethod
-    def compute(self, window: Numbers, parameters: Numbers, /) -> ArrayLike:
+    def compute(self, window: Numbers, parameters: Any, /) -> ArrayLike:
         """The row for `window`, (samples, channels). It must be finite, also where a channel is flat."""
 
 
@@ -93,9 +95,9 @@ class ClassifierPlugin(Plugin):
     """
 
     @abstractmethod
-    def fit(self, training: TrainingRows, /) -> ArrayLike:
-        """The flat list of numbers that the model keeps, and that `compute` and the CUDA code get."""
+    def fit(self, training: TrainingRows, /) -> Fitted:
+        """What the model keeps, and what `compute` and the CUDA code get as `parameters`."""
 
     @abstractmethod
-    def compute(self, row: Numbers, parameters: Numbers, /) -> ArrayLike:
+    def compute(self, row: Numbers, parameters: Any, /) -> ArrayLike:
         """(classes,) margins for `row`, (width,)."""

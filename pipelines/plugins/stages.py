@@ -2,7 +2,9 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +14,7 @@ from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import custom, linear
 from nervelane.kernels.ops.custom import PluginError
-from nervelane.pipelines.common.arrays import Learned, Shapes
+from nervelane.pipelines.common.arrays import ANY_NAME, Learned, Shapes, check_shapes
 from nervelane.pipelines.plugins import base
 from nervelane.pipelines.stages.base import (
     ChannelStage,
@@ -25,13 +27,23 @@ from nervelane.pipelines.stages.base import (
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
 
-_SHAPES: Shapes = {"parameters": (np.float64, ("parameters",)), "revision": (np.int64, (1,))}
+_SHAPES: Shapes = {
+    "parameters": (np.float64, ("parameters",)),
+    "revision": (np.int64, (1,)),
+    ANY_NAME: (np.generic, ()),
+}
+_IDENTIFIER = re.compile("[A-Za-z][A-Za-z0-9_]{0,63}")
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def _named(learned: Learned) -> dict[str, NDArray[Any]]:
+    names = sorted(name for name in learned if name.startswith(ANY_NAME))
+    return {name.removeprefix(ANY_NAME): _read_only(learned[name]) for name in names}
 
 
 class _Plugged(Stage):
@@ -47,10 +59,21 @@ class _Plugged(Stage):
 
     def _learn(self, training: base.TrainingWindows | base.TrainingRows) -> Learned:
         with self._blamed("fit"):
-            parameters = np.array(self.plugin.fit(training), np.float64).ravel()
-            return {"parameters": parameters, "revision": np.array([self.plugin.revision], np.int64)}
+            fitted = self.plugin.fit(training)
+            named = fitted if isinstance(fitted, Mapping) else {}
+            learned = {
+                "parameters": np.array(() if named is fitted else fitted, np.float64).ravel(),
+                "revision": np.array([self.plugin.revision], np.int64),
+                **{ANY_NAME + name: np.array(array, order="C") for name, array in named.items()},
+            }
+            check_shapes(learned, _SHAPES)
+            self._check(learned)
+            return learned
 
-    def _check_revision(self, learned: Learned) -> None:
+    def _check(self, learned: Learned) -> None:
+        # A name becomes part of the CUDA source, and a model file can't be trusted.
+        if not all(map(_IDENTIFIER.fullmatch, _named(learned))):
+            raise ValueError("an array's name must be a letter, and then letters, digits or underscores")
         if (revision := learned["revision"][0]) != self.plugin.revision:
             raise ValueError(
                 f"it was trained with revision {revision} of the plug-in, and {self.plugin.revision} is "
@@ -58,9 +81,8 @@ class _Plugged(Stage):
             )
 
     def _code(self, learned: Learned) -> custom.Code:
-        return custom.Code(
-            self.stage, self.plugin.compute, self.plugin.cuda, _read_only(learned["parameters"])
-        )
+        parameters = MappingProxyType(_named(learned)) or _read_only(learned["parameters"])
+        return custom.Code(self.stage, self.plugin.compute, self.plugin.cuda, parameters)
 
 
 class _PluggedChannels(_Plugged, ChannelStage):
@@ -96,7 +118,7 @@ class _PluggedChannels(_Plugged, ChannelStage):
         raise NotImplementedError
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:
-        self._check_revision(learned)
+        self._check(learned)
 
 
 class PluggedSignal(_PluggedChannels, SignalStage):
@@ -157,7 +179,7 @@ class PluggedClassifier(_Plugged, Classifier):
         return learned
 
     def check_learned(self, learned: Learned, width: int) -> None:
-        self._check_revision(learned)
+        self._check(learned)
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         margins, classes = backend.zeros(scores.shape, np.float32), scores.shape[1]

@@ -1,6 +1,6 @@
 """Runs a plug-in's own code inside the hop: a Python function on the CPU, a device function on CUDA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ class Code(NamedTuple):
     name: str
     compute: Callable[..., Any]
     cuda: str | None
-    parameters: NDArray[np.float64]
+    parameters: NDArray[np.float64] | Mapping[str, NDArray[Any]]
+    """A flat list, or arrays by names that are identifiers."""
 
     def call(self, shape: tuple[int, ...], *arguments: Any) -> NDArray[np.float64]:
         """What `compute` makes of the arguments and the parameters. It must have this shape."""

@@ -20,6 +20,7 @@ from nervelane.pipelines import (
 )
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.file import from_bytes, to_bytes
+from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins import registry
 from tests.support.kernels import chunks, windows
 from tests.support.models import emg, recipe, signal_of
@@ -64,6 +65,22 @@ class Infinite(Mean):
 
 class Misspelt(Mean):
     cuda = "__device__ double feature(int, Window, Parameters) { return nothing; }"
+
+class Layered(Mean):
+    path: str
+    def names(self, channels): return "abc"
+    def fit(self, training): return dict(np.load(self.path))
+    def compute(self, window, learned):
+        assert (learned["mixing"].dtype, learned["picks"].dtype) == (np.float32, np.int16)
+        return np.tanh(learned["mixing"] @ np.abs(window).mean(axis=0)[learned["picks"]])
+    cuda = '''__device__ double feature(int index, Window window, Parameters all) {
+        const Parameters mixing = learned::mixing(all), picks = learned::picks(all);
+        double sum = 0;
+        for (int pick = 0; pick < picks.size; ++pick)
+            for (int time = 0; time < window.samples; ++time)
+                sum += mixing[index * picks.size + pick] * fabs(window(time, picks[pick])) / window.samples;
+        return tanh(sum);
+    }'''
 
 class Astray(Mean):
     def names(self, channels): return "abcd"
@@ -197,3 +214,31 @@ def test_cuda_code_that_is_absent_wrong_or_astray_harms_nothing():
     decoder = Decoder(models["astray"], cuda, live=True)
     decoder.decode([SIGNAL[:300]])
     assert np.isnan(cuda.download(decoder.features)).all()
+
+
+def test_named_arrays_keep_their_shapes_and_go_into_the_file_and_its_id(backend, site):
+    mixing, picks = np.random.default_rng(0).normal(0, 0.01, (3, 4)).astype("f4"), np.int16([6, 0, 3, 1])
+
+    def trained(**arrays):
+        np.savez(path := site / "weights.npz", **arrays)
+        plan = recipe(features=[{"stage": "layered", "path": str(path)}])
+        return from_bytes(to_bytes(train(plan, [emg()], backend=backend.name)))
+
+    model, other = trained(mixing=mixing, picks=picks), trained(mixing=2 * mixing, picks=picks)
+    for odd, words in (
+        ({"a-b": picks}, "name must be"),
+        ({"b": [np.nan]}, "not finite"),
+        ({"b": ["x"]}, "needs"),
+    ):
+        with pytest.raises(NervelaneError, match=f"failed in fit.*{words}"):
+            trained(mixing=mixing, picks=picks, **odd)
+    (site / "weights.npz").unlink()
+    decoder = Decoder(model, backend, live=False)
+    hops = len(decoder.decode([SIGNAL]))
+    passed = sosfilt(model.learned["signal.0"]["sos"], SIGNAL - SIGNAL[0], axis=0)
+    expected = np.tanh(np.abs(windows(passed, 200, 50)).mean(axis=1)[:, picks] @ mixing.T)
+    np.testing.assert_allclose(backend.download(decoder.features)[3:hops], expected, atol=1e-4)
+    assert model.id != other.id
+    forged = {**model.learned["features.0"], "named_x(){} int y": picks}
+    with pytest.raises(ModelError, match="name must be"):
+        Model(model.blueprint, model.learned | {"features.0": forged})
