@@ -59,6 +59,7 @@ nav:
       - docs/evaluation.md
       - docs/learners.md
       - docs/importing.md
+      - docs/networks.md
       - docs/stages.md
   - Recordings:
       - docs/recordings.md

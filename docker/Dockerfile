@@ -11,11 +11,11 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY kernels kernels
 COPY pipelines pipelines
 COPY service service
-RUN python3 -m venv /opt/nervelane && /opt/nervelane/bin/pip install ".[brainflow]"
+RUN python3 -m venv /opt/nervelane && /opt/nervelane/bin/pip install ".[brainflow,onnx]"
 
 FROM build-cpu AS build-cuda
 ARG CUDA=cuda13
-RUN /opt/nervelane/bin/pip install ".[${CUDA}]"
+RUN /opt/nervelane/bin/pip uninstall --yes onnxruntime && /opt/nervelane/bin/pip install ".[${CUDA},onnx-${CUDA}]"
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home nervelane \

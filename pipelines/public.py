@@ -25,7 +25,7 @@ from nervelane.pipelines.evaluation.cross_validate import CrossValidation, cross
 from nervelane.pipelines.evaluation.evaluate import evaluate
 from nervelane.pipelines.evaluation.regression import RegressionScore
 from nervelane.pipelines.evaluation.tally import Evaluation
-from nervelane.pipelines.importing.features import Features, export_features
+from nervelane.pipelines.importing.features import Features, export_features, load_features
 from nervelane.pipelines.importing.foreign import ImportedTrees
 from nervelane.pipelines.importing.joining import import_model
 from nervelane.pipelines.importing.sources import load_trees
@@ -78,6 +78,7 @@ __all__ = [
     "export_features",
     "import_model",
     "learn",
+    "load_features",
     "load_model",
     "load_recipe",
     "load_trees",

@@ -19,7 +19,8 @@ NAMES = {
     "ImportedTrees MismatchError Model ModelError NervelaneError Pipeline Policy Recipe RecipeError "
     "Recording RecordingError RegressionScore Rules States Study Synergies TrainingError adapt "
     "analyze_channels analyze_rules analyze_states analyze_synergies clean cross_validate evaluate "
-    "export_features import_model load_model load_recipe load_trees predict read_recording run_study "
+    "export_features import_model load_features load_model load_recipe load_trees "
+    "predict read_recording run_study "
     "save_model train GestureChange change_gestures learn",
     estimators: "AdaBoostClassifier CascadeClassifier DecisionTreeClassifier DecisionTreeRegressor "
     "ELMClassifier ELMRegressor ExtraTreesClassifier ExtraTreesRegressor FastICA GradientBoostingClassifier "

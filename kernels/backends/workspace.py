@@ -35,6 +35,8 @@ class Workspace:
         self.states: list[Array] = []
         """Every array that carries something from one launch to the next."""
         self.bookmarks: list[Array] = []
+        self.is_capturable = True
+        """False once a step needs the host at every launch, so that the hop can't be one graph."""
 
     def narrowed(self, window: int) -> "Workspace":
         """The same rings and cursor, seen through a window that is no longer."""

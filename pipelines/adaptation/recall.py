@@ -9,6 +9,7 @@ from nervelane.pipelines.evaluation.scores import confusion_of
 from nervelane.pipelines.models.memory import Snippets
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.networks import frozen_keys
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.members import answer
@@ -45,7 +46,10 @@ class Recall:
     def fit(self, snippets: Snippets, *, guards: bool) -> dict[str, Learned]:
         """All arrays of the stages. The `guards` are the speed and the rest gate."""
         model = self.model
-        kept = {key: model.learned[key] for key in (*dict(recipes.trunk(model.recipe)), QUALITY_KEY)}
+        kept = {
+            key: model.learned[key]
+            for key in (*dict(recipes.trunk(model.recipe)), *frozen_keys(model.recipe), QUALITY_KEY)
+        }
         fitter = Fitter(self.data(snippets), learned=kept)
         if guards:
             fitter.guards()

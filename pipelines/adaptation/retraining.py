@@ -14,8 +14,9 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY, Snippets, evenly
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.networks import frozen_keys
 from nervelane.pipelines.stages.base import Examples
-from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
+from nervelane.pipelines.stages.imported import FixedClassifier, FixedRegressor
 from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.members import answer, fit_classifiers
 from nervelane.pipelines.training.train import Fitter
@@ -42,7 +43,9 @@ class Retrained(NamedTuple):
 
 def check_remembers(model: Model) -> None:
     """Raise `TrainingError` unless the model can be fitted again from what it holds."""
-    if any(isinstance(member, Imported | ImportedRegressor) for _, member in recipes.members(model.recipe)):
+    if any(
+        isinstance(member, FixedClassifier | FixedRegressor) for _, member in recipes.members(model.recipe)
+    ):
         raise TrainingError(
             "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
             "export-features` on the new recording, train in its own library, and import the result."
@@ -95,7 +98,10 @@ class Retrainer:
         snippets = self.moved(alignment, own)
         most = min(_MOST_IMBALANCE * int(np.median(counts[counts > 0])), _MOST_NEW_WINDOWS)
         pool = self.pooled(snippets, labels, evenly(labels, most) & (labels >= 0))
-        fitter = Fitter(pool, learned={QUALITY_KEY: self.model.learned[QUALITY_KEY]})
+        fitter = Fitter(
+            pool,
+            learned={key: self.model.learned[key] for key in (QUALITY_KEY, *frozen_keys(self.model.recipe))},
+        )
         if guards:
             fitter.guards()
         signal = pool.signal

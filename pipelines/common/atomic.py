@@ -14,6 +14,8 @@ from typing import BinaryIO, TypeAlias
 from nervelane.kernels.errors import NervelaneError
 
 FilePath: TypeAlias = str | os.PathLike[str]
+Content: TypeAlias = bytes | Callable[[BinaryIO], object]
+"""A file's bytes, or a function that writes them."""
 
 PARTIAL_NAMES = f".{'[0-9a-f]' * 16}.partial"
 """The pattern of `partial_path`'s names."""
@@ -57,18 +59,18 @@ def patiently(change: Callable[[], object]) -> None:
             raise
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: Content) -> None:
     """Replace `path` with `content`, or leave it as it was."""
     partial = partial_path(path)
     try:
         with create(partial) as file:
-            file.write(content)
+            content(file) if callable(content) else file.write(content)
         commit(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def save(content: bytes, path: FilePath, failure: type[NervelaneError] = NervelaneError) -> None:
+def save(content: Content, path: FilePath, failure: type[NervelaneError] = NervelaneError) -> None:
     """`write_atomically` to a path that a user gave."""
     try:
         write_atomically(Path(path), content)

@@ -19,10 +19,12 @@ from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.decoding.decision import Decision
+from nervelane.pipelines.decoding.networks import Networks
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.networks import added_width
 from nervelane.pipelines.recipes.recipe import live_ica
 from nervelane.pipelines.stages.base import SignalStage
 from nervelane.pipelines.stages.ica import Ica
@@ -72,9 +74,10 @@ class Decoder:
         self.hop, self.window, self.is_locked = layout.hop, layout.window, layout.is_locked
         self.has_events = layout.is_locked or layout.is_brief
         # A covariance in float64 takes four times the memory of the features that it becomes.
-        hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width)
+        hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width + added_width(model.recipe))
         self.space = Workspace(backend, layout.hop, layout.window, hops)
         self.features = self.space.rows(model.width)
+        self.networks = Networks(model, self.space, self.features)
         self.answers, self._pinned_answers = backend.shared((hops, model.outputs), np.float32)
         self._efforts: NDArray[np.float32] | None = None
         self._first_answers: Sequence[float] = self.answers[0].data
@@ -229,7 +232,7 @@ class Decoder:
             for key, stage in path.features:
                 steps.append(stage.bind(own, tap.layout, model.learned[key], signal, self.features, column))
                 column += stage.width(tap.layout)
-            branches.append(in_order([*taking, *steps]))
+            branches.append(in_order([*taking, *steps, *self.networks.on_windows(path, own, signal)]))
         if speed := model.recipe.speed:
             rows = len(model.learned[recipes.SPEED_KEY]["bias"])
             self._efforts, pinned = backend.shared((space.max_hops, rows), np.float32)
@@ -243,7 +246,12 @@ class Decoder:
             self._first_likeness = self._likeness[0].data
             branches.append(RestGate().bind(space, gate, cleaned, pinned))
         decode = in_order(
-            [*shared_steps, backend.together(branches), self._bind_members(self._pinned_answers)]
+            [
+                *shared_steps,
+                backend.together(branches),
+                *self.networks.on_features(),
+                self._bind_members(self._pinned_answers),
+            ]
         )
         return backend.together([decode, self.quality.bind(raw)])
 
@@ -256,7 +264,7 @@ class Decoder:
         count = len(members) + is_watched
         scores = backend.zeros((count, *voted.shape), np.float32) if count > 1 else [voted]
         steps = [
-            member.bind(backend, model.learned[key], self.features, scores[index])
+            member.bind(backend, model.learned[key], self.networks.rows_of(member), scores[index])
             for index, (key, member) in enumerate(members)
         ]
         weights = [member.weight for _, member in members]

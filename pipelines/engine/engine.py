@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from nervelane.kernels.backends import Backend, get_backend, load_live_kernels
 from nervelane.kernels.errors import NervelaneError
+from nervelane.kernels.ops import inference
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.listener import Listener
@@ -42,6 +43,7 @@ def run(link: ServiceLink, backend_name: str) -> None:
         link.send(0, protocol.CannotStart(str(error)))
         return
     load_live_kernels(backend)
+    inference.prepare(backend)
     # A pool of BLAS threads would spin between hops, and a long switch interval would delay them.
     threadpool_limits(1)
     sys.setswitchinterval(0.0005)
@@ -134,7 +136,9 @@ class Engine:
         runner.start()
 
     def _decoder(self, path: Path) -> Decoder:
-        return Decoder(load_model(path), self._backend, live=True)
+        decoder = Decoder(load_model(path), self._backend, live=True)
+        decoder.networks.check_pace()
+        return decoder
 
     def _exit_if_poisoned(self) -> None:
         if not self._backend.works():

@@ -1,1 +1,1 @@
-"""Features out to other libraries, and their tree models back in. See docs/importing.md."""
+"""Features and windows out to other libraries, and their models back in. See docs/importing.md."""

@@ -9,12 +9,14 @@ from typing import Any
 
 from nervelane.pipelines.common.errors import ModelError
 from nervelane.pipelines.common.limits import MOST_MODEL_BYTES
-from nervelane.pipelines.importing import foreign, from_lightgbm, from_xgboost
+from nervelane.pipelines.importing import foreign, from_lightgbm, from_scikit_learn, from_xgboost
 from nervelane.pipelines.importing.foreign import ImportedTrees
+from nervelane.pipelines.importing.from_scikit_learn import Estimator
 from nervelane.pipelines.importing.targets import side_by_side
 from nervelane.pipelines.models import sniffing
 
 _ENSEMBLES = ("RandomForest", "ExtraTrees", "GradientBoosting", "HistGradientBoosting")
+_AS_ONNX = "Export the network as ONNX, as with torch.onnx.export(), and import that file."
 
 
 def load_trees(source: Any) -> ImportedTrees:
@@ -22,10 +24,19 @@ def load_trees(source: Any) -> ImportedTrees:
 
     A list of those is a regression with one for each target.
     """
+    if not isinstance(found := load_any(source), ImportedTrees):
+        raise ModelError("This model has no trees. Give it to import_model by itself, with all its targets.")
+    return found
+
+
+def load_any(source: Any) -> ImportedTrees | Estimator | bytes:
+    """The same, or another estimator of scikit-learn, or the file of an ONNX network."""
     if isinstance(source, ImportedTrees):
         return source
     if isinstance(source, list | tuple):
-        return side_by_side([load_trees(each) for each in source])
+        return (
+            load_any(source[0]) if len(source) == 1 else side_by_side([load_trees(each) for each in source])
+        )
     if isinstance(source, bytes | bytearray):
         return _from_bytes(bytes(source))
     if not isinstance(source, str | os.PathLike):
@@ -40,10 +51,14 @@ def load_trees(source: Any) -> ImportedTrees:
         raise ModelError(f"{path.name}: {error}") from None
 
 
-def _from_bytes(content: bytes) -> ImportedTrees:
+def _from_bytes(content: bytes) -> ImportedTrees | bytes:
     if len(content) > MOST_MODEL_BYTES:
         raise ModelError(f"The file is over the limit of {MOST_MODEL_BYTES >> 20} MiB for a model.")
     kind = sniffing.kind_of(content)
+    if kind == "onnx":
+        return content
+    if kind == "zip":
+        raise ModelError(f"This is a zip archive, as PyTorch's and Keras's own files are. {_AS_ONNX}")
     if kind == "xgboost":
         return from_xgboost.read(content)
     if kind == "lightgbm":
@@ -51,15 +66,23 @@ def _from_bytes(content: bytes) -> ImportedTrees:
     if kind == "pickle":
         raise ModelError(sniffing.PICKLE_REFUSAL)
     if kind == "safetensors":
-        raise ModelError("This is a safetensors file. A Nervelane model needs no import: use it as it is.")
+        raise ModelError(
+            "This is a safetensors file. A Nervelane model needs no import: use it as it is. "
+            f"Weights alone can't be run. {_AS_ONNX}"
+        )
     raise ModelError(
-        "This is not a model of XGBoost (JSON or UBJ) or LightGBM (text). Write one with save_model(), "
-        "and not with dump_model(). XGBoost's old binary format must be loaded there and saved as .json."
+        "This is no ONNX network, and not a model of XGBoost (JSON or UBJ) or LightGBM (text). "
+        "Write one with save_model(), and not with dump_model(). "
+        "XGBoost's old binary format must be loaded there and saved as .json."
     )
 
 
-def _from_object(model: Any) -> ImportedTrees:
+def _from_object(model: Any) -> ImportedTrees | Estimator | bytes:
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    if "torch" in libraries or "keras" in libraries:
+        raise ModelError(f"A {type(model).__name__} can't be imported as it is. {_AS_ONNX}")
+    if type(model).__name__ == "ModelProto":
+        return bytes(model.SerializeToString())
     is_wrapper = hasattr(model, "fit")
     if is_wrapper and "sklearn" in libraries:
         _check_fitted(model)
@@ -76,6 +99,8 @@ def _from_object(model: Any) -> ImportedTrees:
         found = from_lightgbm.read((model.booster_ if is_wrapper else model).model_to_string().encode())
     elif "nervelane" in libraries and hasattr(model, "_grown"):
         return _from_own_estimator(model)
+    elif (estimator := from_scikit_learn.read(model)) is not None:
+        return estimator
     else:
         found = _from_scikit_learn(model)
     if is_wrapper and found.is_regression == hasattr(model, "classes_"):
@@ -118,7 +143,8 @@ def _from_scikit_learn(model: Any) -> ImportedTrees:
         raise ModelError(
             f"A {type(model).__name__} can't be imported. From scikit-learn, give a fitted "
             f"{', '.join(f'{kind}Classifier' for kind in _ENSEMBLES)}, or the regressor of that name, "
-            "with no pipeline or search around it."
+            "with no pipeline or search around it. Or give a linear model, LinearDiscriminantAnalysis, "
+            "an SVM or an MLP, alone or in a Pipeline after scalers."
         )
     if getattr(model, "is_categorical_", None) is not None:
         foreign.no_categories()

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nervelane.kernels.ops import growth
-from nervelane.pipelines.common.errors import MismatchError, ModelError
-from nervelane.pipelines.common.settings import listed
+from nervelane.pipelines.common.errors import ModelError
 from nervelane.pipelines.importing.foreign import ImportedTrees
 
 
@@ -35,14 +34,3 @@ def side_by_side(models: Sequence[ImportedTrees]) -> ImportedTrees:
         warnings=list(dict.fromkeys(warning for model in models for warning in model.warnings))[:5],
         is_regression=True,
     )
-
-
-def check_count(imported: ImportedTrees, targets: Sequence[str], classes: Sequence[str] | None) -> None:
-    """The trees' outputs are the exported targets, in their order."""
-    if classes:
-        raise MismatchError("--classes has no effect on a regression. Leave it out.")
-    if imported.trees.outputs != len(targets):
-        raise MismatchError(
-            f"The trees predict {imported.trees.outputs} of the targets {listed(targets)}. "
-            "Train them on all, give one model for each in that order, or export fewer with --targets."
-        )

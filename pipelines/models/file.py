@@ -47,7 +47,7 @@ def to_bytes(model: Model) -> bytes:
     content = safetensors.numpy.save(model.arrays, {_METADATA_KEY: json.dumps(header)})
     if len(content) > MOST_MODEL_BYTES:
         raise ModelError(
-            f"The model is over the limit of {MOST_MODEL_BYTES >> 20} MiB. Use fewer or smaller trees."
+            f"The model is over the limit of {MOST_MODEL_BYTES >> 20} MiB. Use fewer or smaller members."
         )
     return content
 
@@ -83,7 +83,7 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         kind = sniffing.kind_of(content)
         if kind == "pickle":
             raise ModelError(sniffing.PICKLE_REFUSAL) from None
-        if kind in ("xgboost", "lightgbm"):
+        if kind in ("xgboost", "lightgbm", "onnx"):
             raise ModelError(
                 "This is another library's model, which doesn't know its features. Join the two with "
                 "`nervelane import-model`, or with POST /v1/models/{name}/import."

@@ -33,6 +33,7 @@ from nervelane.pipelines.models.memory import (
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import limits_in_force
 from nervelane.pipelines.recipes.joints import classes_of
+from nervelane.pipelines.recipes.networks import added_width, columns_of
 from nervelane.pipelines.recipes.recipe import (
     GATE_KEY,
     SPEED_KEY,
@@ -46,6 +47,7 @@ from nervelane.pipelines.recipes.recipe import (
     stages,
 )
 from nervelane.pipelines.stages.base import ChannelStage, Member
+from nervelane.pipelines.stages.onnx import Onnx
 from nervelane.pipelines.stages.rest_gate import RestGate, Taught
 from nervelane.pipelines.stages.signal import TrainingSignal
 
@@ -215,6 +217,7 @@ class Model:
         }
 
     def _check_arrays(self) -> None:
+        row_width = self.width + added_width(self.recipe)
         what, further = QUALITY_KEY, len(self.recipe.joints or self.blueprint.controls)
         try:
             limits: Shapes = {"limits": (np.float32, (quality.LIMITS, len(self.channels)))}
@@ -228,8 +231,11 @@ class Model:
                 if key == GATE_KEY and not learned and self.learned[MEMORY_KEY]:
                     continue
                 if isinstance(stage, Member):
-                    check_shapes(learned, stage.shapes(self.width, self.outputs))
+                    columns = columns_of(self.recipe, stage, row_width)
+                    check_shapes(learned, stage.shapes(columns.stop - columns.start, self.outputs))
                     stage.check_learned(learned, self.width)
+                elif isinstance(stage, Onnx):
+                    stage.check_arrays(learned)
                 elif isinstance(stage, ChannelStage):
                     check_shapes(learned, stage.shapes(layout))
                     stage.check_learned(learned, layout)
@@ -238,7 +244,7 @@ class Model:
                 if key == GATE_KEY and self.classes and len(learned["means"]) != self.outputs:
                     raise ValueError("it needs a signature for each class")
             if examples := self.learned[what := EXAMPLES_KEY]:
-                check_examples(examples, self.width, len(self.classes), len(self.controls))
+                check_examples(examples, row_width, len(self.classes), len(self.controls))
             if memory := self.learned[what := MEMORY_KEY]:
                 check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
                 check_memory(memory, self.layout)

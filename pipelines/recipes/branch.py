@@ -14,11 +14,12 @@ from nervelane.pipelines.plugins.recipes import OrPlugin
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
 from nervelane.pipelines.stages import AnyFeatureStage, AnySignalStage
 from nervelane.pipelines.stages.layout import Layout, Tap
+from nervelane.pipelines.stages.onnx import Window
 
 LEAST_WINDOW = 4
 
 Signal = Annotated[AnySignalStage, OrPlugin(PluggedSignal)]
-Feature = Annotated[AnyFeatureStage, OrPlugin(PluggedFeatures)]
+Feature = Annotated[AnyFeatureStage | Window, Field(discriminator="stage"), OrPlugin(PluggedFeatures)]
 
 
 class Branch(Settings):

@@ -22,7 +22,9 @@ from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.filter import Filter, has_highpass
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
+from nervelane.pipelines.stages.imported_layers import ImportedLayers, ImportedLayersRegressor, ImportedSvm
 from nervelane.pipelines.stages.layout import Layout, Tap
+from nervelane.pipelines.stages.onnx import NetworkClassifier, NetworkRegressor, Onnx, check_parts
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
@@ -33,8 +35,15 @@ GATE_KEY, SPEED_KEY = "rest_gate", "speed"
 
 _FOR_EEG = (BandPower, Csp, FilterBankCsp, Fbcca, Xdawn)
 _EMG_FROM_HZ = 60
-_Member = Annotated[AnyClassifier | Imported, Field(discriminator="stage"), OrPlugin(PluggedClassifier)]
-_Regressor = Annotated[AnyRegressor | ImportedRegressor, Field(discriminator="stage")]
+_Member = Annotated[
+    AnyClassifier | Imported | ImportedLayers | ImportedSvm | NetworkClassifier,
+    Field(discriminator="stage"),
+    OrPlugin(PluggedClassifier),
+]
+_Regressor = Annotated[
+    AnyRegressor | ImportedRegressor | ImportedLayersRegressor | NetworkRegressor,
+    Field(discriminator="stage"),
+]
 
 
 class Smote(Settings):
@@ -78,6 +87,8 @@ class Recipe(Settings):
     signal: tuple[Signal, ...] = Field((), max_length=limits.MOST_STAGES)
     features: tuple[Feature, ...] = Field((), max_length=limits.MOST_STAGES)
     branches: tuple[Branch, ...] = Field((), max_length=limits.MOST_STAGES)
+    networks: tuple[Onnx, ...] = Field((), max_length=limits.MOST_STAGES)
+    """Imported graphs. A member `network` answers for each."""
     classifiers: tuple[_Member, ...] = Field((), max_length=limits.MOST_STAGES)
     """The members of the soft vote. Each sees all features."""
     regressors: tuple[_Regressor, ...] = Field((), max_length=limits.MOST_STAGES)
@@ -109,6 +120,8 @@ class Recipe(Settings):
         if len(everyone := members(self)) == 1 and everyone[0][1].weight != 1:
             kind = "classifier" if self.classifiers else "regressor"
             raise ValueError(f"weight has no effect with a single {kind}")
+        readers = [stage for path in paths(self) for _, stage in path.features]
+        check_parts(self.networks, [member for _, member in everyone], readers)
         if self.control_kind != "auto" and not (self.regressors or self.forces):
             raise ValueError("control_kind has no effect without regressors")
         if self.rest_gate and self.epochs:
@@ -152,6 +165,11 @@ def paths(recipe: Recipe) -> list[Path]:
     ]
 
 
+def networks(recipe: Recipe) -> list[tuple[str, Onnx]]:
+    """With their keys."""
+    return [(f"networks.{index}", stage) for index, stage in enumerate(recipe.networks)]
+
+
 def classifiers(recipe: Recipe) -> list[tuple[str, Classifier]]:
     """With their keys."""
     return [(f"classifiers.{index}", stage) for index, stage in enumerate(recipe.classifiers)]
@@ -168,6 +186,7 @@ def stages(recipe: Recipe) -> Iterator[tuple[str, Stage]]:
     for path in paths(recipe):
         yield from path.signal
         yield from path.features
+    yield from networks(recipe)
     yield from members(recipe)
     if recipe.rest_gate:
         yield GATE_KEY, recipe.rest_gate

@@ -27,10 +27,14 @@ def check_expansion(name: str, file_bytes: int, expanded_bytes: int) -> None:
         )
 
 
-def read_npz(name: str, file: IO[bytes]) -> dict[str, NDArray[Any]]:
-    """Every array. Raises `RecordingError` for a pickle and above the limit, and anything for damage."""
+def read_npz(name: str, file: IO[bytes], without: str = "") -> dict[str, NDArray[Any]]:
+    """Every array, `without` that member.
+
+    Raises `RecordingError` for a pickle and above the limit, and anything for damage.
+    """
     with zipfile.ZipFile(file) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        members = [member for member in members if member.filename != without]
         check_expansion(name, file.seek(0, io.SEEK_END), sum(member.file_size for member in members))
         return {member.filename.removesuffix(".npy"): _array(name, archive, member) for member in members}
 

@@ -1,4 +1,4 @@
-"""Trees that another library grew."""
+"""What every imported member records, and trees that another library grew."""
 
 from typing import Any, Literal
 
@@ -11,12 +11,12 @@ from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.arrays import Learned, Shapes, check_sizes
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.settings import Text
-from nervelane.pipelines.stages.base import Examples, Regressor, Stage
+from nervelane.pipelines.stages.base import Classifier, Examples, Regressor, Stage
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.trees import TreeClassifier, TreeMember
 
 _CANNOT_TRAIN = (
-    "The stage `imported` can't be trained here. Choose another, or train it in its own library "
+    "The stage `{}` can't be trained here. Choose another, or train it in its own library "
     "on the output of `nervelane export-features`, and bring it back with `nervelane import-model`."
 )
 
@@ -24,36 +24,56 @@ _CANNOT_TRAIN = (
 class _Record(Stage):
     """Only `import-model` makes this stage. Its keys are a record of the import, and no settings."""
 
-    stage: Literal["imported"] = "imported"
     library: Text | None = None
     warning: str = Field("", max_length=2000)
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
-        facts = self.model_dump(exclude={"stage", "weight", "warning"}) | {"trees": len(learned["roots"])}
+        facts = self.model_dump(include={"library", "checked_accuracy", "checked_r2"})
+        facts |= {"trees": len(learned["roots"])} if "roots" in learned else {}
         return facts | ({"warning": self.warning} if self.warning else {})
 
 
-class Imported(_Record, TreeClassifier):
-    """Imported trees that classify."""
+class CheckedClassifier(_Record):
+    """The record of one that classifies."""
 
     checked_accuracy: float | None = Field(None, ge=0, le=1)
-    """The balanced accuracy on the rows of the features file, which the trees may well have learned from."""
-
-    def fit(self, examples: Examples) -> Learned:
-        raise RecipeError(_CANNOT_TRAIN)
+    """The balanced accuracy on the rows of the features file, which it may well have learned from."""
 
 
-class ImportedRegressor(_Record, TreeMember, Regressor):
-    """Imported trees that give each control in its own unit. `ranges` turns those into shares."""
+class CheckedRegressor(_Record):
+    """The record of a regression."""
 
     checked_r2: float | None = Field(None, le=1)
-    """The mean R² on the rows of the features file, which the trees may well have learned from."""
+    """The mean R² on the rows of the features file, which it may well have learned from."""
+
+
+class FixedClassifier(CheckedClassifier, Classifier):
+    """One that only its own library can train."""
+
+    def fit(self, examples: Examples) -> Learned:
+        raise RecipeError(_CANNOT_TRAIN.format(self.stage))
+
+
+class FixedRegressor(CheckedRegressor, Regressor):
+    """The same of a regression."""
+
+    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
+        raise RecipeError(_CANNOT_TRAIN.format(self.stage))
+
+
+class Imported(FixedClassifier, TreeClassifier):
+    """Imported trees that classify."""
+
+    stage: Literal["imported"] = "imported"
+
+
+class ImportedRegressor(TreeMember, FixedRegressor):
+    """Imported trees that give each control in its own unit. `ranges` turns those into shares."""
+
+    stage: Literal["imported"] = "imported"
 
     def shapes(self, width: int, outputs: int) -> Shapes:
         return {**super().shapes(width, outputs), "ranges": (np.float64, (outputs, 2))}
-
-    def fit(self, backend: Backend, data: TrainingRows, seed: int) -> Learned:
-        raise RecipeError(_CANNOT_TRAIN)
 
     def check_learned(self, learned: Learned, width: int) -> None:
         super().check_learned(learned, width)

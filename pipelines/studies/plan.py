@@ -19,6 +19,7 @@ from nervelane.pipelines.evaluation.folds import MOST_FOLDS, Grouping
 from nervelane.pipelines.recipes.loading import PRESETS, load_recipe, read_mapping
 from nervelane.pipelines.recipes.recipe import Recipe, members
 from nervelane.pipelines.recordings.options import ReadOptions
+from nervelane.pipelines.stages.imported import CheckedClassifier, CheckedRegressor
 
 _MOST_CANDIDATES = 1000
 _PERSON = "{person}"
@@ -186,8 +187,13 @@ def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate
             _put(content, key, value, name)
         with validating(RecipeError, f"The study's {Candidate(name, settings, base).title} is not valid."):
             candidate = Candidate(name, settings, Recipe.model_validate(content))
-        if any(member.stage == "imported" for _, member in members(candidate.recipe)):
-            raise RecipeError(f"The study's {candidate.title} has imported trees, which can't be trained.")
+        if any(
+            isinstance(member, CheckedClassifier | CheckedRegressor)
+            for _, member in members(candidate.recipe)
+        ):
+            raise RecipeError(
+                f"The study's {candidate.title} has an imported member, which can't be trained."
+            )
         yield candidate
 
 

@@ -11,11 +11,21 @@ from nervelane.kernels.ops.growth import TrainingRows
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.networks import columns_of
 from nervelane.pipelines.recipes.recipe import Recipe
-from nervelane.pipelines.stages.base import Examples, Regressor
+from nervelane.pipelines.stages.base import Examples, Member, Regressor
 
 _BATCH_ROWS = 4096
 _LEAST_REGRESSION_WINDOWS = 10
+
+
+def _own(recipe: Recipe, member: Member, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The columns that this member sees."""
+    if not (own := rows[:, columns_of(recipe, member, rows.shape[1])]).shape[1]:
+        raise TrainingError(
+            "The stage `window` only marks what is exported for a network. Add features to train on."
+        )
+    return np.ascontiguousarray(own) if recipe.networks else rows
 
 
 def fit_classifiers(
@@ -32,7 +42,9 @@ def fit_classifiers(
     learned = {}
     for key, member in recipes.classifiers(recipe):
         announce(member.stage)
-        learned[key] = member.fit(examples)
+        learned[key] = member.fit(
+            dataclasses.replace(examples, features=_own(recipe, member, examples.features))
+        )
     return learned
 
 
@@ -52,7 +64,7 @@ def fit_regressors(
     for key, member in recipes.members(recipe):
         assert isinstance(member, Regressor)
         announce(member.stage)
-        learned[key] = member.fit(backend, data, seed)
+        learned[key] = member.fit(backend, data._replace(rows=_own(recipe, member, data.rows)), seed)
     return learned
 
 
@@ -61,14 +73,15 @@ def answer(
 ) -> NDArray[np.float32]:
     """(rows, outputs): the members' weighted mean."""
     batch = max(min(len(rows), _BATCH_ROWS), 1)
-    features = backend.zeros((batch, rows.shape[1]), np.float32)
     scores = backend.zeros((batch, outputs), np.float32)
     sums, members = np.zeros((len(rows), outputs)), recipes.members(recipe)
     for key, member in members:
+        own = _own(recipe, member, rows)
+        features = backend.zeros((batch, own.shape[1]), np.float32)
         step = member.bind(backend, learned[key], features, scores)
         for start in range(0, len(rows), batch):
             count = min(batch, len(rows) - start)
-            features[:count] = backend.upload(rows[start : start + count])
+            features[:count] = backend.upload(own[start : start + count])
             step(count)
             sums[start : start + count] += member.weight * backend.download(scores[:count]).astype(np.float64)
     return (sums / sum(member.weight for _, member in members)).astype(np.float32)

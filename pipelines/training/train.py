@@ -16,6 +16,7 @@ from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark, trial_spans
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import with_joints
+from nervelane.pipelines.recipes.networks import window_path
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Span, check_several
 from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
@@ -26,6 +27,7 @@ from nervelane.pipelines.training.combinations import respelt, untaught, with_co
 from nervelane.pipelines.training.efforts import with_controls
 from nervelane.pipelines.training.gate import fit_gate
 from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
+from nervelane.pipelines.training.networks import network_rows
 from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
 from nervelane.pipelines.training.targets import as_shares, with_cued_targets
@@ -185,10 +187,25 @@ class Fitter:
     def _after_trunk(self, signal: TrainingSignal) -> TrainingSignal:
         return functools.reduce(self._pass_signal, recipes.trunk(self._recipe), signal)
 
+    def signal_of(self, path: recipes.Path, trunk: TrainingSignal) -> TrainingSignal:
+        """What the path's features read."""
+        return functools.reduce(self._pass_signal, path.signal, trunk.tapped(path.tap(trunk.layout)))
+
     def _features_of(self, trunk: TrainingSignal) -> NDArray[np.float32]:
+        """With the columns of any networks after them."""
+        columns, path = [self._plain_features(trunk)], window_path(self._recipe)
+        for key, stage in recipes.networks(self._recipe):
+            windows = path and stage.reads_windows and functools.partial(self._windows, path)
+            columns.append(network_rows(stage, self.learned.get(key), trunk, windows or self._plain_features))
+        return np.hstack(columns) if self._recipe.networks else columns[0]
+
+    def _windows(self, path: recipes.Path, trunk: TrainingSignal) -> list[NDArray[np.float32]]:
+        return self.signal_of(path, trunk).windows()
+
+    def _plain_features(self, trunk: TrainingSignal) -> NDArray[np.float32]:
         columns = []
         for path in recipes.paths(self._recipe):
-            branch = functools.reduce(self._pass_signal, path.signal, trunk.tapped(path.tap(trunk.layout)))
+            branch = self.signal_of(path, trunk)
             columns += [self._features(branch, key, stage) for key, stage in path.features]
         return np.hstack(columns)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
@@ -21,12 +21,13 @@ from nervelane.service.api.common import (
 from nervelane.service.api.service import Service
 from nervelane.service.common.errors import ConflictError, RefusalError
 from nervelane.service.jobs.kinds.importing import ImportJob
+from nervelane.service.store.folder import Name
 from nervelane.service.store.models import ModelDescription, StoredModel
 
 _FORM = {
     "type": "object",
-    "required": ["trees", "features"],
-    "properties": {"trees": FILE, "features": FILE},
+    "required": ["features"],
+    "properties": {"network": FILE, "trees": FILE, "features": FILE},
 }
 _FORM_BODY = {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}}
 
@@ -72,9 +73,19 @@ async def import_model(
     classes: Annotated[
         str | None, Query(description="The classes of labels 0, 1 and so on, with commas.")
     ] = None,
-    check: Annotated[bool, Query(description="Refuse trees that don't fit the exported rows.")] = True,
+    check: Annotated[bool, Query(description="Refuse a model that doesn't fit the exported rows.")] = True,
+    beside: Annotated[
+        Name | None,
+        Query(description="Join the vote of this stored model, from which the features were exported."),
+    ] = None,
+    weight: Annotated[float, Query(gt=0, le=1e6, description="The new member's say in that vote.")] = 1.0,
+    outputs: Annotated[
+        Literal["logits", "probabilities"] | None, Query(description="What a network's scores are.")
+    ] = None,
+    samples_first: Annotated[bool, Query(description="The network takes (samples, channels).")] = False,
+    new_last_layer: Annotated[bool, Query(description="Fit a new last layer to the exported rows.")] = False,
 ) -> ModelDescription:
-    """Store a model of XGBoost's or LightGBM's `trees`, and the exported `features` that they learned.
+    """Store a model of an ONNX `network`, or of XGBoost's or LightGBM's `trees`, and the exported `features`.
 
     The work is a job, and the answer comes when it is over.
     """
@@ -82,7 +93,18 @@ async def import_model(
     if not content_type.lower().startswith("multipart/form-data"):
         raise HTTPException(415, "Send a form, as with `curl -F trees=@model.json -F features=@train.npz`.")
     names = None if classes is None else [item.strip() for item in classes.split(",")]
-    order = ImportJob(kind="import", model=name, content_type=content_type, classes=names, check=check)
+    order = ImportJob(
+        kind="import",
+        model=name,
+        content_type=content_type,
+        classes=names,
+        check=check,
+        beside=beside,
+        weight=weight,
+        outputs=outputs,
+        samples_first=samples_first,
+        new_last_layer=new_last_layer,
+    )
     created = service.models.find(name) is None
     job = await service.jobs.submit(order, upload=request.stream())
     await service.jobs.wait(job)

@@ -149,14 +149,23 @@ def save(model: "pipelines.Model", output: Path, as_json: bool) -> None:
             common.say(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
         elif fit["stage"] == "fbcca":
             common.say(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
-        elif (accuracy := fit.get("checked_accuracy")) is not None:
+        elif fit["stage"] == "onnx":
+            kind = "recurrent network" if fit["recurrent"] else "network"
             common.say(
-                f"{fit['library']}'s {fit['trees']} trees get {accuracy:.1%} of the exported rows right."
+                f"The {kind} reads {fit['reads']}, and has an embedding of {fit['embedding']} numbers."
             )
-        elif (r2 := fit.get("checked_r2")) is not None:
-            common.say(
-                f"{fit['library']}'s {fit['trees']} trees reach an R² of {r2:.3f} on the exported rows."
-            )
+        elif fit.get("checked_accuracy", fit.get("checked_r2")) is not None:
+            common.say(_checked(fit))
+
+
+def _checked(fit: dict[str, Any]) -> str:
+    """What an imported member scored."""
+    who, gets, reaches = f"The {fit['library']} model", "gets", "reaches"
+    if "trees" in fit:
+        who, gets, reaches = f"{fit['library']}'s {fit['trees']} trees", "get", "reach"
+    if "checked_r2" in fit:
+        return f"{who} {reaches} an R² of {fit['checked_r2']:.3f} on the exported rows."
+    return f"{who} {gets} {fit['checked_accuracy']:.1%} of the exported rows right."
 
 
 @reads_recordings

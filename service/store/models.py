@@ -17,6 +17,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common import atomic
 from nervelane.pipelines.common.controls import Kind
 from nervelane.pipelines.common.settings import did_you_mean, listed
+from nervelane.pipelines.decoding.networks import vetted
 from nervelane.pipelines.models.file import from_bytes, load_model, to_bytes
 from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.common.replies import Reply
@@ -110,7 +111,7 @@ class StoredModel:
 
 def inspect(path: Path) -> dict[str, Any]:
     """In a worker: the description of a model file."""
-    return from_bytes(path.read_bytes()).describe()
+    return vetted(from_bytes(path.read_bytes())).describe()
 
 
 def strip_signal(path: Path, copy: Path) -> None:

@@ -13,8 +13,8 @@ from nervelane.kernels.backends.graph.native import CALL
 # Polling holds the GIL, so it is brief. It also relies on loads staying in order, which only x86 promises.
 _POLLS = 500 if platform.machine().lower() in ("x86_64", "amd64") else 0
 _announce = load_kernel(__file__, "announce")
-_driver = ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
-_LAUNCH = ctypes.cast(_driver.cuGraphLaunch, ctypes.c_void_p).value
+DRIVER = ctypes.CDLL("nvcuda.dll" if platform.system() == "Windows" else "libcuda.so.1")
+_LAUNCH = ctypes.cast(DRIVER.cuGraphLaunch, ctypes.c_void_p).value
 
 
 class HopGraph:

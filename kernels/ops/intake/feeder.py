@@ -59,8 +59,11 @@ class Feeder:
         self._columns = np.arange(channels)
         signal = space.ring(channels)
         steps = [intake.bind(space, pinned_ring, pinned_cursor, signal), build(signal)]
-        self._launch, self.wait = space.backend.program(in_order(steps), live=live)
+        self._launch, self.wait = space.backend.program(in_order(steps), live=live and space.is_capturable)
         """Call `wait` after `feed` has launched hops, before reading their results or feeding again."""
+        if live and not space.is_capturable:
+            self._launch(1)
+            self.wait()
         self.invalid_count = 0
         """NaN, infinite and absurd values seen. Each was replaced by its channel's last good value."""
         self.restart()

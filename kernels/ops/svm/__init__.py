@@ -25,7 +25,13 @@ class Machine(NamedTuple):
 
 
 def bind(
-    backend: Backend, machine: Machine, features: Array, results: Array, *, coupled: bool = True
+    backend: Backend,
+    machine: Machine,
+    features: Array,
+    results: Array,
+    *,
+    coupled: bool = True,
+    activation: network.Activation = "gaussian",
 ) -> Step:
     """Write probabilities to `results`, (windows, classes), or without `coupled` the pairs' margins.
 
@@ -34,4 +40,4 @@ def bind(
     """
     tables = (backend.upload(np.asarray(table)) for table in machine[1:])
     readout = twin(backend, __name__).bind_readout(*tables, coupled)
-    return network.bind_layer(backend, machine.layer, "gaussian", readout, features, results)
+    return network.bind_layer(backend, machine.layer, activation, readout, features, results)

@@ -56,10 +56,10 @@ export async function download(path, name) {
 }
 
 /** `onProgress` gets the share that is sent, which fetch can't tell. */
-export function upload(path, file, onProgress) {
+export function upload(path, file, onProgress, method = "PUT") {
   return new Promise((resolve, reject) => {
     const sending = new XMLHttpRequest();
-    sending.open("PUT", BASE + path);
+    sending.open(method, BASE + path);
     if (hasToken()) sending.setRequestHeader("Authorization", `Bearer ${token()}`);
     sending.upload.onprogress = (event) => onProgress(event.loaded / event.total);
     sending.onloadend = () =>

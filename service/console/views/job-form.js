@@ -6,7 +6,7 @@ import { checkNewModel, fetchModelNames, freeName } from "../core/names.js";
 import { Field, Form, Input, NameInput, Select, Submit, html } from "../core/ui.js";
 import { ReadFields, inFormWords, readOf, textsOf } from "./reading.js";
 
-export const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate" };
+export const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate", export_features: "Export windows" };
 const BLANK = { kind: "train", recipe: "emg", read: {}, rest: "", classes: "", showsOptions: false };
 
 /** Returns a function that fills the form in from a job's request, and takes the user to it. */
@@ -52,7 +52,8 @@ export function JobForm({ models, recordings, taken }) {
     if (kind === "train") await checkNewModel(name);
     const classes = own.classes.trim() ? own.classes.split(",").map((each) => each.trim()) : null;
     const taught = { recipe, rest: own.rest.trim() || null, classes };
-    const rest = { train: { ...taught, model: name }, evaluate: { model }, cross_validate: taught }[kind];
+    const exported = { ...taught, windows: true };
+    const rest = { train: { ...taught, model: name }, evaluate: { model }, cross_validate: taught, export_features: exported }[kind];
     const inputs = { recordings: [recording], background: background ? [background] : [], read: readOf(own.read) };
     await call("POST", "/jobs", { kind, ...inputs, ...rest }).catch((error) => {
       throw new Error(inFormWords(error.message));

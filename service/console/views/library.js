@@ -5,6 +5,7 @@ import { usePoll } from "../core/hooks.js";
 import { modelNames } from "../core/names.js";
 import { Actions, Badge, Button, Delete, Empty, Notice, Panel, Pending, Table, html } from "../core/ui.js";
 import { size, unitText } from "../core/words.js";
+import { ImportForm } from "./import-form.js";
 import { Jobs } from "./jobs.js";
 import { MODEL_SUFFIX, UploadButton, Uploads } from "./upload.js";
 
@@ -81,14 +82,16 @@ export function Library({ pipelines, pipeline }) {
   const recordings = usePoll("/recordings", 2000);
   const jobs = usePoll("/jobs", 1000);
   const status = usePoll("/status", 10_000).value;
+  const taken = modelNames(models.value, jobs.value, status);
   return html`
     <${Damaged} damaged=${status?.damaged ?? {}} />
     <${Panel} title="Models" tools=${html`<${UploadButton} what="model" />`}>
       <${Uploads} what="model" /><${Models} poll=${models} pipelines=${pipelines} />
+      <${ImportForm} models=${models.value ?? []} taken=${taken} />
     <//>
     <${Panel} title="Recordings" tools=${html`<${UploadButton} what="recording" />`}>
       <${Uploads} what="recording" /><${Recordings} poll=${recordings} />
     <//>
     <${Jobs} poll=${jobs} pipeline=${pipeline} models=${models.value ?? []} recordings=${recordings.value ?? []}
-      taken=${modelNames(models.value, jobs.value, status)} />`;
+      taken=${taken} />`;
 }
