@@ -258,10 +258,12 @@ def beside_a_load(model, backend):
     )
 
 
-def recalibration(data, steps, backend, folder):
+def recalibration(data, people, steps, backend, folder):
     """From a Myo recording to the next, with its first repetition."""
     rows = []
-    for first in sorted(data.glob("emg_myo/*session1.npz")):
+    for first in sorted(
+        file for person in people or ["*"] for file in data.glob(f"emg_myo/{person}_session1.npz")
+    ):
         second, early = first.with_name(first.name.replace("n1", "n2")), [nl.read_recording(first)]
         ours = nl.train("emg", early, settle_s=1, backend=backend)
         table = nl.export_features(ours, early, settle_s=1, windows=True, backend=backend)
@@ -280,9 +282,8 @@ def recalibration(data, steps, backend, folder):
             ]
         rows.append(row)
         print(f"  {first.name.partition('_')[0]}:", *(f"{100 * value:5.1f}" for value in row), flush=True)
+    print("  mean:", *(f"{100 * value:5.1f}" for value in np.mean(rows, axis=0)))
     print("Before and after, for the network, for it beside the preset emg, and for that alone")
-    for name, part in (("the first 4 people", rows[:4]), ("the others", rows[4:])):
-        print(f"  {name}:", *(f"{100 * value:5.1f}" for value in np.mean(part, axis=0)))
 
 
 def main():
@@ -292,7 +293,7 @@ def main():
     parser.add_argument("--networks", nargs="*", choices=CASES, default=list(CASES))
     parser.add_argument("--steps", type=int, default=1000, help="of each training")
     parser.add_argument(
-        "--recalibration", action="store_true", help="also train a network for each Myo wearer"
+        "--recalibration", nargs="*", metavar="PERSON", help="also for these Myo wearers, or for all"
     )
     arguments = parser.parse_args()
     backends = backends_of(arguments)
@@ -317,8 +318,8 @@ def main():
                 beside_a_load(model, backend)
                 agreement(network, model, test, options, backend, folder)
                 speed(network, model, test, path, backend)
-        if arguments.recalibration:
-            recalibration(arguments.data, arguments.steps, backends[0], folder)
+        if arguments.recalibration is not None:
+            recalibration(arguments.data, arguments.recalibration, arguments.steps, backends[0], folder)
 
 
 if __name__ == "__main__":

@@ -60,6 +60,10 @@ def prepare(content: bytes, offer: Offer, *, samples_first: bool) -> tuple[Onnx,
     own = [each.name for each in model.graph.output]
     _expose_embedding(model, own)
     del model.graph.value_info[:]
+    for part in (model, *vetting.parts_of(model)):  # PyTorch notes the paths and lines of its author's code.
+        for field in ("doc_string", "metadata_props"):
+            if hasattr(part, field):
+                part.ClearField(field)
     for output in model.graph.output:
         if output.type.HasField("tensor_type"):
             output.type.tensor_type.ClearField("shape")

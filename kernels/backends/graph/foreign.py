@@ -1,4 +1,4 @@
-"""Another library's work on a stream, captured once so that it can be part of a hop's graph."""
+"""Another library's work on a stream, as a graph of its own or as part of a hop's."""
 
 import contextlib
 import ctypes
@@ -12,9 +12,9 @@ from cupy.cuda import runtime
 
 from nervelane.kernels.backends.graph.cuda import DRIVER
 
-_KERNEL, _COPY, _FILL, _HOST_CALL, _EMPTY = 0, 1, 2, 3, 5
+_KERNEL, _COPY, _FILL, _EMPTY, _ALLOCATE, _FREE = 0, 1, 2, 5, 10, 11
 _MEMORY_TYPE = 2
-_REPLACE = 1
+_ON_HOST, _ANYWHERE = 1, 4
 
 
 class _Side(ctypes.Structure):
@@ -35,53 +35,39 @@ def _call(name: str, *arguments: Any) -> None:
 
 
 class ForeignGraph:
-    """It holds only addresses, so it keeps the `owner` of their memory alive."""
+    """Work that has been shown to be capturable. It holds only addresses, so `work` keeps their memory."""
 
-    def __init__(self, graph: int, owner: object) -> None:
-        self._graph, self._owner, self._runnable = c_void_p(graph), owner, runtime.graphInstantiate(graph)
+    def __init__(self, graph: int, work: Callable[[], None]) -> None:
+        self._work, self._runnable = work, runtime.graphInstantiate(graph)
         weakref.finalize(self, runtime.graphExecDestroy, self._runnable).atexit = False
-        weakref.finalize(self, runtime.graphDestroy, graph).atexit = False
 
     @classmethod
-    def capture(cls, stream: Any, work: Callable[[], None], owner: object) -> "ForeignGraph | None":
-        """Of what `work` puts on `stream`. None if that needs the host, as when it waits for a result."""
+    def capture(cls, work: Callable[[], None]) -> "ForeignGraph | None":
+        """Of what `work` puts on the current stream. None if that needs the host, as to wait for a result."""
         graph, has_run = 0, False
-        stream.begin_capture()
-        with contextlib.suppress(RuntimeError):
-            work()
-            has_run = True
-        with contextlib.suppress(runtime.CUDARuntimeError):
-            graph = runtime.streamEndCapture(stream.ptr)
-        if graph and has_run and all(map(_made_repeatable, _nodes(graph))):
-            return cls(graph, owner)
-        if graph:
-            runtime.graphDestroy(graph)
-        return None
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            with contextlib.suppress(Exception):  # Whatever the library makes of a refused call.
+                work()
+                has_run = True
+            with contextlib.suppress(runtime.CUDARuntimeError):
+                graph = runtime.streamEndCapture(stream.ptr)
+        try:
+            return cls(graph, work) if graph and has_run and all(map(_can_repeat, _nodes(graph))) else None
+        finally:
+            if graph:
+                runtime.graphDestroy(graph)
 
     def launch(self) -> None:
-        """On the current stream. If that is being captured, the graph becomes a node of the other."""
+        """On the current stream. If that is being captured, the work is captured again, into that graph.
+
+        It can't be a child of that graph, since cuBLAS allocates within a capture, and no child may.
+        """
         stream = cupy.cuda.get_current_stream()
-        if not stream.ptr or not stream.is_capturing():
+        if stream.ptr and stream.is_capturing():
+            self._work()
+        else:
             runtime.graphLaunch(self._runnable, stream.ptr)
-            return
-        handle, outer, before, count, node = (
-            c_void_p(stream.ptr),
-            c_void_p(),
-            c_void_p(),
-            c_size_t(),
-            c_void_p(),
-        )
-        _call(
-            "cuStreamGetCaptureInfo_v2",
-            handle,
-            byref(c_int()),
-            None,
-            byref(outer),
-            byref(before),
-            byref(count),
-        )
-        _call("cuGraphAddChildGraphNode", byref(node), outer, before, count, self._graph)
-        _call("cuStreamUpdateCaptureDependencies", handle, byref(node), c_size_t(1), _REPLACE)
 
 
 def _nodes(graph: int) -> list[c_void_p]:
@@ -92,18 +78,15 @@ def _nodes(graph: int) -> list[c_void_p]:
     return [c_void_p(node) for node in nodes]
 
 
-def _made_repeatable(node: c_void_p) -> bool:
-    """Whether the node can run at every hop, or has been taken out."""
+def _can_repeat(node: c_void_p) -> bool:
+    """A call to the host can't: with one, older runtimes free a table after its first use."""
     _call("cuGraphNodeGetType", node, byref(kind := c_int()))
-    if kind.value == _HOST_CALL:
-        # ONNX Runtime ends a run by freeing the pinned tables that it has copied. They must stay.
-        _call("cuGraphNodeGetDependentNodes", node, None, byref(followers := c_size_t()))
-        if not followers.value:
-            _call("cuGraphDestroyNode", node)
-        return not followers.value
-    if kind.value == _COPY:
-        _call("cuGraphMemcpyNodeGetParams", node, sides := (_Side * 3)())
-        # Memory that CUDA doesn't know may be a stack, and gone by the next hop.
-        addresses = (c_void_p(side.host if side.memory == 1 else side.device) for side in sides[:2])
-        return not any(DRIVER.cuPointerGetAttribute(byref(c_int()), _MEMORY_TYPE, at) for at in addresses)
-    return kind.value in (_KERNEL, _FILL, _EMPTY)
+    if kind.value != _COPY:
+        return kind.value in (_KERNEL, _FILL, _EMPTY, _ALLOCATE, _FREE)
+    _call("cuGraphMemcpyNodeGetParams", node, sides := (_Side * 3)())
+    # Memory that CUDA doesn't know may be a stack, and gone by the next hop.
+    addresses = (c_void_p(side.host) for side in sides[:2] if side.memory == _ON_HOST)
+    unified = (c_void_p(side.device) for side in sides[:2] if side.memory == _ANYWHERE)
+    return not any(
+        DRIVER.cuPointerGetAttribute(byref(c_int()), _MEMORY_TYPE, at) for at in (*addresses, *unified)
+    )

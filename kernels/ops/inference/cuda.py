@@ -3,6 +3,7 @@ import functools
 import logging
 import sys
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -22,7 +23,7 @@ log = logging.getLogger(__name__)
 _PROVIDER = "CUDAExecutionProvider"
 _THREADS = 256
 _MOST_BLOCKS = 1024
-_WARMING_RUNS = 3
+_WARMING_RUNS = 2
 """The runtime plans its memory in the first run, and takes it in the second."""
 _load, _store = load_kernel(__file__, "load"), load_kernel(__file__, "store")
 
@@ -34,67 +35,78 @@ def prepare() -> None:
             runtime.load().preload_dlls()
 
 
+def _close(parts: list[Any], stream: Any, ports: Ports) -> None:
+    """The session uses its stream and the buffers to its end, so this call holds them."""
+    with contextlib.suppress(cupy.cuda.runtime.CUDARuntimeError):
+        stream.synchronize()
+    while parts:
+        parts.pop()
+
+
 class _Session:
     """The runtime takes its stream once, so it has its own, and its work is joined to the caller's."""
 
     def __init__(self, ports: Ports) -> None:
-        self._ports, self.stream, device = ports, cupy.cuda.Stream(non_blocking=True), cupy.cuda.Device().id
-        self._session = runtime.open_session(
-            ports.network.graph,
-            _PROVIDER,
-            device_id=device,
-            user_compute_stream=self.stream.ptr,
-            gpu_mem_limit=MOST_MEMORY_BYTES,
-            use_tf32=0,  # It has 10 bits, which would not agree with the CPU.
-            cudnn_conv_algo_search="HEURISTIC",  # A search by timing could choose otherwise in a replay.
+        self._ports, self._stream, device = ports, cupy.cuda.Stream(non_blocking=True), cupy.cuda.Device().id
+        self._parts: list[Any] = []
+        """The session, and its binding."""
+        weakref.finalize(self, _close, self._parts, self._stream, ports)
+        self._parts.append(
+            runtime.open_session(
+                ports.network.graph,
+                _PROVIDER,
+                device_id=device,
+                user_compute_stream=self._stream.ptr,
+                gpu_mem_limit=MOST_MEMORY_BYTES,
+                use_tf32=0,  # It has 10 bits, which would not agree with the CPU.
+                cudnn_conv_algo_search="HEURISTIC",  # A search by timing could choose otherwise in a replay.
+            )
         )
-        if _PROVIDER not in self._session.get_providers():
+        if _PROVIDER not in self._parts[0].get_providers():
             raise RuntimeError("its CUDA libraries don't load")
-        self._binding = ports.binding(self._session, "cuda", device, lambda array: array.data.ptr)
+        self._parts.append(ports.binding(self._parts[0], "cuda", device, lambda array: array.data.ptr))
         self._options = runtime.load().RunOptions()
         self._options.add_run_config_entry("disable_synchronize_execution_providers", "1")
-        self._turn = cupy.cuda.Event(disable_timing=True)
-        cupy.cuda.get_current_stream().synchronize()
+        self._forked, self._joined = (cupy.cuda.Event(disable_timing=True) for _ in range(2))
+        self.run_or_spoil()  # It may report an error that an earlier capture left behind.
         for _ in range(_WARMING_RUNS):
-            self.enqueue()
-        self.stream.synchronize()
-
-    def enqueue(self) -> None:
-        self._session.run_with_iobinding(self._binding, self._options)
+            self.run()
+        cupy.cuda.get_current_stream().synchronize()
 
     def run(self) -> None:
         """In its place on the current stream."""
         current = cupy.cuda.get_current_stream()
-        self._ports.next_state[:1].fill(0)
-        self._turn.record(current)
-        self.stream.wait_event(self._turn)
+        self._forked.record(current)
+        self._stream.wait_event(self._forked)
         try:
-            self.enqueue()
+            self._parts[0].run_with_iobinding(self._parts[1], self._options)
+        finally:
+            self._joined.record(self._stream)
+            current.wait_event(self._joined)
+
+    def run_or_spoil(self) -> None:
+        """After an error the next state is NaN, which spoils the row."""
+        self._ports.next_state[:1].fill(0)
+        try:
+            self.run()
         except RuntimeError:
-            with self.stream:
-                self._ports.next_state[:1].fill(np.nan)
-        self._turn.record(self.stream)
-        current.wait_event(self._turn)
+            self._ports.next_state[:1].fill(np.nan)
 
     def captured(self) -> ForeignGraph | None:
-        """A graph that gives the same bits. Whether there is one or not, `run` may not be called again."""
+        """A graph that gives the same bits. If there is none, the session may be broken."""
         ports = self._ports
-        with self.stream:
-            noise = cupy.asarray(np.random.default_rng(0).random(len(ports.window), np.float32))
+        noise = cupy.asarray(np.random.default_rng(0).random(len(ports.window), np.float32))
 
-            def result(work: Callable[[], None]) -> bytes:
-                ports.scores.fill(0)
-                ports.window[...] = noise
-                work()
-                return bytes(ports.scores.get().tobytes())
+        def result(work: Callable[[], None]) -> bytes:
+            ports.scores.fill(0)
+            ports.window[...] = noise
+            work()
+            ports.window.fill(0)
+            return bytes(ports.scores.get().tobytes())
 
-            expected = result(self.enqueue)
-            ports.window.fill(0)
-            graph = ForeignGraph.capture(self.stream, self.enqueue, owner=self)
-            is_same = graph is not None and result(graph.launch) == expected
-            ports.window.fill(0)
-        self.stream.synchronize()
-        return graph if is_same else None
+        ports.next_state[:1].fill(0)
+        expected, graph = result(self.run), ForeignGraph.capture(self.run)
+        return graph if graph is not None and result(graph.launch) == expected else None
 
 
 def _opened(ports: Ports) -> tuple[Any, bool]:
@@ -112,7 +124,7 @@ def _opened(ports: Ports) -> tuple[Any, bool]:
             "ONNX Runtime can't put the network into a CUDA graph, so its hops are slower. "
             "It may have an operator that runs only on the CPU. An older opset often has none."
         )
-        return _Session(ports).run, False
+        return _Session(ports).run_or_spoil, False
     except Exception as error:  # The runtime's errors have no common base.
         raise NetworkError(
             f"ONNX Runtime can't run the network on the GPU: {runtime.reason_of(error)}. "

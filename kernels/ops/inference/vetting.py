@@ -33,6 +33,8 @@ _STEERING = {
         (slice(1, None, 2), "Pad"),
         (slice(2, None), "SequenceInsert TensorScatter"),
         (slice(4, 5), "GRU LSTM RNN"),
+        (_LATER, "Dropout GridSample"),
+        (slice(2, 3), "DeformConv"),
         (slice(6, 7), "Attention"),
         (slice(3, 4), "RotaryEmbedding"),
         (_ALL, "BlackmanWindow ConstantOfShape HammingWindow HannWindow MelWeightMatrix NonMaxSuppression"),
@@ -79,7 +81,7 @@ def vet(model: onnx.ModelProto) -> None:
             f"The network has {len(nodes):,} nodes, and the limit is {MOST_NODES:,}. "
             "If a Python loop over the samples was unrolled, use a recurrent layer in its place."
         )
-    tensors = (part for part in _parts(model) if isinstance(part, onnx.TensorProto))
+    tensors = (part for part in parts_of(model) if isinstance(part, onnx.TensorProto))
     if any(each.data_location == each.EXTERNAL or each.external_data for each in tensors):
         raise NetworkError(
             "The network keeps weights in another file, which is never opened. "
@@ -112,17 +114,17 @@ def inputs_of(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
 
 def nodes_of(message: Message) -> list[onnx.NodeProto]:
     """With those of branches and loops."""
-    return [part for part in _parts(message) if isinstance(part, onnx.NodeProto)]
+    return [part for part in parts_of(message) if isinstance(part, onnx.NodeProto)]
 
 
-def _parts(message: Any) -> Iterator[Message]:
+def parts_of(message: Any) -> Iterator[Message]:
     """Every message within it, at any depth."""
     for field in message.DESCRIPTOR.fields:
         if field.message_type is not None:
             value = getattr(message, field.name)
             for part in [value] * message.HasField(field.name) if isinstance(value, Message) else value:
                 yield part
-                yield from _parts(part)
+                yield from parts_of(part)
 
 
 def _follow(graph: onnx.GraphProto, varying: set[str]) -> None:

@@ -80,11 +80,11 @@ def test_the_limits_of_size():
 
 
 def test_an_error_of_the_runtime_spoils_only_its_own_row():
-    nodes = "places = Cast<to = 7>(x) y = Gather(table, places)"
-    network = Network(graph(PORTS, nodes, table=[5.0, 6.0, 7.0]), 1, None, ("y", 4), None, ())
+    nodes = "whole = Cast<to = 7>(x) part = Add(whole, six) places = Div(six, part) y = Gather(table, places)"
+    network = Network(graph(PORTS, nodes, table=[5.0, 6.0, 7.0], six=6), 1, None, ("y", 4), None, ())
     run = inference.runner(get_backend("cpu"), network, inference.Form.KEPT, (4,))
-    rows = run(np.float32([[0, 1, 2, 1], [0, 1, 9, 1], [2, 2, 0, 0]]))
-    np.testing.assert_array_equal(rows, [[5, 6, 7, 6], [np.nan] * 4, [7, 7, 5, 5]])
+    rows = run(np.float32([[1, 0, -3, 0], [1, 0, -5, 0], [1, -6, -3, 0], [-3, -3, 1, 1]]))
+    np.testing.assert_array_equal(rows, [[5, 6, 7, 6], [np.nan] * 4, [np.nan] * 4, [7, 7, 5, 5]])
 
 
 def test_a_probability_outside_its_range_becomes_nan(backend):

@@ -4,11 +4,13 @@ import io
 import tracemalloc
 
 import numpy as np
+import onnx
 import pytest
 from scipy.signal import butter, sosfilt
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
+from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import (
     MismatchError,
     ModelError,
@@ -16,6 +18,7 @@ from nervelane.pipelines import (
     RecipeError,
     TrainingError,
     adapt,
+    change_gestures,
     evaluate,
     export_features,
     import_model,
@@ -248,6 +251,23 @@ def test_it_is_evaluated_rejects_an_untaught_movement_and_gets_a_new_last_layer(
     ]
     with pytest.raises(RecipeError, match="import-model"):
         train(model.recipe, [emg()], backend="cpu")
+
+
+def test_a_network_of_epochs_answers_once_for_each_marker(backend):
+    table = export_features(recipe(epochs=True), [emg()], windows=True, backend="cpu")
+    model = import_model(convolution(), table, check=False, backend="cpu")
+    found = [list(d.probabilities.values()) for d in predict(model, emg(), backend=backend.name)]
+    assert len(found) == len(emg().trials) == len(table.windows)
+    np.testing.assert_allclose(found, last_layer().predict_proba(levels_of(table.windows)), atol=1e-4)
+
+
+def test_a_gesture_can_be_dropped_and_no_note_of_the_exporter_is_kept():
+    noted = onnx.load_from_string(convolution())
+    noted.graph.node[0].metadata_props.add(key="stack_trace", value="/home/wearer/train.py")
+    model = import_model(noted, exported(), backend="cpu")
+    assert model.id == convolving().id
+    fewer = change_gestures(model, [], drop=["open"], backend="cpu").model
+    assert ("open" in fewer.classes, live(fewer, get_backend("cpu"), held("fist"))[-1].argmax()) == (False, 1)
 
 
 def test_the_windows_may_be_those_of_a_branch(backend):

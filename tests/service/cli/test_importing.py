@@ -8,8 +8,9 @@ import lightgbm
 import numpy as np
 import xgboost
 
-from nervelane.pipelines import load_model
-from tests.support.models import emg, save_npz
+from nervelane.pipelines import load_model, save_model
+from tests.support.models import emg, grip, save_npz
+from tests.support.networks import convolution
 from tests.support.outlet import Amplifier
 from tests.support.processes import run, wait_for
 
@@ -36,6 +37,21 @@ def test_the_command_line(tmp_path, monkeypatch):
         0.2,
         1,
     )
+
+
+def test_a_network_on_the_command_line(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_npz("arm.npz", emg(0, 1))
+    save_model(grip(), "grip.safetensors")
+    (tmp_path / "net.onnx").write_bytes(convolution())
+    said = run("export-features", "grip.safetensors", "arm.npz", "--windows", "-o", "train.npz").stdout
+    assert "windows of 8 channels × 200 samples, and of 32 features" in said
+    flags = ["--beside", "grip.safetensors", "--weight", "2", "--outputs", "logits", "-o", "both.safetensors"]
+    assert (
+        "an embedding of 8 numbers"
+        in run("import-model", "net.onnx", "--features", "train.npz", *flags).stdout
+    )
+    assert [member.weight for member in load_model("both.safetensors").recipe.classifiers] == [1, 2]
 
 
 def test_rest(service, follow, stream, tmp_path):

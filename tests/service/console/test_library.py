@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from nervelane.pipelines.recordings.options import ReadOptions
 from tests.support.browser import PHONE, TABLET, Console, cut_off
 from tests.support.models import emg, grip, save_npz, signal_of
+from tests.support.networks import convolution, convolving, exported
 from tests.support.outlet import holding
 
 
@@ -55,6 +56,23 @@ def test_uploads_keep_their_names_and_pairs_and_outlive_a_refusal(browser, libra
         "a-b-2.csv": b"6",
         f"{'я' * 98}.edf": b"7",
     }
+
+
+def test_a_network_is_imported_with_its_export(browser, library, stream, tmp_path):
+    exported().save(tmp_path / "train.npz")
+    (network := tmp_path / f"{stream}.onnx").write_bytes(convolution())
+    with Console(browser, library, "library") as console:
+        panel = console.region("Models")
+        panel.get_by_text("Import a network or trees").click()
+        panel.get_by_label("Network or trees").set_input_files(network)
+        panel.get_by_label("Exported features").set_input_files(tmp_path / "train.npz")
+        panel.get_by_label("Samples come before channels").check()
+        console.button("Import").click()
+        expect(panel).to_contain_text("Or leave out “Samples come before channels”")
+        panel.get_by_label("Samples come before channels").uncheck()
+        console.button("Import").click()
+        expect(panel.get_by_role("rowheader", name=stream)).to_be_visible()
+    assert library.call("GET", f"/v1/models/{stream}")["model_id"] == convolving().id
 
 
 def test_a_model_is_backed_up_shared_and_deleted_only_on_purpose(browser, library, stream):
@@ -187,7 +205,7 @@ def test_a_failure_names_its_field_and_the_readers_warning_is_shown(browser, lib
         console.button("Start the job").click()
         expect(job).to_contain_text(re.compile("Done.*is cut off. Its first 31 s are read"))
 
-        for field in page.locator(".options input").all():
+        for field in console.region("Jobs").locator(".options input").all():
             field.fill("1")
         sent = console.hold("**/v1/jobs", "POST")
         console.button("Start the job").click()
