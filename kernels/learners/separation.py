@@ -5,8 +5,8 @@ potential, and that, whitened, is the next filter. This is FastICA's fixed point
 only the peaks. Each round's starts come from what the units so far leave of the signal.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,9 @@ SAME_SHARE = 0.3
 """Two trains that share more of the smaller one's firings are one unit."""
 
 _SHAPE_S, _SHIFT_S, _LAG_S = 0.02, 0.012, 0.03
-_LOADING, _LEAST_LOADING = 0.25, 1e-4
+_LOADING, _LEAST_LOADING = 0.02, 1e-5
 _FIRST_PULSES, _LAST_PULSES_HZ, _GROWING_STEPS, _PEELED_STEPS, _SETTLING_STEPS = 16, 4.0, 5, 3, 2
-_POLISHING_STEPS = 3
+_POLISHING_STEPS, _SHARPENING = 3, 0.3
 _PROMISING = 0.08
 """By so much less than the least silhouette, a train is still polished."""
 _MOST_HASTY_SHARE = 0.1
@@ -57,6 +57,8 @@ class Units(NamedTuple):
 
     filters: NDArray[np.float32]
     """(units, delays, channels), for the signal's own unit. A firing is over 1."""
+    shapes: NDArray[np.float32]
+    """The same size: the part of the mean action potential that the filter sees."""
     firings: list[NDArray[np.int64]]
     """The samples at which the source peaks."""
     lags: NDArray[np.int32]
@@ -85,10 +87,10 @@ class Grid:
         width = -(-self._channels // _ALIGNED) * _ALIGNED
         self._signal = backend.zeros((samples, width), np.float32)
         self._signal[:, : self._channels] = backend.adopt(signal)
-        pairs = ((self._signal[: samples - lag], self._signal[lag:]) for lag in range(delays))
-        lagged = np.stack([early.T @ late for early, late in pairs]).astype(np.float64) / samples
+        exact = self._signal.astype(np.float64)
+        lagged = np.stack([exact[: samples - lag].T @ exact[lag:] for lag in range(delays)]) / samples
         own = lagged[:, : self._channels, : self._channels]
-        self.covariances: NDArray[np.float32] = backend.download(own).astype(np.float32)
+        self.covariances: NDArray[np.float64] = backend.download(own)
         """(delays, channels, channels), of each sample with that so many later."""
         if prior is not None:
             own += backend.upload(prior) / 2
@@ -111,14 +113,13 @@ class Grid:
             self._own += np.square(white, out=white).sum(axis=1)
 
     def search(
-        self, starts: int, rounds: int, least_silhouette: float, seed: int, progress: Callable[[float], None]
+        self, starts: int, rounds: Iterable[object], least_silhouette: float, seed: int
     ) -> Fit | None:
-        """The distinct units, the best first."""
+        """The distinct units, the best first. There is a round for each item of `rounds`."""
         backend, random, kept, rest = self._backend, np.random.default_rng(seed), None, self._signal
         last = max(_LAST_PULSES_HZ * len(rest) / self._rate_hz, _FIRST_PULSES)
         counts = [*np.geomspace(_FIRST_PULSES, last, _GROWING_STEPS).astype(int).tolist(), *[0] * _SETTLING_STEPS]
-        for number in range(rounds):
-            progress(number / rounds)
+        for _ in rounds:
             if kept is not None:
                 shapes = pulses.means(backend, self._signal, kept.trains, self._shape, 2 * self._shape)
                 rest = pulses.peeled(backend, self._signal, kept.trains, shapes, self._shape, self.reach)
@@ -136,14 +137,15 @@ class Grid:
                 kept = fit.taken(backend.upload(np.array(rows))) if rows else None
         return kept
 
-    def found_by(self, filters: NDArray[np.float32], height: float = 1.0) -> Trains:
-        """The peaks over `height` of the sources of filters such as `Units` has."""
+    def judged(self, filters: NDArray[np.float32]) -> tuple[Fit, NDArray[np.int64]]:
+        """What filters such as `Units` has find in this signal, and how often each would have fired."""
         backend = self._backend
         wide = np.pad(filters / self._scale, ((0, 0), (0, 0), (0, self._signal.shape[1] - self._channels)))
-        values = pulses.sources(backend, self._prepared, backend.upload(wide.reshape(len(wide), -1)))
-        heights, places = pulses.peaks(backend, values, self.reach, self._margin)
-        chosen = (heights > height).astype(np.float32)
-        return Trains(places, chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1))
+        rows = backend.upload(wide.reshape(len(wide), -1))
+        heights, places = self._peaks(rows)
+        nothing = Trains(places, np.zeros_like(heights)), self._own, self._own[: len(wide)]
+        weights, scores = pulses.choose(backend, heights, places, *nothing, 0)
+        return Fit(Trains(places, weights), rows, scores), backend.download((heights > 1).sum(axis=1))
 
     def polished(self, trains: Trains) -> Fit:
         """The fit that some steps from these trains lead to."""
@@ -171,12 +173,13 @@ class Grid:
         """What a model needs of these."""
         backend, count = self._backend, len(fit.scores)
         scores, firings = backend.download(fit.scores), self._firings(fit.trains)
-        filters = backend.download(fit.filters) * (self._scale / np.maximum(scores[:, CUT, None], 1e-9))
+        filters = backend.download(self._sharpened(fit)) * (self._scale / np.maximum(scores[:, CUT, None], 1e-9))
+        seen = backend.download(self._means(fit.trains, self._signal)) / self._scale
         shapes = pulses.means(backend, self._signal, fit.trains, self._shape, 2 * self._shape)
         powers = backend.download(np.square(shapes).reshape(count, 2 * self._shape, -1).sum(axis=2))
         lags = np.clip(self._shape - powers.argmax(axis=1), -self.reach, 3 * self.reach // 4)
         return Units(
-            filters.reshape(count, self._delays, -1)[:, :, : self._channels].astype(np.float32),
+            *(rows.reshape(count, self._delays, -1)[:, :, : self._channels].copy() for rows in (filters, seen)),
             firings,
             lags.astype(np.int32),
             scores[:, SILHOUETTE],
@@ -199,13 +202,30 @@ class Grid:
 
     def _step(self, trains: Trains, count: int, signal: Array) -> Fit:
         backend = self._backend
-        white = pulses.means(backend, signal, trains, self._delays - 1, self._delays) @ self._whitening.T
+        white = self._means(trains, signal) @ self._whitening.T
         sizes = np.sqrt(np.square(white).sum(axis=1)) + np.float32(1e-9)
         filters = (white / sizes[:, None]) @ self._whitening
-        values = pulses.sources(backend, self._prepared, filters)
-        heights, places = pulses.peaks(backend, values, self.reach, self._margin)
+        heights, places = self._peaks(filters)
         weights, scores = pulses.choose(backend, heights, places, trains, self._own, sizes, count)
         return Fit(Trains(places, weights), filters, scores)
+
+    def _means(self, trains: Trains, signal: Array) -> Array:
+        return pulses.means(self._backend, signal, trains, self._delays - 1, self._delays)
+
+    def _peaks(self, filters: Array) -> tuple[Array, Array]:
+        values = pulses.sources(self._backend, self._prepared, filters)
+        return pulses.peaks(self._backend, values, self.reach, self._margin)
+
+    def _sharpened(self, fit: Fit) -> Array:
+        """The filters, turned a little away from their highest other peaks, which are mostly other units'."""
+        heights, places = self._peaks(fit.filters)
+        heights *= fit.trains.weights == 0
+        count = max(int(np.median(self._backend.download(fit.scores)[:, COUNT])), 1)
+        others, _ = pulses.choose(self._backend, heights, places, fit.trains, self._own, self._own, count)
+        own, other = (self._means(each, self._signal) @ self._whitening.T for each in (fit.trains, Trains(places, others)))
+        sizes = np.sqrt(np.square(own).sum(axis=1, keepdims=True)) + np.float32(1e-9)
+        own, other = own / sizes, other / sizes
+        return (own - _SHARPENING * (other - own * (own * other).sum(axis=1, keepdims=True))) @ self._whitening
 
     def _centred(self, trains: Trains) -> Trains:
         """Each moved to the lag at which its filter would see the most of its action potential."""
@@ -246,6 +266,6 @@ class Grid:
         return np.asarray(10 * np.log10(np.maximum(ratios, 1)), np.float32)
 
 
-def _padded(backend: Backend, rows: list[int]) -> Any:
+def _padded(backend: Backend, rows: list[int]) -> Array:
     """The rows, repeated up to a count that suits tensor cores."""
     return backend.upload(np.resize(rows, -(-len(rows) // _ALIGNED) * _ALIGNED))
