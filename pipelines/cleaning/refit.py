@@ -17,6 +17,7 @@ from nervelane.pipelines.artifacts.fit import Fit
 from nervelane.pipelines.artifacts.overrules import Overrule, chosen
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.cleaning import checks
+from nervelane.pipelines.cleaning.recent import good_spans, input_of
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding import chains
@@ -26,7 +27,6 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import live_ica
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 
-_LEAST_PIECE_S = 2.0
 _LEAST_TELLING_ITERATIONS, _LEAST_OVERLAP, _FURTHER_RUNS = 50, 0.98, 4
 _MOST_COMPARED_S = 30.0
 
@@ -49,8 +49,8 @@ def refit(
     assert found is not None
     key, stage = found
     raw = raw[: len(raw) - len(raw) % model.layout.hop]
-    spans = _good_spans(model, raw, route, backend, least_s)
-    signal = _input_of(key, model, raw, route, backend)
+    spans = good_spans(model, raw, route, backend, least_s)
+    signal = input_of(key, model, raw, route, backend)
     fit = stage.fit_of(dataclasses.replace(signal, segments=[signal.segments[0][a:b] for a, b in spans]))
     new = _with_dormant(_matched(_settled(fit, current), current), current, fit)
 
@@ -64,43 +64,6 @@ def refit(
     span = slice(max(start, stop - round(_MOST_COMPARED_S * model.rate_hz)), stop)
     checks.check_answers(before, after, decoder, raw[span], signal.segments[0][span])
     return new
-
-
-def _good_spans(
-    model: Model, raw: NDArray[Any], route: Route, backend: Backend, least_s: float
-) -> list[tuple[int, int]]:
-    """The stretches in which the pipeline would have been neither `bad_signal` nor `warming_up`."""
-    layout, channels, settle = model.layout, len(model.channels), chains.settle_samples(model)
-    space = Workspace(backend, layout.hop, layout.window, batch_hops(layout.hop, channels, 0))
-    check = chains.quality_check(space, model)
-    feeder = Feeder(space, channels, check.bind, remove_offset=recipes.blocks_offset(model.recipe))
-    feeder.route(route.columns, route.scales)
-    good, faulty = np.ones(len(raw), bool), Counter[str]()
-    good[:settle] = False
-    for first, count in feeder.run(raw):
-        for index in range(count):
-            end = (first + index + 1) * layout.hop
-            found = check.faults(feeder, index, end) if end >= layout.window else ()
-            if faults := [fault for fault in found if fault.matters]:
-                good[end - check.span : end + settle] = False
-                faulty.update(f"{model.channels[fault.channel]} ({fault.problem})" for fault in faults)
-    edges = np.flatnonzero(np.diff(good, prepend=False, append=False)).reshape(-1, 2).tolist()
-    spans = [(start, stop) for start, stop in edges if stop - start >= _LEAST_PIECE_S * model.rate_hz]
-    if (good_s := sum(stop - start for start, stop in spans) / model.rate_hz) < least_s:
-        why = f" Mend {listed([name for name, _ in faulty.most_common()], 4)}." if faulty else ""
-        raise TrainingError(
-            f"There is {good_s:.0f} s of good recent signal, and a refit needs {least_s:g}.{why}"
-        )
-    return spans
-
-
-def _input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: Backend) -> TrainingSignal:
-    """The signal as the stage `key` got it."""
-    whole = admitted(iter([raw]), route, recipes.blocks_offset(model.recipe))
-    signal = TrainingSignal(backend, model.layout, 0, [whole], [np.empty(0, np.int64)])
-    for earlier, stage in itertools.takewhile(lambda keyed: keyed[0] != key, recipes.trunk(model.recipe)):
-        signal = signal.after(stage, model.learned[earlier])
-    return signal
 
 
 def _settled(fit: Fit, current: Components) -> Components:

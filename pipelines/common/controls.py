@@ -6,14 +6,17 @@ from pydantic import Field, model_validator
 
 from nervelane.pipelines.common.settings import Settings, Text
 
-Kind: TypeAlias = Literal["velocity", "position"]
+Kind: TypeAlias = Literal["velocity", "position", "measure"]
 Values: TypeAlias = dict[str, float | None]
 
 _Edge = Annotated[float, Field(ge=-1e15, le=1e15)]
 
 
 class Control(Settings):
-    """When no command stands, a velocity is 0, and a position is None, which means hold."""
+    """When no command stands, a velocity is 0, and a position is None, which means hold.
+
+    A measure, such as the heart rate, moves nothing, and is None while it isn't known.
+    """
 
     name: Text
     kind: Kind

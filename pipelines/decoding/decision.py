@@ -35,6 +35,8 @@ class Decision:
     """Why the state isn't `active`."""
     mode: str | None = None
     """The mode that the wearer's switch is in, if it has any."""
+    firings: dict[str, list[int]] | None = None
+    """For a model with motor units, the samples of each firing that this hop has made known."""
 
 
 def message(
@@ -70,6 +72,8 @@ def message(
     }
     if decision.mode is not None:
         fields["mode"] = decision.mode
+    if decision.firings is not None:
+        fields["firings"] = decision.firings if fresh else {}
     if decision.event is not None:
         fields["event"] = decision.event
     return fields | {"estimated": decision.estimated} if decision.estimated else fields

@@ -1,5 +1,6 @@
 """Samples in, decisions out: a decoder under the policy's rules, for the engine and `predict` alike."""
 
+import base64
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder, Window
+from nervelane.pipelines.decoding.finders import UnitFinder
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.decoding.reasons import STATE_OF, Reason
@@ -163,8 +165,7 @@ class Pipeline:
         `maps` is (channels, components) and `rows` is (components, channels). During a swap, they are for
         whichever model has this id.
         """
-        matches = (each for each in (self.successor, self.decoder) if each and each.model.id == model_id)
-        if (decoder := next(matches, None)) is None or decoder.fader is None:
+        if (decoder := self._running(model_id)) is None or decoder.fader is None:
             raise MismatchError("The components are of a model that the pipeline doesn't run.")
         channels = len(decoder.model.channels)
         # In one layout, so that a replay's product has the same bits.
@@ -173,6 +174,14 @@ class Pipeline:
         self._note("clean", model_id=model_id, maps=maps, rows=rows, fade=fade)
         done = decoder.feeder.done
         decoder.fader.fade_to(cleaning_matrix(maps, rows), done, fade if done else 0)
+
+    def track(self, model_id: str, filters: str) -> None:
+        """Find the motor units with other filters: as many as the model's, as little-endian float32 in base64."""
+        decoder = self._running(model_id)
+        if decoder is None or not isinstance(decoder.finder, UnitFinder):
+            raise MismatchError("The motor units are of a model that the pipeline doesn't run.")
+        decoder.finder.replace(np.frombuffer(base64.b64decode(filters), "<f4"))
+        self._note("track", model_id=model_id, filters=filters)
 
     def reset(self) -> None:
         """Take the next sample as sample 0 of a new signal."""
@@ -218,7 +227,7 @@ class Pipeline:
         """Take (samples, channels), with the model's channels in its order and unit.
 
         Returns a decision for each hop that these samples complete, from the first full window on. A model
-        of epochs has one for each marker instead.
+        of epochs has one for each marker, or each heartbeat, instead.
         """
         chunk = self.decoder.admissible(samples)
         decisions: list[Decision] = []
@@ -269,8 +278,11 @@ class Pipeline:
                 decisions.append(decision)
             elif decoder.is_locked:
                 self.between = reason if reason and decision.state != "rejected" else "between_events"
-                events = self.rule(Cued).events(window.sample + 1 - decoder.window, decoder.hop)
-                decisions += [replace(decision, event=event) for event in events]
+                if decoder.finder is None:
+                    events = self.rule(Cued).events(window.sample + 1 - decoder.window, decoder.hop)
+                    decisions += [replace(decision, event=event) for event in events]
+                elif decision.event is not None:
+                    decisions.append(decision)
             else:
                 decision.event = {"gesture": standing, "sample": window.sample} if standing else None
                 decisions.append(decision)
@@ -296,6 +308,9 @@ class Pipeline:
                 return stop, hops
             successor.feeder.wait()
         return current.feeder.feed(chunk, start, stop)
+
+    def _running(self, model_id: str) -> Decoder | None:
+        return next((each for each in (self.successor, self.decoder) if each and each.model.id == model_id), None)
 
     def _restart(self) -> None:
         self.catch_up()

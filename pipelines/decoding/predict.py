@@ -25,7 +25,7 @@ def predict(
     """A decision for each hop, or for each event. The recording is one stream, whatever its segments."""
     check_switch_of(policy or Policy(), model)
     route = match(model.input, recording.info)
-    if model.layout.is_locked and not recording.trials:
+    if model.layout.needs_markers and not recording.trials:
         raise RecordingError(
             f"The model decides on markers, and {recording.name} has none. See --label-column."
         )
@@ -43,7 +43,7 @@ def _block_samples(decoder: Decoder, recording: Recording) -> int:
 
 def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> Iterator[Decision]:
     """Push these samples into a fresh pipeline. For a model of epochs, each trial's start is a marker."""
-    events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.is_locked else ()
+    events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.needs_markers else ()
     position, size = start, _block_samples(pipeline.decoder, recording)
     try:
         for event in [*events, None]:

@@ -276,7 +276,8 @@ class Connection:
         if estimated := self._estimated():
             found.append(f"Estimated from the other channels: {listed(estimated)}. Mend the electrodes.")
         # Rest at ten times its size looks like a gesture, so no single window gives it away.
-        if len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
+        knows_rest = self._pipeline is not None and self._pipeline.decoder.finder is None
+        if knows_rest and len(self._levels) >= _LEAST_LEVELS and min(self._levels) > _LOUD_FACTOR:
             found.append(
                 "Amplitude mismatch: even at its quietest, "
                 f"the signal is {min(self._levels):.0f} times as large "

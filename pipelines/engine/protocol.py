@@ -184,6 +184,16 @@ class Clean(Command[None]):
 
 
 @dataclass
+class Track(Command[None]):
+    """Find the motor units with other filters. See `Pipeline.track`, and `Clean` for `connection`."""
+
+    model_id: str
+    filters: str
+    connection: int | None
+    do: Literal["track"] = "track"
+
+
+@dataclass
 class Record(Command[None]):
     """Start a live recording. It is done when the file is open. See `Runner.record`."""
 
@@ -226,6 +236,7 @@ AnyCommand: TypeAlias = (
     | GetStatus
     | SaveRecent
     | Clean
+    | Track
     | Record
     | EndRecording
     | RecordMessage

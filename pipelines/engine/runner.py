@@ -162,10 +162,15 @@ class Runner:
         assert self._pipeline is not None
         cleaning = _as_arrays(removal)
         with self._lock:
-            current = None if self._connection is None else self._counts["reconnects"]
-            if connection not in (None, current):
-                raise StreamError("The stream was lost during the fit.")
+            self._check_open(connection)
             self._pipeline.clean(*cleaning)
+
+    def track(self, track: protocol.Track) -> None:
+        """See the command."""
+        assert self._pipeline is not None
+        with self._lock:
+            self._check_open(track.connection)
+            self._pipeline.track(track.model_id, track.filters)
 
     def swap(self, name: str, decoder: Decoder, removal: protocol.Removal | None) -> Future[None]:
         """Hand over to another model. Raises `MismatchError` if it doesn't fit the open stream.
@@ -199,6 +204,10 @@ class Runner:
         if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
             status.warnings.append(warning)
         return status
+
+    def _check_open(self, connection: int | None) -> None:
+        if connection not in (None, None if self._connection is None else self._counts["reconnects"]):
+            raise StreamError("The stream was lost during the fit.")
 
     def _run(self) -> None:
         found = None

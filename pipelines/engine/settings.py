@@ -57,7 +57,7 @@ VIEWS: tuple[View, ...] = get_args(View)
 
 
 class RefitSettings(Settings):
-    """Fits the model's ICA again, to the recent signal."""
+    """Fits the model's ICA, or its motor units, again, to the recent signal."""
 
     every_s: float | None = Field(60, ge=1, le=86_400)
     """From the end of one refit to the start of the next. With null, there is one only when asked for."""

@@ -27,12 +27,12 @@ from nervelane.pipelines.models.file import from_bytes
 from nervelane.pipelines.recordings.formats.xdf_chunks import Stream, open_streams
 
 _CALLS = (
-    *("configure", "route", "swap", "clean", "set_gate", "set_pace", "set_switch"),
+    *("configure", "route", "swap", "clean", "track", "set_gate", "set_pace", "set_switch"),
     *("mark", "press", "expire", "clear_vote", "interrupt", "skip", "reset"),
 )
 """What changes a pipeline's settings, and what happens to it."""
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, OverflowError, safetensors.SafetensorError)
-_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls", "reason", "mode")
+_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls", "reason", "mode", "event", "firings")
 _CONTROL_TOLERANCE = 1e-3
 _MOST_LISTED = 100
 

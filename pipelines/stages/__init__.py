@@ -6,6 +6,7 @@ from pydantic import Field
 
 from nervelane.pipelines.stages.asr import Asr
 from nervelane.pipelines.stages.band_power import BandPower
+from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.boosting import AdaBoost, GradientBoosting
 from nervelane.pipelines.stages.course import Course
 from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
@@ -17,6 +18,7 @@ from nervelane.pipelines.stages.hudgins import Hudgins
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.linear import Lda, Logistic
 from nervelane.pipelines.stages.mdm import Covariance, Mdm
+from nervelane.pipelines.stages.motor_units import FiringRates, MotorUnits
 from nervelane.pipelines.stages.neighbors import Knn
 from nervelane.pipelines.stages.networks import Elm, ElmRegressor, Mlp, MlpRegressor, Svm
 from nervelane.pipelines.stages.pick import Pick
@@ -42,7 +44,9 @@ AnyFeatureStage = Annotated[
     | FilterBankCsp
     | Pick
     | Fbcca
-    | Xdawn,
+    | Xdawn
+    | MotorUnits
+    | Beats,
     Field(discriminator="stage"),
 ]
 AnyClassifier = Annotated[
@@ -62,5 +66,5 @@ AnyClassifier = Annotated[
     Field(discriminator="stage"),
 ]
 AnyRegressor = Annotated[
-    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor, Field(discriminator="stage")
+    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor | FiringRates, Field(discriminator="stage")
 ]

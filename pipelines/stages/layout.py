@@ -25,6 +25,13 @@ class Layout:
     """How long a label without a duration lasts."""
     is_brief: bool = False
     """Whether a gesture is a moment somewhere in its trial, and commanded once."""
+    has_beats: bool = False
+    """Whether heartbeats take the place of the markers."""
+
+    @property
+    def needs_markers(self) -> bool:
+        """Whether it decides nothing without them."""
+        return self.is_locked and not self.has_beats
 
 
 class Tap(NamedTuple):

@@ -31,6 +31,8 @@ def labelled_segments(
     In a layout of epochs, a trial has the one window that starts nearest to it. In one of brief gestures,
     the windows around a gesture are of the class `rest`.
     """
+    if layout.has_beats:
+        raise TrainingError("A recipe of heartbeats works only with train, evaluate and cross-validate.")
     lead = _lead(layout, settle_s)
     if settle_s and (layout.is_locked or layout.is_brief):
         kind = "epochs" if layout.is_locked else "brief gestures"

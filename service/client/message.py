@@ -39,6 +39,8 @@ class Message:
     """Faulty channels that were estimated from the others for this decision."""
     event: dict[str, Any] | None = None
     """The `marker` that this decision is about, or the brief `gesture` that it commands; and its `sample`."""
+    firings: dict[str, list[int]] = field(default_factory=dict)
+    """The samples at which motor units fired. Each firing is in one message only."""
     events: int = 0
     """How many events the pipeline has sent."""
     lost_events: int = 0

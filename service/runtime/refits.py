@@ -1,14 +1,15 @@
-"""Refits a pipeline's components on a schedule, or when asked.
+"""Refits a pipeline's components, or its motor units, on a schedule, or when asked.
 
-The engine writes its recent signal to a file, and a worker reads it. The service carries only the components.
+The engine writes its recent signal to a file, and a worker reads it. The service carries only the result.
 """
 
 import asyncio
 import dataclasses
 import logging
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from nervelane.pipelines.workers.guarded import guarded
 from nervelane.service.common.errors import ConflictError
 from nervelane.service.common.replies import Reply
 from nervelane.service.processes.workers import ServiceWorkers
+from nervelane.service.runtime.units import Followed, follow, units_fit
 from nervelane.service.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_Found = TypeVar("_Found")
 _SWAPPED = "The model was swapped during the fit."
 LEAST_PATIENCE_S = 60.0
 """A fit is late after `window_s` or after this, whichever is longer. A first one compiles its kernels."""
@@ -68,12 +71,18 @@ class Refits:
         self._ended_at: float | None = None
         self._outcome: RefitOutcome | None = None
         self.problem: str | None = None
+        self.followed: Followed | None = None
+        """The motor units, once a refit has been used."""
         self._counts: dict[RefitOutcome, int] = dict.fromkeys(get_args(RefitOutcome), 0)
 
     def follow_settings(self) -> None:
-        """Start, move or end the schedule."""
+        """Start, move or end the schedule, and give a new runner the motor units as they are now."""
         pipeline = self._pipeline
-        can_refit = pipeline.components is not None and not pipeline.is_closed
+        if self.followed and self.followed.model_id != (pipeline.model and pipeline.model.id):
+            self.followed = None
+        if self.followed and pipeline.runner and not pipeline.is_closed:
+            pipeline.runner.tell(protocol.Track(self.followed.model_id, self.followed.packed, None))
+        can_refit = bool(pipeline.components or units_fit(pipeline.model)) and not pipeline.is_closed
         settings = pipeline.stored.settings.refit if can_refit else None
         if settings is None:
             self.problem = None
@@ -136,30 +145,42 @@ class Refits:
     async def _refit(self, path: Path) -> bool:
         pipeline = self._pipeline
         async with self._lock:
-            before, runner, model = pipeline.components, pipeline.running(), pipeline.model
-            if before is None or model is None or (settings := pipeline.stored.settings.refit) is None:
+            runner, model, settings = pipeline.running(), pipeline.model, pipeline.stored.settings.refit
+            components, followed = pipeline.components, self.followed
+            if model is None or settings is None or not (components or units_fit(model)):
                 raise ConflictError("The model or the settings changed as the refit began.")
         recent = await runner.ask(protocol.SaveRecent(path))
         if recent.model_id != model.id:  # Its route would be for other channels.
             raise ConflictError(_SWAPPED)
-        patience_s, helpers = max(settings.window_s, LEAST_PATIENCE_S), self._tools.helpers
-        given = (self._tools.models.path(model.name), before.current, pipeline.stored.overrules, path, recent)
-        try:
-            async with asyncio.timeout(patience_s):
-                found = await helpers.run(fit, *given, helpers.backend)
-        except TimeoutError:
-            raise ConflictError(
-                f"The fit took over {patience_s:g} s, and would have been out of date."
-            ) from None
-        async with self._lock:
+
+        async def worked_out(work: Callable[..., _Found], *given: Any) -> _Found:
+            patience_s, helpers = max(settings.window_s, LEAST_PATIENCE_S), self._tools.helpers
+            try:
+                async with asyncio.timeout(patience_s):
+                    return await helpers.run(work, self._tools.models.path(model.name), *given, path, recent, helpers.backend)
+            except TimeoutError:
+                raise ConflictError(f"The fit took over {patience_s:g} s, and would have been out of date.") from None
+
+        def check_unchanged() -> None:
             if pipeline.model is not model:
                 raise ConflictError(_SWAPPED)
             if pipeline.runner is not runner:
                 raise ConflictError("The pipeline was started again during the fit.")
-            if pipeline.components is not before or pipeline.stored.settings.refit is None:
+            if pipeline.components is not components or pipeline.stored.settings.refit is None:
                 raise ConflictError("The components were reset, or refits turned off, during the fit.")
+
+        if components is None:
+            units = await worked_out(follow, followed and followed.tracks)
+            async with self._lock:
+                check_unchanged()
+                await runner.ask(protocol.Track(model.id, units.packed, recent.connection))
+                self.followed = units
+            return units.is_changed
+        found = await worked_out(fit, components.current, pipeline.stored.overrules)
+        async with self._lock:
+            check_unchanged()
             if found is not None:
-                after = dataclasses.replace(before, current=found)
+                after = dataclasses.replace(components, current=found)
                 await after.fade_in(runner, pipeline.stored.overrules, recent.connection)
                 pipeline.components = after
         return found is not None

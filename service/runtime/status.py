@@ -12,8 +12,12 @@ from nervelane.service.runtime.cleaning import ComponentVerdict
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.recording import CalibrationState
 from nervelane.service.runtime.refits import RefitStatus
+from nervelane.pipelines.common.settings import listed
+from nervelane.service.runtime.units import units_of
 from nervelane.service.store.models import ControlRange, ModelDelay
 from nervelane.service.store.settings import PipelineSettings
+
+_LOST = "Check that the grid hasn't moved, or decompose a new recording."
 
 
 class PipelineDelay(ModelDelay):
@@ -85,6 +89,8 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
     engine, model = pipeline.runner.status if pipeline.runner else RunnerStatus(), pipeline.model
     settings, previous = pipeline.stored.settings, pipeline.stored.previous
     refits, last = pipeline.refits, pipeline.last_recording
+    units = refits.followed and units_of(model, refits.followed)
+    lost = [unit.name for unit in units.units if unit.state == "lost"] if units else []
     return PipelineStatus(
         name=pipeline.name,
         **dict(settings),
@@ -109,6 +115,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
             *(output.problem for output in pipeline.audience.outputs if output.problem),
             *(settings.warnings_for(model) if model else ()),
             *([f"The last refit was not used. {refits.problem}"] if refits.problem else ()),
+            *([f"These motor units are lost, and no longer sent: {listed(lost)}. {_LOST}"] if lost else ()),
             *([f"{last.name}: {last.problem}"] if last and last.is_over and last.problem else ()),
         ],
         stream=engine.stream,

@@ -48,11 +48,14 @@ class PipelineSettings(LiveSettings):
 
     def check_model(self, model: StoredModel) -> None:
         """Refuse settings under which this model would move someone who is at rest."""
-        if model.description["recipe"]["epochs"] and self.markers is None:
+        if model.description["recipe"]["epochs"] == "beats":
+            if self.markers is not None:
+                raise RefusalError(f'markers have no effect, since model "{model.name}" finds its own beats.')
+        elif model.description["recipe"]["epochs"] and self.markers is None:
             raise RefusalError(
                 f'Model "{model.name}" decides on markers. Give the pipeline the setting markers.'
             )
-        if model.classes and model.rest is None and self.markers is None and not self.allow_no_rest:
+        elif model.classes and model.rest is None and self.markers is None and not self.allow_no_rest:
             raise RefusalError(
                 f'Model "{model.name}" has no rest class, so it would command motion at rest. '
                 "Train it with --rest, gate the pipeline with markers, or set allow_no_rest."
@@ -79,9 +82,10 @@ class PipelineSettings(LiveSettings):
 
     def warnings_for(self, model: StoredModel) -> list[str]:
         """Settings that this model can't follow. They aren't refused, which could hold up a rollback."""
-        stages = {stage["stage"] for stage in model.description["recipe"]["signal"]}
+        recipe = model.description["recipe"]
+        stages = {stage["stage"] for stage in (*recipe["signal"], *recipe["features"])}
         needs = (
-            ("refit", self.refit, "ica"),
+            ("refit", self.refit and "motor_units" not in stages, "ica"),
             ("max_estimated_channels", self.policy.max_estimated_channels, "repair"),
         )
         return [

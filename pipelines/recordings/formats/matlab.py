@@ -1,4 +1,4 @@
-"""MATLAB files. NinaPro's variables are found without flags."""
+"""MATLAB files. NinaPro's variables and OT Bioelettronica's exports are read without flags."""
 
 import dataclasses
 import logging
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nervelane.pipelines.common.errors import RecordingError
 from nervelane.pipelines.recordings.contents import Contents
-from nervelane.pipelines.recordings.formats import arrays, matlab_check
+from nervelane.pipelines.recordings.formats import arrays, matlab_check, ot_export
 from nervelane.pipelines.recordings.options import ReadOptions
 
 logger = logging.getLogger(__name__)
@@ -24,6 +24,8 @@ _NINAPRO = (("restimulus", "rerepetition"), ("stimulus", "repetition"))
 
 def read(path: Path, options: ReadOptions) -> Contents:
     found = dict(_flattened(_load(path)))
+    if ot_export.is_export(found, options):
+        return ot_export.contents_of(path.name, found, options)
     key = arrays.signal_name(path.name, found, ["emg", "eeg", "x"], options)
     # MATLAB users keep channels in rows as often as in columns, and a recording is longer than it is wide.
     found = {name: a.T if a.ndim == 2 and a.shape[0] < a.shape[1] else a for name, a in found.items()}

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from nervelane.service.jobs.kinds.adapt import AdaptJob
 from nervelane.service.jobs.kinds.analyze import ChannelsJob, RulesJob, StatesJob, SynergiesJob
+from nervelane.service.jobs.kinds.decompose import DecomposeJob
 from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
 from nervelane.service.jobs.kinds.importing import ExportFeaturesJob, ImportJob
 from nervelane.service.jobs.kinds.train import TrainJob
@@ -13,6 +14,7 @@ from nervelane.service.jobs.kinds.train import TrainJob
 _Posted = (
     TrainJob
     | AdaptJob
+    | DecomposeJob
     | EvaluateJob
     | CrossValidateJob
     | ExportFeaturesJob

@@ -1,0 +1,1 @@
+"""Motor units: decomposing a recording, its report and its files, and following the units as they change."""
