@@ -21,6 +21,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.predict import predict
+from nervelane.pipelines.evaluation.beats import BeatScore
 from nervelane.pipelines.evaluation.cross_validate import CrossValidation, cross_validate
 from nervelane.pipelines.evaluation.evaluate import evaluate
 from nervelane.pipelines.evaluation.regression import RegressionScore
@@ -38,14 +39,17 @@ from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.studies.results import Study
 from nervelane.pipelines.studies.run import run_study
 from nervelane.pipelines.training.train import train
+from nervelane.pipelines.units.decompose import Decomposition, decompose
 
 __all__ = [
     "Adaptation",
     "BackendError",
+    "BeatScore",
     "ChannelChoice",
     "Cleaning",
     "CrossValidation",
     "Decision",
+    "Decomposition",
     "Evaluation",
     "Features",
     "GestureChange",
@@ -74,6 +78,7 @@ __all__ = [
     "change_gestures",
     "clean",
     "cross_validate",
+    "decompose",
     "evaluate",
     "export_features",
     "import_model",

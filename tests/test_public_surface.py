@@ -21,7 +21,7 @@ NAMES = {
     "analyze_channels analyze_rules analyze_states analyze_synergies clean cross_validate evaluate "
     "export_features import_model load_features load_model load_recipe load_trees "
     "predict read_recording run_study "
-    "save_model train GestureChange change_gestures learn",
+    "save_model train GestureChange change_gestures learn BeatScore Decomposition decompose",
     estimators: "AdaBoostClassifier CascadeClassifier DecisionTreeClassifier DecisionTreeRegressor "
     "ELMClassifier ELMRegressor ExtraTreesClassifier ExtraTreesRegressor FastICA GradientBoostingClassifier "
     "GradientBoostingRegressor KNeighborsClassifier MLPClassifier MLPRegressor RandomForestClassifier "

@@ -112,13 +112,14 @@ class Grid:
             white = pulses.sources(backend, self._prepared, self._whitening[first : first + _BATCH])
             self._own += np.square(white, out=white).sum(axis=1)
 
-    def search(
-        self, starts: int, rounds: Iterable[object], least_silhouette: float, seed: int
-    ) -> Fit | None:
+    def search(self, starts: int, rounds: Iterable[object], least_silhouette: float, seed: int) -> Fit | None:
         """The distinct units, the best first. There is a round for each item of `rounds`."""
         backend, random, kept, rest = self._backend, np.random.default_rng(seed), None, self._signal
         last = max(_LAST_PULSES_HZ * len(rest) / self._rate_hz, _FIRST_PULSES)
-        counts = [*np.geomspace(_FIRST_PULSES, last, _GROWING_STEPS).astype(int).tolist(), *[0] * _SETTLING_STEPS]
+        counts = [
+            *np.geomspace(_FIRST_PULSES, last, _GROWING_STEPS).astype(int).tolist(),
+            *[0] * _SETTLING_STEPS,
+        ]
         for _ in rounds:
             if kept is not None:
                 shapes = pulses.means(backend, self._signal, kept.trains, self._shape, 2 * self._shape)
@@ -139,13 +140,12 @@ class Grid:
 
     def judged(self, filters: NDArray[np.float32]) -> tuple[Fit, NDArray[np.int64]]:
         """What filters such as `Units` has find in this signal, and how often each would have fired."""
-        backend = self._backend
-        wide = np.pad(filters / self._scale, ((0, 0), (0, 0), (0, self._signal.shape[1] - self._channels)))
-        rows = backend.upload(wide.reshape(len(wide), -1))
-        heights, places = self._peaks(rows)
-        nothing = Trains(places, np.zeros_like(heights)), self._own, self._own[: len(wide)]
-        weights, scores = pulses.choose(backend, heights, places, *nothing, 0)
-        return Fit(Trains(places, weights), rows, scores), backend.download((heights > 1).sum(axis=1))
+        return self._found_by(self._as_rows(filters / self._scale))
+
+    def like(self, shapes: NDArray[np.float32]) -> Trains:
+        """The firings of units with about these shapes, however the other units have changed."""
+        white = self._as_rows(shapes) @ self._whitening.T
+        return self._found_by(white / _sizes(white)[:, None] @ self._whitening)[0].trains
 
     def polished(self, trains: Trains) -> Fit:
         """The fit that some steps from these trains lead to."""
@@ -166,20 +166,28 @@ class Grid:
         for row, firings in enumerate(self._firings(fit.trains)):
             if sound[row]:
                 intervals = np.sort(np.diff(firings))
-                sound[row] = intervals[int(_MOST_HASTY_SHARE * len(intervals))] > intervals[len(intervals) // 2] / 2
+                sound[row] = (
+                    intervals[int(_MOST_HASTY_SHARE * len(intervals))] > intervals[len(intervals) // 2] / 2
+                )
         return np.asarray(sound)
 
     def units(self, fit: Fit) -> Units:
         """What a model needs of these."""
         backend, count = self._backend, len(fit.scores)
         scores, firings = backend.download(fit.scores), self._firings(fit.trains)
-        filters = backend.download(self._sharpened(fit)) * (self._scale / np.maximum(scores[:, CUT, None], 1e-9))
+        filters = backend.download(self._sharpened(fit)) * (
+            self._scale / np.maximum(scores[:, CUT, None], 1e-9)
+        )
         seen = backend.download(self._means(fit.trains, self._signal)) / self._scale
         shapes = pulses.means(backend, self._signal, fit.trains, self._shape, 2 * self._shape)
         powers = backend.download(np.square(shapes).reshape(count, 2 * self._shape, -1).sum(axis=2))
         lags = np.clip(self._shape - powers.argmax(axis=1), -self.reach, 3 * self.reach // 4)
+        filters, seen = (
+            rows.reshape(count, self._delays, -1)[:, :, : self._channels] for rows in (filters, seen)
+        )
         return Units(
-            *(rows.reshape(count, self._delays, -1)[:, :, : self._channels].copy() for rows in (filters, seen)),
+            filters,
+            seen,
             firings,
             lags.astype(np.int32),
             scores[:, SILHOUETTE],
@@ -203,11 +211,21 @@ class Grid:
     def _step(self, trains: Trains, count: int, signal: Array) -> Fit:
         backend = self._backend
         white = self._means(trains, signal) @ self._whitening.T
-        sizes = np.sqrt(np.square(white).sum(axis=1)) + np.float32(1e-9)
+        sizes = _sizes(white)
         filters = (white / sizes[:, None]) @ self._whitening
         heights, places = self._peaks(filters)
         weights, scores = pulses.choose(backend, heights, places, trains, self._own, sizes, count)
         return Fit(Trains(places, weights), filters, scores)
+
+    def _as_rows(self, arrays: NDArray[np.float32]) -> Array:
+        wide = np.pad(arrays, ((0, 0), (0, 0), (0, self._signal.shape[1] - self._channels)))
+        return self._backend.upload(wide.reshape(len(wide), -1))
+
+    def _found_by(self, filters: Array) -> tuple[Fit, NDArray[np.int64]]:
+        heights, places = self._peaks(filters)
+        untaught = Trains(places, np.zeros_like(heights)), self._own, self._own
+        weights, scores = pulses.choose(self._backend, heights, places, *untaught, 0)
+        return Fit(Trains(places, weights), filters, scores), self._backend.download((heights > 1).sum(axis=1))
 
     def _means(self, trains: Trains, signal: Array) -> Array:
         return pulses.means(self._backend, signal, trains, self._delays - 1, self._delays)
@@ -222,20 +240,29 @@ class Grid:
         heights *= fit.trains.weights == 0
         count = max(int(np.median(self._backend.download(fit.scores)[:, COUNT])), 1)
         others, _ = pulses.choose(self._backend, heights, places, fit.trains, self._own, self._own, count)
-        own, other = (self._means(each, self._signal) @ self._whitening.T for each in (fit.trains, Trains(places, others)))
-        sizes = np.sqrt(np.square(own).sum(axis=1, keepdims=True)) + np.float32(1e-9)
+        own, other = (
+            self._means(each, self._signal) @ self._whitening.T
+            for each in (fit.trains, Trains(places, others))
+        )
+        sizes = _sizes(own)[:, None]
         own, other = own / sizes, other / sizes
-        return (own - _SHARPENING * (other - own * (own * other).sum(axis=1, keepdims=True))) @ self._whitening
+        return (
+            own - _SHARPENING * (other - own * (own * other).sum(axis=1, keepdims=True))
+        ) @ self._whitening
 
     def _centred(self, trains: Trains) -> Trains:
         """Each moved to the lag at which its filter would see the most of its action potential."""
         backend, shift, delays = self._backend, self._shift, self._delays
         around = pulses.means(backend, self._signal, trains, delays - 1 + shift, delays + 2 * shift)
         shifts = np.arange(0, 2 * shift + 1, max(shift // 12, 1))
-        rows = around.reshape(len(around), delays + 2 * shift, -1)[:, backend.upload(shifts[:, None] + np.arange(delays))]
+        rows = around.reshape(len(around), delays + 2 * shift, -1)[
+            :, backend.upload(shifts[:, None] + np.arange(delays))
+        ]
         white = rows.reshape(len(around) * len(shifts), -1) @ self._whitening.T
         best = np.square(white).sum(axis=1).reshape(len(around), -1).argmax(axis=1)
-        return Trains(trains.places + backend.upload((shifts - shift).astype(np.int32))[best][:, None], trains.weights)
+        return Trains(
+            trains.places + backend.upload((shifts - shift).astype(np.int32))[best][:, None], trains.weights
+        )
 
     def _distinct(self, fit: Fit, least_silhouette: float) -> list[int]:
         """The rows that are units, the best first, without those that repeat a better one."""
@@ -249,7 +276,9 @@ class Grid:
 
     def _firings(self, trains: Trains) -> list[NDArray[np.int64]]:
         chosen = trains.weights > 0
-        places, counts = (self._backend.download(each) for each in (trains.places[chosen], chosen.sum(axis=1)))
+        places, counts = (
+            self._backend.download(each) for each in (trains.places[chosen], chosen.sum(axis=1))
+        )
         return np.split(places.astype(np.int64), np.cumsum(counts)[:-1])
 
     def _pulse_to_noise_db(self, fit: Fit) -> NDArray[np.float32]:
@@ -264,6 +293,10 @@ class Grid:
         noise = fourths.sum(axis=0) / np.maximum((fourths > 0).sum(axis=0), 1)
         ratios = backend.download((peaks * fit.trains.weights).sum(axis=1) / (noise + 1e-30))
         return np.asarray(10 * np.log10(np.maximum(ratios, 1)), np.float32)
+
+
+def _sizes(rows: Array) -> Array:
+    return np.sqrt(np.square(rows).sum(axis=1)) + np.float32(1e-9)
 
 
 def _padded(backend: Backend, rows: list[int]) -> Array:

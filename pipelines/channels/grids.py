@@ -27,7 +27,7 @@ def likeness_of(signal: NDArray[np.float32]) -> NDArray[np.float64]:
 
 
 def without_contact(likeness: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """An electrode on the skin hears much of what a neighbour does. One that doesn't has only its own noise."""
+    """An electrode on the skin hears much of what a neighbour does. A loose one has only its own noise."""
     nearest = np.abs(likeness).max(axis=1)
     return np.asarray(nearest <= _LEAST_LIKENESS * np.median(nearest))
 
@@ -50,4 +50,6 @@ def _numberings(count: int) -> Iterator[NDArray[np.int32]]:
         if (missing := -count % rows) <= 1:
             for first, winds in itertools.product(range(missing + 1), (False, True)):
                 columns, downs = np.divmod(np.arange(count) + first, rows)
-                yield np.c_[np.where(winds & (columns % 2 == 1), rows - 1 - downs, downs), columns].astype(np.int32)
+                yield np.c_[np.where(winds & (columns % 2 == 1), rows - 1 - downs, downs), columns].astype(
+                    np.int32
+                )

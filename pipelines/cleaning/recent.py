@@ -1,9 +1,7 @@
 """A pipeline's recent signal, as a refit takes it."""
 
-import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,18 +10,12 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Backend
 from nervelane.kernels.backends.workspace import Workspace, batch_hops
 from nervelane.kernels.ops.intake.feeder import Feeder
-from nervelane.pipelines.artifacts.components import Components, cleaning_matrix, likeness
-from nervelane.pipelines.artifacts.fit import Fit
-from nervelane.pipelines.artifacts.overrules import Overrule, chosen
 from nervelane.pipelines.channels.matching import Route
-from nervelane.pipelines.cleaning import checks
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding import chains
-from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.recipes.recipe import live_ica
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 
 _LEAST_PIECE_S = 2.0
@@ -64,5 +56,3 @@ def input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: B
     for earlier, stage in itertools.takewhile(lambda keyed: keyed[0] != key, recipes.trunk(model.recipe)):
         signal = signal.after(stage, model.learned[earlier])
     return signal
-
-

@@ -1,8 +1,6 @@
 """New components from a pipeline's recent signal. This runs in a worker, and never in the engine."""
 
 import dataclasses
-import itertools
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend
-from nervelane.kernels.backends.workspace import Workspace, batch_hops
-from nervelane.kernels.ops.intake.feeder import Feeder
 from nervelane.pipelines.artifacts.components import Components, cleaning_matrix, likeness
 from nervelane.pipelines.artifacts.fit import Fit
 from nervelane.pipelines.artifacts.overrules import Overrule, chosen
@@ -19,13 +15,9 @@ from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.cleaning import checks
 from nervelane.pipelines.cleaning.recent import good_spans, input_of
 from nervelane.pipelines.common.errors import TrainingError
-from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import live_ica
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 
 _LEAST_TELLING_ITERATIONS, _LEAST_OVERLAP, _FURTHER_RUNS = 50, 0.98, 4
 _MOST_COMPARED_S = 30.0

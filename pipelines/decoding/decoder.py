@@ -16,10 +16,12 @@ from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
 from nervelane.kernels.ops.project import Fader
 from nervelane.pipelines.artifacts.estimates import Repairer
 from nervelane.pipelines.channels.matching import Route
+from nervelane.pipelines.common.controls import Values
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.networks import Networks
+from nervelane.pipelines.decoding.finders import BeatFinder, UnitFinder
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal
@@ -27,8 +29,10 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.networks import added_width
 from nervelane.pipelines.recipes.recipe import live_ica
 from nervelane.pipelines.stages.base import SignalStage
+from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.layout import Layout
+from nervelane.pipelines.stages.motor_units import MotorUnits
 from nervelane.pipelines.stages.repair import Repair
 from nervelane.pipelines.stages.rest_gate import RestGate
 
@@ -59,6 +63,8 @@ class Window:
     """The class that the hop before commanded."""
     label: str | None = None
     """What to send for the candidate, if not its own name."""
+    measures: Values | None = None
+    """Controls that a stage has measured."""
 
 
 class Decoder:
@@ -90,6 +96,9 @@ class Decoder:
         self.fader: Fader | None = None
         """Of the stage that `live_ica` names."""
         self.repairer: Repairer | None = None
+        self.finder: UnitFinder | BeatFinder | None = None
+        self.settle = chains.settle_samples(model)
+        """The samples that the signal stages need to forget a start or a fault."""
         self.before_and_after: tuple[Array, Array] | None = None
         """The rings that go into the first stage that cleans, and come out of the last."""
         remove_offset = recipes.blocks_offset(model.recipe)
@@ -98,8 +107,6 @@ class Decoder:
         )
         self.route(Route(np.arange(channels), np.ones(channels), channels))
 
-        self.settle = chains.settle_samples(model)
-        """The samples that the signal stages need to forget a start or a fault."""
         self.delay = sum(stage.delay_samples(layout) for _, stage in recipes.trunk(model.recipe))
         """The samples by which a window's signal is older than its last sample."""
 
@@ -158,7 +165,13 @@ class Decoder:
             return ()
         if not self.is_live:
             feeder.wait()
-            return self._copied_windows(hops, origin, safe_label)
+            copies = self._copied_windows(hops, origin, safe_label)
+            if self.finder is None:
+                return copies
+            whole = list(copies)
+            for index, window in enumerate(whole, hops - len(whole)):
+                self.finder.tell(window, index)
+            return whole
         # All that doesn't need the results comes first, while the GPU is still at work.
         sample, outputs = origin + age - 1, self._first_answers
         decision = Decision(
@@ -184,6 +197,8 @@ class Decoder:
             window.candidate = decision.prediction = prediction
             decision.confidence = confidence
         window.faults = self.quality.faults(feeder, 0, age)
+        if self.finder is not None:
+            self.finder.tell(window, 0)
         return (window,)
 
     def _copied_windows(self, hops: int, origin: int, safe_label: str) -> Iterator[Window]:
@@ -230,7 +245,15 @@ class Decoder:
             taking, own, signal = tap.bind(space, cleaned)
             steps, signal = self._bind_signal(path.signal, own, tap.layout, signal)
             for key, stage in path.features:
-                steps.append(stage.bind(own, tap.layout, model.learned[key], signal, self.features, column))
+                given = (own, tap.layout, model.learned[key], signal, self.features, column)
+                if isinstance(stage, MotorUnits):
+                    self.finder = UnitFinder(stage, *given, self.settle)
+                    steps.append(self.finder.step)
+                elif isinstance(stage, Beats):
+                    self.finder = BeatFinder(stage, *given)
+                    steps.append(self.finder.step)
+                else:
+                    steps.append(stage.bind(*given))
                 column += stage.width(tap.layout)
             branches.append(in_order([*taking, *steps, *self.networks.on_windows(path, own, signal)]))
         if speed := model.recipe.speed:

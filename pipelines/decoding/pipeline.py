@@ -176,7 +176,7 @@ class Pipeline:
         decoder.fader.fade_to(cleaning_matrix(maps, rows), done, fade if done else 0)
 
     def track(self, model_id: str, filters: str) -> None:
-        """Find the motor units with other filters: as many as the model's, as little-endian float32 in base64."""
+        """Find the motor units with other filters of the model's shape: little-endian float32, in base64."""
         decoder = self._running(model_id)
         if decoder is None or not isinstance(decoder.finder, UnitFinder):
             raise MismatchError("The motor units are of a model that the pipeline doesn't run.")
@@ -310,7 +310,9 @@ class Pipeline:
         return current.feeder.feed(chunk, start, stop)
 
     def _running(self, model_id: str) -> Decoder | None:
-        return next((each for each in (self.successor, self.decoder) if each and each.model.id == model_id), None)
+        return next(
+            (each for each in (self.successor, self.decoder) if each and each.model.id == model_id), None
+        )
 
     def _restart(self) -> None:
         self.catch_up()

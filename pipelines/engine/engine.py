@@ -107,6 +107,8 @@ class Engine:
                 return runners[key].save_recent(path, of_last_command=of_last_command)
             case protocol.Clean(removal, connection):
                 runners[key].clean(removal, connection)
+            case protocol.Track():
+                runners[key].track(command)
             case protocol.Record(path, markers, is_cued):
                 return runners[key].record(path, markers, is_cued=is_cued)
             case protocol.EndRecording():

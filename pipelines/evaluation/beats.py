@@ -44,8 +44,8 @@ class BeatScore:
     false_beats: int
     """Decisions on what is no beat."""
     classes: dict[str, dict[str, float | None]]
-    """N, S and V, each with its count of `beats`, and the `sensitivity`, `precision` and `f1` of `prediction`.
-    A missed beat counts against the first, and a false one against the second."""
+    """N, S and V, each with its count of `beats`, and the `sensitivity`, `precision` and `f1` of the
+    `prediction`. A missed beat counts against the first, and a false one against the second."""
     confusion: list[list[int]]
     """Rows for N, S, V, other beats and no beat. Columns for N, S, V and missed."""
     withheld_share: float
@@ -69,6 +69,12 @@ class BeatScore:
         ]
 
 
+def refuse_options(settle_s: float, background: Sequence[Recording]) -> None:
+    """Those that only windows have."""
+    if settle_s or background:
+        raise TrainingError("--settle and --background have no effect on heartbeats. Leave them out.")
+
+
 def evaluate_beats(
     model: Model,
     recordings: Sequence[Recording],
@@ -78,7 +84,7 @@ def evaluate_beats(
     *,
     include_learned: bool,
 ) -> BeatScore:
-    """A person's beats are all alike, so a recording is left out whole if the model learned from any of it."""
+    """A person's beats are all alike, so a recording that the model learned from is left out whole."""
     counts, learned = [], []
     for number, recording in enumerate(recordings):
         (progress or silent)(number / len(recordings), recording.name)
@@ -93,7 +99,9 @@ def evaluate_beats(
             "Evaluate it on other people's recordings, or cross-validate its recipe."
         )
     fate = "so these figures flatter it" if include_learned else "which is left out"
-    return _score(np.sum(counts, axis=0), [f"The model learned from {listed(learned)}, {fate}."] * bool(learned))
+    return _score(
+        np.sum(counts, axis=0), [f"The model learned from {listed(learned)}, {fate}."] * bool(learned)
+    )
 
 
 def cross_validate_beats(
@@ -129,7 +137,9 @@ def cross_validate_beats(
     return dataclasses.replace(_score(np.sum(counts, axis=0), []), folds=own)
 
 
-def reported(score: BeatScore, title: str, recordings: Sequence[Recording], path: FilePath | None) -> BeatScore:
+def reported(
+    score: BeatScore, title: str, recordings: Sequence[Recording], path: FilePath | None
+) -> BeatScore:
     """Write an HTML page, if there is a path."""
     if path is not None:
         table = np.array(score.confusion)
@@ -171,10 +181,13 @@ def _count(model: Model, recording: Recording, policy: Policy, backend: str) -> 
     found, answers, withheld = table[notes.counted(table[:, 0])].T
     truths = np.array([(*CLASSES, OTHER).index(name) for name in notes.classes])
     numbers = notes.matched(found)
-    counts, own = np.zeros((2, len(_TRUTHS), len(_ANSWERS)), np.int64), np.where(numbers < 0, -1, truths[numbers])
+    counts, own = (
+        np.zeros((2, len(_TRUTHS), len(_ANSWERS)), np.int64),
+        np.where(numbers < 0, -1, truths[numbers]),
+    )
     np.add.at(counts[0], (own, answers), 1)
     np.add.at(counts[1], (own, answers), withheld)
-    np.add.at(counts[0], (np.delete(truths, numbers[numbers >= 0]), -1), 1)
+    np.add.at(counts[0, :, -1], np.delete(truths, numbers[numbers >= 0]), 1)
     return counts
 
 

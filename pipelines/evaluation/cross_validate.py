@@ -13,7 +13,8 @@ from nervelane.pipelines.common.atomic import FilePath, save
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, within
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.evaluation import regression
+from nervelane.pipelines.evaluation import beats, regression
+from nervelane.pipelines.evaluation.beats import BeatScore
 from nervelane.pipelines.evaluation.commands import Commands
 from nervelane.pipelines.evaluation.folds import Grouping, refuse_copies, split, split_spans
 from nervelane.pipelines.evaluation.playing import Bench
@@ -69,7 +70,7 @@ def cross_validate(
     background: Sequence[Recording] = (),
     joints: Mapping[str, Sequence[str]] | None = None,
     combinations: Sequence[str] | None = None,
-) -> CrossValidation | RegressionFolds:
+) -> CrossValidation | RegressionFolds | BeatScore:
     """Train and evaluate once for each fold. A run is a recording.
 
     Without `by`, it is the first of run, repetition and trial that leaves some of every class to learn from.
@@ -80,6 +81,10 @@ def cross_validate(
     options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
     data = gather(recipe, recordings, **options, backend=backend, with_controls=True)
     refuse_copies(recordings)
+    if data.signal.layout.has_beats:
+        beats.refuse_options(settle_s, background)
+        score = beats.cross_validate_beats(data, recordings, by, folds, policy or Policy(), progress)
+        return beats.reported(score, "Cross-validation by run", recordings, report)
     parts = split(data, by, folds)
     title, count = f"Cross-validation by {parts.by}", len(parts.names)
     spans, rules = spans_of(recordings, background), policy or Policy()

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from nervelane.pipelines.common.atomic import FilePath, save
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.decoding.policy import Policy
-from nervelane.pipelines.evaluation import regression
+from nervelane.pipelines.evaluation import beats, regression
+from nervelane.pipelines.evaluation.beats import BeatScore
 from nervelane.pipelines.evaluation.commands import Commands
 from nervelane.pipelines.evaluation.playing import Bench
 from nervelane.pipelines.evaluation.regression import RegressionScore
@@ -13,6 +15,7 @@ from nervelane.pipelines.evaluation.report import render
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Model
+from nervelane.pipelines.recipes.recipe import gives_rates
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.train import prepared
@@ -29,15 +32,26 @@ def evaluate(
     report: FilePath | None = None,
     include_learned: bool = False,
     background: Sequence[Recording] = (),
-) -> Evaluation | RegressionScore:
-    """Score `model`, and write an HTML page to `report`. A regression gets a `RegressionScore`.
+) -> Evaluation | RegressionScore | BeatScore:
+    """Score `model`, and write an HTML page to `report`.
 
+    A regression gets a `RegressionScore`, and a model of heartbeats a `BeatScore`.
     `background` is everyday activity, in which false starts are counted.
     `settle_s` leaves out windows that start less than this long after a change of label. `policy` bears only
     on the figures about commands. What the model learned from is left out, unless `include_learned`.
     """
     recordings = prepared(model.recipe, recordings)
     title = f"Evaluation of model {model.id}"
+    if gives_rates(model.recipe):
+        raise TrainingError(
+            "A model of motor units has no targets to score. Its report gives each unit's quality."
+        )
+    if model.layout.has_beats:
+        beats.refuse_options(settle_s, background)
+        score = beats.evaluate_beats(
+            model, recordings, policy or Policy(), backend, progress, include_learned=include_learned
+        )
+        return beats.reported(score, title, recordings, report)
     unseen = Unseen(model, recordings, include_learned=include_learned)
     spans = spans_of(recordings, background)
     if not model.classes:

@@ -32,7 +32,18 @@ _CALLS = (
 )
 """What changes a pipeline's settings, and what happens to it."""
 _DAMAGE = (LookupError, ValueError, TypeError, AttributeError, OverflowError, safetensors.SafetensorError)
-_COMPARED = ("sample", "prediction", "label", "state", "model_id", "controls", "reason", "mode", "event", "firings")
+_COMPARED = (
+    "sample",
+    "prediction",
+    "label",
+    "state",
+    "model_id",
+    "controls",
+    "reason",
+    "mode",
+    "event",
+    "firings",
+)
 _CONTROL_TOLERANCE = 1e-3
 _MOST_LISTED = 100
 

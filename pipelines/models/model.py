@@ -39,6 +39,7 @@ from nervelane.pipelines.recipes.recipe import (
     SPEED_KEY,
     Recipe,
     feature_width,
+    gives_rates,
     is_combination,
     keeps_offset,
     lacks_gate,
@@ -48,6 +49,7 @@ from nervelane.pipelines.recipes.recipe import (
 )
 from nervelane.pipelines.stages.base import ChannelStage, Member
 from nervelane.pipelines.stages.onnx import Onnx
+from nervelane.pipelines.stages.beats import HEART_RATE
 from nervelane.pipelines.stages.rest_gate import RestGate, Taught
 from nervelane.pipelines.stages.signal import TrainingSignal
 
@@ -88,6 +90,8 @@ class Blueprint(Settings):
 
 def controls_of(blueprint: Blueprint) -> tuple[Control, ...]:
     """All that a message has."""
+    if blueprint.recipe.epochs == "beats":
+        return (HEART_RATE,)
     if joints := blueprint.recipe.joints:
         return tuple(Control(name=n, kind="velocity", range=(1 - len(own), 1)) for n, own in joints.items())
     return (SPEED, *blueprint.controls) if blueprint.recipe.speed else blueprint.controls
@@ -138,6 +142,8 @@ class Model:
     @property
     def purpose(self) -> str:
         """Its classes, or else its controls, in words."""
+        if gives_rates(self.recipe):
+            return f"the firings and rates of {self.outputs} motor units"
         controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)
         names = [name for name in self.classes if not is_combination(self.recipe, name)]
         return ", ".join([*names, *controls] if self.recipe.joints or self.blueprint.controls else names)

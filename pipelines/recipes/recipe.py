@@ -18,6 +18,7 @@ from nervelane.pipelines.recipes.joints import AND, Combinations, Joints, check_
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
+from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.filter import Filter, has_highpass
 from nervelane.pipelines.stages.ica import Ica
@@ -25,6 +26,7 @@ from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.imported_layers import ImportedLayers, ImportedLayersRegressor, ImportedSvm
 from nervelane.pipelines.stages.layout import Layout, Tap
 from nervelane.pipelines.stages.onnx import NetworkClassifier, NetworkRegressor, Onnx, check_parts
+from nervelane.pipelines.stages.motor_units import FiringRates, MotorUnits
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
@@ -76,8 +78,8 @@ class Recipe(Settings):
     """How much signal one decision looks at."""
     hop_ms: float = Field(gt=0, le=limits.MOST_WINDOW_MS)
     """The time between decisions."""
-    epochs: bool = False
-    """Decide only on the window that starts at each marker."""
+    epochs: bool | Literal["beats"] = False
+    """Decide only on the window that starts at each marker. With `beats`, decide on each heartbeat."""
     brief: bool = False
     """Each gesture is made once, somewhere in its trial, and is commanded once, as an event."""
     trial_ms: float | None = Field(None, gt=0, le=3_600_000)
@@ -141,9 +143,35 @@ class Recipe(Settings):
             check_joints(self.joints, self.combinations or ())
         if self.speed and keeps_offset(self):
             raise ValueError("speed needs a filter with highpass_hz in signal")
+        _check_finders(self)
         if not self.adaptive and any(branch.most_channels for branch in self.branches):
             raise ValueError("most_channels has no effect without `adaptive: true`")
         return self
+
+
+def _check_finders(recipe: Recipe) -> None:
+    """A stage that finds events reads all channels, after stages that learn nothing from the signal."""
+    every = [stage for path in paths(recipe) for _, stage in path.features]
+    if (recipe.epochs == "beats") != any(isinstance(stage, Beats) for stage in every):
+        raise ValueError("`epochs: beats` and the stage beats go together")
+    finders = [stage for stage in every if isinstance(stage, Beats | MotorUnits)]
+    if finders and (len(finders) > 1 or finders[0] not in recipe.features):
+        raise ValueError(
+            f"{finders[0].stage} must be among the recipe's own features, and its only such stage"
+        )
+    if finders and not all(isinstance(stage, Filter) for stage in recipe.signal):
+        raise ValueError(f"only filters may come before {finders[0].stage}")
+    if recipe.epochs == "beats" and len(every) > 1:
+        raise ValueError("beats must be the only feature stage")
+    if finders and recipe.epochs is True:
+        raise ValueError("motor_units has no use with epochs")
+    if gives_rates(recipe) and (len(recipe.regressors) > 1 or recipe.rest_gate is not False):
+        raise ValueError("firing_rates must be the only regressor, with `rest_gate: false`")
+
+
+def gives_rates(recipe: Recipe) -> bool:
+    """Whether its controls are motor units' own firing rates."""
+    return any(isinstance(stage, FiringRates) for stage in recipe.regressors)
 
 
 def trunk(recipe: Recipe) -> list[tuple[str, SignalStage]]:
@@ -231,7 +259,8 @@ def _band(stage: Filter) -> str:
 def is_plain(recipe: Recipe) -> bool:
     """Whether it classifies every hop, from all channels at their own rate, over one window."""
     own_parts = (branch.channels or branch.resample_hz or branch.window_ms for branch in recipe.branches)
-    return not (recipe.regressors or recipe.epochs or recipe.brief or any(own_parts))
+    has_units = any(isinstance(stage, MotorUnits) for stage in recipe.features)
+    return not (recipe.regressors or recipe.epochs or recipe.brief or has_units or any(own_parts))
 
 
 def is_combination(recipe: Recipe, name: str) -> bool:
@@ -306,7 +335,16 @@ def lay_out(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
 def _in_samples(recipe: Recipe, channels: Sequence[str], rate_hz: float) -> Layout:
     window, hop = (max(round(time_ms * rate_hz / 1000), 1) for time_ms in (recipe.window_ms, recipe.hop_ms))
     trial = round((recipe.trial_ms or 0) * rate_hz / 1000)
-    return Layout(tuple(channels), rate_hz, window, hop, recipe.epochs, trial, recipe.brief)
+    return Layout(
+        tuple(channels),
+        rate_hz,
+        window,
+        hop,
+        bool(recipe.epochs),
+        trial,
+        recipe.brief,
+        recipe.epochs == "beats",
+    )
 
 
 def _tap(index: int, branch: Branch, layout: Layout) -> Tap:

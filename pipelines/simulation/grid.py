@@ -43,7 +43,9 @@ class SimulatedGrid:
         self.channels = tuple(f"ch{number + 1}" for number in range(side * side))
         self._random, self._change_per_min = np.random.default_rng(seed), change_per_min
         body, width = np.random.default_rng([person, side]), (side - 1) * _PITCH_MM
-        self._across, self._along = (_PITCH_MM * place - width / 2 for place in np.divmod(np.arange(side**2), side))
+        self._across, self._along = (
+            _PITCH_MM * place - width / 2 for place in np.divmod(np.arange(side**2), side)
+        )
         self._thresholds = _TOP_THRESHOLD * 30.0 ** np.linspace(-1, 0, units)
         self._sizes = 4.0 ** np.linspace(0, 1, units)
         self._speeds_mm_s = body.normal(np.linspace(3600, 4600, units), 200)
@@ -96,7 +98,9 @@ class SimulatedGrid:
                 self._phases[unit] += max(self._random.normal(1, _JITTER), 0.5)
         self._phases -= cycles[-1]
         self._tail, self._samples, self._effort = signal[count:], self._samples + count, float(efforts[-1])
-        return signal[:count] + self._noise_uv * self._random.standard_normal(signal[:count].shape, np.float32)
+        return signal[:count] + self._noise_uv * self._random.standard_normal(
+            signal[:count].shape, np.float32
+        )
 
     def _shape(self, change: float) -> None:
         """Two waves run from each bundle's end plate to its ends, and act on each electrode as dipoles."""
@@ -114,4 +118,7 @@ class SimulatedGrid:
                     ahead = np.subtract.outer(plate + side * way, self._along)
                     squares = ahead**2 + aside
                     shapes[unit] += slopes @ (side * ahead / squares / np.sqrt(squares))
-        self._shapes, self._shaped_at = (2e4 * self._sizes[:, None, None] * shapes).astype(np.float32), self._samples
+        self._shapes, self._shaped_at = (
+            (2e4 * self._sizes[:, None, None] * shapes).astype(np.float32),
+            self._samples,
+        )

@@ -23,10 +23,15 @@ def record_beats(seed: int, seconds: float) -> Recording:
     random, times = np.random.default_rng(seed), np.arange(round(seconds * _RATE_HZ)) / _RATE_HZ
     interval_s, sizes = random.uniform(0.65, 1.0), random.uniform(0.75, 1.25, 5)
     signal = 80 * np.sin(2 * np.pi * 0.25 * times) + random.normal(0, 12, len(times))
-    spans, due, label = [], 0.6, "N"
+    spans: list[tuple[int, int, str]] = []
+    due, label = 0.6, "N"
     while due < seconds - 0.5:
         may_be_early = label == "N" and len(spans) > 8
-        label = str(random.choice(list(_WAVES), p=(1 - 2 * _EARLY_SHARE, *[_EARLY_SHARE] * 2))) if may_be_early else "N"
+        label = (
+            str(random.choice(list(_WAVES), p=(1 - 2 * _EARLY_SHARE, *[_EARLY_SHARE] * 2)))
+            if may_be_early
+            else "N"
+        )
         at = due - (label != "N") * random.uniform(0.27, 0.38) * interval_s
         near = slice(*np.searchsorted(times, (at - 0.3, at + 0.6)))
         for (after_s, width_s, height), size in zip(_WAVES[label], sizes, strict=False):

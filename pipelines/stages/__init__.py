@@ -66,5 +66,6 @@ AnyClassifier = Annotated[
     Field(discriminator="stage"),
 ]
 AnyRegressor = Annotated[
-    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor | FiringRates, Field(discriminator="stage")
+    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor | FiringRates,
+    Field(discriminator="stage"),
 ]

@@ -29,7 +29,9 @@ class Beats(FeatureStage):
         if len(layout.channels) != 1:
             raise ValueError("it takes one lead. Name that with --channels")
         if layout.rate_hz < _LEAST_RATE_HZ or layout.hop > _MOST_HOP_S * layout.rate_hz:
-            raise ValueError(f"it needs {_LEAST_RATE_HZ} Hz or more, and a hop of at most {1000 * _MOST_HOP_S:g} ms")
+            raise ValueError(
+                f"it needs {_LEAST_RATE_HZ} Hz or more, and a hop of at most {1000 * _MOST_HOP_S:g} ms"
+            )
 
     def names(self, layout: Layout) -> list[str]:
         return list(beats.NAMES)

@@ -35,10 +35,13 @@ _MOST_SAMPLES = 1 << 18
 
 
 class MotorUnits(FeatureStage):
-    """Splits the signal into motor units. A feature is one unit's firing rate in Hz, smoothed over the window."""
+    """Splits the signal into motor units. A feature is one's firing rate in Hz, smoothed over the window."""
 
     stage: Literal["motor_units"] = "motor_units"
-    grids: Annotated[tuple[Annotated[int, Field(ge=_LEAST_CHANNELS)], ...], Field(min_length=1, max_length=64)] | None = None
+    grids: (
+        Annotated[tuple[Annotated[int, Field(ge=_LEAST_CHANNELS)], ...], Field(min_length=1, max_length=64)]
+        | None
+    ) = None
     """How many channels each grid has, in their order. By default, as their names show, or else one grid."""
     delays: int | None = Field(None, ge=1, le=64)
     """How many of the latest samples a unit's filter reads. By default, so many that it has 2,048 weights."""
@@ -58,14 +61,18 @@ class MotorUnits(FeatureStage):
     def check(self, layout: Layout) -> None:
         sizes = [span.stop - span.start for span in self.spans(layout.channels)]
         if sum(sizes) != len(layout.channels):
-            raise ValueError(f"the grids have {sum(sizes)} channels, but the signal has {len(layout.channels)}")
+            raise ValueError(
+                f"the grids have {sum(sizes)} channels, but the signal has {len(layout.channels)}"
+            )
         if layout.rate_hz < _LEAST_RATE_HZ or min(sizes) < _LEAST_CHANNELS:
             raise ValueError(
-                f"motor units need high-density EMG, with {_LEAST_CHANNELS} channels or more at {_LEAST_RATE_HZ} Hz "
-                f"or more, but this is {min(sizes)} at {layout.rate_hz:g} Hz"
+                f"motor units need high-density EMG, with {_LEAST_CHANNELS} channels or more at "
+                f"{_LEAST_RATE_HZ} Hz or more, but this is {min(sizes)} at {layout.rate_hz:g} Hz"
             )
         if max(sizes) * (self.delays or _LEAST_DELAYS) > _MOST_ROWS:
-            raise ValueError(f"delays times a grid's channels is over {_MOST_ROWS}. Give the sizes of the grids")
+            raise ValueError(
+                f"delays times a grid's channels is over {_MOST_ROWS}. Give the sizes of the grids"
+            )
         if layout.window < max(_LEAST_WINDOW_S * layout.rate_hz, layout.hop + 2 * reach_of(layout)):
             raise ValueError("the window must be 200 ms or more, and 20 ms longer than the hop")
 
@@ -91,12 +98,15 @@ class MotorUnits(FeatureStage):
         whole = liveliest(signal.segments, layout.rate_hz)
         if len(whole) < LEAST_S * layout.rate_hz:
             raise TrainingError(
-                f"There is {len(whole) / layout.rate_hz:.1f} s of sound signal, and motor units need {LEAST_S:g} s "
-                "or more. Record a steady contraction of about 30 s."
+                f"There is {len(whole) / layout.rate_hz:.1f} s of sound signal, and motor units need "
+                f"{LEAST_S:g} s or more. Record a steady contraction of about 30 s."
             )
         rows = min(_ROWS, len(whole) // _SAMPLES_PER_ROW) // max(span.stop - span.start for span in spans)
         delays = self.delays or min(max(rows, _LEAST_DELAYS), round(_MOST_DELAY_S * layout.rate_hz), 64)
-        learned: dict[str, Any] = {"left_out": np.zeros(whole.shape[1], bool), "places": np.zeros((whole.shape[1], 2), np.int32)}
+        learned: dict[str, Any] = {
+            "left_out": np.zeros(whole.shape[1], bool),
+            "places": np.zeros((whole.shape[1], 2), np.int32),
+        }
         parts = []
         for number, span in enumerate(spans):
             likeness = grids.likeness_of(whole[:: max(len(whole) >> 13, 1), span].copy())
@@ -105,7 +115,7 @@ class MotorUnits(FeatureStage):
             own = whole[:, span] * ~left_out if left_out.any() else whole[:, span]
             grid = Grid(signal.backend, own, layout.rate_hz, delays)
             learned[f"covariances{number}"] = grid.covariances
-            told = (progress((number + turn / self.rounds) / len(spans)) for turn in range(self.rounds))
+            told = map(progress, (number + np.arange(self.rounds) / self.rounds) / len(spans))
             if (fit := grid.search(self.starts, told, self.least_silhouette, signal.seed)) is None:
                 continue
             units, levels = grid.units(fit), levels_of(own, layout.rate_hz)
@@ -119,13 +129,15 @@ class MotorUnits(FeatureStage):
                     "grids": np.full(len(units.lags), number, np.int32),
                     "silhouettes": units.silhouettes,
                     "pulse_to_noise_db": units.pulse_to_noise_db,
-                    "levels": np.array([np.quantile(levels[at // block], 0.1) for at in units.firings], np.float32),
+                    "levels": np.array(
+                        [np.quantile(levels[at // block], 0.1) for at in units.firings], np.float32
+                    ),
                 }
             )
         if not parts:
             raise TrainingError(
-                f"No motor unit stands out with a silhouette of {self.least_silhouette:g}. Record a steady, light "
-                "contraction of about 30 s, with a grid whose electrodes are at most 10 mm apart."
+                f"No motor unit stands out with a silhouette of {self.least_silhouette:g}. Record a "
+                "steady, light contraction of about 30 s, with electrodes at most 10 mm apart."
             )
         found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         best = np.argsort(-found["silhouettes"], kind="stable")[: self.most_units]
@@ -153,14 +165,23 @@ class MotorUnits(FeatureStage):
         """The step, with its firings and the means to change its filters."""
         reach = reach_of(layout)
         taper = np.hanning(layout.window - 2 * reach + 2)[1:-1]
-        return Separator(space, learned["filters"], reach, taper * layout.rate_hz / taper.sum(), source, features, column)
+        return Separator(
+            space, learned["filters"], reach, taper * layout.rate_hz / taper.sum(), source, features, column
+        )
 
     def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
         facts = (learned[name].tolist() for name in ("grids", "silhouettes", "pulse_to_noise_db"))
         return {
             "units": [
-                {"name": name, "grid": grid, "silhouette": round(silhouette, 3), "pulse_to_noise_db": round(ratio, 1)}
-                for name, grid, silhouette, ratio in zip(unit_names(len(learned["lags"])), *facts, strict=True)
+                {
+                    "name": name,
+                    "grid": grid,
+                    "silhouette": round(silhouette, 3),
+                    "pulse_to_noise_db": round(ratio, 1),
+                }
+                for name, grid, silhouette, ratio in zip(
+                    unit_names(len(learned["lags"])), *facts, strict=True
+                )
             ],
             "grids": [span.stop - span.start for span in self.spans(layout.channels)],
             "places": learned["places"].tolist(),
@@ -188,7 +209,9 @@ class FiringRates(Regressor):
 
     def bind(self, backend: Backend, learned: Learned, features: Array, scores: Array) -> Step:
         units = features.shape[1]
-        return linear.bind(backend, np.eye(units) / TOP_RATE_HZ, np.zeros(units), features, scores, softmax=False)
+        return linear.bind(
+            backend, np.eye(units) / TOP_RATE_HZ, np.zeros(units), features, scores, softmax=False
+        )
 
 
 def unit_names(count: int) -> list[str]:
@@ -219,5 +242,7 @@ def liveliest(segments: Sequence[NDArray[np.float32]], rate_hz: float) -> NDArra
         size = round(rate_hz)
         pieces = [each[at : at + size] for each in segments for at in range(0, len(each), size)]
         strongest = np.argsort([-np.median(levels_of(piece, rate_hz)) for piece in pieces], kind="stable")
-        segments = [pieces[number] for number in np.sort(strongest[: max(_MOST_SAMPLES // size, round(LEAST_S) + 1)])]
+        segments = [
+            pieces[number] for number in np.sort(strongest[: max(_MOST_SAMPLES // size, round(LEAST_S) + 1)])
+        ]
     return segments[0] if len(segments) == 1 else np.concatenate(segments)

@@ -1,7 +1,7 @@
-"""Heartbeats to learn from: those that the model's own detector finds, with the classes of their annotations."""
+"""Heartbeats to learn from: those that the model's detector finds, with their annotations' classes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,6 +78,13 @@ def lead_of(recording: Recording) -> str:
     return next(filter(_LEAD_TWO.fullmatch, recording.channels), recording.channels[0])
 
 
+def classes_for(classes: Sequence[str] | None, rest: str | None) -> list[str]:
+    """With the arguments of `train`."""
+    if classes or rest:
+        raise TrainingError("The classes of heartbeats are N, S and V. Leave --classes and --rest out.")
+    return list(CLASSES)
+
+
 def beat_segments(
     recording: Recording, layout: Layout, settle_s: float, *, blueprint: Blueprint, backend: str
 ) -> Iterator[Segment]:
@@ -102,7 +109,9 @@ def beat_segments(
         labels = np.where(numbers < 0, CLASSES[0], notes.classes[numbers])
         kept = notes.counted(found) & (labels != OTHER)
         rows = zip(*(each[kept].tolist() for each in (found, ends, labels, decided)), strict=True)
-        yield Segment(start, stop, [(Trial(at, end, label, 0), np.array([hop])) for at, end, label, hop in rows])
+        yield Segment(
+            start, stop, [(Trial(at, end, label, 0), np.array([hop])) for at, end, label, hop in rows]
+        )
 
 
 def _ages(blueprint: Blueprint, signal: TrainingSignal) -> NDArray[np.int64]:
@@ -112,6 +121,8 @@ def _ages(blueprint: Blueprint, signal: TrainingSignal) -> NDArray[np.int64]:
     learned = stage.fit(signal)
 
     def kernel(space: Workspace, source: Array, told: Array) -> Step:
-        return stage.bind(space, signal.layout, learned, source, space.rows(stage.width(signal.layout)), 0, told)
+        return stage.bind(
+            space, signal.layout, learned, source, space.rows(stage.width(signal.layout)), 0, told
+        )
 
     return np.asarray(signal.per_window(kernel, (2,))[:, AGE], np.int64)

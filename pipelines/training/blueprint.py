@@ -12,8 +12,9 @@ from nervelane.pipelines.recipes import joints
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.stages.motor_units import rate_controls
 from nervelane.pipelines.stages.rest_gate import RestGate
-from nervelane.pipelines.training import stimuli
+from nervelane.pipelines.training import beats, stimuli
 from nervelane.pipelines.training.background import is_background
 from nervelane.pipelines.training.targets import controls_of
 
@@ -23,10 +24,14 @@ def make_blueprint(
 ) -> Blueprint:
     """Nothing is learned yet. The arguments are those of `train`."""
     first, classes = recordings[0], as_list(classes)
+    if recipe.epochs == "beats" and len(first.channels) > 1 and not recipe.channels:
+        recipe = recipe.model_copy(update={"channels": (beats.lead_of(first),)})
     channels = _channels(recipe, first)
     if recipe.regressors and (classes or rest):
         raise TrainingError("--classes and --rest have no effect on a regression. Leave them out.")
-    if recipe.joints is not None:
+    if recipe.epochs == "beats":
+        chosen = beats.classes_for(classes, rest)
+    elif recipe.joints is not None:
         chosen = _joint_classes(recipe, recordings, classes, rest)
     else:
         chosen = [] if recipe.regressors else _classes(recipe, recordings, classes, rest)
@@ -36,7 +41,10 @@ def make_blueprint(
     if recipes.lacks_gate(recipe, channels) and not (chosen and needs_no_examples(recipe, rest)):
         recipe = recipe.model_copy(update={"rest_gate": RestGate()})
     with validating(TrainingError, f"{first.name} can't be trained on."):
-        controls = controls_of(recipe, recordings) if recipe.regressors or recipe.forces else ()
+        if recipes.gives_rates(recipe):
+            controls = rate_controls(1)  # Until the units are known.
+        else:
+            controls = controls_of(recipe, recordings) if recipe.regressors or recipe.forces else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
         return Blueprint(
             recipe=recipes.adapted(recipe, channels, first.rate_hz),

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.pipelines.common.arrays import Learned
+from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
@@ -22,7 +23,7 @@ from nervelane.pipelines.recordings.recording import Recording, Span, check_seve
 from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.background import read_spans, seconds_of, spans_of
-from nervelane.pipelines.training.blueprint import needs_no_examples
+from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
 from nervelane.pipelines.training.combinations import respelt, untaught, with_combinations, with_doubt
 from nervelane.pipelines.training.efforts import with_controls
 from nervelane.pipelines.training.gate import fit_gate
@@ -32,6 +33,7 @@ from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
 from nervelane.pipelines.training.targets import as_shares, with_cued_targets
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
+from nervelane.pipelines.training.units import fit_units
 
 
 def train(
@@ -58,6 +60,12 @@ def train(
         progress(0.0, "reading")
     options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
     recordings = prepared(recipe := with_joints(recipe, joints, combinations), recordings)
+    if recipes.gives_rates(recipe):
+        if settle_s or background:
+            raise TrainingError("--settle and --background have no effect on motor units. Leave them out.")
+        return fit_units(
+            make_blueprint(recipe, recordings, classes, rest), recordings, seed, backend, progress
+        )
     data = gather(recipe, recordings, **options, backend=backend, for_model=True, with_controls=True)
     blueprint = data.blueprint
     taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins

@@ -22,6 +22,7 @@ from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes, check_several
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 from nervelane.pipelines.training import soundness
+from nervelane.pipelines.training.beats import beat_segments
 from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
 from nervelane.pipelines.training.targets import read_values
 from nervelane.pipelines.training.windows import labelled_segments, timed_segments
@@ -149,6 +150,11 @@ def gather(
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if not with_controls:
         refuse_controls(recipe)
+    if recipes.gives_rates(recipe):
+        raise TrainingError(
+            "A recipe with firing_rates learns from no labels, so it works only with decompose and train. "
+            "To learn from the rates, give the stage motor_units other regressors, or classifiers."
+        )
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
@@ -164,6 +170,10 @@ def gather(
             "Check the amplifier and the electrodes, and record again."
         )
     scarce = data.scarce_classes(np.ones(len(data.labels), bool))
+    if scarce and blueprint.recipe.epochs == "beats":
+        raise TrainingError(
+            f"The recordings have too few beats of the class {listed(scarce)}. Add other people's."
+        )
     if scarce and not (for_model and needs_no_examples(recipe, blueprint.rest)):
         raise TrainingError(
             f"There are too few whole windows of {blueprint.recipe.window_ms:g} ms for {listed(scarce)}. "
@@ -195,6 +205,8 @@ def gather_for(
     layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
     cut = functools.partial(labelled_segments, rest=blueprint.rest) if blueprint.classes else timed_segments
+    if layout.has_beats:
+        cut = functools.partial(beat_segments, blueprint=blueprint, backend=backend)
     targets, samples, values = [control.name for control in blueprint.controls], [], []
     remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
     segments, hops, origins, counts, spans, before = [], [], [], [], [], 0

@@ -30,6 +30,8 @@ def fit_units(
     recipe, tell, hardware = blueprint.recipe, progress or silent, get_backend(backend)
     key, stage = recipes.paths(recipe)[0].features[0]
     assert isinstance(stage, MotorUnits)
+    if seed < 0:
+        raise TrainingError(f"The seed must be 0 or more, but is {seed}.")
     signal, used = _sound_signal(blueprint, recordings, seed, hardware)
     learned: dict[str, Learned] = {}
     limits = fit_limits(signal, used)
@@ -70,14 +72,22 @@ def _sound_signal(
     ]
     names = listed(recording.name for recording in recordings)
     if sum(map(len, segments)) < LEAST_S * layout.rate_hz:
-        raise TrainingError(f"{names} is under {LEAST_S:g} s long. Record a steady contraction of about 30 s.")
+        raise TrainingError(
+            f"{names} is under {LEAST_S:g} s long. Record a steady contraction of about 30 s."
+        )
     nothing = [np.empty(0, np.int64)] * len(segments)
     found = soundness.inspect(TrainingSignal(backend, layout, seed, segments, nothing, nothing))
     pieces = []
-    for segment, sound in zip(segments, np.split(found.hops, np.cumsum([len(each) // layout.hop for each in segments])), strict=False):
+    for segment, sound in zip(
+        segments,
+        np.split(found.hops, np.cumsum([len(each) // layout.hop for each in segments])),
+        strict=False,
+    ):
         segment[:, ~found.used] = 0
         edges = np.flatnonzero(np.diff(sound, prepend=False, append=False)).reshape(-1, 2) * layout.hop
         pieces += [segment[start:stop] for start, stop in edges if stop - start >= layout.rate_hz]
     if not (pieces and found.used.any()):
-        raise TrainingError(f"The signal of {names} is flat or faulty. Check the amplifier and the grid, and record again.")
+        raise TrainingError(
+            f"The signal of {names} is flat or faulty. Check the amplifier and the grid, and record again."
+        )
     return TrainingSignal(backend, layout, seed, pieces, nothing[:1] * len(pieces)), found.used.copy()

@@ -73,15 +73,19 @@ def decompose(
     backend: str = "auto",
     progress: Progress | None = None,
 ) -> Decomposition:
-    """Find the motor units. The arguments from `grids` to `least_silhouette` replace the recipe's settings."""
+    """Find the motor units. `grids`, `starts`, `rounds` and `least_silhouette` replace the recipe's."""
     check_one(recording)
     given = {"grids": grids, "starts": starts, "rounds": rounds, "least_silhouette": least_silhouette}
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if not recipes.gives_rates(recipe):
         raise RecipeError(f"The recipe must have the regressor firing_rates, as the preset {PRESET} has.")
-    stage = recipe.features[0].model_dump() | {name: value for name, value in given.items() if value is not None}
+    stage = recipe.features[0].model_dump() | {
+        name: value for name, value in given.items() if value is not None
+    }
     recipe = load_recipe(dict(recipe, features=[stage]))
-    return Decomposition(train(recipe, [recording], seed=seed, backend=backend, progress=progress), recording, backend)
+    return Decomposition(
+        train(recipe, [recording], seed=seed, backend=backend, progress=progress), recording, backend
+    )
 
 
 def with_force(read: Callable[..., Recording]) -> Recording:

@@ -55,13 +55,17 @@ def for_openhdemg(trace: Trace) -> bytes:
     }
     tables = {
         "RAW_SIGNAL": trace.signal(),
-        "REF_SIGNAL": recording.read_targets(0, recording.samples)[:, :1] if recording.targets else np.zeros((0, 1)),
+        "REF_SIGNAL": recording.read_targets(0, recording.samples)[:, :1]
+        if recording.targets
+        else np.zeros((0, 1)),
         "ACCURACY": np.array([[unit["silhouette"]] for unit in units]),
         "IPTS": trace.sources * np.abs(trace.sources),
         "BINARY_MUS_FIRING": fired,
         "EXTRAS": np.zeros((0, 1)),
     }
-    texts = {name: json.dumps(value) for name, value in plain.items()} | {name: _table(values) for name, values in tables.items()}
+    texts = {name: json.dumps(value) for name, value in plain.items()} | {
+        name: _table(values) for name, values in tables.items()
+    }
     return gzip.compress(json.dumps(texts).encode(), 4, mtime=0)
 
 

@@ -17,10 +17,16 @@ _MOST_AVERAGED = 500
 
 def render(trace: Trace) -> bytes:
     """One HTML page."""
-    units, warnings = trace.units(), [*reading_warnings([trace.recording]), *trace.model.describe()["warnings"]]
+    units, warnings = (
+        trace.units(),
+        [*reading_warnings([trace.recording]), *trace.model.describe()["warnings"]],
+    )
     headings = ("Unit", "Grid", "Firings", "Rate (Hz)", "Variation", "Silhouette", "Pulse to noise (dB)")
     keys = ("firings", "rate_hz", "variation", "silhouette", "pulse_to_noise_db")
-    rows = [(unit["name"], unit["grid"] + 1, *("-" if unit[key] is None else unit[key] for key in keys)) for unit in units]
+    rows = [
+        (unit["name"], unit["grid"] + 1, *("-" if unit[key] is None else unit[key] for key in keys))
+        for unit in units
+    ]
     signal, edges = trace.signal(), list(itertools.accumulate(trace.fit["grids"], initial=0))
     potentials = []
     for unit, firings in zip(units, trace.firings.values(), strict=True):
@@ -41,13 +47,15 @@ def render(trace: Trace) -> bytes:
             "Units",
             page.table(headings, rows),
             page.note(
-                "The silhouette and the pulse-to-noise ratio say how well the firings stand out. Above 0.9 and "
-                "30 dB, few are wrong. The variation is that of the intervals, over their mean."
+                "The silhouette and the pulse-to-noise ratio say how well the firings stand out. Above "
+                "0.9 and 30 dB, few are wrong. The variation is that of the intervals, over their mean."
             ),
         ),
         page.section(
             "Action potentials",
-            page.note("Each electrode's mean around the unit's firings. The electrodes' places are inferred from the signal."),
+            page.note(
+                "Each electrode's mean around the unit's firings. Their places are inferred from the signal."
+            ),
             *potentials,
         ),
     )
@@ -68,7 +76,9 @@ def _rates(trace: Trace) -> page.Part:
     recording, step = trace.recording, max(len(trace.rates) // 1000, 1)
     times = trace.rate_samples[::step] / recording.rate_hz
     with chart("Firing rates" + " beside the force" * bool(recording.targets), 320) as (part, figure):
-        axes = figure.add_subplot(xlabel="Time (s)", ylabel="Rate (Hz)", xlim=(0, recording.samples / recording.rate_hz))
+        axes = figure.add_subplot(
+            xlabel="Time (s)", ylabel="Rate (Hz)", xlim=(0, recording.samples / recording.rate_hz)
+        )
         axes.plot(times, trace.rates[::step], color=LIGHT["s0"], linewidth=0.7, alpha=0.6)
         axes.set_ylim(bottom=0)
         axes.grid(axis="y")
@@ -80,7 +90,9 @@ def _rates(trace: Trace) -> page.Part:
     return part
 
 
-def _potentials(name: str, trace: Trace, signal: NDArray[np.float32], span: slice, firings: NDArray[np.int64]) -> page.Part:
+def _potentials(
+    name: str, trace: Trace, signal: NDArray[np.float32], span: slice, firings: NDArray[np.int64]
+) -> page.Part:
     half = round(_HALF_S * trace.model.rate_hz)
     firings = firings[(firings >= half) & (firings < len(signal) - half)][:_MOST_AVERAGED]
     if not len(firings):
@@ -93,7 +105,9 @@ def _potentials(name: str, trace: Trace, signal: NDArray[np.float32], span: slic
     y = np.vstack([1.4 * means / size - rows, gap]).T.ravel()
     unit = "µV" if trace.model.unit == "uV" else "counts"
     fact = f"{2000 * _HALF_S:g} ms each, and at most {size:.0f} {unit} from peak to peak"
-    with chart(name, 30 * int(rows.max()) + 70, fact, by_hand=True, width=min(90 * int(columns.max() + 1), 900)) as (part, figure):
+    with chart(
+        name, 30 * int(rows.max()) + 70, fact, by_hand=True, width=min(90 * int(columns.max() + 1), 900)
+    ) as (part, figure):
         axes = figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[])
         axes.plot(x, y, color=LIGHT["s0"], linewidth=1)
     return part

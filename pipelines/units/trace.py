@@ -45,15 +45,22 @@ class Trace:
         for about, samples in zip(self.fit["units"], self.firings.values(), strict=True):
             intervals = np.diff(samples) / rate_hz
             steady = intervals[intervals < _PAUSE_S]
-            own = {"rate_hz": round(1 / steady.mean(), 1), "variation": round(steady.std() / steady.mean(), 3)} if len(steady) else {}
-            rows.append({**about, "firings": len(samples), "rate_hz": None, "variation": None} | {k: float(v) for k, v in own.items()})
+            own = (
+                {"rate_hz": round(1 / steady.mean(), 1), "variation": round(steady.std() / steady.mean(), 3)}
+                if len(steady)
+                else {}
+            )
+            rows.append(
+                {**about, "firings": len(samples), "rate_hz": None, "variation": None}
+                | {k: float(v) for k, v in own.items()}
+            )
         return rows
 
     def signal(self) -> NDArray[np.float32]:
         """(samples, channels): the model's channels of the recording, unfiltered."""
         route = match(self.model.input, self.recording.info)
         blocks = (block[:, route.columns] * route.scales for block in self.recording.blocks())
-        return np.nan_to_num(np.concatenate([block.astype(np.float32) for block in blocks]))
+        return np.asarray(np.nan_to_num(np.concatenate([block.astype(np.float32) for block in blocks])))
 
 
 def trace_of(model: Model, recording: Recording, backend: str) -> Trace:
@@ -67,8 +74,13 @@ def trace_of(model: Model, recording: Recording, backend: str) -> Trace:
     units, samples, rates, middles = [], [], [], []
     for start, stop in recording.segments:
         decoder.restart()
-        for first, count in (launch for block in recording.blocks(start, stop) for launch in decoder.feeder.run(block)):
-            times, lasts = np.arange(first * hop, (first + count) * hop), start + (first + 1 + np.arange(count)) * hop - 1
+        for first, count in (
+            launch for block in recording.blocks(start, stop) for launch in decoder.feeder.run(block)
+        ):
+            times, lasts = (
+                np.arange(first * hop, (first + count) * hop),
+                start + (first + 1 + np.arange(count)) * hop - 1,
+            )
             ring = separator.sources[:, hardware.upload(times & decoder.space.mask)]
             sources[:, start + times[0] : start + times[-1] + 1] = hardware.download(ring)
             hops, own, slots = np.nonzero(separator.ages[:count])

@@ -19,10 +19,11 @@ from nervelane.pipelines.stages.motor_units import LEVEL_S, MotorUnits, levels_o
 
 UnitState: TypeAlias = Literal["followed", "silent", "lost"]
 
+_FOLLOWED: UnitState = "followed"
 _TELLING_FIRINGS, _TELLING_S = 80, 10.0
-_LEAST_LIKENESS, _MOST_GROWTH = 0.75, 2.0
+_LEAST_LIKENESS, _MOST_GROWTH = 0.9, 1.5
 _LEEWAY = 0.03
-"""A unit's silhouette may fall so far under the least that it needed to be found, or under the old filter's."""
+"""A silhouette may fall so far under the least that a unit needed to be found, or the old filter's."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,12 @@ class Tracks:
         """As they were trained."""
         _, _, learned = _stage_of(model)
         count = len(learned["lags"])
-        return cls(learned["filters"], learned["shapes"], tuple(learned["silhouettes"].tolist()), ("followed",) * count)
+        return cls(
+            learned["filters"],
+            learned["shapes"],
+            tuple(learned["silhouettes"].tolist()),
+            (_FOLLOWED,) * count,
+        )
 
     def packed(self) -> str:
         """For `Pipeline.track`. A lost unit's filter is 0, since wrong firings are worse than none."""
@@ -47,7 +53,9 @@ class Tracks:
         return base64.b64encode((self.filters * found[:, None, None]).astype("<f4").tobytes()).decode()
 
 
-def track(model: Model, before: Tracks, raw: NDArray[Any], route: Route, backend: Backend, least_s: float) -> Tracks:
+def track(
+    model: Model, before: Tracks, raw: NDArray[Any], route: Route, backend: Backend, least_s: float
+) -> Tracks:
     """Fit each unit's filter again to `raw`, a continuous stretch of the source, where that passes a check.
 
     Raises `TrainingError` if there is under `least_s` of good signal.
@@ -65,7 +73,7 @@ def track(model: Model, before: Tracks, raw: NDArray[Any], route: Route, backend
         with backend.batch():
             grid = Grid(backend, signal[:, span], rate_hz, filters.shape[1], learned[f"covariances{number}"])
             old, fired = grid.judged(filters[rows, :, span])
-            new = grid.polished(old.trains)
+            new = grid.polished(grid.like(shapes[rows, :, span]))
             units, common = grid.units(new), grid.shared(new.trains)
             is_sound = grid.are_units(new, stage.least_silhouette - _LEEWAY)
             was_sound = grid.are_units(old, stage.least_silhouette - _LEEWAY)
@@ -75,10 +83,15 @@ def track(model: Model, before: Tracks, raw: NDArray[Any], route: Route, backend
         # Where two filters have come to hear one unit, it keeps the name of the one that it is more like.
         twins = (common > SAME_SHARE * np.minimum.outer(counts, counts)) & is_same
         is_same &= ~(twins & (likeness > likeness[:, None])).any(axis=1)
-        active_s = LEVEL_S * (levels_of(signal[:, span], rate_hz) >= learned["levels"][rows, None]).sum(axis=1)
+        active_s = LEVEL_S * (levels_of(signal[:, span], rate_hz) >= learned["levels"][rows, None]).sum(
+            axis=1
+        )
         for own, row in enumerate(rows):
             if is_same[own] and counts[own] >= _TELLING_FIRINGS:
-                states[row], silhouettes[row] = "followed", float(max(units.silhouettes[own], old_scores[own]))
+                states[row], silhouettes[row] = (
+                    "followed",
+                    float(max(units.silhouettes[own], old_scores[own])),
+                )
                 if units.silhouettes[own] >= old_scores[own] - _LEEWAY:
                     filters[row, :, span], shapes[row, :, span] = units.filters[own], units.shapes[own]
             elif is_same[own] and was_sound[own]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from nervelane.pipelines.common.settings import Settings, Text
-from nervelane.service.api import calibration, components
+from nervelane.service.api import calibration, components, units
 from nervelane.service.api.common import TOKEN, PathName, TheService, as_json_list, or_created
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.status import PipelineStatus, statuses
@@ -16,6 +16,7 @@ _DISARMS_PATIENCE_S = 0.01
 
 router = APIRouter(prefix="/v1/pipelines", tags=["pipelines"], dependencies=TOKEN)
 router.include_router(components.router)
+router.include_router(units.router)
 router.include_router(calibration.router)
 
 

@@ -23,9 +23,12 @@ def decompose(
         list[Path] | None, typer.Option(help="A .csv table of the firings, or a .json file for openhdemg.")
     ] = None,
     grids: Annotated[
-        str | None, typer.Option(help="How many channels each grid has: 64,64.", show_default="by their names")
+        str | None,
+        typer.Option(help="How many channels each grid has: 64,64.", show_default="by their names"),
     ] = None,
-    starts: Annotated[int | None, typer.Option(help="How many are tried at once.", show_default="128")] = None,
+    starts: Annotated[
+        int | None, typer.Option(help="How many are tried at once.", show_default="128")
+    ] = None,
     rounds: Annotated[int | None, typer.Option(help="More find weaker units.", show_default="4")] = None,
     least_silhouette: Annotated[
         float | None, typer.Option(help="The least quality of a unit.", show_default="0.88")
@@ -73,6 +76,6 @@ def decompose(
     keys = ("name", "firings", "rate_hz", "silhouette", "pulse_to_noise_db")
     rows = (["-" if unit[key] is None else unit[key] for key in keys] for unit in facts["units"])
     common.print_table(("unit", "firings", "rate (Hz)", "silhouette", "pulse to noise (dB)"), rows)
-    under = f"{'grids' if len(facts['grids']) > 1 else 'a grid'} of {', '.join(map(str, facts['grids']))} channels"
-    common.say(f"Wrote {output}, with {len(facts['units'])} motor units under {under}.")
+    under = ", ".join(map(str, facts["grids"]))
+    common.say(f"Wrote {output}, with {len(facts['units'])} motor units. Channels in a grid: {under}.")
     common.say(*(f"Wrote {path}." for path in (*(firings or ()), report) if path))

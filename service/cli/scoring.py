@@ -85,7 +85,7 @@ def cross_validate(
     as_json: AsJson = False,
 ) -> None:
     """Score a recipe, with each part of the recordings held out in turn."""
-    from nervelane.pipelines.evaluation import regression
+    from nervelane.pipelines.evaluation import beats, regression
     from nervelane.pipelines.evaluation.report import fold_table
 
     policy = offline.policy_of(threshold, vote, caution)
@@ -105,20 +105,23 @@ def cross_validate(
             **training,
         )
     if not as_json:
-        common.print_table(*(regression.fold_table if loaded.regressors else fold_table)(result.folds))
+        table = beats.fold_table if loaded.epochs == "beats" else fold_table
+        common.print_table(*(regression.fold_table if loaded.regressors else table)(result.folds))
         common.say()
     _show(result, report, as_json)
 
 
 def _show(
-    result: "pipelines.Evaluation | pipelines.RegressionScore", report: Path | None, as_json: bool
+    result: "pipelines.Evaluation | pipelines.RegressionScore | pipelines.BeatScore",
+    report: Path | None,
+    as_json: bool,
 ) -> None:
     from nervelane.pipelines.evaluation.report import summary
 
     if as_json:
         common.print_json(dataclasses.asdict(result))
         return
-    if isinstance(result, pipelines.RegressionScore):
+    if isinstance(result, pipelines.RegressionScore | pipelines.BeatScore):
         common.say(*result.summary())
     else:
         common.say(*summary(result), "")

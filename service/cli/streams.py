@@ -58,7 +58,8 @@ def play(
 def simulate(
     name: Annotated[str, typer.Option(help="The stream's name.")] = "simulated",
     preset: Annotated[
-        Literal["emg", "motor-imagery", "ssvep", "motor-units"], typer.Option(help="The preset that the signal is for.")
+        Literal["emg", "motor-imagery", "ssvep", "motor-units"],
+        typer.Option(help="The preset that the signal is for."),
     ] = "emg",
     channels: Annotated[
         int | None, typer.Option(min=2, max=1024, help="Of the armband.", show_default="8")

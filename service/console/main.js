@@ -17,6 +17,7 @@ import { Connect } from "./views/connect.js";
 import { Library } from "./views/library.js";
 import { Practise } from "./views/practise.js";
 import { Run } from "./views/run.js";
+import { Units } from "./views/units.js";
 
 const VIEWS = {
   connect: Connect,
@@ -24,6 +25,7 @@ const VIEWS = {
   calibrate: Calibrate,
   run: Run,
   artifacts: Artifacts,
+  units: Units,
   practise: Practise,
   library: Library,
 };
@@ -150,6 +152,7 @@ function App() {
   const title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ");
   useEffect(() => void (document.title = title), [title]);
   const offered = pipeline ? names : [["", "Choose a pipeline"], ...names];
+  const views = Object.keys(VIEWS).filter((each) => each !== "units" || each === view || pipeline?.motor_units);
   const choose = (chosen) => (location.hash = link(view, chosen));
 
   return html`
@@ -161,7 +164,7 @@ function App() {
         <${Arming} pipeline=${pipeline} />
       </header>
       <nav aria-label="Views">
-        ${Object.keys(VIEWS).map((each) => html`<a href=${link(each, name)} aria-current=${each === view ? "page" : null}>${titled(each)}</a>`)}
+        ${views.map((each) => html`<a href=${link(each, name)} aria-current=${each === view ? "page" : null}>${titled(each)}</a>`)}
         <${Theme} />
       </nav>
       <${Alerts} lost=${lost} />

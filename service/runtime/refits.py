@@ -5,6 +5,7 @@ The engine writes its recent signal to a file, and a worker reads it. The servic
 
 import asyncio
 import dataclasses
+import functools
 import logging
 import time
 from collections.abc import Callable
@@ -157,9 +158,14 @@ class Refits:
             patience_s, helpers = max(settings.window_s, LEAST_PATIENCE_S), self._tools.helpers
             try:
                 async with asyncio.timeout(patience_s):
-                    return await helpers.run(work, self._tools.models.path(model.name), *given, path, recent, helpers.backend)
+                    file = self._tools.models.path(model.name)
+                    return await helpers.run(
+                        functools.partial(work, file, *given, path, recent, helpers.backend)
+                    )
             except TimeoutError:
-                raise ConflictError(f"The fit took over {patience_s:g} s, and would have been out of date.") from None
+                raise ConflictError(
+                    f"The fit took over {patience_s:g} s, and would have been out of date."
+                ) from None
 
         def check_unchanged() -> None:
             if pipeline.model is not model:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding.delay import pipeline_budget
 from nervelane.pipelines.decoding.drift import DriftStatus
 from nervelane.pipelines.decoding.reasons import Reason, State
@@ -12,8 +13,7 @@ from nervelane.service.runtime.cleaning import ComponentVerdict
 from nervelane.service.runtime.pipeline import LivePipeline
 from nervelane.service.runtime.recording import CalibrationState
 from nervelane.service.runtime.refits import RefitStatus
-from nervelane.pipelines.common.settings import listed
-from nervelane.service.runtime.units import units_of
+from nervelane.service.runtime.units import units_fit, units_of
 from nervelane.service.store.models import ControlRange, ModelDelay
 from nervelane.service.store.settings import PipelineSettings
 
@@ -47,6 +47,8 @@ class PipelineStatus(PipelineSettings, Reply):
     classes: tuple[str, ...]
     rest: str | None
     controls: dict[str, ControlRange]
+    motor_units: int
+    """How many the model finds."""
     delay_budget_ms: PipelineDelay | None
     backend: str | None
     armed: bool
@@ -99,6 +101,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         classes=model.classes if model else (),
         rest=model.rest if model else None,
         controls=model.controls if model else {},
+        motor_units=len(fit["units"]) if (fit := units_fit(model)) else 0,
         delay_budget_ms=model
         and pipeline_budget(model.description, settings.policy, pipeline.metrics.transport_ms),
         backend=pipeline.backend,

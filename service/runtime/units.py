@@ -22,7 +22,7 @@ class Unit(Reply):
     name: str
     grid: int
     state: UnitState
-    """At the last refit. A silent one wasn't recruited. A lost one is not sent until a refit finds it again."""
+    """At the last refit. A silent one wasn't recruited. A lost one isn't sent until it is found again."""
     silhouette: float
 
 
@@ -34,6 +34,7 @@ class Units(Reply):
     units: list[Unit]
     grids: list[int]
     """How many channels each has."""
+    rate: float
     channels: list[str]
     places: list[tuple[int, int]]
     """Each channel's row and column in its grid, as inferred from the signal."""
@@ -73,6 +74,7 @@ def units_of(model: StoredModel | None, followed: Followed | None) -> Units | No
         origin="refit" if followed else "training",
         units=units,
         grids=fit["grids"],
+        rate=model.description["rate"],
         channels=model.description["channels"],
         places=fit["places"],
     )

@@ -1,6 +1,6 @@
 """Finds heartbeats in one lead, and describes each against the person's own recent beats.
 
-A beat is a peak of the envelope of the QRS complex's band. It is described when the next one has been found,
+A beat is a peak of the envelope of the QRS complex's band. It is described as the next one begins,
 since the interval after it tells much, or after `LONGEST_S` without one.
 """
 
@@ -45,7 +45,8 @@ def bind(
     """For a hop in which a beat is described, write its `NAMES` to `features[window, column:]`, and else 0.
 
     `wave` and `band` are rings of one channel. `told` is (windows, 2), float32: by how many samples the beat
-    precedes the hop's last, and the heart rate a minute. Each is 0 where there is none. A hop is at most 80 ms.
+    precedes the hop's last, and the heart rate a minute. Each is 0 where there is none.
+    A hop is at most 80 ms.
     """
     history = space.state((1 << round((LONGEST_S + 1) * rate_hz).bit_length(),), np.float32)
     state = (history, space.state((3, POINTS), np.float64), space.state((MEMORY,), np.float64))

@@ -21,7 +21,8 @@ struct Memory {
 struct History {
     float* values;
     int mask;
-    __device__ double operator[](long long time) const { return time < 0 ? 0.0 : values[time & mask]; }
+    long long now;
+    __device__ double operator[](long long time) const { return time < 0 ? 0.0 : values[min(time, now) & mask]; }
 };
 
 // The sum of products of two shapes about their means.
@@ -91,13 +92,13 @@ __device__ void describe(History history, double* shapes, const int* offsets, Me
     m.usual *= exp(fmax(1 / count, 1.0 / 8) * (is_timely ? fmin(early, 0.15) : -0.03));
     m.long_term += fmax(1 / count, 1.0 / 200) * (before - m.long_term);
     m.uneven += fmax(1 / count, 1.0 / 24) * (fmin(fabs(change), 2 * m.uneven + 0.02) - m.uneven);
-    m.previous = before, m.before = after;
+    m.previous = before;
 }
 
 // A beat stands out from the noise, and is no T wave. After a long pause, a smaller peak will do.
 __device__ bool is_beat(const Memory& m, double rate_hz) {
     const double since = (m.peak_at - m.last_at) / rate_hz, usual = m.mean ? m.mean : 0.8;
-    if (m.peak <= 2.5 * m.floor) return false;
+    if (m.peak <= 3.3 * m.floor) return false;
     if (m.found == 0) return true;
     if (since < 0.2 || (since < fmin(0.4, 0.55 * usual) && m.peak < 0.55 * m.last)) return false;
     const double fading = fmin(LONGEST_S / since, 1.0), least = 0.25 * fading * fading * m.level;
@@ -131,20 +132,20 @@ beats(const float* __restrict__ wave, const float* __restrict__ band, float* his
     for (int place = threadIdx.x; place < hops * WIDTH; place += WARP) features[(long long)(place / WIDTH) * columns + column + place % WIDTH] = 0;
     __syncwarp();
     if (threadIdx.x == 0) {
-        const History history = {history_values, history_mask};
-        const double smoothing = 1 / (1 + 0.022 * rate_hz), falling = 1 / (rate_hz * 0.25), rising = 1 / (rate_hz * 4);
+        const double smoothing = 1 / (1 + 0.022 * rate_hz);
         Memory m = *cursor ? *kept : Memory{};
         for (int index = 0; index < hops; ++index) {
             const long long last = *cursor + (long long)(index + 1) * hop - 1;
             float age = 0, heart_rate = 0;
             for (long long time = last + 1 - hop; time <= last; ++time) {
                 history_values[time & history_mask] = wave[time & mask];
+                const History history = {history_values, history_mask, time};
                 const double value = band[time & mask];
                 m.smooth += smoothing * (value * value - m.smooth);
                 const bool is_rising = m.smooth > m.power;
                 m.power += smoothing * (m.smooth - m.power);
                 const double envelope = sqrt(m.power);
-                m.floor += (envelope - m.floor) * (envelope < m.floor ? falling : rising);
+                m.floor += (envelope - m.floor) / fmin(rate_hz * (envelope < m.floor ? 0.25 : 4), time + 1.0);
 
                 // A small peak may be a P wave, so it waits for longer.
                 const double wait_s = m.peak > 0.7 * m.level && m.found > 2 ? 0.1 : 0.25;
@@ -161,16 +162,21 @@ beats(const float* __restrict__ wave, const float* __restrict__ band, float* his
                         m.noise += (m.peak - m.noise) / 8, m.peak = 0;
                     }
                 }
-                if (!is_found && !(m.pending && tip - m.beat_at >= LONGEST_S * rate_hz)) continue;
 
+                // A far larger peak so soon after the start shows that those before it were no beats.
+                if (is_found && m.found < 6 && m.peak > 2.5 * m.level) m.found = m.pending = m.mean = m.described = 0;
                 const double after = fmax((tip - m.beat_at) / rate_hz, 0.15);
                 if (is_found && m.found) m.mean += fmax(1 / m.found, 1.0 / 6) * (fmin(after, 2 * LONGEST_S) - m.mean);
-                if (m.pending) {
+                // The pending beat doesn't wait for the next to be certain, but only for its first slope.
+                const double least = fmax(0.4 * m.level, after < 0.45 ? 0.55 * m.last : 0);
+                const bool is_coming = is_rising && envelope > least && time - m.last_at >= 0.27 * rate_hz;
+                if (m.pending && (is_found || is_coming || after >= LONGEST_S)) {
                     describe(history, shapes, offsets, m, rate_hz, after, features + (long long)index * columns + column);
                     age = last - m.beat_at, heart_rate = m.mean ? 60 / m.mean : 0, m.pending = 0;
                 }
                 if (is_found) {
-                    if (++m.found == 1 || after > 2 * LONGEST_S || (m.found < 6 && m.peak > 2 * m.level)) m.level = m.peak;
+                    m.before = fmin(after, LONGEST_S);
+                    if (++m.found == 1 || after > 2 * LONGEST_S) m.level = m.peak;
                     accept(m, tip);
                 }
             }

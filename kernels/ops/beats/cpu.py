@@ -19,7 +19,11 @@ _TINY = 1e-30
 def _moment(one: Array, other: Array, start: int, stop: int) -> float:
     sum_one = sum_other = products = 0.0
     for point in range(start, stop):
-        sum_one, sum_other, products = sum_one + one[point], sum_other + other[point], products + one[point] * other[point]
+        sum_one, sum_other, products = (
+            sum_one + one[point],
+            sum_other + other[point],
+            products + one[point] * other[point],
+        )
     return products - sum_one * sum_other / (stop - start)
 
 
@@ -41,39 +45,48 @@ def _slowness(shape: Array) -> float:
     return float(np.log(_size(shape, _QRS, _T) / np.sqrt(steps)))
 
 
-@compiled("void(f4[::1], i8, f8, f8[::1])")
-def _cut(history: Array, centre: int, rate_hz: float, shape: Array) -> None:
+@compiled("void(f4[::1], i8, i8, f8, f8[::1])")
+def _cut(history: Array, now: int, centre: int, rate_hz: float, shape: Array) -> None:
     for point in range(POINTS):
-        time = centre + int(np.floor((point - _R) * POINT_S * rate_hz + 0.5))
+        time = min(centre + int(np.floor((point - _R) * POINT_S * rate_hz + 0.5)), now)
         shape[point] = history[time & len(history) - 1] if time >= 0 else 0
 
 
-@compiled("void(f4[::1], f8[:, ::1], f8[::1], f8, f8, f4[::1])")
-def _describe(history: Array, shapes: Array, m: Array, rate_hz: float, after: float, row: Array) -> None:
+@compiled("void(f4[::1], i8, f8[:, ::1], f8[::1], f8, f8, f4[::1])")
+def _describe(history: Array, now: int, shapes: Array, m: Array, rate_hz: float, after: float, row: Array) -> None:
     typical, prior, own = shapes[TYPICAL], shapes[PRIOR], shapes[OWN]
     m[DESCRIBED] += 1
     count, step, centre, best = m[DESCRIBED], max(int(rate_hz / 300), 1), int(m[BEAT_AT]), -2.0
     reach = int(0.04 * rate_hz) // step * step if count > 1 else 0
     for at in range(centre - reach, centre + reach + 1, step):
-        _cut(history, at, rate_hz, own)
+        _cut(history, now, at, rate_hz, own)
         likeness = _likeness(own, typical, _QRS, _T)
         if likeness > best:
             best, centre = likeness, at
-    _cut(history, centre, rate_hz, own)
+    _cut(history, now, centre, rate_hz, own)
     if count == 1:
         typical[:], prior[:] = own, own
         m[BEFORE] = m[PREVIOUS] = m[USUAL] = m[LONG] = after
     before, size = m[BEFORE], _size(own, _QRS, _T)
     early, change = np.log(before / m[USUAL]), np.log(before / m[PREVIOUS])
     row[0], row[1], row[2], row[3] = early, np.log(after / m[USUAL]), np.log(after / before), change
-    row[4], row[5], row[6], row[7] = np.log(m[PREVIOUS] / m[USUAL]), np.log(before / m[LONG]), m[UNEVEN], early / (m[UNEVEN] + 0.02)
+    row[4], row[5], row[6], row[7] = (
+        np.log(m[PREVIOUS] / m[USUAL]),
+        np.log(before / m[LONG]),
+        m[UNEVEN],
+        early / (m[UNEVEN] + 0.02),
+    )
     qrs, p = _likeness(own, typical, _QRS, _T), _likeness(own, typical, 0, _QRS + 2)
     row[8], row[9] = qrs, np.log(size / _size(typical, _QRS, _T))
     row[10], row[11] = p, _likeness(own, typical, _T, POINTS)
     qrs_doubt, p_doubt = np.log(1.005 - qrs), np.log(1.02 - p)
     if count <= 2:
         m[QRS_DOUBT], m[P_DOUBT] = qrs_doubt, p_doubt
-    row[12], row[13], row[14] = qrs_doubt - m[QRS_DOUBT], p_doubt - m[P_DOUBT], _likeness(own, prior, _QRS, _T)
+    row[12], row[13], row[14] = (
+        qrs_doubt - m[QRS_DOUBT],
+        p_doubt - m[P_DOUBT],
+        _likeness(own, prior, _QRS, _T),
+    )
     row[15] = slowness = _slowness(own)
     row[16], row[17] = slowness - _slowness(typical), np.log(_size(own, _T, POINTS) / size)
     row[18], row[19] = np.log(_size(own, _T, POINTS) / _size(typical, _T, POINTS)), np.log(m[LAST] / m[LEVEL])
@@ -91,13 +104,13 @@ def _describe(history: Array, shapes: Array, m: Array, rate_hz: float, after: fl
     m[USUAL] *= np.exp(max(1 / count, 1 / 8) * drift)
     m[LONG] += max(1 / count, 1 / 200) * (before - m[LONG])
     m[UNEVEN] += max(1 / count, 1 / 24) * (min(abs(change), 2 * m[UNEVEN] + 0.02) - m[UNEVEN])
-    m[PREVIOUS], m[BEFORE] = before, after
+    m[PREVIOUS] = before
 
 
 @compiled("b1(f8[::1], f8)")
 def _is_beat(m: Array, rate_hz: float) -> bool:
     peak, since = m[PEAK], (m[PEAK_AT] - m[LAST_AT]) / rate_hz
-    if peak <= 2.5 * m[FLOOR]:
+    if peak <= 3.3 * m[FLOOR]:
         return False
     if m[FOUND] == 0:
         return True
@@ -126,7 +139,10 @@ def _tip(history: Array, peak_at: int, rate_hz: float) -> int:
     return tip
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1], f4[::1], f8[:, ::1], f8[::1], f4[:, ::1], f4[:, ::1], i8[::1], f8, i8, i8, i8)")
+@compiled(
+    "void(f4[:, ::1], f4[:, ::1], f4[::1], f8[:, ::1], f8[::1], "
+    "f4[:, ::1], f4[:, ::1], i8[::1], f8, i8, i8, i8)"
+)
 def _beats(
     wave: Array,
     band: Array,
@@ -154,7 +170,7 @@ def _beats(
             m[POWER] += smoothing * (m[SMOOTH] - m[POWER])
             envelope = np.sqrt(m[POWER])
             memory_s = 0.25 if envelope < m[FLOOR] else 4.0
-            m[FLOOR] += (envelope - m[FLOOR]) / (rate_hz * memory_s)
+            m[FLOOR] += (envelope - m[FLOOR]) / min(rate_hz * memory_s, time + 1)
             is_found, tip = False, time
             wait_s = 0.1 if m[PEAK] > 0.7 * m[LEVEL] and m[FOUND] > 2 else 0.25
             if is_rising and envelope > m[PEAK]:
@@ -169,17 +185,21 @@ def _beats(
                 else:
                     m[NOISE] += (m[PEAK] - m[NOISE]) / 8
                     m[PEAK] = 0
+            if is_found and m[FOUND] < 6 and m[PEAK] > 2.5 * m[LEVEL]:
+                m[FOUND] = m[PENDING] = m[MEAN] = m[DESCRIBED] = 0
             after = max((tip - m[BEAT_AT]) / rate_hz, 0.15)
             if is_found and m[FOUND]:
                 m[MEAN] += max(1 / m[FOUND], 1 / 6) * (min(after, 2 * LONGEST_S) - m[MEAN])
-            if m[PENDING] and (is_found or tip - m[BEAT_AT] >= LONGEST_S * rate_hz):
-                _describe(history, shapes, m, rate_hz, after, row)
+            least = max(0.4 * m[LEVEL], 0.55 * m[LAST] * (after < 0.45))
+            is_coming = is_rising and envelope > least and time - m[LAST_AT] >= 0.27 * rate_hz
+            if m[PENDING] and (is_found or is_coming or after >= LONGEST_S):
+                _describe(history, time, shapes, m, rate_hz, after, row)
                 told[index, AGE] = last - m[BEAT_AT]
                 told[index, RATE] = 60 / m[MEAN] if m[MEAN] else 0
                 m[PENDING] = 0
             if is_found:
-                m[FOUND] += 1
-                if m[FOUND] == 1 or after > 2 * LONGEST_S or (m[FOUND] < 6 and m[PEAK] > 2 * m[LEVEL]):
+                m[FOUND], m[BEFORE] = m[FOUND] + 1, min(after, LONGEST_S)
+                if m[FOUND] == 1 or after > 2 * LONGEST_S:
                     m[LEVEL] = m[PEAK]
                 _accept(m, tip)
 

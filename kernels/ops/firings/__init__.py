@@ -35,7 +35,7 @@ class Separator:
         self.sources = space.state((units, space.capacity), np.float32)
         """A ring for each unit."""
         self.ages, ages = backend.shared((space.max_hops, units, -(-space.hop // (reach + 1))), np.int32)
-        """For each firing that a hop has made known, by how much its peak precedes the last sample. Else 0."""
+        """By how much the peak of each of a hop's new firings precedes its last sample, and else 0."""
         self.replace(filters)
         tables = (self._filters, backend.upload(taper.astype(np.float32)))
         self.step: Step = twin(backend, __name__).bind(

@@ -43,9 +43,12 @@ def _fire(
     for unit, ring in enumerate(sources):
         count = 0
         for time in range(max(cursor[0] + hop - reach - length, 0), cursor[0] + hops * hop - reach):
-            if (height := ring[time & mask]) > 1:
+            height = ring[time & mask]
+            if height > 1:
                 for step in range(1, reach + 1):
-                    if (time >= step and ring[time - step & mask] >= height) or ring[time + step & mask] > height:
+                    if (time >= step and ring[time - step & mask] >= height) or ring[
+                        time + step & mask
+                    ] > height:
                         break
                 else:
                     firings[count], count = time, count + 1
@@ -54,7 +57,9 @@ def _fire(
             stop, rate = cursor[0] + (index + 1) * hop - reach, 0.0
             while last < count and firings[last] < stop:
                 if firings[last] >= stop - hop:
-                    ages[index, unit, (firings[last] - stop + hop) // (reach + 1)] = stop + reach - 1 - firings[last]
+                    ages[index, unit, (firings[last] - stop + hop) // (reach + 1)] = (
+                        stop + reach - 1 - firings[last]
+                    )
                 last += 1
             while first < last and firings[first] < stop - length:
                 first += 1

@@ -28,7 +28,9 @@ def whitening(covariance: Array) -> Array:
 
 
 @compiled("void(f4[:, ::1], i8, i8, f4[:, ::1], i4[:, ::1], i8, i8)")
-def _peaks(values: Array, reach: int, margin: int, heights: Array, places: Array, start: int, stop: int) -> None:
+def _peaks(
+    values: Array, reach: int, margin: int, heights: Array, places: Array, start: int, stop: int
+) -> None:
     columns = values.shape[1]
     best, at, others = np.empty(columns, np.float32), np.empty(columns, np.int32), np.empty(columns, np.int32)
     for number in range(start, stop):
@@ -48,7 +50,10 @@ def _peaks(values: Array, reach: int, margin: int, heights: Array, places: Array
                 others[column] |= (at[column] <= early) & (before[column] >= best[column])
                 others[column] |= (at[column] >= late) & (after[column] > best[column])
         for column in range(columns):
-            heights[column, number], places[column, number] = 0 if others[column] else best[column], at[column]
+            heights[column, number], places[column, number] = (
+                0 if others[column] else best[column],
+                at[column],
+            )
 
 
 def peaks(values: Array, reach: int, margin: int, heights: Array, places: Array) -> None:
@@ -86,7 +91,7 @@ def choose(
 @compiled("void(f4[:, ::1], f4[::1], f4[:, ::1])")
 def _split(squares: Array, cuts: Array, scores: Array) -> None:
     for train, row in enumerate(squares):
-        cut, high, low = np.float64(cuts[train]), 0.0, 0.0
+        cut, high, low = 1.0 * cuts[train], 0.0, 0.0
         for _ in range(SPLIT_STEPS):
             high, low, highs, lows = 0.0, 0.0, 0, 0
             for value in row:
@@ -104,7 +109,9 @@ def _split(squares: Array, cuts: Array, scores: Array) -> None:
 
 
 @compiled(f"void(f4[:, ::1], {_TRAINS}, i8, f4[:, ::1], i8, i8)")
-def _means(signal: Array, places: Array, weights: Array, back: int, found: Array, start: int, stop: int) -> None:
+def _means(
+    signal: Array, places: Array, weights: Array, back: int, found: Array, start: int, stop: int
+) -> None:
     flat, width = signal.reshape(-1), found.shape[1]
     for train in range(start, stop):
         row = found[train]

@@ -9,6 +9,7 @@ from nervelane.pipelines.decoding.rules.dwell import Dwell
 from nervelane.pipelines.decoding.rules.evidence import Evidence
 from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
 from nervelane.pipelines.decoding.rules.known import Known
+from nervelane.pipelines.decoding.rules.measured import Measured
 from nervelane.pipelines.decoding.rules.rested import Rested
 from nervelane.pipelines.decoding.rules.shaping import Estimates, Speed
 from nervelane.pipelines.decoding.rules.sound import Sound
@@ -20,7 +21,7 @@ from nervelane.pipelines.decoding.rules.warm import Warm
 RULES: tuple[type[Rule], ...] = (
     *(Armed, Timely, Sound, Paced, Warm, Fitting, Cued),
     *(Confident, Found, Evidence, Vote, Dwell, Known, Once),
-    *(Switched, Rested, Speed, Estimates, InMode),
+    *(Switched, Rested, Speed, Estimates, Measured, InMode),
 )
 """In order of precedence: the first that objects to a window gives its reason.
 

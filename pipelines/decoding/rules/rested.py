@@ -4,6 +4,7 @@ from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.reasons import STATE_OF, Reason
 from nervelane.pipelines.decoding.rules.base import Rule
+from nervelane.pipelines.recipes.recipe import gives_rates
 
 BRIEF_S = 0.3
 """A loss of signal that is no longer is no interruption.
@@ -22,7 +23,9 @@ class Rested(Rule):
         self._rest, self._calm, self._hop_ms = model.rest, model.calm, decoder.hop_ms
         # The quality check goes on seeing a fault for much of its span.
         self._brief_fault_ms = 1000 * (BRIEF_S + decoder.quality.span / 2 / model.rate_hz)
-        return policy.await_rest and not decoder.is_locked and (model.rest is not None or bool(model.gate))
+        self._has_rates = gives_rates(model.recipe)
+        knows_rest = model.rest is not None or bool(model.gate) or self._has_rates
+        return policy.await_rest and not decoder.is_locked and knows_rest
 
     def reset(self) -> None:
         self.interrupt()
@@ -57,6 +60,7 @@ class Rested(Rule):
         """Whether the wearer is at rest in this window."""
         is_resting = self._calm is not None and window.likeness[0] < self._calm
         is_resting = is_resting or (self._rest is not None and window.decision.prediction == self._rest)
+        is_resting = is_resting or (self._has_rates and not any(window.outputs))
         self.rested_ms = self.rested_ms + self._hop_ms if is_resting else 0.0
         self.is_waiting = self.rested_ms < _REST_MS
         return is_resting

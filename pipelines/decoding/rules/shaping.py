@@ -9,6 +9,7 @@ from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 from nervelane.pipelines.recipes.joints import directions
+from nervelane.pipelines.recipes.recipe import gives_rates
 
 
 class Speed(Rule):
@@ -68,7 +69,7 @@ class Estimates(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._policy, self._controls, self._hop_ms = policy, decoder.model.controls, decoder.hop_ms
         self._calm = decoder.model.calm if policy.rest_gate else None
-        return not decoder.model.classes
+        return not (decoder.model.classes or gives_rates(decoder.model.recipe))
 
     def clear(self) -> None:
         self.latest: Values = {}

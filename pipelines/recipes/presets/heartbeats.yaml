@@ -1,6 +1,6 @@
 description: Each heartbeat in one ECG lead as N, S or V, and the heart rate. It is no diagnosis. Extra trees.
 window_ms: 400
-hop_ms: 40
+hop_ms: 25
 epochs: beats
 adaptive: true
 signal:

@@ -24,10 +24,15 @@ def contents_of(name: str, found: arrays.Arrays, options: ReadOptions) -> Conten
     """The signal is the numbered electrodes. Forces, auxiliary inputs and earlier decompositions are not."""
     source, texts = arrays.source_of(name, found, "Data", options), found["Description"].ravel().tolist()
     if len(texts) != (count := sum(column.group == "Data" for column in source.columns)):
-        raise RecordingError(f"{name} has {count} columns of Data, but {len(texts)} descriptions. Export it again.")
+        raise RecordingError(
+            f"{name} has {count} columns of Data, but {len(texts)} descriptions. Export it again."
+        )
     described = [_column(column, text) for column, text in zip(source.columns, texts, strict=False)]
     if any(column.role == "signal" and _ELECTRODE.search(column.name) for column in described):
-        described = [each if _ELECTRODE.search(each.name) else dataclasses.replace(each, role="other") for each in described]
+        described = [
+            each if _ELECTRODE.search(each.name) else dataclasses.replace(each, role="other")
+            for each in described
+        ]
     return dataclasses.replace(source, columns=[*described, *source.columns[count:]])
 
 

@@ -18,6 +18,7 @@ from pydantic_core import from_json
 from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
+from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import CHUNK_S, open_signal_outlet
 from nervelane.pipelines.models.model import Model
@@ -39,6 +40,10 @@ class Sender:
         self.settings: dict[str, Any] = {"source": {"name": self.name, "channels": model.channels}}
         """Of a pipeline on this stream."""
         self._signal, channels = noise.reshape(-1, len(model.channels)), model.channels
+        if model.layout.has_beats:
+            raise NervelaneError(
+                "A model of heartbeats decides only on beats, which the bench's noise has none of."
+            )
         if model.layout.is_locked:
             self.step *= max(round(_EVENT_S * self.rate_hz / hop), 2)
             rows = np.arange(math.ceil(len(self._signal) / self.step) * self.step)

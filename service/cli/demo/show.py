@@ -22,6 +22,7 @@ from nervelane.pipelines.common import ending
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
+from nervelane.pipelines.recipes.recipe import gives_rates
 from nervelane.pipelines.simulation.wearer import Wearer
 from nervelane.pipelines.training.targets import read_values
 from nervelane.service.app.server import Server
@@ -80,7 +81,11 @@ def run(
                 )
                 common.say(f"The API is at {server.url}/docs, and the decisions are at {socket_url}")
                 messages = _messages(socket_url, seconds)
-                if model.classes:
+                if model.layout.has_beats:
+                    _print_beats(messages, model)
+                elif gives_rates(model.recipe):
+                    _print_firings(messages, model)
+                elif model.classes:
                     _print_decisions(messages, model, player)
                 else:
                     assert isinstance(played, Recording) and isinstance(player, Player)
@@ -118,7 +123,7 @@ def _play(player: Player | Wearer) -> None:
 
 def _set_up(url: str, model: Model, stream: str) -> None:
     pipeline = {"source": {"name": stream}, "model": _NAME, "allow_no_rest": model.rest is None}
-    if model.recipe.epochs:
+    if model.layout.needs_markers:
         pipeline["markers"] = {"source": {"name": f"{stream}-markers"}}
     with remote(url) as service:
         service.call("PUT", f"/models/{_NAME}", content=to_bytes(model))
@@ -140,6 +145,24 @@ def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
         )
     while time.monotonic() < end:  # The pipeline was deleted in the console, which the user may still want.
         time.sleep(0.1)
+
+
+def _print_beats(messages: Iterator[dict[str, Any]], model: Model) -> None:
+    common.say(f"{'time':>8}  {'beat':<6}{'confidence':>10}{'heart rate':>12}")
+    for message in messages:
+        rate = message["controls"]["heart_rate"]
+        common.say(
+            f"{message['event']['sample'] / model.rate_hz:6.2f} s  {message['prediction'] or '-':<6}"
+            f"{message['confidence'] or 0:10.2f}{'-' if rate is None else round(rate):>12}"
+        )
+
+
+def _print_firings(messages: Iterator[dict[str, Any]], model: Model) -> None:
+    common.say(f"{'time':>8}  {'state':<12}The firings of each unit in a quarter of a second")
+    while batch := list(itertools.islice(messages, max(round(model.rate_hz / model.layout.hop / 4), 1))):
+        counts = (sum(len(each["firings"].get(unit.name, ())) for each in batch) for unit in model.controls)
+        row = " ".join(str(count or ".") for count in counts)
+        common.say(f"{batch[-1]['sample'] / model.rate_hz:6.2f} s  {batch[-1]['state']:<12}{row}")
 
 
 def _print_controls(

@@ -32,7 +32,7 @@ def simulated(preset: str | None) -> DemoSignals:
     preset = preset or _EMG_PRESET
     recipe, training = load_recipe(preset), simulated_for(preset, 0)
     played = amplifier_for(preset, 1) or simulated_for(preset, 1)
-    kind = "EEG" if looks_like_eeg(played.channels) else "EMG"
+    kind = "ECG" if recipe.epochs == "beats" else "EEG" if looks_like_eeg(played.channels) else "EMG"
     introduction = f"The amplifier is simulated: its {kind} comes from no person."
     if not isinstance(played, SimulatedEmg):
         return DemoSignals(recipe, [training], played, introduction)

@@ -27,7 +27,9 @@ class DecomposeJob(MakesModel, OnRecordings):
     """Also write `openhdemg.json`, which holds the whole signal."""
 
     def run(self, work: Work) -> Outcome:
-        recording = with_force(lambda **more: open_recording(work.paths[0], self.read.model_copy(update=more)))
+        recording = with_force(
+            lambda **more: open_recording(work.paths[0], self.read.model_copy(update=more))
+        )
         own = self.model_dump(include={"grids", "starts", "rounds", "least_silhouette", "seed"})
         found = decompose(recording, recipe=self.recipe, **own, backend=work.backend, progress=work.progress)
         found.save_report(work.file("report.html"))

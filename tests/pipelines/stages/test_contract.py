@@ -99,7 +99,9 @@ KINDS = {
     kind.model_fields["stage"].default: kind
     for union in (stages.AnySignalStage, stages.AnyFeatureStage, stages.AnyClassifier)
     for kind in get_args(get_args(union)[0])
+    if kind not in (stages.MotorUnits, stages.Beats)
 }
+"""Those two need a signal with their events in it. Their own tests hold them to the same."""
 TRAINING = record(SimulatedEeg(), 3)
 SIGNAL = signal_of(eeg(seed=1))[:1500]
 
