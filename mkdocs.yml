@@ -54,6 +54,8 @@ nav:
       - docs/features.md
       - docs/control.md
       - docs/paradigms.md
+      - docs/motor-units.md
+      - docs/heartbeats.md
       - docs/artifacts.md
       - docs/recalibration.md
       - docs/evaluation.md

@@ -225,7 +225,9 @@ class Grid:
         heights, places = self._peaks(filters)
         untaught = Trains(places, np.zeros_like(heights)), self._own, self._own
         weights, scores = pulses.choose(self._backend, heights, places, *untaught, 0)
-        return Fit(Trains(places, weights), filters, scores), self._backend.download((heights > 1).sum(axis=1))
+        return Fit(Trains(places, weights), filters, scores), self._backend.download(
+            (heights > 1).sum(axis=1)
+        )
 
     def _means(self, trains: Trains, signal: Array) -> Array:
         return pulses.means(self._backend, signal, trains, self._delays - 1, self._delays)

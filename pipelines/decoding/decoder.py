@@ -20,8 +20,8 @@ from nervelane.pipelines.common.controls import Values
 from nervelane.pipelines.common.errors import MismatchError
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.decoding.decision import Decision
-from nervelane.pipelines.decoding.networks import Networks
 from nervelane.pipelines.decoding.finders import BeatFinder, UnitFinder
+from nervelane.pipelines.decoding.networks import Networks
 from nervelane.pipelines.decoding.quality import Fault
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.plugins.stages import PluggedFeatures, PluggedSignal

@@ -99,7 +99,7 @@ def evaluate_beats(
             "Evaluate it on other people's recordings, or cross-validate its recipe."
         )
     fate = "so these figures flatter it" if include_learned else "which is left out"
-    return _score(
+    return score_of(
         np.sum(counts, axis=0), [f"The model learned from {listed(learned)}, {fate}."] * bool(learned)
     )
 
@@ -132,9 +132,9 @@ def cross_validate_beats(
         counts.append(np.sum([_count(model, recordings[run], policy, backend.name) for run in runs], axis=0))
     own = [
         {"held_out": name, "beats": each.beats, "beats_found": each.beats_found, "confusion": each.confusion}
-        for name, each in zip(parts.names, (_score(count, []) for count in counts), strict=True)
+        for name, each in zip(parts.names, (score_of(count, []) for count in counts), strict=True)
     ]
-    return dataclasses.replace(_score(np.sum(counts, axis=0), []), folds=own)
+    return dataclasses.replace(score_of(np.sum(counts, axis=0), []), folds=own)
 
 
 def reported(
@@ -191,7 +191,8 @@ def _count(model: Model, recording: Recording, policy: Policy, backend: str) -> 
     return counts
 
 
-def _score(counts: NDArray[np.int64], notes: list[str]) -> BeatScore:
+def score_of(counts: NDArray[np.int64], notes: list[str]) -> BeatScore:
+    """From the confusions of all decisions, and of those that weren't active."""
     table, withheld = counts
     classes: dict[str, dict[str, float | None]] = {}
     for number, name in enumerate(CLASSES):

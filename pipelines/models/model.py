@@ -48,8 +48,8 @@ from nervelane.pipelines.recipes.recipe import (
     stages,
 )
 from nervelane.pipelines.stages.base import ChannelStage, Member
-from nervelane.pipelines.stages.onnx import Onnx
 from nervelane.pipelines.stages.beats import HEART_RATE
+from nervelane.pipelines.stages.onnx import Onnx
 from nervelane.pipelines.stages.rest_gate import RestGate, Taught
 from nervelane.pipelines.stages.signal import TrainingSignal
 

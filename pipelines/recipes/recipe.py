@@ -25,8 +25,8 @@ from nervelane.pipelines.stages.ica import Ica
 from nervelane.pipelines.stages.imported import Imported, ImportedRegressor
 from nervelane.pipelines.stages.imported_layers import ImportedLayers, ImportedLayersRegressor, ImportedSvm
 from nervelane.pipelines.stages.layout import Layout, Tap
-from nervelane.pipelines.stages.onnx import NetworkClassifier, NetworkRegressor, Onnx, check_parts
 from nervelane.pipelines.stages.motor_units import FiringRates, MotorUnits
+from nervelane.pipelines.stages.onnx import NetworkClassifier, NetworkRegressor, Onnx, check_parts
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed

@@ -53,7 +53,7 @@ class SimulatedGrid:
         centres = body.uniform((-width / 2, 5, -12), (width / 2, 14, 12), (units, 1, 3))
         self._bundles = centres + body.uniform(-1, 1, (units, _BUNDLES, 3)) * (2.5, 1.5, 4)
         self._half_lengths_mm = body.uniform(45, 70, units)
-        self._samples, self._effort = 0, 0.0
+        self.samples, self._effort = 0, 0.0
         self._phases = self._random.uniform(0, 1, units)
         self._shape(0.0)
         self._tail = np.zeros(self._shapes.shape[1:], np.float32)
@@ -85,8 +85,8 @@ class SimulatedGrid:
         return np.asarray(np.where(above > 0, 8 + 25 * above, 0))
 
     def _piece(self, efforts: NDArray[np.float64]) -> NDArray[np.float32]:
-        if self._change_per_min and self._samples >= self._shaped_at + _SHAPES_EVERY_S * self.rate_hz:
-            self._shape(self._change_per_min * self._samples / self.rate_hz / 60)
+        if self._change_per_min and self.samples >= self._shaped_at + _SHAPES_EVERY_S * self.rate_hz:
+            self._shape(self._change_per_min * self.samples / self.rate_hz / 60)
         count, length = len(efforts), len(self._tail)
         signal = np.zeros((count + length, len(self.channels)), np.float32)
         signal[:length] = self._tail
@@ -94,10 +94,10 @@ class SimulatedGrid:
         for unit in np.flatnonzero(self._phases < cycles[-1]):
             while (at := int(np.searchsorted(cycles[:, unit], self._phases[unit], "right"))) < count:
                 signal[at : at + length] += self._shapes[unit]
-                self.firings[unit].append(self._samples + at)
+                self.firings[unit].append(self.samples + at)
                 self._phases[unit] += max(self._random.normal(1, _JITTER), 0.5)
         self._phases -= cycles[-1]
-        self._tail, self._samples, self._effort = signal[count:], self._samples + count, float(efforts[-1])
+        self._tail, self.samples, self._effort = signal[count:], self.samples + count, float(efforts[-1])
         return signal[:count] + self._noise_uv * self._random.standard_normal(
             signal[:count].shape, np.float32
         )
@@ -120,5 +120,5 @@ class SimulatedGrid:
                     shapes[unit] += slopes @ (side * ahead / squares / np.sqrt(squares))
         self._shapes, self._shaped_at = (
             (2e4 * self._sizes[:, None, None] * shapes).astype(np.float32),
-            self._samples,
+            self.samples,
         )

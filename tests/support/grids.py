@@ -6,6 +6,7 @@ import numpy as np
 
 from nervelane.pipelines import decompose, load_recipe
 from nervelane.pipelines.simulation.grid import SimulatedGrid
+from tests.support.outlet import Amplifier
 
 
 def small_grid(seed, **options):
@@ -46,3 +47,15 @@ def firings_of(decisions):
         for name, samples in decision.firings.items():
             found.setdefault(name, []).extend(samples)
     return found
+
+
+def playing(stream, signal, speed=1):
+    """An amplifier that sends this signal of a small grid in a loop."""
+
+    def change(chunk, first):
+        return signal.take(first + np.arange(len(chunk)), axis=0, mode="wrap")
+
+    names = small_grid(0).channels
+    return Amplifier(
+        stream, declared_hz=2048, sent_hz=2048 * speed, chunks=(40 * speed,), labels=names, change=change
+    )

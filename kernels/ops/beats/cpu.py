@@ -53,7 +53,9 @@ def _cut(history: Array, now: int, centre: int, rate_hz: float, shape: Array) ->
 
 
 @compiled("void(f4[::1], i8, f8[:, ::1], f8[::1], f8, f8, f4[::1])")
-def _describe(history: Array, now: int, shapes: Array, m: Array, rate_hz: float, after: float, row: Array) -> None:
+def _describe(
+    history: Array, now: int, shapes: Array, m: Array, rate_hz: float, after: float, row: Array
+) -> None:
     typical, prior, own = shapes[TYPICAL], shapes[PRIOR], shapes[OWN]
     m[DESCRIBED] += 1
     count, step, centre, best = m[DESCRIBED], max(int(rate_hz / 300), 1), int(m[BEAT_AT]), -2.0

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from schemathesis.specs.openapi import checks
 
 from nervelane.pipelines.models.file import to_bytes
+from tests.support.grids import decomposed
 from tests.support.jobs import when
 from tests.support.models import emg, grip, imagery, imagining, save_npz
 from tests.support.outlet import Amplifier, holding
@@ -120,6 +121,12 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
             subscriber.wait(label="fist")
             api.call("DELETE", f"/v1/jobs/{ask('POST', f'{pipeline}/not-a-command', 'arm')['id']}")
         api.call("DELETE", "/v1/pipelines/arm")
+        api.upload("units", decomposed()[0].model)
+        leg = {"source": {"name": "absent"}, "model": "units", "refit": {"every_s": None}}
+        api.call("PUT", "/v1/pipelines/leg", json=leg)
+        ask("POST", f"{pipeline}/units/refit", "leg")
+        ask("GET", f"{pipeline}/units", "leg")
+        api.call("DELETE", "/v1/pipelines/leg")
         ask("POST", "/v1/disarm")
         ask("PUT", "/v1/bridges/{name}", json={"kind": "brainflow", "board": "synthetic"})
         routes = {route for route, _, _ in json_replies(schema)}
