@@ -26,7 +26,7 @@ print(json.dumps({
     "pulses": [each.tolist() for each in pulses],
     "least_peak": min(sources[unit][each].min() for unit, each in enumerate(pulses)),
     "rate": emg.compute_idr(ours)[0]["idr"].median(),
-    "ratio": emg.compute_pnr(sources[0], pulses[0], ours["FSAMP"], constrain_pulses=[False, 0]),
+    "ratio": emg.compute_pnr(sources[0], pulses[0], ours["FSAMP"]),
     "sizes": [ours["RAW_SIGNAL"].shape, ours["REF_SIGNAL"].shape, ours["BINARY_MUS_FIRING"].shape],
     "rows": theirs["RAW_SIGNAL"][::5000].values.tolist(),
     "force": theirs["REF_SIGNAL"][::5000].values.tolist(),
