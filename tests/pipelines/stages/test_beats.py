@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,3 +153,9 @@ def test_the_back_ends_agree():
         found.append(backend.download(decoder.features))
     assert found[0].any(axis=1).sum() == len(STRANGER.trials) - 1
     np.testing.assert_allclose(found[1], found[0], atol=1e-4, rtol=1e-4)
+
+
+def test_a_file_of_format_2_opens_and_classes_its_persons_beats():
+    model = nl.load_model(Path(__file__).parents[2] / "fixtures/model-beats-v2.safetensors")
+    score = nl.evaluate(model, PEOPLE[:1], include_learned=True, backend="cpu")
+    assert (model.id, score.classes["S"]["f1"], score.classes["V"]["f1"]) == ("42d4ca3101b3f015", 1, 1)

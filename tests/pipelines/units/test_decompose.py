@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -172,3 +173,14 @@ def test_the_back_ends_find_the_same_firings():
         firings_of(nl.predict(decomposed()[0].model, recording, backend=name)) for name in ("cpu", "cuda")
     )
     assert on_cpu == on_gpu
+
+
+def test_a_file_of_format_2_opens_and_finds_its_units(backend):
+    model, grid = (
+        nl.load_model(Path(__file__).parents[2] / "fixtures/model-units-v2.safetensors"),
+        small_grid(1),
+    )
+    _, scores = best_matches(
+        firings_of(nl.predict(model, grid.record(8), backend=backend.name)), grid.firings
+    )
+    assert (model.id, len(scores), scores.min() > 0.95) == ("8c7116bedd9dd264", 2, True)
