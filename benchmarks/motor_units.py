@@ -54,7 +54,7 @@ def large(person, backend):
 
 
 def table(model, signal, truth, backend, tracks=None):
-    """(our units, true units): a live pipeline's agreements. The first window's firings count as missed."""
+    """(our units, true units): a live pipeline's agreements. Firings while it warms up count as missed."""
     pipeline = nl.Pipeline(model, backend=backend)
     if tracks:
         pipeline.track(model.id, tracks.packed())

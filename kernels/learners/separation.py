@@ -6,6 +6,7 @@ only the peaks. Each round's starts come from what the units so far leave of the
 """
 
 from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,8 @@ _POLISHING_STEPS, _SHARPENING = 3, 0.3
 _PROMISING = 0.08
 """By so much less than the least silhouette, a train is still polished."""
 _MOST_HASTY_SHARE = 0.1
-_BATCH = 256
+_SKETCH = 256
+_PRIOR_SHARE = 0.5
 _ALIGNED = 8
 
 
@@ -93,7 +95,7 @@ class Grid:
         self.covariances: NDArray[np.float64] = backend.download(own)
         """(delays, channels, channels), of each sample with that so many later."""
         if prior is not None:
-            own += backend.upload(prior) / 2
+            own += _PRIOR_SHARE * backend.upload(prior)
         variances = np.linalg.eigvalsh(backend.download(own[0]))
         self._scale = float(max(variances.mean(), 1e-30) ** -0.5)
         self._signal *= np.float32(self._scale)
@@ -107,10 +109,11 @@ class Grid:
         covariance = blocks[order].transpose(0, 2, 1, 3).reshape(delays * width, -1).copy()
         covariance.reshape(-1)[:: len(covariance) + 1] += max(_LOADING * noise, _LEAST_LOADING)
         self._whitening = pulses.whitening(backend, covariance)
-        self._own = backend.zeros((samples,), np.float32)
-        for first in range(0, len(covariance), _BATCH):
-            white = pulses.sources(backend, self._prepared, self._whitening[first : first + _BATCH])
-            self._own += np.square(white, out=white).sum(axis=1)
+        # Each sample's whitened power. It only corrects heights a little, so a random sketch is exact enough.
+        signs = np.random.default_rng(0).integers(0, 2, (_SKETCH, len(covariance)), np.int8)
+        sketch = (2 * backend.upload(signs).astype(np.float32) - 1) @ self._whitening / _SKETCH**0.5
+        white = pulses.sources(backend, self._prepared, sketch)
+        self._own = np.square(white, out=white).sum(axis=1)
 
     def search(self, starts: int, rounds: Iterable[object], least_silhouette: float, seed: int) -> Fit | None:
         """The distinct units, the best first. There is a round for each item of `rounds`."""
@@ -163,12 +166,13 @@ class Grid:
         """Whether each train stands out from the noise, and isn't two units at once."""
         scores = self._backend.download(fit.scores)
         sound = (scores[:, SILHOUETTE] >= least_silhouette) & (scores[:, COUNT] >= LEAST_FIRINGS)
-        for row, firings in enumerate(self._firings(fit.trains)):
-            if sound[row]:
-                intervals = np.sort(np.diff(firings))
-                sound[row] = (
-                    intervals[int(_MOST_HASTY_SHARE * len(intervals))] > intervals[len(intervals) // 2] / 2
-                )
+        firings = self._firings(fit.trains)
+        for row in np.flatnonzero(sound).tolist():
+            intervals = firings[row][1:] - firings[row][:-1]
+            intervals.sort()
+            sound[row] = (
+                2 * intervals[int(_MOST_HASTY_SHARE * len(intervals))] > intervals[len(intervals) // 2]
+            )
         return np.asarray(sound)
 
     def units(self, fit: Fit) -> Units:
@@ -272,8 +276,9 @@ class Grid:
         same = common > SAME_SHARE * np.minimum.outer(np.diag(common), np.diag(common))
         rows: list[int] = []
         for row in np.argsort(-self._backend.download(fit.scores)[:, SILHOUETTE], kind="stable").tolist():
-            if sound[row] and not same[row, rows].any():
+            if sound[row]:
                 rows.append(row)
+                sound &= ~same[row]
         return rows
 
     def _firings(self, trains: Trains) -> list[NDArray[np.int64]]:
@@ -281,7 +286,8 @@ class Grid:
         places, counts = (
             self._backend.download(each) for each in (trains.places[chosen], chosen.sum(axis=1))
         )
-        return np.split(places.astype(np.int64), np.cumsum(counts)[:-1])
+        wide = places.astype(np.int64)
+        return [wide[start:stop] for start, stop in pairwise(accumulate(counts.tolist(), initial=0))]
 
     def _pulse_to_noise_db(self, fit: Fit) -> NDArray[np.float32]:
         """The mean square of the squared source at the firings, over that of its other positive samples."""

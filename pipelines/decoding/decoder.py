@@ -78,6 +78,8 @@ class Decoder:
         self.model, self.is_live = model, live
         layout, channels = model.layout, len(model.channels)
         self.hop, self.window, self.is_locked = layout.hop, layout.window, layout.is_locked
+        self._least_age = self.hop if recipes.gives_rates(model.recipe) else self.window
+        """Firings don't wait for the window over which their rates are smoothed."""
         self.has_events = layout.is_locked or layout.is_brief
         # A covariance in float64 takes four times the memory of the features that it becomes.
         hops = 1 if live else batch_hops(layout.hop, channels, 5 * model.width + added_width(model.recipe))
@@ -160,7 +162,7 @@ class Decoder:
         A live decoder's hold until the next launch. Any other's are copies.
         """
         model, feeder = self.model, self.feeder
-        if (age := feeder.done) < self.window:
+        if (age := feeder.done) < self._least_age:
             feeder.wait()
             return ()
         if not self.is_live:
@@ -204,7 +206,7 @@ class Decoder:
     def _copied_windows(self, hops: int, origin: int, safe_label: str) -> Iterator[Window]:
         """The same as a live decoder reads, with each step done for all hops at once."""
         model, feeder = self.model, self.feeder
-        ages = range(feeder.done, self.window - 1, -self.hop)[:hops][::-1]
+        ages = range(feeder.done, self._least_age - 1, -self.hop)[:hops][::-1]
         samples = range(origin + ages[0] - 1, origin + feeder.done, self.hop)
         first = hops - len(ages)
         answers = self.answers[first:hops]

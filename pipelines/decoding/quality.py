@@ -60,6 +60,8 @@ class QualityCheck:
 
     def faults(self, feeder: Feeder, index: int, end: int) -> Sequence[Fault]:
         """The faults in window `index` of the latest launch, which ends before the feeder's sample `end`."""
+        if end < self.span:
+            return ()
         has_invalid = feeder.invalid_until > end - self.span
         if not has_invalid and self._flag_rows[index].tobytes() == self._no_flags:
             return ()

@@ -64,7 +64,7 @@ class Trace:
 
 
 def trace_of(model: Model, recording: Recording, backend: str) -> Trace:
-    """Each segment starts afresh. Unlike a pipeline, it has the firings of the first window too."""
+    """Each segment starts afresh. It has each firing once the filters have settled."""
     decoder = Decoder(model, hardware := get_backend(backend), live=False)
     decoder.route(match(model.input, recording.info))
     assert isinstance(decoder.finder, UnitFinder)

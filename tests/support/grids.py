@@ -14,7 +14,7 @@ def small_grid(seed, **options):
 
 
 def small_recipe(**changes):
-    stage = {"stage": "motor_units", "starts": 24, "rounds": 2, "delays": 12}
+    stage = {"stage": "motor_units", "starts": 24, "rounds": 4, "delays": 12}
     return load_recipe(dict(load_recipe("motor-units"), features=[stage], **changes))
 
 

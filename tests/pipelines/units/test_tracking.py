@@ -31,7 +31,7 @@ def test_units_keep_their_names_through_a_change_that_the_trained_filters_dont_s
     own = {name: own[name] for name, state in zip(own, tracks.states, strict=True) if state == "followed"}
     assert len(own) >= len(truth) - 1
     last, start = steady(grid, 8), 120 * RATE
-    truth = [np.array([at - start for at in each if at > start + 0.38 * RATE]) for each in grid.firings]
+    truth = [np.array([at - start for at in each if at > start + 0.12 * RATE]) for each in grid.firings]
 
     def scores(firings):
         return [agreement(firings.get(name, []), truth[number]) for name, number in own.items()]
