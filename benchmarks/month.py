@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.intent import EARLY, LATE, MYO_SETTLE_S, commanded, per_hour
 from benchmarks.intent_streams import FOUR, Day, Heard, activities
-from benchmarks.month_of_use import month_of_use
+from benchmarks.month_of_use import month_of_use, updated
 from nervelane import pipelines as nl
 from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.decoding.delay import pipeline_budget
@@ -24,8 +24,9 @@ JOINTS = {
     "forearm": ("pronation", "supination"),
     "hand": ("fist",),
 }
-RESTING_SHARE = 0.02
-SETTLE_S = 0.5
+RESTING_SHARE = 0.05
+"""Of the largest force, as in training. One of the sensors gives nearly that at rest."""
+SETTLE_S = 0.25
 
 
 def joints(folder, person, backend):
@@ -99,6 +100,32 @@ def added(folder, person, backend):
     }
 
 
+def guarded(folder, person, backend):
+    """A model of the first recording lacks two gestures, and is used on the second, which has all of them.
+
+    Repetitions 0 to 2 are an update each, and the others are counted.
+    """
+    first, second = (folder / f"{person}_session{number}.npz" for number in (1, 2))
+    early, later = nl.read_recording(first), nl.read_recording(second, reps="3-")
+    gestures = np.random.default_rng(int(person[1:])).permutation(early.classes[1:]).tolist()
+    model = old = nl.train(
+        "emg", [early], classes=["rest", *gestures[2:]], settle_s=MYO_SETTLE_S, backend=backend
+    )
+    for repetition in "012":
+        used = nl.read_recording(second, reps=repetition)
+        model = updated(model, [used.read(0, used.samples)], backend)
+    rows = {"Updates swapped in, of 3": model.describe()["updates_from_use"]}
+    for name, each in (("before", old), ("after", model)):
+        heard = Heard.of(each, later, nl.Policy(), backend)
+        rows[f"% right commands, {name}"], rows[f"% wrong commands, {name}"] = heard.shares(
+            gestures[2:], MYO_SETTLE_S
+        )
+        rows[f"% of untaught windows that move the hand, {name}"] = heard.shares(gestures[:2], MYO_SETTLE_S)[
+            1
+        ]
+    return rows
+
+
 def ways():
     """A vote of three hops of 50 ms, and the defaults."""
     recipe = nl.load_recipe("emg")
@@ -132,6 +159,7 @@ PARTS = {
     "joints": (joints, "emg_30days"),
     "force": (force, "emg_grip"),
     "use": (month_of_use, "emg_30days"),
+    "guarded": (guarded, "emg_myo"),
     "added": (added, "emg_myo"),
     "delay": (delay, "emg_everyday"),
 }

@@ -90,7 +90,6 @@ def month_of_use(folder, person, backend):
             model = updated(model, played(half, random), backend)
         scores.append([accuracy(first, trials, backend), np.mean(halves), morning])
     never, learning, mornings = np.transpose(scores)
-    print(person, np.round(scores).T.astype(int).tolist(), flush=True)
     rows = {
         "% right on days 11 to 30, never learning": never[9:].mean(),
         "Learning": learning[9:].mean(),

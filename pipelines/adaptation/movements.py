@@ -16,6 +16,7 @@ from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.reasons import Misfit
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes
+from nervelane.pipelines.stages.signatures import powers_of
 
 _LEAST_S = 0.8
 _REST_BEFORE_S = 0.4
@@ -24,6 +25,9 @@ _MOST_WAVERING = 0.6
 """The standard deviation of the level within a held gesture, in log power."""
 _MOST_FAULTY = 0.05
 _NEAR_A_FAULT_S = 1.0
+_QUIETEST_SHARE = 0.25
+_MOST_GAIN, _MOST_APART = 2.4, 1.4
+"""In log power: how far all channels may have moved, and how far one may lie beyond both its neighbours."""
 
 
 class Heard(NamedTuple):
@@ -95,3 +99,32 @@ def movements(model: Model, heard: Heard) -> list[Movement]:
             found.append(Movement(own, bool(at_rest[start]), bool(is_held)))
         rested = stop - start
     return found
+
+
+def check_contact(model: Model, heard: Heard, found: list[Movement]) -> None:
+    """Raise `TrainingError` if one electrode alone has become noisy at rest, or hears gestures otherwise.
+
+    This finds a poor contact that is too slight to stop commands. A band that sits elsewhere, or a muscle
+    that stays tense, changes neighbours together.
+    """
+    powers, known = powers_of(heard.signatures), powers_of(model.gate["means"])
+    typical = np.median(powers, axis=1)
+    quiet = powers[typical <= np.quantile(typical, _QUIETEST_SHARE)].mean(axis=0) - known[model.rest_number]
+    if abs(np.median(quiet)) > _MOST_GAIN:
+        raise TrainingError(
+            "Even at its quietest, the signal has another size than rest, so it teaches nothing."
+        )
+    apart = _beyond_neighbours(quiet)
+    if moved := [each.windows for each in found if not each.is_rest]:
+        shifts = [
+            powers[own].mean(axis=0) - known[heard.probabilities[own].mean(axis=0).argmax()] for own in moved
+        ]
+        apart = np.maximum(apart, np.abs(_beyond_neighbours(np.mean(shifts, axis=0))))
+    if apart.max() > _MOST_APART:
+        name = model.channels[model.gate["pairs"][apart.argmax(), 0]]
+        raise TrainingError(f"The electrode of {name} seems loose, so the signal teaches nothing.")
+
+
+def _beyond_neighbours(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    sides = np.array([np.roll(values, 1), np.roll(values, -1)])
+    return np.asarray(values - np.clip(values, sides.min(axis=0), sides.max(axis=0)))

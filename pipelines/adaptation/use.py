@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend, get_backend
 from nervelane.pipelines.adaptation.background import add_background
-from nervelane.pipelines.adaptation.movements import Heard, Movement, hear, movements
+from nervelane.pipelines.adaptation.movements import Heard, Movement, check_contact, hear, movements
 from nervelane.pipelines.adaptation.recall import PARTS, Recall, thirds_of
 from nervelane.pipelines.adaptation.result import Adaptation
 from nervelane.pipelines.adaptation.retraining import Retrainer, check_remembers
@@ -28,7 +28,7 @@ from nervelane.pipelines.stages.signatures import START_LIMIT, START_MARGIN
 from nervelane.pipelines.training.remembering import cut_snippets
 from nervelane.pipelines.training.training_set import gather_for
 
-_LEAST_CONFIDENCE, _LEAST_AGREEMENT = 0.6, 0.8
+_LEAST_CONFIDENCE, _LEAST_AGREEMENT = 0.7, 0.8
 _MOST_DISTANCE = 8.0
 _LEAST_VARIETY = 0.5
 _MOST_STRANGE = 0.6
@@ -85,6 +85,7 @@ def _labelled(model: Model, recordings: Sequence[Recording], backend: Backend) -
     for recording in recordings:
         heard = hear(model, recording, backend)
         found = movements(model, heard)
+        check_contact(model, heard, found)
         named = [(each, name) for each in found if (name := _recognised(model, heard, each))]
         trials = tuple(each.trial(heard, model.layout.window, name) for each, name in named)
         taught.append(dataclasses.replace(recording, trials=trials, breaks=()))
@@ -127,6 +128,7 @@ def _told(model: Model, recording: Recording, meant: str | None, backend: Backen
         recording, samples=len(signal), read=lambda start, stop: signal[start:stop], trials=(), breaks=()
     )
     heard = hear(model, recording, backend)
+    check_contact(model, heard, [])
     if not (found := [each for each in movements(model, heard) if not each.is_rest]):
         raise TrainingError(
             f"No movement was held in the last {_FEEDBACK_S:g} s. Hold it for a second, and then say so."
@@ -185,13 +187,17 @@ def _updated(model: Model, recordings: Sequence[Recording], backend: Backend, *,
 
 
 def _joined(model: Model, new: Snippets, most: int, *, is_told: bool) -> tuple[Snippets, NDArray[np.bool_]]:
-    """The latest of each class, and which of them the wearer has named."""
+    """Of each class the latest and a sample of the others, and which of them the wearer has named.
+
+    The electrodes sit elsewhere on each day, so the old days are worth keeping too.
+    """
     told = np.full(len(new.labels), is_told)
     if old := model.learned[USE_KEY]:
         new, told = Snippets.of(old).followed_by(new), np.r_[old["told"], told]
-    kept = np.zeros(len(told), bool)
-    for label in np.unique(new.labels):
-        kept[np.flatnonzero(new.labels == label)[-most:]] = True
+    kept, random = np.ones(len(told), bool), np.random.default_rng(old.get("updates", 0))
+    for own in (np.flatnonzero(new.labels == label) for label in np.unique(new.labels)):
+        earlier = own[: -max(most // _SHARE_OF_AN_UPDATE, 1)]
+        kept[random.permutation(earlier)[: max(len(own) - most, 0)]] = False
     return new.picked(kept), told[kept]
 
 

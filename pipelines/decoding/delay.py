@@ -13,7 +13,8 @@ def pipeline_budget(
     waits_ms = 0.0
     if description["classes"] and not (description["recipe"]["epochs"] or description["recipe"]["brief"]):
         hop_ms = description["hop_ms"]
-        voting_ms = wait_ms(CLEAR, hop_ms) if policy.vote == "evidence" else policy.vote // 2 * hop_ms
+        hops = policy.voting_hops(has_gate=description["rest_gate"])
+        voting_ms = wait_ms(CLEAR, hop_ms) if hops is None else hops // 2 * hop_ms
         waits_ms = round(voting_ms - policy.dwell_ms // -hop_ms * hop_ms, 1)
     own = dict(description["delay_budget_ms"])
     total = own.pop("total") + waits_ms + (transport_ms or 0)

@@ -14,6 +14,8 @@ _Vote = Annotated[
     Discriminator(lambda value: "kind" if isinstance(value, str) and not value.isdigit() else "hops"),
 ]
 
+_USUAL_VOTE = 3
+
 CO_CONTRACTION = "co-contraction"
 """A gesture that needn't be taught: all muscles are tensed at once."""
 
@@ -57,8 +59,8 @@ class Policy(Settings):
     threshold: float = Field(0.6, ge=0, le=1)
     """A prediction with less confidence is rejected."""
     vote: _Vote = "evidence"
-    """With `evidence`, a clear gesture is commanded sooner than a doubtful one. With a number, a command
-    needs more than half of so many latest hops, and 1 never waits."""
+    """With `evidence`, a clear gesture is commanded sooner than a doubtful one, by a model with a rest gate.
+    With a number, a command needs more than half of so many latest hops, and 1 never waits."""
     max_bad_channels: int = Field(0, ge=0, le=MOST_CHANNELS)
     """With more faulty channels than this, the state is `bad_signal`."""
     max_estimated_channels: int = Field(0, ge=0, le=repair.MOST_CHANNELS)
@@ -82,6 +84,10 @@ class Policy(Settings):
     check_fit: bool = True
     """Command nothing while the signal isn't the one that the model learned on."""
     switch: Switch | None = None
+
+    def voting_hops(self, *, has_gate: bool) -> int | None:
+        """Of the vote, or None where evidence is weighed. Confidence alone is too little to go by."""
+        return self.vote if self.vote != "evidence" else None if has_gate else _USUAL_VOTE
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

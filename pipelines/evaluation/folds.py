@@ -89,7 +89,10 @@ def _by_group(data: TrainingSet, by: Grouping, count: int | None) -> Folds:
     groups, group_of = np.unique(data.runs if by == "run" else data.repetitions, return_inverse=True)
     usual = len(groups)
     if by == "repetition":  # Further folds would hold only the classes that have the most trials.
-        counts = (len(np.unique(group_of[data.labels == label])) for label in np.unique(data.labels))
+        known = data.values is None or np.isfinite(data.values).all(axis=1)
+        counts = (
+            len(np.unique(group_of[known & (data.labels == label)])) for label in np.unique(data.labels)
+        )
         usual = min(counts, default=0)
     usual = max(usual, 2) if usual <= _MOST_LEFT_OUT_SINGLY else _USUAL_FOLDS
     count = _checked(count or usual, len(groups), by)

@@ -82,8 +82,8 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
     if result.gestures:
         figures["Gestures missed"] = f"{result.missed_gestures} of {result.gestures}"
     timelines = list(_timelines(tally))
-    vote = tally.policy.vote
-    voting = "the evidence of the latest hops" if vote == "evidence" else f"a vote over {vote} hops"
+    vote = tally.policy.voting_hops(has_gate=tally.has_gate)
+    voting = "the evidence of the latest hops" if vote is None else f"a vote over {vote} hops"
     more = timelines[_OPEN_CHARTS:]
     return page.render(
         title,

@@ -101,6 +101,7 @@ class Tally:
         self.blueprint, self.recordings, self.settle_s, self.policy = blueprint, recordings, settle_s, policy
         self.layout = lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
         self.stretches: list[Stretch] = []
+        self.has_gate = has_gate
         self._numbers = {label: number for number, label in enumerate(blueprint.classes)}
         self._rest = None if blueprint.rest is None else self._numbers[blueprint.rest]
         self._trials: list[tuple[int, NDArray[np.float32]]] = []

@@ -18,6 +18,8 @@ _WINDOWS_OF_A_MOVEMENT = 60
 def fit_gate(gate: RestGate, data: TrainingSet, signal: TrainingSignal, among: Mask) -> Learned:
     """From the windows `among` these. `signal` is the data's after the recipe's own signal stages."""
     view = gate.view(signal.layout, data.used, has_offset=data.has_offset)
+    if data.values is not None and not data.blueprint.classes:  # Without targets, it may be any activity.
+        among = among & np.isfinite(data.values).all(axis=1)
     rows, trials = gate.signatures(view, signal)[among], data.trials[among]
     if data.values is None or data.blueprint.classes:
         return gate.learn(view, Taught(rows, data.labels[among], trials, signal.rest))

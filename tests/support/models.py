@@ -12,6 +12,7 @@ from nervelane.pipelines.simulation.eeg import SimulatedEeg
 from nervelane.pipelines.simulation.emg import SimulatedEmg, SimulatedTaps
 
 CHANNELS = tuple(f"EMG{number}" for number in range(1, 9))
+JOINTS = {"wrist": ("flexion", "extension"), "hand": ("fist", "open")}
 
 
 def at_once(**changes):
@@ -114,6 +115,22 @@ def acted(*steps, seed=5, arm=None):
         arm.strength = strength[0] if strength else 1.0
         pieces.append(arm.render(label, round(1000 * seconds)))
     return np.concatenate(pieces)
+
+
+@functools.cache
+def cued(*labels, seconds=1.5, seed=6, turn=0):
+    """A recording of these, one after another, with the band turned by so many places."""
+    signal = np.roll(acted(*((label, seconds) for label in labels), seed=seed), turn, axis=1)
+    return Recording.from_array(
+        signal, 1000, labels=np.repeat(labels, round(1000 * seconds)), channels=CHANNELS
+    )
+
+
+@functools.cache
+def jointed():
+    """A model of two joints that was taught no combination."""
+    features = [{"stage": "hudgins", "log": True}, {"stage": "tangent_space"}]
+    return train(recipe(speed={}, features=features), [emg()], joints=JOINTS, backend="cpu")
 
 
 def everyday(seed, seconds=60):

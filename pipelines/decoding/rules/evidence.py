@@ -25,13 +25,14 @@ def _needed_ms(confidence: float) -> float:
 
 
 class Evidence(Rule):
-    """It counts in time and not in hops, so it means the same for every model."""
+    """It counts in time and not in hops, so it means the same at every length of hop."""
 
     remembers = ("leader", "evidence", "slipped_ms", "stands")
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._hop_ms, self._rest = decoder.hop_ms, decoder.model.rest
-        return policy.vote == "evidence" and bool(decoder.model.classes) and not decoder.has_events
+        is_on = policy.voting_hops(has_gate=bool(decoder.model.gate)) is None
+        return is_on and bool(decoder.model.classes) and not decoder.has_events
 
     def clear(self) -> None:
         self.leader: str | None = None

@@ -11,6 +11,8 @@ from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 from nervelane.pipelines.recipes.joints import directions
 from nervelane.pipelines.recipes.recipe import gives_rates
 
+_CLEAR_SHARE, _STIRRED_MS = 0.25, 51.0
+
 
 class Speed(Rule):
     """Gives a gesture its speed, and ends it with its effort, some time before it leaves the window."""
@@ -62,22 +64,36 @@ class Speed(Rule):
 
 
 class Estimates(Rule):
-    """Makes a regression's outputs its controls. Its velocities are exactly 0 while the muscles are calm."""
+    """Makes a regression's outputs its controls. Its velocities are exactly 0 while the muscles are calm.
 
-    remembers = ("latest",)
+    Where the policy weighs evidence, a velocity that only just leaves 0 must do so for 50 ms.
+    """
+
+    remembers = ("latest", "stirred_ms")
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._policy, self._controls, self._hop_ms = policy, decoder.model.controls, decoder.hop_ms
         self._calm = decoder.model.calm if policy.rest_gate else None
+        weighs = self._calm is not None and policy.vote == "evidence" and not policy.ramp_ms
+        velocities = (control for control in self._controls if weighs and control.kind == "velocity")
+        self._clear_from = {each.name: _CLEAR_SHARE * max(map(abs, each.range)) for each in velocities}
         return not (decoder.model.classes or gives_rates(decoder.model.recipe))
 
     def clear(self) -> None:
         self.latest: Values = {}
+        self.stirred_ms: dict[str, float] = {}
+        """For how long each velocity would have been other than 0."""
 
     def judge(self, window: Window) -> Reason | None:
         self.latest = estimates(self._policy, self._controls, window.outputs, self.latest, self._hop_ms)
         if self._calm is not None and window.likeness[0] < self._calm:
             self.latest |= {control.name: 0.0 for control in self._controls if control.kind == "velocity"}
+        for name, least in self._clear_from.items():
+            size = abs(self.latest[name] or 0)
+            lasted = self.stirred_ms.get(name, 0) + (self._hop_ms if size < least else 2 * _STIRRED_MS)
+            self.stirred_ms[name] = min(lasted, 2 * _STIRRED_MS) if size else 0.0
+            if lasted <= _STIRRED_MS:
+                self.latest[name] = 0.0
         window.decision.controls = self.latest
         return None
 

@@ -12,7 +12,7 @@ class Vote(Rule):
     remembers = ("recent",)
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
-        self._hops = 1 if policy.vote == "evidence" else policy.vote
+        self._hops = policy.voting_hops(has_gate=bool(decoder.model.gate)) or 1
         self._needed = self._hops // 2 + 1
         return self._hops > 1 and bool(decoder.model.classes) and not decoder.has_events
 
