@@ -17,6 +17,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.drift import Drift
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.reasons import Reason
+from nervelane.pipelines.decoding.rules.armed import Armed
 from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
 from nervelane.pipelines.decoding.rules.rested import BRIEF_S
 from nervelane.pipelines.decoding.rules.switch import Switched
@@ -25,7 +26,7 @@ from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watc
 from nervelane.pipelines.engine.history import History, LastCommand
 from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.markers import Aligner, Trigger
-from nervelane.pipelines.engine.settings import LiveSettings, RefitSettings, View
+from nervelane.pipelines.engine.settings import USE_S, LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming, Verdict
 from nervelane.pipelines.journal.recorder import Recorder
@@ -92,6 +93,18 @@ class Connection:
         self._event_at = 0.0
         self.last_command = LastCommand(inlet.rate_hz, inlet.channels)
         self.keep_history(settings.refit)
+        self.keep_use(bool(settings.learning))
+
+    def keep_use(self, is_on: bool) -> None:
+        """Start afresh to keep the signal to learn from, or forget it."""
+        self._use = History(USE_S, self.inlet.rate_hz, self.inlet.channels) if is_on else None
+
+    def kept(self, of: protocol.Kept) -> History | None:
+        """The signal of use is handed over once."""
+        found = {"refit": self.history, "command": self.last_command.signal, "use": self._use}[of]
+        if of == "use":
+            self.keep_use(found is not None)
+        return found
 
     def keep_history(self, refit: RefitSettings | None) -> None:
         """Start to keep as much of the signal as these refits need, from the next chunk on."""
@@ -151,6 +164,9 @@ class Connection:
                 self.last_command.cut()
             if pipeline.decoder.model.gate:
                 self.last_command.add(samples[verdict.dropped :], decisions, pipeline.safe_label)
+            # Nothing that the wearer does while it is disarmed or asleep is meant as a command.
+            if self._use is not None and pipeline.rule(Armed).is_armed and not self._switch[0]:
+                self._use.add(samples[verdict.dropped :])
         if self.recorder is not None:
             self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
         if self.history is not None:

@@ -103,8 +103,8 @@ class Engine:
                 return runners.pop(key).stop() if key in runners else None
             case protocol.GetStatus():
                 return runners[key].status()
-            case protocol.SaveRecent(path, of_last_command):
-                return runners[key].save_recent(path, of_last_command=of_last_command)
+            case protocol.SaveRecent(path, of):
+                return runners[key].save_recent(path, of)
             case protocol.Clean(removal, connection):
                 runners[key].clean(removal, connection)
             case protocol.Track():

@@ -21,6 +21,8 @@ from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.lsl.discovery import MarkerSource, StreamSummary
 
 Result = TypeVar("Result")
+Kept: TypeAlias = Literal["refit", "command", "use"]
+"""The signal for a refit, that around the latest command's start, or the use since it was last saved."""
 
 # What commands and their results hold.
 
@@ -169,8 +171,7 @@ class SaveRecent(Command[RecentSignal]):
     """Write the recent signal to a new file."""
 
     path: Path
-    of_last_command: bool = False
-    """The few seconds around the start of the latest command, and not those for a refit."""
+    of: Kept = "refit"
     do: Literal["recent"] = "recent"
 
 

@@ -135,6 +135,8 @@ class Runner:
             before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
             if self._connection is not None and before != after:
                 self._connection.keep_history(settings.refit)
+            if self._connection is not None and bool(settings.learning) != bool(self._settings.learning):
+                self._connection.keep_use(bool(settings.learning))
             self._settings = settings
 
     def set_switch(self, switch: protocol.SwitchState) -> None:
@@ -145,14 +147,12 @@ class Runner:
                 mode = switch.mode if any(each.name == switch.mode for each in modes) else None
                 self._pipeline.set_switch(switch.asleep, mode)
 
-    def save_recent(self, path: Path, *, of_last_command: bool) -> Future[protocol.RecentSignal]:
+    def save_recent(self, path: Path, of: protocol.Kept) -> Future[protocol.RecentSignal]:
         """Write the recent signal to a file."""
         with self._lock:
-            history = None
-            if (connection := self._connection) is not None:
-                history = connection.last_command.signal if of_last_command else connection.history
+            history = self._connection.kept(of) if self._connection else None
             if history is None or self._pipeline is None:
-                raise StreamError(f"There is no recent {'command' if of_last_command else 'signal'}.")
+                raise StreamError(f"There is no recent {'command' if of == 'command' else 'signal'}.")
             decoder = self._pipeline.decoder
             about = (decoder.model.id, decoder.routing.plain(), self._counts["reconnects"])
             return history.save(path, protocol.RecentSignal(*about, history.dtype, history.seconds))

@@ -65,6 +65,17 @@ class RefitSettings(Settings):
     """How much recent signal is kept. At least half of it must be good."""
 
 
+USE_S = 600.0
+"""How much of the latest use is kept to learn from."""
+
+
+class LearningSettings(Settings):
+    """Keeps the model current from its use. This stores signal, in the models that it makes."""
+
+    every_s: float | None = Field(USE_S, ge=1, le=86_400)
+    """Between two updates. With null, there is one only after feedback, or when asked for."""
+
+
 class LiveSettings(Settings):
     """A source and a policy."""
 
@@ -76,3 +87,4 @@ class LiveSettings(Settings):
     deadline_ms: float = Field(100, ge=10, le=5000)
     """How long after a chunk was due the state becomes `no_signal`."""
     refit: RefitSettings | None = None
+    learning: LearningSettings | None = None

@@ -1,4 +1,4 @@
-"""/v1/pipelines/{name}/calibration, /cue and /not-a-command"""
+"""/v1/pipelines/{name}/calibration, /cue, and what teaches a running model"""
 
 import secrets
 import time
@@ -9,9 +9,12 @@ from pydantic import Field
 from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.calibration.calibration import CalibrationStatus
-from nervelane.service.calibration.false_start import store_last_command
 from nervelane.service.calibration.plan import CalibrationPlan, Label
+from nervelane.service.common.errors import ConflictError
 from nervelane.service.jobs.kinds.adapt import AdaptJob
+from nervelane.service.jobs.kinds.learn import Feedback
+from nervelane.service.runtime.recent import store_recent
+from nervelane.service.runtime.status import PipelineStatus, statuses
 from nervelane.service.store.jobs import Job
 
 router = APIRouter(prefix="/{name}")
@@ -75,7 +78,31 @@ async def not_a_command(name: PathName, response: Response, service: TheService)
     """The latest command wasn't meant. A job teaches its signal as background, and swaps the new model in."""
     new = f"{name[:40]}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
     pipeline, recording = service.manager.get(name), f"{new}-not-meant.npz"
-    await store_last_command(pipeline, recording, service.models, service.recordings, service.helpers)
+    if pipeline.model is None or not pipeline.model.description["rest_gate"]:
+        raise ConflictError(f'Pipeline "{name}" runs no model with a rest gate, which would learn it.')
+    await store_recent(pipeline, "command", recording, service.recordings, service.helpers)
     job = await service.jobs.submit(AdaptJob(kind="adapt", pipeline=name, model=new, background=(recording,)))
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
+
+
+@router.post("/feedback", status_code=202)
+async def send_feedback(name: PathName, feedback: Feedback, response: Response, service: TheService) -> Job:
+    """The last movement was taken wrongly, or was `meant` as this class. A job learns that."""
+    job = await service.learning.submit(service.manager.get(name), feedback)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
+
+
+@router.post("/learn", status_code=202)
+async def learn_now(name: PathName, response: Response, service: TheService) -> Job:
+    """Learn from the use since the last update, without waiting for `learning.every_s`."""
+    job = await service.learning.submit(service.manager.get(name), None)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return job
+
+
+@router.post("/unlearn")
+async def unlearn(name: PathName, service: TheService) -> PipelineStatus:
+    """Swap back to the model of the last calibration."""
+    return (await statuses([await service.manager.unlearn(name)]))[0]

@@ -40,6 +40,9 @@ PathFileName = Annotated[FileName, Path()]
 TOKEN = [Depends(HTTPBearer(auto_error=False, description="Needed where the service has a token."))]
 """Only puts the token into the OpenAPI document. The guard checks it."""
 
+SANDBOXED = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
+"""A report holds names from the user's files. In a sandbox, nothing in it can act as the service's origin."""
+
 FILE = {"type": "string", "format": "binary"}
 FILE_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": FILE}}}}
 

@@ -5,12 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import FileResponse
 
-from nervelane.service.api.common import TOKEN, PathName, TheService, as_json_list, file_reply
+from nervelane.service.api.common import SANDBOXED, TOKEN, PathName, TheService, as_json_list, file_reply
 from nervelane.service.jobs.kinds import AnyJob
 from nervelane.service.store.jobs import Job
-
-# A report holds names from the user's files. In a sandbox, nothing in it can act as the service's origin.
-_FILE_HEADERS = {"Content-Security-Policy": "sandbox", "X-Content-Type-Options": "nosniff"}
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"], dependencies=TOKEN)
 
@@ -38,7 +35,7 @@ async def get_job(job_id: PathName, service: TheService) -> Job:
 @router.get("/{job_id}/files/{name}", response_class=Response, responses=file_reply("*/*"))
 async def get_job_file(job_id: PathName, name: PathName, service: TheService) -> Response:
     """One of the `files` of a job that is done, such as its report."""
-    return FileResponse(service.jobs.file(service.jobs.get(job_id), name), headers=_FILE_HEADERS)
+    return FileResponse(service.jobs.file(service.jobs.get(job_id), name), headers=SANDBOXED)
 
 
 @router.delete("/{job_id}")

@@ -9,6 +9,7 @@ from fastapi_offline import FastAPIOffline
 from nervelane.service.api import (
     bridges,
     console,
+    history,
     jobs,
     models,
     pipelines,
@@ -34,7 +35,7 @@ def create_app(service: Service) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.service = service
-    for module in (system, models, pipelines, sockets, recordings, jobs, bridges, console):
+    for module in (system, models, pipelines, sockets, recordings, jobs, history, bridges, console):
         app.include_router(module.router)
     problems.install(app)
     app.add_middleware(Guard, config=service.config)

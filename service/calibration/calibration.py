@@ -132,6 +132,9 @@ class Calibration:
             self._schedule.close(library.now())
             await self._recording.stop()
             self._problem = self._problem or self._recording.problem
+            kept = [cue.label for cue in self._schedule.cues if cue.state == "kept"]
+            if gestures := [label for label in dict.fromkeys(kept) if label != self._plan.rest]:
+                self.pipeline.usage.note("calibration", {"gestures": gestures[:64], "cues": len(kept)})
 
     async def _watch_quality(self) -> None:
         while True:

@@ -11,7 +11,12 @@ from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.lsl.markers import MarkerFeed
 from nervelane.service.calibration.calibration import Calibration
 from nervelane.service.calibration.cues import CueOutlet
-from nervelane.service.calibration.plan import USUAL_EVERYDAY_S, CalibrationPlan
+from nervelane.service.calibration.plan import (
+    USUAL_EFFORTS,
+    USUAL_EVERYDAY_S,
+    USUAL_POSITIONS,
+    CalibrationPlan,
+)
 from nervelane.service.common.errors import ConflictError, NotFoundError
 from nervelane.service.runtime.manager import Manager
 from nervelane.service.runtime.pipeline import LivePipeline
@@ -43,10 +48,7 @@ class Calibrations:
         """Returns when the recording is open."""
         async with self._starting:
             stream = await _stream_of(pipeline)
-            if plan.everyday_s is None:
-                is_emg = stream["type"].upper() != "EEG" and not looks_like_eeg(stream["signal_labels"])
-                seconds = USUAL_EVERYDAY_S if is_emg and plan.markers is None else 0.0
-                plan = plan.model_copy(update={"everyday_s": seconds})
+            plan = _with_defaults(plan, stream)
             outlet = await self._free_outlet(pipeline, stream["name"])
             request = RecordingRequest(pipeline=pipeline.name, name=plan.recording)
             recording = LiveRecording(request, self._recordings, is_cued=True)
@@ -108,6 +110,15 @@ class Calibrations:
             self._outlets[old].cancel()
             await asyncio.to_thread(self._outlets.__delitem__, old)  # Closing it waits for its threads.
         return self._outlets[name]
+
+
+def _with_defaults(plan: CalibrationPlan, stream: OpenStream) -> CalibrationPlan:
+    is_emg = stream["type"].upper() != "EEG" and not looks_like_eeg(stream["signal_labels"])
+    defaults: dict[str, object] = {"everyday_s": 0.0, "positions": (), "efforts": ()}
+    if is_emg and plan.markers is None:
+        efforts = () if plan.levels else USUAL_EFFORTS
+        defaults = {"everyday_s": USUAL_EVERYDAY_S, "positions": USUAL_POSITIONS, "efforts": efforts}
+    return plan.model_copy(update={key: own for key, own in defaults.items() if getattr(plan, key) is None})
 
 
 async def _stream_of(pipeline: LivePipeline) -> OpenStream:

@@ -1,6 +1,6 @@
 """What a calibration asks of the wearer."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,8 +11,11 @@ from nervelane.pipelines.training.background import EVERYDAY, is_background
 from nervelane.service.runtime.recording import RecordingName
 
 MOST_GESTURES = 32
+MOST_CUES = 4096
 LEAST_TRIAL_S = 0.25
 USUAL_EVERYDAY_S = 90.0
+USUAL_POSITIONS = ("Elbow bent, forearm level", "Arm hanging at your side", "Arm reaching forward")
+USUAL_EFFORTS = ("as usual", "gently", "firmly")
 
 
 def _as_read(label: str) -> str:
@@ -29,7 +32,15 @@ class CalibrationPlan(Settings):
 
     gestures: Annotated[tuple[Label, ...], Field(min_length=1, max_length=MOST_GESTURES)] | None = None
     """Without rest. Without them, every marker is a cue, or else there is only everyday activity."""
-    repetitions: int = Field(3, ge=1, le=20)
+    repetitions: int = Field(3, ge=1)
+    order: Literal["random", "listed"] = "random"
+    """Of the gestures in each repetition."""
+    positions: Annotated[tuple[Text, ...], Field(max_length=16)] | None = None
+    """How to hold the arm. Each repetition has the next. By default three for EMG, and none for EEG."""
+    efforts: Annotated[tuple[Text, ...], Field(max_length=16)] | None = None
+    """How hard to make a gesture, in words. Each repetition has the next. By default as `positions`."""
+    levels: tuple[Annotated[float, Field(ge=0.05, le=1)], ...] = Field((), max_length=16)
+    """For a regression: each gesture is a target to follow through these shares of the full effort."""
     hold_s: float = Field(3, gt=0, le=60)
     """How long a gesture is held. With `markers`, how long any cue lasts at most."""
     rest_s: float = Field(2, gt=0, le=60)
@@ -63,6 +74,14 @@ class CalibrationPlan(Settings):
             raise ValueError(f'"{self.rest}" comes before each gesture anyway. Leave it out of the gestures')
         if len({name.casefold() for name in names}) < len(names):
             raise ValueError("each gesture needs a name of its own")
+        if self.levels and (self.markers or not self.gestures or self.efforts):
+            raise ValueError("levels need gestures, and neither markers nor efforts")
+        each = len(self.gestures or ()) * (1 + max(len(self.levels), 1))
+        if self.markers is None and self.repetitions * each > MOST_CUES - 256:
+            raise ValueError(
+                f"one calibration holds {(MOST_CUES - 256) // each} repetitions of these gestures. For more, "
+                "make several, and train on all their recordings"
+            )
         shortest_s = self.hold_s if self.markers else min(self.hold_s, self.rest_s)
         if shortest_s < self.reaction_s + LEAST_TRIAL_S:
             raise ValueError(f"hold_s and rest_s must be at least {LEAST_TRIAL_S} s longer than reaction_s")

@@ -1,14 +1,15 @@
 """Which cue stands when, and which are kept. It only follows the times that it is told."""
 
 import math
-from dataclasses import dataclass
+import random
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from nervelane.pipelines.training.background import EVERYDAY
-from nervelane.service.calibration.plan import LEAST_TRIAL_S, CalibrationPlan
+from nervelane.pipelines.training.targets import level_label
+from nervelane.service.calibration.plan import LEAST_TRIAL_S, MOST_CUES, CalibrationPlan
 from nervelane.service.common.errors import ConflictError, NotFoundError, TooManyError
 
-MOST_CUES = 2048
 SILENCE_S = 1.0
 """A shorter hitch loses no samples, since LSL buffers them."""
 _EVERYDAY_CUE_S = 15
@@ -36,6 +37,12 @@ class Cue:
     """Why it was discarded, or what was wrong with the signal."""
     suggestion: str | None = None
     """For everyday activity, something to do."""
+    position: str | None = None
+    """How to hold the arm."""
+    effort: str | None = None
+    """How hard to make the gesture."""
+    level: float | None = None
+    """Of a target to follow, as a share of the full effort."""
 
 
 class CueFollower(Protocol):
@@ -61,12 +68,14 @@ class Schedule:
         self._is_paused = False
         if plan.markers is None:
             for repetition in range(plan.repetitions):
-                for gesture in plan.gestures or ():
-                    self._add(gesture, repetition)
+                places = range(len(plan.gestures or ()))
+                for place in random.sample(places, len(places)) if plan.order == "random" else places:
+                    self._add_gesture(place, repetition)
             parts = math.ceil((plan.everyday_s or 0) / max(_EVERYDAY_CUE_S, 4 * plan.reaction_s))
             self._lengths = {plan.rest: plan.rest_s, EVERYDAY: (plan.everyday_s or 0) / max(parts, 1)}
             for part in range(parts):
-                self._add(EVERYDAY, part)
+                suggestion = _SUGGESTIONS[part % len(_SUGGESTIONS)]
+                self._add(Cue(0, EVERYDAY, part, suggestion=suggestion))
             self._set_times(now)
 
     @property
@@ -141,13 +150,20 @@ class Schedule:
     def _to_come(self) -> list[Cue]:
         return [cue for cue in self.cues if cue.state in ("planned", "showing")]
 
-    def _add(self, gesture: str, repetition: int) -> None:
-        if gesture == EVERYDAY:
-            suggestion = _SUGGESTIONS[repetition % len(_SUGGESTIONS)]
-            self.cues.append(Cue(len(self.cues), gesture, repetition, suggestion=suggestion))
-            return
-        for label in (self._plan.rest, gesture):
-            self.cues.append(Cue(len(self.cues), label, repetition))
+    def _add_gesture(self, place: int, repetition: int) -> None:
+        plan, gesture = self._plan, (self._plan.gestures or ())[place]
+        position = plan.positions[repetition % len(plan.positions)] if plan.positions else None
+        # Each round of the positions begins with another effort, so that the two don't go together.
+        turn = repetition + (repetition // len(plan.positions) if plan.positions else 0)
+        effort = plan.efforts[turn % len(plan.efforts)] if plan.efforts else None
+        self._add(Cue(0, plan.rest, repetition, position=position))
+        for level in plan.levels or (None,):
+            label = gesture if level is None else level_label(gesture, level)
+            self._add(Cue(0, label, repetition, position=position, effort=effort, level=level))
+
+    def _add(self, cue: Cue) -> None:
+        cue.cue = len(self.cues)
+        self.cues.append(cue)
 
     def _set_times(self, now: float) -> None:
         plan, cues = self._plan, self._to_come
@@ -174,7 +190,9 @@ class Schedule:
         if was_kept:
             self._follower.discard(cue)
         if self._plan.markers is None and cue.label != self._plan.rest and len(self.cues) + 2 <= MOST_CUES:
-            self._add(cue.label, cue.repetition)
+            if cue.label != EVERYDAY:
+                self._add(Cue(0, self._plan.rest, cue.repetition, position=cue.position))
+            self._add(replace(cue, start=None, stop=None, state="planned", problem=None))
 
     def _pause(self, now: float) -> None:
         self._is_paused = True

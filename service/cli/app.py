@@ -19,6 +19,7 @@ from nervelane.service.cli import (
     decompose,
     doctor,
     explain,
+    history,
     importing,
     offline,
     record,
@@ -76,6 +77,7 @@ for command in (
     importing.import_model,
     record.record,
     record.replay,
+    history.history,
     bench.bench,
     doctor.doctor,
 ):

@@ -73,6 +73,9 @@ def _follow(service: Remote, path: str) -> dict[str, Any]:
             following = next((cue["label"] for cue in cues if cue["state"] == "planned"), None)
             text = f"{showing['cue']:3}  {showing['label'].upper():<24}repetition {showing['repetition'] + 1}"
             text += f", and then {following}" if following and showing["label"] == calibration["rest"] else ""
+            text += "".join(
+                f". {each[0].upper()}{each[1:]}" for each in (showing["position"], showing["effort"]) if each
+            )
         if text and text != said:
             _clear()
             note(text)

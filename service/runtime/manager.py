@@ -30,10 +30,12 @@ from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import Metrics
 from nervelane.service.runtime.pipeline import LivePipeline
+from nervelane.service.runtime.recording import LiveRecording
 from nervelane.service.runtime.refits import RefitTools
 from nervelane.service.store.folder import Folder
 from nervelane.service.store.models import Models, StoredModel
 from nervelane.service.store.pipelines import ModelRef, PipelineStore, StoredPipeline, Terms
+from nervelane.service.store.recordings import Recordings
 from nervelane.service.store.settings import PipelineSettings
 
 log = logging.getLogger(__name__)
@@ -48,11 +50,13 @@ class Manager:
         self,
         config: Config,
         models: Models,
+        recordings: Recordings,
         metrics: Metrics,
         helpers: ServiceWorkers,
         first_engine: EngineProcess | None,
     ) -> None:
         self._config, self._models, self._metrics = config, models, metrics
+        self._recordings = recordings
         self.store = PipelineStore(config.data_dir)
         self.engines = Engines(config, self, first_engine)
         self._refit_tools = RefitTools(helpers, models.folder, Folder(config.data_dir / "refits"))
@@ -67,6 +71,7 @@ class Manager:
             pipeline = self.pipelines[name] = self._new(name, stored)
             pipeline.arming.restore(terms)
             pipeline.switch.restore(await self.store.switch(name))
+            pipeline.last_recording = await LiveRecording.interrupted(name, self._recordings)
             pipeline.disarm_if_manual()
             pipeline.watchdog.start()
             in_background(self._revive(pipeline))
@@ -96,7 +101,9 @@ class Manager:
             await self._change(pipeline, pipeline.stored.settings.patched(patch))
             return pipeline
 
-    async def succeed(self, name: str, old_id: str, model: str, model_id: str) -> None:
+    async def succeed(
+        self, name: str, old_id: str, model: str, model_id: str, *, from_use: bool = False
+    ) -> None:
         """Swap to a model that was made from another, if the pipeline still runs that one."""
         async with self.editing(name) as pipeline:
             if pipeline.model is None or pipeline.model.id != old_id:
@@ -105,7 +112,9 @@ class Manager:
             try:
                 if held.id != model_id:
                     raise ConflictError(f'Model "{model}" was replaced before the swap.')
-                await self._change(pipeline, pipeline.stored.settings.patched({"model": model}))
+                await self._change(
+                    pipeline, pipeline.stored.settings.patched({"model": model}), from_use=from_use
+                )
             finally:
                 self._models.release(held, name)
 
@@ -117,6 +126,16 @@ class Manager:
             if name not in self.rollbacks_to(previous.name):
                 raise ConflictError(f'Model "{previous.name}" has been replaced or deleted since the swap.')
             await self._change(pipeline, pipeline.stored.settings.patched({"model": previous.name}))
+            return pipeline
+
+    async def unlearn(self, name: str) -> LivePipeline:
+        """Swap back to the model of the last calibration."""
+        async with self.editing(name) as pipeline:
+            if (calibrated := pipeline.stored.calibrated) is None:
+                raise ConflictError(f'Pipeline "{name}" has learned nothing from use since its calibration.')
+            if (found := self._models.find(calibrated.name)) is None or found.id != calibrated.model_id:
+                raise ConflictError(f'The file of model "{calibrated.name}" is gone. Calibrate again.')
+            await self._change(pipeline, pipeline.stored.settings.patched({"model": calibrated.name}))
             return pipeline
 
     def rollbacks_to(self, model: str) -> list[str]:
@@ -200,7 +219,9 @@ class Manager:
         pipelines = list(self.pipelines.values())
         with contextlib.suppress(TimeoutError):  # The engine may be frozen, or the disk may hang.
             async with asyncio.timeout(_CLOSING_S):
-                await asyncio.gather(*(pipeline.close("the service was stopped") for pipeline in pipelines))
+                await asyncio.gather(
+                    *(pipeline.close("the service was stopped", resumes=True) for pipeline in pipelines)
+                )
         await close_outputs([output for pipeline in pipelines for output in pipeline.audience.outputs])
         await self.engines.close()
 
@@ -257,15 +278,23 @@ class Manager:
         self.revive_all()
         return pipeline
 
-    async def _change(self, pipeline: LivePipeline, settings: PipelineSettings) -> None:
+    async def _change(
+        self, pipeline: LivePipeline, settings: PipelineSettings, *, from_use: bool = False
+    ) -> None:
         before, old_model = pipeline.stored, pipeline.model
-        previous = before.previous
+        previous, calibrated = before.previous, before.calibrated
         if old_model is not None and settings.model != old_model.name:
             previous = ModelRef(name=old_model.name, model_id=old_model.id)
+        if settings.model != before.settings.model:
+            new = self._models.find(settings.model or "")
+            has_learned = from_use or (new is not None and new.description["updates_from_use"])
+            calibrated = (calibrated or previous) if has_learned else None
         # A rollback finds its overrules again. Those of older models go, once it is known which model runs.
         known = (old_model and old_model.id, before.previous and before.previous.model_id)
         overrules = tuple(each for each in before.overrules if old_model is None or each.model_id in known)
-        stored = StoredPipeline(settings=settings, previous=previous, overrules=overrules)
+        stored = StoredPipeline(
+            settings=settings, previous=previous, calibrated=calibrated, overrules=overrules
+        )
         await self._apply(pipeline, stored, save=True)
 
     async def _revive(self, pipeline: LivePipeline) -> None:
@@ -289,6 +318,9 @@ class Manager:
             undo.callback(self._models.release, model, name)
             listener = await self._hold_model(stored.settings.switch_model, name)
             undo.callback(self._models.release, listener, name)
+            is_there = stored.calibrated and self._models.find(stored.calibrated.name)
+            calibrated = await self._hold_model(is_there.name if is_there else None, name)
+            undo.callback(self._models.release, calibrated, name)
             if model is not None:
                 pipeline.arming.check(stored.settings, model)
                 stored.settings.check_model(model)
@@ -304,7 +336,7 @@ class Manager:
             undo.pop_all()
 
         self._release_models(pipeline)
-        pipeline.listener = listener
+        pipeline.listener, pipeline.calibrated = listener, calibrated
         if self._is_cued(stored.settings) and pipeline.arming.is_armed:
             pipeline.arming.disarm("Disarmed for a calibration")
             pipeline.arming.save_later()
@@ -312,7 +344,7 @@ class Manager:
         await close_outputs(pipeline.audience.replace_outputs(outputs, pipeline.watchdog.farewell()))
 
     def _release_models(self, pipeline: LivePipeline) -> None:
-        for model in (pipeline.model, pipeline.listener):
+        for model in (pipeline.model, pipeline.listener, pipeline.calibrated):
             self._models.release(model, pipeline.name)
 
     async def _hold_model(self, name: str | None, holder: str) -> StoredModel | None:

@@ -19,6 +19,7 @@ from nervelane.service.runtime.metrics import PipelineMetrics
 from nervelane.service.runtime.recording import CalibrationState, LiveRecording
 from nervelane.service.runtime.refits import Refits, RefitTools
 from nervelane.service.runtime.switch import KeptSwitch
+from nervelane.service.runtime.usage import Usage
 from nervelane.service.runtime.watchdog import Watchdog
 from nervelane.service.store.models import StoredModel
 from nervelane.service.store.pipelines import PipelineStore, StoredPipeline
@@ -42,6 +43,8 @@ class LivePipeline:
         self.model: StoredModel | None = None
         self.listener: StoredModel | None = None
         """The `switch_model`."""
+        self.calibrated: StoredModel | None = None
+        """The model of the last calibration, while one that has learned from use runs in its place."""
         self.components: ComponentSet | None = None
         self.runner: RemoteRunner | None = None
         self.backend: str | None = None
@@ -52,6 +55,8 @@ class LivePipeline:
         self.watchdog = Watchdog(library.now, asyncio.get_running_loop().call_later, self._send, self._fault)
         self.watchdog.safe_label = stored.settings.safe_label
         self.switch = KeptSwitch(name, store, self.watchdog.set_switch)
+        self.usage = Usage(name)
+        self.usage.follow(None, is_on=stored.settings.history)
         self.is_closed = False
         self.last_recording: LiveRecording | None = None
         """The latest recording, even if it is over."""
@@ -93,6 +98,7 @@ class LivePipeline:
         self.stored, self.model, self.components = stored, model, components
         self.runner, self.backend = runner, runner.engine.backend
         self.refits.follow_settings()
+        self.usage.follow(model.description if model else None, is_on=stored.settings.history)
         self.switch.follow_policy(stored.settings.policy)
         self.watchdog.safe_label = stored.settings.safe_label
         self.watchdog.model_id = model.id if model else None
@@ -152,11 +158,13 @@ class LivePipeline:
         self.refits.close()
         self.audience.close()
 
-    async def close(self, why: str) -> None:
-        """Go safe, complete any recording, and end the runner."""
+    async def close(self, why: str, *, resumes: bool = False) -> None:
+        """Go safe, complete any recording's file, and end the runner. See `LiveRecording.stop`."""
         self.go_safe()
         if self.recording is not None:
-            await self.recording.stop(f"The recording ended early: {why}. What was written is kept.")
+            await self.recording.stop(
+                f"The recording ended early: {why}. What was written is kept.", resumes=resumes
+            )
         self.detach("The pipeline has stopped.")
         await self.switch.settled()
 
@@ -191,6 +199,7 @@ class LivePipeline:
         self.audience.send(message, overtake=overtake)
         if (recording := self.recording) is not None:
             recording.note(message)
+        self.usage.hear(message, self.watchdog.safe_label, has_signal=self.watchdog.has_signal)
 
     def _fault(self) -> None:
         self.metrics.faults.inc()

@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import StringConstraints
+from pydantic import StringConstraints, ValidationError
 
 from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines.common.settings import Settings
@@ -38,7 +38,7 @@ class RecordingRequest(Settings):
 
 
 class LiveRecording:
-    """When the pipeline gets a new runner, as after an engine's restart, it goes on in a numbered file."""
+    """When the pipeline gets a new runner, as after any restart, it goes on in a numbered file."""
 
     def __init__(self, settings: RecordingRequest, store: Recordings, *, is_cued: bool = False) -> None:
         """One that `is_cued` gets its labels from `label`, and has only one file."""
@@ -49,7 +49,7 @@ class LiveRecording:
         """Of the latest file."""
         self.names: set[str] = set()
         """Of all its files."""
-        self.is_over = False
+        self.is_over = self._is_wanted = False
         self.problem: str | None = None
         """Why it ended early."""
         self._runner: RemoteRunner | None = None
@@ -61,28 +61,48 @@ class LiveRecording:
         self._engine_states: dict[int | None, str] = {}
         self._last_state: str | None = None
 
+    @classmethod
+    async def interrupted(cls, pipeline: str, store: Recordings) -> "LiveRecording | None":
+        """The one that was under way when the service ended. It waits for `resume`."""
+        try:
+            request = RecordingRequest.model_validate_json(await store.wanted(pipeline) or b"")
+        except ValidationError:
+            return None
+        recording = cls(request, store)
+        recording.names.add(recording.name)
+        recording._is_wanted = True
+        return recording
+
     async def start(self, runner: RemoteRunner) -> None:
         """Returns when the file is open. If it raises, there is no file."""
         async with self._changing:
             try:
+                if not self._is_cued:
+                    request = self._settings.model_copy(update={"name": self._stem})
+                    await self._store.want(request.pipeline, request.model_dump_json().encode())
+                    self._is_wanted = True
                 await self._open(self.name, runner)
             except BaseException:
                 self.is_over = True
+                await self._give_up()
                 raise
 
     async def resume(self, runner: RemoteRunner) -> None:
         """Go on in the next file whose name is free."""
         async with self._changing:
             while not self.is_over and self._runner is None:
+                name = f"{self._stem}-{next(self._numbers)}.xdf"
                 try:
-                    await self._open(f"{self._stem}-{next(self._numbers)}.xdf", runner)
+                    await self._open(name, runner)
                 except ConflictError:
+                    self.names.add(name)
                     continue
                 except UnavailableError:
                     return  # The engine is gone again, and its successor will resume.
                 except NervelaneError as error:
                     self.is_over = True
                     await self._close_file(f"The recording ended early, since it could not go on. {error}")
+                    await self._give_up()
 
     async def runner_stopped(self, stopping: "asyncio.Task[str | None]") -> None:
         """Its runner has ended, and so has the file. See `RemoteRunner.stop`."""
@@ -91,9 +111,14 @@ class LiveRecording:
             if self._runner is not None and not self._runner.is_alive:
                 await self._close_file(await stopping)
 
-    async def stop(self, problem: str | None = None) -> None:
-        """Returns when the file is complete. With a `problem`, it was not the user who ended it."""
+    async def stop(self, problem: str | None = None, *, resumes: bool = False) -> None:
+        """Returns when the file is complete. With a `problem`, it was not the user who ended it.
+
+        One that `resumes` goes on when the service starts again.
+        """
         async with self._changing:
+            if not resumes:
+                await self._give_up()
             if self._runner is not None:
                 try:
                     problem = await self._runner.ask(protocol.EndRecording()) or problem
@@ -149,8 +174,16 @@ class LiveRecording:
         self.name, self._runner, self._cue = name, runner, None
         self.names.add(name)
 
+    async def _give_up(self) -> None:
+        if self._is_wanted:
+            self._is_wanted = False
+            try:
+                await self._store.want(self._settings.pipeline, None)
+            except StorageError as error:
+                log.error("A restart would resume %s. %s", self.name, error)
+
     async def _close_file(self, problem: str | None) -> None:
         self._runner, self.problem = None, problem
         if problem:
             log.error("%s: %s", self.name, problem, extra={"pipeline": self._settings.pipeline})
-        await self._store.end(self.name, problem)
+        await self._store.end(self.name, self._settings.pipeline, problem)

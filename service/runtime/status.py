@@ -44,6 +44,8 @@ class PipelineStatus(PipelineSettings, Reply):
     name: str
     model_id: str | None
     previous_model: str | None
+    calibrated_model: str | None
+    """That of the last calibration, if the present one has learned from use since."""
     classes: tuple[str, ...]
     rest: str | None
     controls: dict[str, ControlRange]
@@ -98,6 +100,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         **dict(settings),
         model_id=model.id if model else None,
         previous_model=previous.name if previous else None,
+        calibrated_model=pipeline.stored.calibrated and pipeline.stored.calibrated.name,
         classes=model.classes if model else (),
         rest=model.rest if model else None,
         controls=model.controls if model else {},

@@ -31,6 +31,8 @@ class StoredPipeline(Settings):
     settings: PipelineSettings
     previous: ModelRef | None = None
     """The model that a rollback returns to."""
+    calibrated: ModelRef | None = None
+    """The model of the last calibration, if the present one has learned from use since."""
     overrules: tuple[Overrule, ...] = ()
     """On the components of the present model, and of that one."""
 

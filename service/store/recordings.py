@@ -52,8 +52,9 @@ class Recordings:
     """
 
     def __init__(self, data_dir: Path) -> None:
-        self._folder = Folder(data_dir / "recordings", has_file_names=True)
+        self.folder = Folder(data_dir / "recordings", has_file_names=True)
         self._note_files = Folder(data_dir / "unfinished", ".json", has_file_names=True)
+        self._wanted = Folder(data_dir / "pipelines", ".recording")
         self._notes: dict[str, _Note] = {}
         self._open: set[str] = set()
         self._claims: list[tuple[frozenset[str], str]] = []
@@ -65,7 +66,7 @@ class Recordings:
 
     async def load(self) -> None:
         """Read the notes of those that ended early."""
-        stored = await asyncio.to_thread(self._folder.names)
+        stored = await asyncio.to_thread(self.folder.names)
         for name in set(await asyncio.to_thread(self._note_files.names)).intersection(stored):
             try:
                 self._notes[name] = _Note.model_validate_json(await self._note_files.read(name))
@@ -75,7 +76,7 @@ class Recordings:
     async def all(self) -> list[RecordingStatus]:
         """In order of their names."""
         found = []
-        for name in await asyncio.to_thread(self._folder.names):
+        for name in await asyncio.to_thread(self.folder.names):
             with contextlib.suppress(NotFoundError):
                 found.append(await self.describe(name))
         return found
@@ -83,14 +84,14 @@ class Recordings:
     async def find(self, name: str) -> Path:
         """The path of a file that is no longer being written. Raises `NotFoundError` or `ConflictError`."""
         await self.describe(name)
-        await self._folder.check_spelling(name)
+        await self.folder.check_spelling(name)
         self._check_finished(name)
-        return self._folder.path(name)
+        return self.folder.path(name)
 
     async def describe(self, name: str) -> RecordingStatus:
         """Raises `NotFoundError`."""
         try:
-            size = (await asyncio.to_thread(self._folder.path(name).stat)).st_size
+            size = (await asyncio.to_thread(self.folder.path(name).stat)).st_size
         except OSError:
             raise NotFoundError(
                 f'There is no recording "{name}". Upload it to /v1/recordings/{name}.'
@@ -112,7 +113,7 @@ class Recordings:
 
     async def begin(self, name: str, pipeline: str) -> Path:
         """A path for a live recording, until `end`. An existing file is never recorded over."""
-        path = self._folder.path(name)
+        path = self.folder.path(name)
         if await asyncio.to_thread(path.exists) or name in self._open:
             raise ConflictError(f'The recording "{name}" exists. Choose another name, or delete it.')
         self._open.add(name)
@@ -124,15 +125,25 @@ class Recordings:
             raise
         return path
 
-    async def end(self, name: str, problem: str | None) -> None:
+    async def end(self, name: str, pipeline: str, problem: str | None) -> None:
         """Nothing more is written to it. With a `problem`, it ended early."""
-        note = _Note(pipeline=self._notes[name].pipeline, problem=problem)
+        note = _Note(pipeline=pipeline, problem=problem)
         try:
             await self._note(name, note)
         except NervelaneError as error:
             log.error("%s", error)
         finally:
             self._open.discard(name)
+
+    async def wanted(self, pipeline: str) -> bytes | None:
+        """What `want` stored, if anything."""
+        with contextlib.suppress(NervelaneError):
+            return await self._wanted.read(pipeline)
+        return None
+
+    async def want(self, pipeline: str, request: bytes | None) -> None:
+        """Keep across restarts that a pipeline is to be recorded, or with None that it isn't."""
+        await (self._wanted.delete(pipeline) if request is None else self._wanted.write(pipeline, request))
 
     async def abandon(self, name: str) -> None:
         """Undo `begin`, for a recording that never started."""
@@ -142,23 +153,23 @@ class Recordings:
 
     async def put(self, name: str, pieces: AsyncIterator[bytes]) -> bool:
         """Store a file, and return whether its name is new."""
-        path = self._folder.path(name)
+        path = self.folder.path(name)
         if path.suffix.lower() not in SUFFIXES:
             raise RefusalError(f"A recording's name must end in one of {listed(SUFFIXES)}.")
         self._check_free(name)
-        async with self._folder.staged(pieces) as staged:
+        async with self.folder.staged(pieces) as staged:
             size, existed = await asyncio.to_thread(lambda: (staged.stat().st_size, path.exists()))
             if not size:
                 raise RefusalError(f"{name} is empty. Check the file, and send it again.")
             self._check_free(name)  # The upload may have taken minutes.
-            await self._folder.commit(name, staged)
+            await self.folder.commit(name, staged)
         await self._forget_note(name)
         return not existed
 
     async def delete(self, name: str) -> None:
         """Raises `NotFoundError` or `ConflictError`."""
         await self.describe(name)
-        await self._folder.check_spelling(name)
+        await self.folder.check_spelling(name)
         self._check_free(name)
         await self._remove(name)
 
@@ -188,5 +199,5 @@ class Recordings:
         await self._note_files.delete(name)
 
     async def _remove(self, name: str) -> None:
-        await self._folder.delete(name)
+        await self.folder.delete(name)
         await self._forget_note(name)

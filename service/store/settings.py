@@ -25,6 +25,8 @@ class PipelineSettings(LiveSettings):
     """Run a model that has no rest class, though it commands motion at rest."""
     rearm: Literal["auto", "manual"] = "auto"
     """With `manual`, a fault or a restart disarms the pipeline."""
+    history: bool = True
+    """Keep a history of use, which holds no signal."""
     device: int = Field(0, ge=0, le=63)
     """The GPU."""
     outputs: tuple[AnyOutput, ...] = Field((), max_length=8)
@@ -36,6 +38,8 @@ class PipelineSettings(LiveSettings):
             raise ValueError("markers have no effect without a model")
         if self.refit is not None and self.model is None:
             raise ValueError("refit has no effect without a model")
+        if self.learning is not None and self.model is None:
+            raise ValueError("learning has no effect without a model")
         if self.switch_model is not None and (self.model is None or self.policy.switch is None):
             raise ValueError("switch_model has no effect without a model and policy.switch")
         return self

@@ -8,12 +8,16 @@ from nervelane.service.jobs.kinds.adapt import AdaptJob
 from nervelane.service.jobs.kinds.analyze import ChannelsJob, RulesJob, StatesJob, SynergiesJob
 from nervelane.service.jobs.kinds.decompose import DecomposeJob
 from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
+from nervelane.service.jobs.kinds.gestures import GesturesJob
 from nervelane.service.jobs.kinds.importing import ExportFeaturesJob, ImportJob
+from nervelane.service.jobs.kinds.learn import LearnJob
 from nervelane.service.jobs.kinds.train import TrainJob
 
 _Posted = (
     TrainJob
     | AdaptJob
+    | GesturesJob
+    | LearnJob
     | DecomposeJob
     | EvaluateJob
     | CrossValidateJob

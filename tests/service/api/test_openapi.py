@@ -9,6 +9,7 @@ import xgboost
 from hypothesis import given, settings
 from schemathesis.specs.openapi import checks
 
+from nervelane.pipelines import learn
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.grids import decomposed
 from tests.support.jobs import when
@@ -116,10 +117,20 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
         ask("POST", f"{pipeline}/calibration/finish")
         ask("POST", f"{pipeline}/switch", json={"asleep": True})
         api.upload("arm", grip())
-        api.call("PUT", "/v1/pipelines/arm", json=holding(f"{stream}-arm", model="arm", deadline_ms=5000))
+        api.call(
+            "PUT",
+            "/v1/pipelines/arm",
+            json=holding(f"{stream}-arm", model="arm", deadline_ms=5000, learning={}),
+        )
         with Amplifier(f"{stream}-arm"), api.subscribe("arm") as subscriber:
             subscriber.wait(label="fist")
             api.call("DELETE", f"/v1/jobs/{ask('POST', f'{pipeline}/not-a-command', 'arm')['id']}")
+            for action, body in (("feedback", {"meant": "fist"}), ("learn", None)):
+                subscriber.wait(fresh=True)
+                when(api, ask("POST", f"{pipeline}/{action}", "arm", json=body)["id"], "done")
+            api.upload("learned", learn(grip(), [emg(1)], backend="cpu").model)
+            api.call("PATCH", "/v1/pipelines/arm", json={"model": "learned"})
+            ask("POST", f"{pipeline}/unlearn", "arm")
         api.call("DELETE", "/v1/pipelines/arm")
         api.upload("units", decomposed()[0].model)
         leg = {"source": {"name": "absent"}, "model": "units", "refit": {"every_s": None}}
@@ -127,6 +138,7 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
         ask("POST", f"{pipeline}/units/refit", "leg")
         ask("GET", f"{pipeline}/units", "leg")
         api.call("DELETE", "/v1/pipelines/leg")
+        api.call("POST", "/v1/history/cap/practice", json={"targets": 8, "reached": 0})
         ask("POST", "/v1/disarm")
         ask("PUT", "/v1/bridges/{name}", json={"kind": "brainflow", "board": "synthetic"})
         routes = {route for route, _, _ in json_replies(schema)}

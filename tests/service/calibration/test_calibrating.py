@@ -34,7 +34,7 @@ def once(service, state):
 
 
 def test_the_recording_has_the_cues_that_were_kept(service, wearer, stream):
-    service.call("POST", CALIBRATION, json={"gestures": ["flexion", "extension"], **QUICK})
+    service.call("POST", CALIBRATION, json={"gestures": ["flexion", "extension"], "order": "listed", **QUICK})
     assert not service.status("hand")["armed"]
     service.call("PUT", "/v1/pipelines/twin", json={"source": {"name": stream}})
     wait_for(lambda: service.status("twin")["stream"])
@@ -83,6 +83,7 @@ def test_it_ends_with_other_things_by_default(service, wearer):
     assert [cue["label"] for cue in cues] == ["rest", "fist", *["everyday activity"] * 6]
     assert cues[-1]["stop"] - cues[2]["start"] == pytest.approx(90)
     assert len({cue["suggestion"] for cue in cues[2:]}) == 6
+    assert (cues[1]["position"], cues[1]["effort"]) == ("Elbow bent, forearm level", "as usual")
 
 
 def test_without_a_signal_it_is_refused(service, stream):
@@ -106,6 +107,13 @@ def test_the_command_trains_and_goes_live(service, wearer):
         subscriber.wait(state="active", label="rest")
         service.call("POST", f"{HAND}/cue", json={"label": "pinch", "seconds": 60})
         subscriber.wait(state="active", label="pinch")
+
+
+def test_the_command_adds_a_gesture(service, wearer):
+    flags = ["calibrate", "hand", "--url", service.url, "--repetitions", 1, "--hold", 2.5, "--pause", 1]
+    assert "--redo takes those" in run(*flags, "--add", "fist", check=False).stderr
+    assert "pinch stands apart" in run(*flags, "--add", "pinch", "--model", "more", "--go-live").stderr
+    assert service.status("hand")["classes"] == ["extension", "fist", "flexion", "open", "rest", "pinch"]
 
 
 def test_the_command_waits_for_a_lost_armband_and_fails_for_mere_rest(service, stream, tmp_path):

@@ -14,7 +14,9 @@ class Run:
     def __init__(self, **plan):
         self.shown, self.labels, self.now = [], {}, 100.0
         self.schedule = Schedule(
-            CalibrationPlan(**{"gestures": ["a", "b"], "repetitions": 2} | plan), self.now, self
+            CalibrationPlan(**{"gestures": ["a", "b"], "repetitions": 2, "order": "listed"} | plan),
+            self.now,
+            self,
         )
 
     def show(self, label, time):
@@ -134,3 +136,26 @@ def test_own_markers_last_until_the_next_or_for_hold_s():
 def test_a_bad_plan_is_refused(plan, words):
     with pytest.raises(ValidationError, match=words):
         CalibrationPlan(**plan)
+
+
+def test_by_default_each_repetition_has_an_order_of_its_own_however_many_there_are():
+    cues = Schedule(CalibrationPlan(gestures=tuple("abcd"), repetitions=200), 0, Run()).cues
+    orders = [[cue.label for cue in cues[start : start + 8]][1::2] for start in range(0, 1600, 8)]
+    assert len(cues) == 1600 and all(sorted(order) == list("abcd") for order in orders)
+    assert len(set(map(tuple, orders))) > 12
+    with pytest.raises(ValidationError, match="holds 480 repetitions"):
+        CalibrationPlan(gestures=tuple("abcd"), repetitions=481)
+
+
+def test_every_position_meets_every_effort_and_a_redo_keeps_both():
+    run = Run(gestures=["a"], repetitions=4, positions=["up", "down"], efforts=["weak", "firm"])
+    run.until(200)
+    run.schedule.redo(3, run.now)
+    asked = [(cue.position, cue.effort) for cue in run.schedule.cues[1::2]]
+    assert asked == [("up", "weak"), ("down", "firm"), ("up", "firm"), ("down", "weak"), ("down", "firm")]
+
+
+def test_a_target_to_follow_has_a_cue_for_each_level():
+    run = Run(gestures=["grip"], repetitions=1, levels=[1, 0.25])
+    run.until(200)
+    assert run.gestures == [("grip 100%", 0, 105, 108), ("grip 25%", 0, 108, 111)]

@@ -182,3 +182,17 @@ def test_background_takes_every_file_up_to_the_next_flag(tmp_path):
     run("train", "emg-classic", arm, "--background", *chores[:2], "--reps", 0, "-o", first)
     run("adapt", first, "--background", chores[2], "-o", second)
     assert [load_model(path).gate["background_s"][0] for path in (first, second)] == [11, 18]
+
+
+def test_joints_gestures_and_learn():
+    joints = ["--joint", "wrist=flexion,extension", "--joint", "hand=fist", "--combinations", "fist+flexion"]
+    about = json.loads(
+        run("train", "emg-classic", "arm.npz", *joints, "-o", "joints.safetensors", "--json").stdout
+    )
+    assert about["classes"] == ["rest", "flexion", "extension", "fist", "flexion+fist"]
+    assert [own["range"] for own in about["controls"].values()] == [[-1, 1], [0, 1]]
+    said = run(
+        "gestures", "grip.safetensors", "arm.npz", "--redo", "fist", "--drop", "open", "-o", "b.safetensors"
+    )
+    assert "fist stands apart" in said.stdout and "open" not in said.stdout
+    assert "passes its check" in run("learn", "grip.safetensors", "arm.npz", "-o", "c.safetensors").stdout

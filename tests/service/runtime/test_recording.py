@@ -124,8 +124,11 @@ def test_kill_9_loses_at_most_a_second_and_a_full_disk_only_the_recording(stream
         service.process.wait()
 
         service.start()
+        service.wait_for_status("hand", "cut-2.xdf", "recording")
+        service.call("POST", "/v1/recordings/cut.xdf/stop")
+        assert not (service.data_dir / "pipelines/hand.recording").exists()
         found = {each["name"]: each["problem"] for each in service.call("GET", "/v1/recordings")}
-        assert found.pop("take-2.xdf") is None
+        assert found.pop("take-2.xdf") is found.pop("cut-2.xdf") is None
         causes = {"cut.xdf": "was killed", "take.xdf": "engine stopped", "take-3.xdf": "File too large"}
         assert found.keys() == causes.keys()
         assert all(causes[name] in problem for name, problem in found.items()), found
