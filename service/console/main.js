@@ -14,6 +14,7 @@ import { Artifacts } from "./views/artifacts.js";
 import { Calibrate } from "./views/calibrate.js";
 import { Check } from "./views/check.js";
 import { Connect } from "./views/connect.js";
+import { History } from "./views/history.js";
 import { Library } from "./views/library.js";
 import { Practise } from "./views/practise.js";
 import { Run } from "./views/run.js";
@@ -27,9 +28,10 @@ const VIEWS = {
   artifacts: Artifacts,
   units: Units,
   practise: Practise,
+  history: History,
   library: Library,
 };
-const WITHOUT_PIPELINE = ["connect", "library"];
+const WITHOUT_PIPELINE = ["connect", "history", "library"];
 
 function useRoute() {
   const [hash, setHash] = useState(location.hash);

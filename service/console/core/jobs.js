@@ -1,7 +1,7 @@
 // What several views read from the list of jobs.
 
-const STORE_MODELS = ["train", "adapt", "import"];
-const TAUGHT = ["recipe", "recordings", "background", "read", "rest", "classes"];
+const STORE_MODELS = ["train", "adapt", "gestures", "learn", "import"];
+const TAUGHT = ["recipe", "recordings", "background", "read", "rest", "classes", "joints"];
 
 export const isUnfinished = (job) => job?.state === "queued" || job?.state === "running";
 

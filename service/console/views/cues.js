@@ -3,11 +3,14 @@
 import { useTicker } from "../core/hooks.js";
 import { Badge, Bar, Button, Fitted, html } from "../core/ui.js";
 import { EVERYDAY, count, titled } from "../core/words.js";
+import { Hands } from "../plots/hand.js";
+import { Target } from "../plots/target.js";
 
 const isToCome = (cue) => cue.state === "planned" || cue.state === "showing";
 
 /** It follows the cues' own times, so that a cue changes on time whenever the last poll was. */
-export function Stage({ calibration: { cues, state, problem, rest, markers, lead_s, reaction_s }, feed }) {
+export function Stage({ pipeline, calibration, feed }) {
+  const { cues, state, problem, rest, markers, lead_s, reaction_s, levels } = calibration;
   useTicker(40);
   const now = feed.now;
   const ahead = state === "waiting" ? [] : cues.filter((cue) => isToCome(cue) && cue.stop > now);
@@ -20,12 +23,17 @@ export function Stage({ calibration: { cues, state, problem, rest, markers, lead
   const title = state === "waiting" ? "Paused" : cue ? titleOf(cue) : meanwhile;
   const coming = next && html`Next: <b>${titleOf(next)}</b>`;
   const suggestion = cue?.suggestion && `${cue.suggestion}. Make no gesture.`;
-  const advice = isGesture ? (reaction_s ? "Hold it" : "Now") : suggestion;
+  const advice = isGesture ? [reaction_s ? "Hold it" : "Now", cue.effort].filter(Boolean).join(" ") : suggestion;
+  const { position } = cue ?? ahead[0] ?? {};
+  const isFollowing = levels.length > 0 && cue?.label !== EVERYDAY;
   const hint = state === "waiting" ? problem : advice || coming;
   return html`
     <section class="stage ${isGesture ? "acting" : ""}" aria-label="Cue">
       <${Fitted} class="giant" aria-live="assertive" text=${title} />
+      ${isFollowing && html`<${Target} pipeline=${pipeline.name} cues=${cues} rest=${rest} reaction_s=${reaction_s} feed=${feed} />`}
+      ${!isFollowing && html`<${Hands} label=${isGesture ? cue.label : (next?.label ?? "")} />`}
       <div class="hint">${hint}</div>
+      ${position && html`<div class="position">${position}</div>`}
       ${
         ahead.length > 0 &&
         html`
@@ -60,9 +68,13 @@ const Attempts = ({ label, children }) =>
   html`<div class="attempts" role="group" aria-label=${label}><h3>${label}</h3><ul>${children}</ul></div>`;
 
 /** Each gesture's repetitions, and those rests in which something went wrong. */
-export function Repetitions({ calibration: { cues, rest, markers, time }, redo }) {
+export function Repetitions({ calibration: { cues, rest, markers, time, gestures: listed }, redo }) {
   const asked = cues.filter((cue) => cue.label !== rest);
-  const gestures = Map.groupBy(asked, (cue) => cue.label);
+  const place = (cue) => listed?.indexOf(cue.label) + 1 || Infinity; // Whatever the order of the cues.
+  const gestures = Map.groupBy(
+    asked.toSorted((one, other) => place(one) - place(other) || 0),
+    (cue) => cue.label,
+  );
   const spoilt = cues.filter((cue) => cue.label === rest && cue.problem && cue.start !== null && cue.start <= time);
   const latest = (own) => [...new Map(own.map((cue) => [cue.repetition, cue])).values()];
   function spoiltRest(cue) {

@@ -19,7 +19,9 @@ function Lesson({ job, pipeline }) {
 
 export function FalseStarts({ pipeline, model }) {
   const jobs = usePoll("/jobs", 1000).value ?? [];
-  const lesson = jobs.findLast(({ request }) => request.pipeline === pipeline.name && request.recordings?.length === 0);
+  const lesson = jobs.findLast(
+    ({ kind, request }) => kind === "adapt" && request.pipeline === pipeline.name && !request.recordings.length,
+  );
   const trade = scoreOf(model, jobs)?.trade ?? [];
   return html`
     <${Panel} title="False starts">

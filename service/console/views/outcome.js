@@ -10,6 +10,8 @@ export function Outcome({ job: { result, problem, warnings } }) {
     ${result?.balanced_accuracy >= 0 && html`<p><b>${percent(result.balanced_accuracy, 1)} right</b>, where chance is ${percent(result.chance)}.</p>`}
     ${Number.isFinite(result?.r2) && html`<p><b>R² is ${result.r2.toFixed(2)}.</b></p>`}
     ${Number.isFinite(result?.false_starts_per_hour) && html`<p><b>${short(result.false_starts_per_hour)} false starts an hour</b> in everyday activity.</p>`}
+    ${result?.neighbours?.map((each) => html`<p>${each.advice}</p>`)}
+    ${result?.comparison && html`<p>${inFormWords(result.comparison)}</p>`}
     ${result?.notes?.map((note) => html`<p>${inFormWords(note)}</p>`)}
     ${result?.unfit && html`<${Notice} tone="bad">${result.unfit}<//>`}
     ${problem && html`<${Notice} tone="bad">${inFormWords(problem)}<//>`}

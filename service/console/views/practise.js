@@ -1,11 +1,13 @@
 // Practise: steer a cursor into targets with the live commands.
 
-import { useEffect, useFrames, useRef, useSettings, useState, useTicker } from "../core/hooks.js";
-import { link, prompt } from "../core/pipelines.js";
+import { at, call } from "../core/api.js";
+import { attempt, useEffect, useFrames, useRef, useSettings, useState, useTicker } from "../core/hooks.js";
+import { AND } from "../core/joints.js";
+import { link, prompt, useModel } from "../core/pipelines.js";
 import { Button, Empty, Field, Fitted, Notice, Panel, Select, Tick, html } from "../core/ui.js";
 import { STATES, stateOf } from "../core/words.js";
 import { shareOf } from "../plots/timeline.js";
-import { DWELL_S, LIMIT_S, RADIUS, Reach, TARGETS } from "./reach.js";
+import { DWELL_S, LIMIT_S, RADIUS, Reach, TARGETS, scoreOf } from "./reach.js";
 import { Scores } from "./scores.js";
 
 const SPEED = 0.5;
@@ -21,7 +23,7 @@ const WAYS = {
 };
 const AXES = ["Across", "Up and down"];
 
-/** A classifier has a class for each way, and a regression a control for each axis. */
+/** A classifier has a class for each way. A regression, or a model of joints, has a control for each axis. */
 function usualMapping(names, classifies) {
   if (!classifies) return Object.fromEntries(AXES.map((axis, place) => [axis, names[place] ?? null]));
   const named = Object.values(WAYS).map(({ usual }) => names.find((name) => usual.includes(name.toLowerCase())));
@@ -36,9 +38,9 @@ function mappingFor(chosen, names, classifies) {
 }
 
 /** Where a message takes the cursor in `seconds`. */
-function moved(cursor, message, seconds, mapping, { classes, controls }) {
+function moved(cursor, message, seconds, mapping, controls, classifies) {
   if (message.state !== "active") return cursor;
-  if (classes.length) {
+  if (classifies) {
     const step = WAYS[Object.keys(WAYS).find((way) => mapping[way] === message.label)]?.step ?? [0, 0];
     return cursor.map((part, axis) => part + step[axis] * SPEED * (message.controls.speed ?? 1) * seconds);
   }
@@ -63,6 +65,34 @@ function hintFor(task, mapping, last) {
   return mapping[kept ?? ways.sort((one, other) => gain(other) - gain(one))[0]] ?? null;
 }
 
+/** The same for joints, whose `movements` are by the ways. Both move at once where the model has that class. */
+function jointHint(task, movements, classes) {
+  const { Left, Right, Up, Down } = movements;
+  const none = { Left: null, Right: null, Up: null, Down: null };
+  const parts = [
+    { Left, Right },
+    { Up, Down },
+  ]
+    .map((own) => hintFor(task, { ...none, ...own }))
+    .filter(Boolean);
+  return (
+    [parts, parts.toReversed()].map((each) => each.join(AND)).find((name) => classes.includes(name)) ?? parts[0] ?? null
+  );
+}
+
+/** The movement for each way, from the joint of each axis. */
+function movementsOf(mapping, joints) {
+  const [[Right = null, Left = null], [Up = null, Down = null]] = AXES.map((axis) => joints[mapping[axis]] ?? []);
+  return { Left, Right, Up, Down };
+}
+
+function keepInHistory({ name, model, history }, results) {
+  const { seconds, efficiency } = scoreOf(results);
+  const reached = results.filter((result) => result.isReached).length;
+  const score = { model, targets: TARGETS, reached, mean_s: seconds, efficiency: Math.min(efficiency, 1) };
+  if (history) attempt(() => call("POST", at`/history/${name}/practice`, score));
+}
+
 const Target = ({ task: { target, dwelt, trail } }) => html`
   <circle class="target" cx=${target[0]} cy=${target[1]} r=${RADIUS} />
   <circle class="dwell" cx=${target[0]} cy=${target[1]} r=${RADIUS * (dwelt / DWELL_S)} />
@@ -83,12 +113,13 @@ function Arena({ task, mapping }) {
     </div>`;
 }
 
-function Practice({ pipeline, feed }) {
-  const classifies = pipeline.classes.length > 0;
+function Practice({ pipeline, joints, feed }) {
+  const classifies = pipeline.classes.length > 0 && !joints;
   const names = classifies ? pipeline.classes.filter((name) => name !== pipeline.rest) : Object.keys(pipeline.controls);
   const [kept, keep] = useSettings(`practice-${pipeline.name}`, { hasHints: true, runs: [] });
   const mapping = mappingFor(kept.mapping, names, classifies);
-  const hasHints = classifies && kept.hasHints;
+  const movements = joints ? movementsOf(mapping, joints) : mapping;
+  const hasHints = pipeline.classes.length > 0 && kept.hasHints;
   const [task, setTask] = useState(null);
   const last = useRef({ time: 0, hint: null, hintedAt: -Infinity }).current;
   const isOn = Boolean(task?.target);
@@ -105,10 +136,15 @@ function Practice({ pipeline, feed }) {
       message = feed.current;
     last.time = now;
     if (!task?.target || !RUNNING.includes(message?.state)) return;
-    task.advance(seconds, moved(task.cursor, message, Math.min(seconds, LONGEST_MOVE_S), mapping, pipeline));
+    task.advance(
+      seconds,
+      moved(task.cursor, message, Math.min(seconds, LONGEST_MOVE_S), mapping, pipeline.controls, classifies),
+    );
     const [run, ...earlier] = kept.runs;
     if (task.results.length > run.results.length) keep({ runs: [{ ...run, results: [...task.results] }, ...earlier] });
-    const hint = (task.target && hintFor(task, mapping, last.hint)) ?? pipeline.rest;
+    if (!task.target) keepInHistory(pipeline, task.results);
+    const nearer = () => (joints ? jointHint(task, movements, pipeline.classes) : hintFor(task, mapping, last.hint));
+    const hint = (task.target && nearer()) ?? pipeline.rest;
     if (hasHints && hint && (hint !== last.hint || now - last.hintedAt > HINT_S / 2)) {
       last.hintedAt = now;
       prompt(pipeline.name, hint, HINT_S).catch(() => {}); // The hint is on the screen anyway.
@@ -117,7 +153,7 @@ function Practice({ pipeline, feed }) {
   });
 
   const directions = Object.entries(WAYS)
-    .filter(([way, { step }]) => mapping[classifies ? way : AXES[step[0] ? 0 : 1]] !== null)
+    .filter(([way, { step }]) => movements[pipeline.classes.length ? way : AXES[step[0] ? 0 : 1]] !== null)
     .map(([, { step }]) => step);
   function start() {
     setTask(new Reach(directions));
@@ -142,13 +178,13 @@ function Practice({ pipeline, feed }) {
       <${Button} class=${isOn ? "large" : "primary large"} disabled=${!directions.length}
         work=${isOn ? () => setTask(null) : start}>${isOn ? "Stop" : "Start"}<//>`}>
       <${Fitted} class="headline" text=${headline} />
-      <${Arena} task=${isOn ? task : null} mapping=${mapping} />
+      <${Arena} task=${isOn ? task : null} mapping=${movements} />
     <//>
     <div class="stack">
       <${Panel} title="Task">
         <p>Move the dot into each ring within ${LIMIT_S} s, and keep it there for ${DWELL_S} s.</p>
         <div class="mapping">${Object.keys(mapping).map(choice)}</div>
-        ${classifies && html`<${Tick} checked=${hasHints} onTick=${(hasHints) => keep({ hasHints })}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
+        ${pipeline.classes.length > 0 && html`<${Tick} checked=${hasHints} onTick=${(hasHints) => keep({ hasHints })}>Give hints. They go out as cues, which the simulated amplifier follows<//>`}
         ${!pipeline.armed && html`<${Notice}>The task needs commands, so arm the pipeline. A connected device will move too.<//>`}
       <//>
       <${Panel} title="Results"><${Scores} runs=${kept.runs} isOn=${isOn} /><//>
@@ -156,6 +192,14 @@ function Practice({ pipeline, feed }) {
 }
 
 export function Practise({ pipeline, feed }) {
-  if (pipeline.model_id) return html`<${Practice} key=${pipeline.model_id} pipeline=${pipeline} feed=${feed} />`;
+  const model = useModel(pipeline);
+  const recipe = useRef();
+  recipe.current = model?.recipe ?? recipe.current; // A run goes on through an update from use.
+  const key = JSON.stringify([pipeline.classes, pipeline.controls]);
+  if (pipeline.model_id)
+    return (
+      recipe.current &&
+      html`<${Practice} key=${key} pipeline=${pipeline} joints=${recipe.current.joints} feed=${feed} />`
+    );
   return html`<${Empty} title="This pipeline runs no model"><p><a href=${link("calibrate", pipeline.name)}>Calibrate</a> first.</p><//>`;
 }

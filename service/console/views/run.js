@@ -8,6 +8,7 @@ import { FAULTS, STATES, meaningOf, percent, quantile, short, stateOf, titled } 
 import { Lines } from "../plots/lines.js";
 import { Timeline, shareOf } from "../plots/timeline.js";
 import { FalseStarts } from "./false-starts.js";
+import { Learning } from "./learning.js";
 import { Recorder } from "./recorder.js";
 import { WearersSwitch } from "./switch.js";
 import { ModelChoice, Policy } from "./tuning.js";
@@ -131,6 +132,7 @@ export function Run({ pipeline, feed }) {
     <div class="columns three">
       <div class="stack">
         <${Panel} title="Policy"><${Policy} pipeline=${pipeline} model=${model} /><//>
+        ${model?.rest_gate && model.rest && !model.recipe.brief && html`<${Learning} pipeline=${pipeline} model=${model} />`}
         <${Panel} title="Recording"><${Recorder} pipeline=${pipeline} /><//>
       </div>
       <div class="stack">

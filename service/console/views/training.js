@@ -41,10 +41,16 @@ function Work({ job, title }) {
 
 function HeldOut({ job, caution }) {
   const score = job.result;
+  const explained = Object.entries(score.controls).map(([name, { r2 }]) => [
+    `R² of ${name}, held out`,
+    r2?.toFixed(2) ?? "–",
+  ]);
+  const unfit = score.unfit && html`<${Notice} tone="bad"><b>${score.unfit}</b> ${REMEDY}<//>`;
+  if (!score.classes) return html`${unfit}<${Figures} items=${explained} /><${Notices} texts=${score.notes} />`;
   const weak = Object.keys(score.class_accuracy).filter((name) => score.class_accuracy[name] < WEAK);
   const known = (name, value, text) => (value === null ? [] : [[name, text(value)]]);
   return html`
-    ${score.unfit && html`<${Notice} tone="bad"><b>${score.unfit}</b> ${REMEDY}<//>`}
+    ${unfit}
     <${Figures} items=${[
       ["Right on held-out repetitions", percent(score.balanced_accuracy, 1)],
       ["Chance", percent(score.chance)],
@@ -54,6 +60,9 @@ function HeldOut({ job, caution }) {
       ...known("False starts an hour, doing other things", score.false_starts_per_hour, short),
       ...known("Untaught movements let through", score.untaught_share, percent),
       ...known("From cue to command", score.time_to_command_ms, (ms) => `${short(ms)} ms`),
+      ...Object.entries(score.joints).flatMap(([name, { crosstalk }]) =>
+        known(`Crosstalk into ${name}`, crosstalk, percent),
+      ),
     ]} />
     ${score.trade.length > 0 && html`<${Trade} trade=${score.trade} caution=${caution} />`}
     <${Confusion} classes=${score.classes} confusion=${score.confusion} />
@@ -62,9 +71,10 @@ function HeldOut({ job, caution }) {
 }
 
 function Compared({ result }) {
+  const text = (value) => (result.measure === "r2" ? `R² ${value.toFixed(2)}` : percent(value, 1));
   const figures = [
-    ["Old model, held out", percent(result.old_accuracy, 1)],
-    ["New model, held out", percent(result.new_accuracy, 1)],
+    ["Old model, held out", text(result.old_accuracy)],
+    ["New model, held out", text(result.new_accuracy)],
   ];
   return html`
     ${result.old_accuracy !== null && html`<${Figures} items=${figures} />`}
@@ -72,17 +82,28 @@ function Compared({ result }) {
     ${result.mixed_up.length > 0 && html`<${Notice} tone="bad"><b>It doesn't go live, since ${listed(result.mixed_up)} seem mixed up.</b> ${REMEDY}<//>`}`;
 }
 
-function Start({ pipeline, calibration, model, models, jobs, planned, recipe, recipes, onRecipe, isRetry }) {
+const Changed = ({ result: { unfit, neighbours, accuracy, classes, confusion } }) => html`
+  ${unfit && html`<${Notice} tone="bad"><b>${unfit}</b><//>`}
+  ${neighbours.map((each) => html`<${Notice} tone=${each.is_too_near ? "warn" : "good"}>${each.advice}<//>`)}
+  <${Figures} items=${[["Right on held-out windows", percent(accuracy, 1)]]} />
+  <${Confusion} classes=${classes} confusion=${confusion} />`;
+
+function Start({ pipeline, calibration, model, models, jobs, planned, joints, recipe, recipes, onRecipe, isRetry }) {
   const done = calibration.cues.filter((cue) => cue.state === "kept");
   const kept = done.filter((cue) => cue.label !== EVERYDAY);
   const isOnlyEveryday = done.length > 0 && !kept.length && model?.rest_gate;
   const labels = [...new Set(kept.map((cue) => cue.label))];
   const fewest = Math.min(...labels.map((label) => kept.filter((cue) => cue.label === label).length));
-  const canAdapt = model && !model.recipe.epochs && labels.every((label) => model.classes.includes(label));
+  const follows = calibration.levels.length > 0;
+  const isKnown = (label) =>
+    follows ? Object.hasOwn(model.controls, label) && !model.classes.length : model.classes.includes(label);
+  const canAdapt = model && !model.recipe.epochs && (follows ? calibration.gestures : labels).every(isKnown);
+  const { change } = planned;
   const status = usePoll("/status", 10_000).value;
   const [typed, setTyped] = useState(null);
   const [method, setMethod] = useState(null);
-  const adapts = isOnlyEveryday || (canAdapt && (method ?? planned ?? (fewest < 2 ? "adapt" : "train")) === "adapt");
+  const adapts =
+    isOnlyEveryday || (canAdapt && (method ?? planned.method ?? (fewest < 2 ? "adapt" : "train")) === "adapt");
   const name =
     typed ?? freeName(`${pipeline.name}-${new Date().toLocaleDateString("sv")}`, modelNames(models, jobs, status));
   if (labels.length < 2 && !isOnlyEveryday)
@@ -92,8 +113,11 @@ function Start({ pipeline, calibration, model, models, jobs, planned, recipe, re
     await checkNewModel(name);
     await call("POST", at`/pipelines/${pipeline.name}/calibration/finish`);
     const submit = (job) => call("POST", "/jobs", { recordings: [calibration.recording], ...job });
-    if (adapts) return submit({ kind: "adapt", pipeline: pipeline.name, model: name, swap: false });
-    const taught = { recipe, rest: labels.includes(calibration.rest) ? calibration.rest : null };
+    const onRunning = { pipeline: pipeline.name, model: name, swap: false };
+    if (change) return submit({ kind: "gestures", ...onRunning, ...change });
+    if (adapts) return submit({ kind: "adapt", ...onRunning });
+    const rest = labels.includes(calibration.rest) && !follows ? calibration.rest : null;
+    const taught = { recipe, rest, joints: recipe === "emg-joints" ? joints : null };
     await submit({ kind: "train", model: name, ...taught });
     if (fewest > 1) await submit({ kind: "cross_validate", ...taught });
   }
@@ -101,16 +125,16 @@ function Start({ pipeline, calibration, model, models, jobs, planned, recipe, re
   return html`
     ${calibration.state === "review" && html`<p>That's all, and the wearer can relax. If a repetition went wrong, redo it below.</p>`}
     <${Form} class="row bottom" work=${start}>
-      ${canAdapt && !isOnlyEveryday && html`<${Field} label="Method"><${Select} options=${methods} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} /><//>`}
-      ${!adapts && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
+      ${canAdapt && !isOnlyEveryday && !change && html`<${Field} label="Method"><${Select} options=${methods} value=${adapts ? "adapt" : "train"} onChoose=${setMethod} /><//>`}
+      ${!adapts && !change && html`<${Field} label="Recipe"><${Select} options=${recipes} value=${recipe} onChoose=${onRecipe} /><//>`}
       <${Field} label="Model's name"><${NameInput} value=${name} onEdit=${setTyped} /><//>
-      <${Submit} class=${isRetry ? "" : "primary"}>${adapts ? "Adapt" : "Train"}<//>
+      <${Submit} class=${isRetry ? "" : "primary"}>${change ? "Learn it" : adapts ? "Adapt" : "Train"}<//>
     <//>`;
 }
 
 function GoLive({ pipeline, result, onLive }) {
   if (pipeline.model === result.name && pipeline.armed) return html`<${Notice} tone="good">This model is live.<//>`;
-  const isAdvised = result.is_better !== false;
+  const isAdvised = result.is_better !== false && !result.neighbours?.some((each) => each.is_too_near);
   const hasOtherClasses = pipeline.model && result.classes.join("\n") !== pipeline.classes.join("\n");
   async function live(model) {
     await arm(pipeline, () => edit(pipeline.name, { model }));
@@ -131,13 +155,13 @@ export function Training(props) {
   const poll = usePoll("/jobs", 400);
   if (!poll.value) return html`<${Pending} poll=${poll} what="Loading the jobs" />`;
   const own = poll.value.filter(({ request }) => request.recordings?.join() === calibration.recording);
-  const fit = own.findLast((job) => job.kind === "train" || job.kind === "adapt");
+  const fit = own.findLast((job) => ["train", "adapt", "gestures"].includes(job.kind));
   const check = checkOf(fit, own);
   const isBusy = isUnfinished(fit) || isUnfinished(check);
   const made = fit?.state === "done" ? fit.result : null;
   // An adaptation checks itself, and fails if its model is unfit.
-  const isChecked = fit?.kind === "adapt" || check?.state === "done";
-  const isFit = made && isChecked && !check?.result.unfit && !made.mixed_up?.length;
+  const isChecked = (fit && fit.kind !== "train") || check?.state === "done";
+  const isFit = made && isChecked && !check?.result.unfit && !made.unfit && !made.mixed_up?.length;
   const start = html`<${Start} ...${props} jobs=${poll.value} isRetry=${Boolean(made)} />`;
   return html`
     <${Panel} title=${made ? `Model ${made.name}` : "Train"}>
@@ -145,10 +169,11 @@ export function Training(props) {
       <${Work} job=${check} title="Checking on held-out repetitions" />
       ${check?.state === "done" && html`<${HeldOut} job=${check} caution=${pipeline.policy.caution} />`}
       ${made && fit.kind === "adapt" && html`<${Compared} result=${made} />`}
+      ${made && fit.kind === "gestures" && html`<${Changed} result=${made} />`}
       ${made && html`<${Notices} texts=${[...new Set([...fit.warnings, ...made.warnings])]} />`}
       ${made && !isBusy && !isChecked && html`<${Notice}>This model is stored, but doesn't go live, since it hasn't been checked on held-out repetitions. That needs two of each gesture.<//>`}
       ${isFit && html`<${GoLive} pipeline=${pipeline} result=${made} onLive=${onLive} />`}
       ${check?.state === "done" && html`<${ReportButton} job=${check} />`}
-      ${!isBusy && (made ? html`<details><summary>Try another recipe</summary>${start}</details>` : start)}
+      ${!isBusy && (made ? fit.kind !== "gestures" && html`<details><summary>Try another recipe</summary>${start}</details>` : start)}
     <//>`;
 }

@@ -14,7 +14,7 @@ const USUAL_VOTE = 3;
 function Slider({ pipeline, setting, label, hint, text, max, ...rest }) {
   const [draft, setDraft] = useState(null);
   const own = useRef({ queue: Promise.resolve(), unsent: null }).current;
-  const actual = pipeline.policy[setting];
+  const actual = pipeline.policy[setting] === "evidence" ? USUAL_VOTE : pipeline.policy[setting];
   function move(event) {
     setDraft((own.unsent = { value: Number(event.target.value) }));
   }
@@ -39,17 +39,19 @@ export function Policy({ pipeline, model }) {
   const caution = html`
     <${Slider} pipeline=${pipeline} setting="caution" label="Caution" min="0" max=${1} step="0.05" text=${percent}
       hint="Higher gives fewer false starts, and more missed gestures." />`;
-  const weighs = pipeline.policy.vote === "evidence";
+  const weighs = model?.rest_gate && pipeline.policy.vote === "evidence";
+  const evidence = html`
+    <${Tick} checked=${weighs} onTick=${(isOn) => attempt(() => edit(pipeline.name, { policy: { vote: isOn ? null : USUAL_VOTE } }))}>
+      Command a clear gesture sooner than a doubtful one
+    <//>`;
   const vote = html`
     <${Slider} pipeline=${pipeline} setting="vote" label="Vote" min="1" max=${15} step="1" text=${(value) => count(value, "hop")}
       hint="A command needs more than half of them. More is steadier, and later." />`;
   const forClasses = html`
     <${Slider} pipeline=${pipeline} setting="threshold" label="Threshold" min="0" max=${1} step="0.01" text=${percent}
       hint="Higher gives fewer wrong commands, and more hesitation." />
-    <${Tick} checked=${weighs} onTick=${(isOn) => attempt(() => edit(pipeline.name, { policy: { vote: isOn ? null : USUAL_VOTE } }))}>
-      Command a clear gesture sooner than a doubtful one
-    <//>
-    ${!weighs && vote}`;
+    ${model?.rest_gate && evidence}
+    ${model && !weighs && vote}`;
   const forControls = html`
     <${Slider} pipeline=${pipeline} setting="dead_band" label="Dead band" min="0" max=${0.9} step="0.01" text=${percent}
       hint="The share of a control's range in which nothing moves." />`;
