@@ -71,6 +71,7 @@ nav:
   - Running live:
       - docs/decisions.md
       - docs/intent.md
+      - docs/use.md
       - docs/controllers.md
       - docs/service.md
       - docs/streams.md
