@@ -16,7 +16,7 @@ const WORDS = {
   "check: false": "“Check it on the exported rows”, unticked",
   samples_first: "“Samples come before channels”",
   new_last_layer: "“Fit a new last layer”",
-  "--windows": "the job “Export windows”",
+  "--windows": "the job “Export features”",
 };
 
 const inWords = (text) => text.replace(new RegExp(Object.keys(WORDS).join("|"), "g"), (key) => WORDS[key]);

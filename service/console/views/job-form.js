@@ -6,7 +6,7 @@ import { checkNewModel, fetchModelNames, freeName } from "../core/names.js";
 import { Field, Form, Input, NameInput, Select, Submit, html } from "../core/ui.js";
 import { ReadFields, inFormWords, readOf, textsOf } from "./reading.js";
 
-export const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate", export_features: "Export windows" };
+export const KINDS = { train: "Train", evaluate: "Evaluate", cross_validate: "Cross-validate", export_features: "Export features" };
 const BLANK = { kind: "train", recipe: "emg", read: {}, rest: "", classes: "", showsOptions: false };
 
 /** Returns a function that fills the form in from a job's request, and takes the user to it. */
