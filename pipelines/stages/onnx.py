@@ -23,7 +23,7 @@ from nervelane.pipelines.common.limits import MOST_CLASSES
 from nervelane.pipelines.stages.base import Classifier, Examples, FeatureStage, Member, Regressor, Stage
 from nervelane.pipelines.stages.imported import CheckedClassifier, CheckedRegressor
 from nervelane.pipelines.stages.layout import Layout
-from nervelane.pipelines.stages.linear import Lda, LinearMember
+from nervelane.pipelines.stages.linear import LinearMember, Logistic
 from nervelane.pipelines.stages.regressors import Ridge
 
 MOST_EMBEDDING = 4096
@@ -136,7 +136,7 @@ class NetworkClassifier(LastLayer, CheckedClassifier, Classifier):
     """A network that classifies."""
 
     def fit(self, examples: Examples) -> Learned:
-        return Lda(temperature=4).fit(examples)
+        return Logistic().fit(examples)
 
 
 class NetworkRegressor(LastLayer, CheckedRegressor, Regressor):

@@ -43,6 +43,7 @@ _STEERING = {
     for name in names.split()
 }
 """The inputs whose values decide a size, a branch or an address that the GPU doesn't check."""
+_INTEGERS = {number for name, number in onnx.TensorProto.DataType.items() if "INT" in name}
 OF_SIZES_ALONE = ("Shape", "Size")
 _RANDOM = (
     "Bernoulli",
@@ -103,7 +104,7 @@ def vet(model: onnx.ModelProto) -> None:
     trains = (each.name == "training_mode" and each.i for node in nodes for each in node.attribute)
     if any(node.op_type in _RANDOM for node in nodes) or any(trains):
         raise NetworkError(IN_TRAINING)
-    _follow(model.graph, {each.name for each in inputs_of(model)})
+    _follow(model.graph, {each.name for each in inputs_of(model)}, _whole_divisions(model, nodes))
 
 
 def inputs_of(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
@@ -119,15 +120,26 @@ def nodes_of(message: Message) -> list[onnx.NodeProto]:
 
 def parts_of(message: Any) -> Iterator[Message]:
     """Every message within it, at any depth."""
-    for field in message.DESCRIPTOR.fields:
+    for field, value in message.ListFields():
         if field.message_type is not None:
-            value = getattr(message, field.name)
-            for part in [value] * message.HasField(field.name) if isinstance(value, Message) else value:
+            for part in [value] if isinstance(value, Message) else value:
                 yield part
                 yield from parts_of(part)
 
 
-def _follow(graph: onnx.GraphProto, varying: set[str]) -> None:
+def _whole_divisions(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> set[str]:
+    """The results of divisions of integers. By 0, one ends the process in older runtimes."""
+    if not (results := {name for node in nodes if node.op_type == "Div" for name in node.output}):
+        return results
+    try:
+        typed = onnx.shape_inference.infer_shapes(model)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return results
+    values = (part for part in parts_of(typed) if isinstance(part, onnx.ValueInfoProto))
+    return results & {each.name for each in values if each.type.tensor_type.elem_type in _INTEGERS}
+
+
+def _follow(graph: onnx.GraphProto, varying: set[str], divisions: set[str]) -> None:
     """Add to `varying` each value that depends on one in it."""
     # The runtime sorts nodes itself, so a value could otherwise be used before it is known to vary.
     unmade = {name for node in graph.node for name in node.output if name}
@@ -135,12 +147,13 @@ def _follow(graph: onnx.GraphProto, varying: set[str]) -> None:
         if any(unmade.intersection(each.input) for each in (node, *nodes_of(node))):
             raise NetworkError("The network's nodes are out of order. Export it again.")
         unmade.difference_update(node.output)
-        if varying.intersection(node.input[_STEERING.get(node.op_type, slice(0))]):
+        steering = _SECOND if divisions.intersection(node.output) else _STEERING.get(node.op_type, slice(0))
+        if varying.intersection(node.input[steering]):
             _steered(node)
         bodies = [each.g for each in node.attribute if each.HasField("g")]
         for body in bodies:
             own = 2 * (node.op_type == "Loop")  # Its count of rounds, and whether to go on.
-            _follow(body, inner := varying | {each.name for each in body.input[own:]})
+            _follow(body, inner := varying | {each.name for each in body.input[own:]}, divisions)
             if own and inner.intersection(each.name for each in body.output[:1]):
                 _steered(node)
         if bodies or (varying.intersection(node.input) and node.op_type not in OF_SIZES_ALONE):

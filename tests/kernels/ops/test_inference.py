@@ -39,6 +39,7 @@ def vet(nodes, **arrays):
         (f"{SIGN} y = Expand(x, count)", "network's Expand"),
         (f"y = Expand(x, count) {SIGN}", "out of order"),
         (f"{SIGN} y = ScatterND(x, count, x)", "network's ScatterND"),
+        (f"{SIGN} part = Div(nine, count) y = Abs(x)", "network's Div"),
         ("y = mylab.Spike(x)", "custom operator mylab::Spike"),
         ("y = SimplifiedLayerNormalization(x)", "custom operator Simplified"),
         (f"y = If(yes) {BRANCHES.replace('Neg', 'com.microsoft.Gelu')}", "custom operator com.microsoft"),
@@ -53,7 +54,7 @@ def test_a_graph_whose_work_is_not_fixed_or_not_standard_is_refused(nodes, words
 
 def test_sizes_and_branches_may_follow_from_shapes():
     nodes = "shape = Shape(x) z = Expand(x, shape) size = Size(z) odd = Cast<to = 9>(size)"
-    nodes += f" y = If(odd) {BRANCHES}"
+    nodes += f" share = Div(z, x) half = Div(size, size) y = If(odd) {BRANCHES}"
     vet(nodes)
     with pytest.raises(runtime.NetworkError, match="Expand"):
         vet(nodes.replace("Shape(x)", "Cast<to = 7>(x)"))
@@ -80,11 +81,11 @@ def test_the_limits_of_size():
 
 
 def test_an_error_of_the_runtime_spoils_only_its_own_row():
-    nodes = "whole = Cast<to = 7>(x) part = Add(whole, six) places = Div(six, part) y = Gather(table, places)"
-    network = Network(graph(PORTS, nodes, table=[5.0, 6.0, 7.0], six=6), 1, None, ("y", 4), None, ())
+    nodes = "places = Cast<to = 7>(x) y = Gather(table, places)"
+    network = Network(graph(PORTS, nodes, table=[5.0, 6.0, 7.0]), 1, None, ("y", 4), None, ())
     run = inference.runner(get_backend("cpu"), network, inference.Form.KEPT, (4,))
-    rows = run(np.float32([[1, 0, -3, 0], [1, 0, -5, 0], [1, -6, -3, 0], [-3, -3, 1, 1]]))
-    np.testing.assert_array_equal(rows, [[5, 6, 7, 6], [np.nan] * 4, [np.nan] * 4, [7, 7, 5, 5]])
+    rows = run(np.float32([[0, 1, 2, 1], [0, 1, 9, 1], [2, 2, 0, 0]]))
+    np.testing.assert_array_equal(rows, [[5, 6, 7, 6], [np.nan] * 4, [7, 7, 5, 5]])
 
 
 def test_a_probability_outside_its_range_becomes_nan(backend):

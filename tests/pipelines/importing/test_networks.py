@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
 from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops.inference import runtime, trial
 from nervelane.pipelines import (
     MismatchError,
     ModelError,
@@ -317,3 +318,13 @@ def test_an_export_without_windows_and_a_network_given_as_a_model_name_the_remed
         import_model(convolution(), export_features(grip(), [NEW], backend="cpu"), backend="cpu")
     with pytest.raises(ModelError, match="import-model"):
         from_bytes(convolution())
+
+
+def test_without_the_extra_a_model_opens_and_says_what_to_install(monkeypatch):
+    content = to_bytes(convolving())
+    monkeypatch.setattr(runtime, "is_installed", lambda: False)
+    monkeypatch.setattr(trial, "_passed", {})
+    model = from_bytes(content)
+    for use in (lambda: Pipeline(model, backend="cpu"), lambda: import_model(convolution(), exported())):
+        with pytest.raises(ModelError, match="the extra onnx"):
+            use()
