@@ -10,7 +10,7 @@ from nervelane.pipelines.decoding.decoder import Window
 def decoder(**changes):
     """Windows of 200 samples every 50 at 1 kHz, which are warm after 300."""
     model = SimpleNamespace(classes=("rest", "a", "b", "c"), rest="rest", gate={}, rate_hz=1000)
-    model.layout = SimpleNamespace(is_brief=False)
+    model.layout = SimpleNamespace(is_brief=False, has_beats=False)
     plain = {"model": model, "window": 200, "hop": 50, "hop_ms": 50, "settle": 100, "delay": 0}
     plain |= {"is_locked": False, "has_events": False, "repairer": None, "quality": SimpleNamespace(span=100)}
     return SimpleNamespace(**plain | changes)
