@@ -22,6 +22,8 @@ UnitState: TypeAlias = Literal["followed", "silent", "lost"]
 _FOLLOWED: UnitState = "followed"
 _TELLING_FIRINGS, _TELLING_S = 80, 10.0
 _LEAST_LIKENESS, _MOST_GROWTH = 0.9, 1.5
+_LEAST_HEARD_LIKENESS, _HEARD_SHARE = 0.8, 0.9
+"""It may have changed more if the old filter still finds the same firings."""
 _LEEWAY = 0.03
 """A silhouette may fall so far under the least that a unit needed to be found, or the old filter's."""
 
@@ -74,12 +76,15 @@ def track(
             grid = Grid(backend, signal[:, span], rate_hz, filters.shape[1], learned[f"covariances{number}"])
             old, fired = grid.judged(filters[rows, :, span])
             new = grid.polished(grid.like(shapes[rows, :, span]))
-            units, common = grid.units(new), grid.shared(new.trains)
+            units, both = grid.units(new), grid.shared(new.joined(old).trains)
             is_sound = grid.are_units(new, stage.least_silhouette - _LEEWAY)
             was_sound = grid.are_units(old, stage.least_silhouette - _LEEWAY)
+        common, heard = both[: len(rows), : len(rows)], np.diag(both, len(rows))
         old_scores, counts = backend.download(old.scores)[:, SILHOUETTE], np.diag(common)
         likeness, growth = _compared(shapes[rows, :, span], units.shapes)
-        is_same = is_sound & (likeness >= _LEAST_LIKENESS) & (np.abs(np.log(growth)) <= np.log(_MOST_GROWTH))
+        is_heard = was_sound & (np.minimum(heard, fired) >= _HEARD_SHARE * np.maximum(counts, fired))
+        least = np.where(is_heard, _LEAST_HEARD_LIKENESS, _LEAST_LIKENESS)
+        is_same = is_sound & (likeness >= least) & (np.abs(np.log(growth)) <= np.log(_MOST_GROWTH))
         # Where two filters have come to hear one unit, it keeps the name of the one that it is more like.
         twins = (common > SAME_SHARE * np.minimum.outer(counts, counts)) & is_same
         is_same &= ~(twins & (likeness > likeness[:, None])).any(axis=1)
