@@ -34,7 +34,7 @@ from nervelane.pipelines.training.levels import class_means, levels_of
 from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import cut_snippets
 from nervelane.pipelines.training.train import prepared
-from nervelane.pipelines.training.training_set import TrainingSet, gather_for
+from nervelane.pipelines.training.training_set import TrainingSet, gather_for, refuse_unlabelled
 
 _WORRYING_GAIN = 8.0
 _NEW_SHARE = 0.75  # Of a class's level: half of the windows are new, and the others have moved halfway.
@@ -61,6 +61,7 @@ def adapt(
     """
     progress = progress or silent
     progress(0.0, "reading")
+    refuse_unlabelled(model.recipe)
     if not background or recordings:
         check_several(recordings)
     spans = spans_of(recordings if labels and model.has_gate else (), background)

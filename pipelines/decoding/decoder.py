@@ -58,7 +58,7 @@ class Window:
     """Each class's, if the model has a speed. Each class's value for each joint or force follows."""
     faults: Sequence[Fault]
     likeness: Sequence[float] = ()
-    """What the rest gate measured, if there is one. See `kernels.ops.likeness`."""
+    """What the rest gate measured, if there is one: see `kernels.ops.likeness`. Or `Baseline.watch`'s row."""
     standing: str | None = None
     """The class that the hop before commanded."""
     label: str | None = None
@@ -144,11 +144,18 @@ class Decoder:
     def latest_cleaned(self, samples: int) -> NDArray[np.float32]:
         """The signal before cleaning beside that after it, for up to a window of the latest samples."""
         assert self.before_and_after is not None
+        return self._latest(self.before_and_after, samples)
+
+    def latest_signal(self, samples: int) -> NDArray[np.float32]:
+        """The same samples as they left the last of the recipe's own signal stages."""
+        return self._latest([self._cleaned], samples)
+
+    def _latest(self, rings: Sequence[Array], samples: int) -> NDArray[np.float32]:
         stop = (self.feeder.done - 1 & self.space.mask) + 1
         start = stop - min(samples, self.window, self.feeder.done)
         parts = [slice(start, None)] * (start < 0) + [slice(max(start, 0), stop)]
         download = self.space.backend.download
-        return np.block([[download(ring[part]) for ring in self.before_and_after] for part in parts])
+        return np.block([[download(ring[part]) for ring in rings] for part in parts])
 
     def decode(self, blocks: Iterable[NDArray[Any]]) -> NDArray[np.float32]:
         """(hops, outputs) for one continuous signal. The first rows are of windows that aren't yet full."""
@@ -241,7 +248,7 @@ class Decoder:
     def _build(self, raw: Array) -> Step:
         model, space, backend = self.model, self.space, self.space.backend
         shared_steps, cleaned = self._bind_signal(recipes.trunk(model.recipe), space, model.layout, raw)
-        branches, column = [], 0
+        self._cleaned, branches, column = cleaned, [], 0
         for path in recipes.paths(model.recipe):
             tap = path.tap(model.layout)
             taking, own, signal = tap.bind(space, cleaned)
@@ -270,11 +277,17 @@ class Decoder:
             self._likeness, pinned = backend.shared((space.max_hops, width + 2 * classes), np.float32)
             self._first_likeness = self._likeness[0].data
             branches.append(RestGate().bind(space, gate, cleaned, pinned))
+        watching = []
+        if (baseline := recipes.baseline_of(model.recipe)) and baseline.artifacts:
+            learned = model.learned[recipes.members(model.recipe)[0][0]]
+            step, self._likeness = baseline.watch(backend, learned, self.features)
+            self._first_likeness, watching = self._likeness[0].data, [step]
         decode = in_order(
             [
                 *shared_steps,
                 backend.together(branches),
                 *self.networks.on_features(),
+                *watching,
                 self._bind_members(self._pinned_answers),
             ]
         )

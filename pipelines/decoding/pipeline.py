@@ -64,6 +64,8 @@ class Pipeline:
         """A decoder that warms up beside the current one, and takes over when it is warm."""
         self.journal: Callable[[int, str, dict[str, Any]], None] | None = None
         """Gets the sample, the method and the arguments of each call that changes later decisions."""
+        self.after_hop: Callable[[Decoder, int], None] | None = None
+        """Gets a live decoder that has just run a hop, and the count of samples up to that hop's end."""
         self._policy, self._safe_label = policy, safe_label
         self._rules: dict[type[Rule], Any] = {kind: kind() for kind in RULES}
         self._ahead: Iterable[Window] = ()
@@ -244,6 +246,8 @@ class Pipeline:
             decoder = self.decoder
             if decoder.is_live:
                 self.decide(decoder.windows(hops, self._origin, self._safe_label), decisions)
+                if self.after_hop is not None:
+                    self.after_hop(decoder, self._origin + decoder.feeder.done)
             else:
                 self.decide(self._ahead, decisions)  # The GPU is at work on the next ones meanwhile.
                 self._ahead = decoder.windows(hops, self._origin, self._safe_label)

@@ -21,6 +21,7 @@ _Rejected: TypeAlias = Literal[
     "dwell",
     "unknown_movement",
     "everyday_activity",
+    "artifact",
     "repeat",
     "switch",
     "not_in_mode",

@@ -26,6 +26,7 @@ from nervelane.pipelines.engine.display import Analyser, Comparer, Thinner, Watc
 from nervelane.pipelines.engine.history import History, LastCommand
 from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.markers import Aligner, Trigger
+from nervelane.pipelines.engine.outlets import Outlets
 from nervelane.pipelines.engine.settings import USE_S, LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming, Verdict
@@ -59,12 +60,13 @@ class Connection:
         listener: Listener | None,
         backend: Backend,
         marker_feed: MarkerFeed | None,
+        outlets: Outlets,
         counts: Counter[str],
         emit: Emit,
     ) -> None:
         self.inlet, self.info = inlet, info
         self._pipeline, self._marker_feed, self._counts, self._emit = pipeline, marker_feed, counts, emit
-        self._listener, self._switch = listener, self._switch_state()
+        self._listener, self._switch, self._outlets = listener, self._switch_state(), outlets
         self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000, inlet.playback_speed)
         self._tick_s = settings.deadline_ms / 10_000
         self._reported_at = self._level_at = float("-inf")
@@ -159,6 +161,8 @@ class Connection:
 
         # All that follows waits until the decisions are on their way.
         if pipeline is not None:
+            if pipeline.after_hop is not None:
+                self._outlets.send(first, stamps + shift)
             self._prepare_next(pipeline, samples, verdict)
             if verdict.restart:
                 self.last_command.cut()

@@ -17,7 +17,7 @@ from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.drift import DriftStatus
 from nervelane.pipelines.decoding.quality import Problem
 from nervelane.pipelines.decoding.reasons import Misfit, Reason
-from nervelane.pipelines.engine.settings import LiveSettings, View
+from nervelane.pipelines.engine.settings import Content, LiveSettings, View
 from nervelane.pipelines.lsl.discovery import MarkerSource, StreamSummary
 
 Result = TypeVar("Result")
@@ -121,6 +121,8 @@ class Update(Command[None]):
     settings: LiveSettings
     armed: bool
     shown: list[View]
+    outlets: list[tuple[Content, str]] = field(default_factory=list)
+    """Each one's content and name."""
     do: Literal["update"] = "update"
 
 

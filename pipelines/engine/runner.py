@@ -22,6 +22,7 @@ from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.engine import protocol, source
 from nervelane.pipelines.engine.connection import Connection, Emit
 from nervelane.pipelines.engine.listener import Listener
+from nervelane.pipelines.engine.outlets import Outlets
 from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
@@ -69,6 +70,7 @@ class Runner:
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
         self._problem = "Looking for the stream."
         self._shown: Collection[View] = ()
+        self._outlets = Outlets()
         self._set_gate()
 
     @property
@@ -86,6 +88,7 @@ class Runner:
     def stop(self) -> Future[str | None] | None:
         """Make the thread end soon. Returns what `stop_recording` does."""
         self._stopped.set()
+        self._outlets.close()
         return self.stop_recording()
 
     def record(self, path: Path, markers: Selector | None, *, is_cued: bool = False) -> Future[None]:
@@ -130,6 +133,7 @@ class Runner:
         with self._lock:
             if self._pipeline is not None:
                 self._pipeline.configure(settings.policy, settings.safe_label, update.armed)
+                self._outlets.follow(self._pipeline, update.outlets)
             if self.listener is not None:
                 self.listener.configure(settings.policy)
             before, after = (each.refit and each.refit.window_s for each in (self._settings, settings))
@@ -201,6 +205,7 @@ class Runner:
                 status.warnings[:0] = self._route.warnings if self._route else ()
         if self._marker_feed is not None and self._marker_feed.problem:
             status.warnings.append(self._marker_feed.problem)
+        status.warnings += self._outlets.problems
         if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
             status.warnings.append(warning)
         return status
@@ -268,6 +273,7 @@ class Runner:
                 self.listener,
                 self._backend,
                 self._marker_feed,
+                self._outlets,
                 self._counts,
                 self._emit,
             )
@@ -319,6 +325,7 @@ class Runner:
             self._pipeline.skip(0)
         if self._pipeline.successor is None:
             self._set_gate()
+            self._outlets.follow(self._pipeline)
             swapped, self._swapped = self._swapped, None
             swapped.set_result(None)
 

@@ -76,6 +76,10 @@ class LearningSettings(Settings):
     """Between two updates. With null, there is one only after feedback, or when asked for."""
 
 
+Content: TypeAlias = Literal["cleaned", "features"]
+"""What a pipeline can send on as an LSL stream, beside its decisions."""
+
+
 class LiveSettings(Settings):
     """A source and a policy."""
 

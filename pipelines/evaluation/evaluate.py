@@ -15,7 +15,7 @@ from nervelane.pipelines.evaluation.report import render
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally, count_background
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recipes.recipe import gives_rates
+from nervelane.pipelines.recipes.recipe import baseline_of, gives_rates
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.train import prepared
@@ -46,6 +46,8 @@ def evaluate(
         raise TrainingError(
             "A model of motor units has no targets to score. Its report gives each unit's quality."
         )
+    if baseline_of(model.recipe):
+        raise TrainingError("A model for neurofeedback has no targets to score. predict gives its controls.")
     if model.layout.has_beats:
         beats.refuse_options(settle_s, background)
         score = beats.evaluate_beats(

@@ -37,7 +37,13 @@ from nervelane.pipelines.reports.tables import defused
 from nervelane.pipelines.training.background import spans_of
 from nervelane.pipelines.training.remembering import remember
 from nervelane.pipelines.training.train import Fitter
-from nervelane.pipelines.training.training_set import TrainingSet, gather, gather_for, refuse_controls
+from nervelane.pipelines.training.training_set import (
+    TrainingSet,
+    gather,
+    gather_for,
+    refuse_controls,
+    refuse_unlabelled,
+)
 
 FORMAT_VERSION = 1
 
@@ -164,6 +170,7 @@ def export_features(
                 "--classes, --rest, --seed and --background are for a recipe. Here they are already settled."
             )
         refuse_controls(model.recipe)
+        refuse_unlabelled(model.recipe)
         data = gather_for(
             _marked(model.blueprint, windows), "The model", recordings, settle_s, seed, backend, model.used
         )

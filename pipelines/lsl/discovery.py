@@ -15,6 +15,8 @@ from nervelane.pipelines.lsl import library
 
 ROUND_S = 1.0
 """The newest outlet on a machine answers at once, and the others after half a second."""
+CLEANED_TYPE, FEATURES_TYPE = "Cleaned", "Features"
+"""Of a pipeline's own outlets. Not the source's type, by which that pipeline may look for its amplifier."""
 _HEAD_START_S = 5.0
 _MARKERS_SUFFIX = r"([\W_]*(marker|trigger|event|annotation)s?(stream)?)?"
 
@@ -129,7 +131,10 @@ def pick_markers_of(streams: list[Found], source: Selector) -> Found:
     """The stream of type Markers that goes with a signal, and can't be another amplifier's."""
     streams = _with_given_rate(streams, source)
     signal, usual = pick(streams, source, signal=True), Selector(type="Markers")
-    others = [s for s in streams if s.is_signal and s is not signal and not _share_a_source(s, signal)]
+    amplifiers = (
+        s for s in streams if s.is_signal and s.summary["type"] not in (CLEANED_TYPE, FEATURES_TYPE)
+    )
+    others = [s for s in amplifiers if s is not signal and not _share_a_source(s, signal)]
     markers = [s for s in streams if not s.is_signal and s.summary["type"] == usual.type]
     own = [
         each

@@ -60,6 +60,11 @@ def open_outlet(
     return outlet
 
 
+def unit_word(unit: str) -> str:
+    """uV or counts, as LSL's conventions spell it."""
+    return "microvolts" if unit == "uV" else "counts"
+
+
 def open_signal_outlet(
     name: str,
     kind: str,
@@ -70,7 +75,7 @@ def open_signal_outlet(
     speed: float = 1.0,
 ) -> Any:
     """An outlet that describes its channels. `unit` is uV or counts."""
-    count, word = len(channels), "microvolts" if unit == "uV" else "counts"
+    count, word = len(channels), unit_word(unit)
     return open_outlet(
         name,
         kind,

@@ -18,6 +18,7 @@ from nervelane.pipelines.recipes.joints import AND, Combinations, Joints, check_
 from nervelane.pipelines.stages import AnyClassifier, AnyRegressor
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.stages.base import Classifier, FeatureStage, Member, SignalStage, Stage
+from nervelane.pipelines.stages.baseline import Baseline
 from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.filter import Filter, has_highpass
@@ -165,13 +166,26 @@ def _check_finders(recipe: Recipe) -> None:
         raise ValueError("beats must be the only feature stage")
     if finders and recipe.epochs is True:
         raise ValueError("motor_units has no use with epochs")
-    if gives_rates(recipe) and (len(recipe.regressors) > 1 or recipe.rest_gate is not False):
-        raise ValueError("firing_rates must be the only regressor, with `rest_gate: false`")
+    if is_unlabelled(recipe) and (len(recipe.regressors) > 1 or recipe.rest_gate is not False):
+        name = "firing_rates" if gives_rates(recipe) else "baseline"
+        raise ValueError(f"{name} must be the only regressor, with `rest_gate: false`")
+    if baseline_of(recipe) and recipe.branches:
+        raise ValueError("baseline reads the recipe's own features, and no branch")
 
 
 def gives_rates(recipe: Recipe) -> bool:
     """Whether its controls are motor units' own firing rates."""
     return any(isinstance(stage, FiringRates) for stage in recipe.regressors)
+
+
+def baseline_of(recipe: Recipe) -> Baseline | None:
+    """The stage that makes it a recipe for neurofeedback."""
+    return next((stage for stage in recipe.regressors if isinstance(stage, Baseline)), None)
+
+
+def is_unlabelled(recipe: Recipe) -> bool:
+    """Whether it learns from no labels, and its controls are measurements."""
+    return gives_rates(recipe) or baseline_of(recipe) is not None
 
 
 def trunk(recipe: Recipe) -> list[tuple[str, SignalStage]]:

@@ -11,7 +11,7 @@ from nervelane.pipelines.simulation.heart import record_beats
 def amplifier_for(preset: str, seed: int) -> Amplifier | None:
     """Any other recipe gets the armband. None for the presets whose signal doesn't follow cues."""
     match preset:
-        case "motor-imagery":
+        case "motor-imagery" | "neurofeedback":
             return SimulatedEeg(seed)
         case "ssvep":
             return SimulatedFlicker(seed)

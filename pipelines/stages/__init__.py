@@ -6,6 +6,7 @@ from pydantic import Field
 
 from nervelane.pipelines.stages.asr import Asr
 from nervelane.pipelines.stages.band_power import BandPower
+from nervelane.pipelines.stages.baseline import Baseline
 from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.boosting import AdaBoost, GradientBoosting
 from nervelane.pipelines.stages.course import Course
@@ -66,6 +67,6 @@ AnyClassifier = Annotated[
     Field(discriminator="stage"),
 ]
 AnyRegressor = Annotated[
-    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor | FiringRates,
+    Ridge | ForestRegressor | BoostingRegressor | ElmRegressor | MlpRegressor | FiringRates | Baseline,
     Field(discriminator="stage"),
 ]

@@ -43,6 +43,8 @@ def make_blueprint(
     with validating(TrainingError, f"{first.name} can't be trained on."):
         if recipes.gives_rates(recipe):
             controls = rate_controls(1)  # Until the units are known.
+        elif baseline := recipes.baseline_of(recipe):
+            controls = baseline.as_controls()
         else:
             controls = controls_of(recipe, recordings) if recipe.regressors or recipe.forces else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)

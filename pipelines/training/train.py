@@ -23,6 +23,7 @@ from nervelane.pipelines.recordings.recording import Recording, Span, check_seve
 from nervelane.pipelines.stages.base import ChannelStage, Examples, FeatureStage, SignalStage
 from nervelane.pipelines.stages.signal import TrainingSignal
 from nervelane.pipelines.training.background import read_spans, seconds_of, spans_of
+from nervelane.pipelines.training.baseline import fit_baseline
 from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
 from nervelane.pipelines.training.combinations import respelt, untaught, with_combinations, with_doubt
 from nervelane.pipelines.training.efforts import with_controls
@@ -60,12 +61,11 @@ def train(
         progress(0.0, "reading")
     options: dict[str, Any] = {"classes": classes, "rest": rest, "settle_s": settle_s, "seed": seed}
     recordings = prepared(recipe := with_joints(recipe, joints, combinations), recordings)
-    if recipes.gives_rates(recipe):
+    if recipes.is_unlabelled(recipe):
         if settle_s or background:
-            raise TrainingError("--settle and --background have no effect on motor units. Leave them out.")
-        return fit_units(
-            make_blueprint(recipe, recordings, classes, rest), recordings, seed, backend, progress
-        )
+            raise TrainingError("--settle and --background have no effect without labels. Leave them out.")
+        fit = fit_units if recipes.gives_rates(recipe) else fit_baseline
+        return fit(make_blueprint(recipe, recordings, classes, rest), recordings, seed, backend, progress)
     data = gather(recipe, recordings, **options, backend=backend, for_model=True, with_controls=True)
     blueprint = data.blueprint
     taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
@@ -77,6 +77,8 @@ def train(
 def prepared(recipe: Recipe, recordings: Sequence[Recording]) -> Sequence[Recording]:
     """The recordings with what their labels mean to this recipe: combinations, or targets to follow."""
     check_several(recordings)
+    if recipes.is_unlabelled(recipe):
+        return recordings
     return [*map(with_cued_targets, recordings)] if recipe.regressors else respelt(recipe, recordings)
 
 

@@ -150,11 +150,7 @@ def gather(
     recipe = recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
     if not with_controls:
         refuse_controls(recipe)
-    if recipes.gives_rates(recipe):
-        raise TrainingError(
-            "A recipe with firing_rates learns from no labels, so it works only with decompose and train. "
-            "To learn from the rates, give the stage motor_units other regressors, or classifiers."
-        )
+    refuse_unlabelled(recipe)
     blueprint = make_blueprint(recipe, recordings, classes, rest)
     for recording in recordings:
         if recording.unit != blueprint.input.unit:
@@ -181,6 +177,17 @@ def gather(
             + "Record longer trials, lower --settle, or leave these out with --classes."
         )
     return data
+
+
+def refuse_unlabelled(recipe: Recipe) -> None:
+    """For work that needs labels or targets."""
+    if recipes.gives_rates(recipe):
+        raise TrainingError(
+            "A recipe with firing_rates learns from no labels, so it works only with decompose and train. "
+            "To learn from the rates, give the stage motor_units other regressors, or classifiers."
+        )
+    if recipes.baseline_of(recipe):
+        raise TrainingError("A recipe with baseline learns from no labels, so it works only with train.")
 
 
 def refuse_controls(recipe: Recipe) -> None:

@@ -14,6 +14,7 @@ import { Artifacts } from "./views/artifacts.js";
 import { Calibrate } from "./views/calibrate.js";
 import { Check } from "./views/check.js";
 import { Connect } from "./views/connect.js";
+import { Feedback, offersFeedback } from "./views/feedback.js";
 import { History } from "./views/history.js";
 import { Library } from "./views/library.js";
 import { Practise } from "./views/practise.js";
@@ -27,6 +28,7 @@ const VIEWS = {
   run: Run,
   artifacts: Artifacts,
   units: Units,
+  feedback: Feedback,
   practise: Practise,
   history: History,
   library: Library,
@@ -154,7 +156,8 @@ function App() {
   const title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ");
   useEffect(() => void (document.title = title), [title]);
   const offered = pipeline ? names : [["", "Choose a pipeline"], ...names];
-  const views = Object.keys(VIEWS).filter((each) => each !== "units" || each === view || pipeline?.motor_units);
+  const isOffered = { units: Boolean(pipeline?.motor_units), feedback: offersFeedback(pipeline) };
+  const views = Object.keys(VIEWS).filter((each) => each === view || (isOffered[each] ?? true));
   const choose = (chosen) => (location.hash = link(view, chosen));
 
   return html`

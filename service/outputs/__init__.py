@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from nervelane.pipelines.engine.settings import Content
 from nervelane.service.common.config import Config
 from nervelane.service.outputs.base import Output
 from nervelane.service.outputs.datagram import OscSettings, UdpSettings
@@ -13,6 +14,12 @@ from nervelane.service.outputs.lsl import LslSettings
 from nervelane.service.outputs.serial_line import SerialSettings
 
 AnyOutput = Annotated[LslSettings | UdpSettings | OscSettings | SerialSettings, Field(discriminator="kind")]
+
+
+def engine_outlets(wanted: Sequence[AnyOutput], pipeline: str) -> list[tuple[Content, str]]:
+    """The content and the name of each outlet that the engine opens."""
+    outlets = (each for each in dict.fromkeys(wanted) if isinstance(each, LslSettings))
+    return [(each.content, each.name_for(pipeline)) for each in outlets if each.content != "decisions"]
 
 
 async def open_outputs(
@@ -23,6 +30,8 @@ async def open_outputs(
     outputs: list[Output] = []
     try:
         for settings in dict.fromkeys(wanted):
+            if isinstance(settings, LslSettings) and settings.content != "decisions":
+                continue  # The engine has the signal, and so opens these.
             if isinstance(settings, SerialSettings):
                 config.check_port(settings.port)
             if settings not in kept:

@@ -4,20 +4,26 @@ import time
 from typing import Any, Literal
 
 from nervelane.pipelines.common.settings import Settings, Text
+from nervelane.pipelines.engine.settings import Content
 from nervelane.pipelines.lsl.player import open_outlet
 
 _LINGER_S = 0.3
 
 
 class LslSettings(Settings):
-    """An outlet of type Decisions, with each message as one string of JSON."""
+    """An outlet with each message as one string of JSON, or with the model's cleaned signal or features."""
 
     kind: Literal["lsl"]
+    content: Literal["decisions", Content] = "decisions"
     name: Text | None = None
-    """By default <pipeline>-decisions."""
+    """By default <pipeline>-<content>."""
+
+    def name_for(self, pipeline: str) -> str:
+        """The stream's."""
+        return self.name or f"{pipeline}-{self.content}"
 
     def open(self, pipeline: str) -> "LslOutput":
-        return LslOutput(self, self.name or f"{pipeline}-decisions")
+        return LslOutput(self, self.name_for(pipeline))
 
 
 class LslOutput:

@@ -22,6 +22,7 @@ _REASONS = {
     "dwell": "A gesture had yet to be held for long enough",
     "unknown_movement": "The movement was no taught gesture",
     "everyday_activity": "Everyday activity",
+    "artifact": "An artifact",
     "effort_ended": "A gesture was being let go",
     "awaiting_rest": "Waiting for the wearer to relax",
     "repeat": "A brief gesture had just been commanded",

@@ -11,6 +11,7 @@ from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.lsl import library
 from nervelane.service.common.background import in_background
 from nervelane.service.common.errors import ConflictError, RefusalError, StorageError, UnavailableError
+from nervelane.service.outputs import engine_outlets
 from nervelane.service.processes.remote_runner import RemoteRunner
 from nervelane.service.runtime.arming import Arming
 from nervelane.service.runtime.audience import Audience
@@ -83,7 +84,8 @@ class LivePipeline:
 
     def update_to(self, stored: StoredPipeline) -> protocol.Update:
         """What a runner must know of these settings, the arming and the viewers."""
-        return protocol.Update(stored.settings, self.arming.is_armed, self.audience.views)
+        outlets = engine_outlets(stored.settings.outputs, self.name)
+        return protocol.Update(stored.settings, self.arming.is_armed, self.audience.views, outlets)
 
     def adopt(
         self,

@@ -9,7 +9,7 @@ from nervelane.pipelines.common.settings import validating
 from nervelane.pipelines.decoding.rules.switch import check_switch
 from nervelane.pipelines.engine.settings import LiveSettings
 from nervelane.service.common.errors import RefusalError
-from nervelane.service.outputs import AnyOutput
+from nervelane.service.outputs import AnyOutput, engine_outlets
 from nervelane.service.store.folder import Name
 from nervelane.service.store.models import StoredModel
 
@@ -40,6 +40,8 @@ class PipelineSettings(LiveSettings):
             raise ValueError("refit has no effect without a model")
         if self.learning is not None and self.model is None:
             raise ValueError("learning has no effect without a model")
+        if self.model is None and (outlets := engine_outlets(self.outputs, "")):
+            raise ValueError(f"an output with the content {outlets[0][0]} needs a model")
         if self.switch_model is not None and (self.model is None or self.policy.switch is None):
             raise ValueError("switch_model has no effect without a model and policy.switch")
         return self

@@ -82,7 +82,7 @@ class Amplifier:
         self.outlet = None
 
     def _send(self):
-        start = pylsl.local_clock()
+        start = self.started_at = pylsl.local_clock()
         for turn in range(10**9):
             indices = self.sent + np.arange(self._chunks[turn % len(self._chunks)])
             times = start + (indices + 1) / self._sent_hz

@@ -13,6 +13,7 @@ from nervelane.pipelines.decoding.rules.measured import Measured
 from nervelane.pipelines.decoding.rules.rested import Rested
 from nervelane.pipelines.decoding.rules.shaping import Estimates, Speed
 from nervelane.pipelines.decoding.rules.sound import Sound
+from nervelane.pipelines.decoding.rules.still import Still
 from nervelane.pipelines.decoding.rules.switch import InMode, Switched
 from nervelane.pipelines.decoding.rules.timely import Timely
 from nervelane.pipelines.decoding.rules.vote import Vote
@@ -20,7 +21,7 @@ from nervelane.pipelines.decoding.rules.warm import Warm
 
 RULES: tuple[type[Rule], ...] = (
     *(Armed, Timely, Sound, Paced, Warm, Fitting, Cued),
-    *(Confident, Found, Evidence, Vote, Dwell, Known, Once),
+    *(Confident, Found, Evidence, Vote, Dwell, Known, Once, Still),
     *(Switched, Rested, Speed, Estimates, Measured, InMode),
 )
 """In order of precedence: the first that objects to a window gives its reason.

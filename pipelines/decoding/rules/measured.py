@@ -4,22 +4,21 @@ from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
-from nervelane.pipelines.recipes.recipe import gives_rates
-from nervelane.pipelines.stages.motor_units import TOP_RATE_HZ
+from nervelane.pipelines.recipes.recipe import is_unlabelled
 
 
 class Measured(Rule):
-    """Motor units' firing rates, or the heart rate."""
+    """Motor units' firing rates, band powers, or the heart rate."""
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         model = decoder.model
-        self._units = [control.name for control in model.controls] if gives_rates(model.recipe) else []
-        return bool(self._units) or model.layout.has_beats
+        self._ranges = [(each.name, *each.range) for each in model.controls if is_unlabelled(model.recipe)]
+        return bool(self._ranges) or model.layout.has_beats
 
     def judge(self, window: Window) -> Reason | None:
         controls = window.decision.controls
         if window.measures:
             controls.update(window.measures)
-        for name, share in zip(self._units, window.outputs, strict=False):
-            controls[name] = share * TOP_RATE_HZ if share < 1 else TOP_RATE_HZ
+        for (name, low, high), share in zip(self._ranges, window.outputs, strict=False):
+            controls[name] = low if share <= 0 else low + share * (high - low) if share < 1 else high
         return None

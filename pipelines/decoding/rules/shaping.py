@@ -9,7 +9,7 @@ from nervelane.pipelines.decoding.reasons import Reason
 from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.fuzzy import fuzzy_speed
 from nervelane.pipelines.recipes.joints import directions
-from nervelane.pipelines.recipes.recipe import gives_rates
+from nervelane.pipelines.recipes.recipe import is_unlabelled
 
 _CLEAR_SHARE, _STIRRED_MS = 0.25, 51.0
 
@@ -77,7 +77,7 @@ class Estimates(Rule):
         weighs = self._calm is not None and policy.vote == "evidence" and not policy.ramp_ms
         velocities = (control for control in self._controls if weighs and control.kind == "velocity")
         self._clear_from = {each.name: _CLEAR_SHARE * max(map(abs, each.range)) for each in velocities}
-        return not (decoder.model.classes or gives_rates(decoder.model.recipe))
+        return not (decoder.model.classes or is_unlabelled(decoder.model.recipe))
 
     def clear(self) -> None:
         self.latest: Values = {}

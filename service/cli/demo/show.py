@@ -22,7 +22,7 @@ from nervelane.pipelines.common import ending
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.models.file import to_bytes
-from nervelane.pipelines.recipes.recipe import gives_rates
+from nervelane.pipelines.recipes.recipe import baseline_of, gives_rates
 from nervelane.pipelines.simulation.wearer import Wearer
 from nervelane.pipelines.training.targets import read_values
 from nervelane.service.app.server import Server
@@ -85,6 +85,8 @@ def run(
                     _print_beats(messages, model)
                 elif gives_rates(model.recipe):
                     _print_firings(messages, model)
+                elif baseline_of(model.recipe):
+                    _print_rhythms(messages, model)
                 elif model.classes:
                     _print_decisions(messages, model, player)
                 else:
@@ -163,6 +165,15 @@ def _print_firings(messages: Iterator[dict[str, Any]], model: Model) -> None:
         counts = (sum(len(each["firings"].get(unit.name, ())) for each in batch) for unit in model.controls)
         row = " ".join(str(count or ".") for count in counts)
         common.say(f"{batch[-1]['sample'] / model.rate_hz:6.2f} s  {batch[-1]['state']:<12}{row}")
+
+
+def _print_rhythms(messages: Iterator[dict[str, Any]], model: Model) -> None:
+    names = [control.name for control in model.controls]
+    common.say(f"{'time':>8}  {'state':<12}" + "".join(f"{name:>13}" for name in names))
+    for message in itertools.islice(messages, 0, None, max(round(model.rate_hz / model.layout.hop / 4), 1)):
+        values = ("held" if db is None else f"{db:+.1f} dB" for db in map(message["controls"].get, names))
+        row = "".join(f"{value:>13}" for value in values)
+        common.say(f"{message['sample'] / model.rate_hz:6.2f} s  {message['reason'] or 'active':<12}{row}")
 
 
 def _print_controls(

@@ -35,6 +35,7 @@ const REASONS = {
   vote: "The latest predictions don't add up to a command yet.",
   dwell: "Hold the gesture a little longer.",
   unknown_movement: "This movement is none of the taught gestures.",
+  artifact: "A blink, a movement or a tense muscle hides the rhythms.",
   everyday_activity: "This looks like everyday activity.",
   repeat: "That gesture has just been commanded.",
   switch: "This gesture works the switch.",

@@ -119,7 +119,7 @@ def test_a_preset_fits_itself_to_the_recording():
         adapted(load_recipe("emg"), numbered(8), rate_hz=40)
 
 
-@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"heartbeats", "motor-units"}))
+@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"heartbeats", "motor-units", "neurofeedback"}))
 @pytest.mark.parametrize(("channels", "rate_hz"), [(1, 100), (3, 2048)])
 def test_every_preset_trains_on_odd_amplifiers(preset, channels, rate_hz):
     signal = signal_of(emg())[: 100 * rate_hz // 8, :channels]
