@@ -72,6 +72,7 @@ nav:
   - Running live:
       - docs/decisions.md
       - docs/intent.md
+      - docs/selections.md
       - docs/use.md
       - docs/controllers.md
       - docs/service.md

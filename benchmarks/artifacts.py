@@ -162,7 +162,7 @@ def changing_errors(data, seed, backend):
 
 def imagery_folds(data, subject, backend, *, cleaned=True, **changes):
     """Each run, with a model of the preset that was trained on the other two."""
-    recipe = load_recipe("motor-imagery").model_copy(update=changes)
+    recipe = load_recipe("motor-imagery").model_copy(update={"selects": False, **changes})
     if not cleaned:
         recipe = recipe.model_copy(update={"signal": tuple(s for s in recipe.signal if not s.cleans)})
     runs = [read_recording(file) for file in sorted(data.glob(f"eeg_mi/{subject}*_16ch.edf"))]

@@ -17,7 +17,7 @@ namespace Nervelane
             Reason = (string)message["reason"];
             Mode = (string)message["mode"];
             var about = message["event"] as JObject;
-            Event = about == null ? null : (string)(about["marker"] ?? about["gesture"]) ?? "";
+            Event = about == null ? null : (string)(about["marker"] ?? about["gesture"] ?? about["selection"]) ?? "";
             if (!Active) return;
             Label = (string)message["label"];
             foreach (var control in (JObject)message["controls"]) controls[control.Key] = (float?)control.Value;
@@ -41,7 +41,7 @@ namespace Nervelane
         /// <summary>The mode that the wearer's switch is in, or null.</summary>
         public string Mode { get; }
 
-        /// <summary>The marker or the brief gesture that it is about, or null.</summary>
+        /// <summary>The marker, brief gesture or selection that it is about, or null.</summary>
         public string Event { get; }
 
         /// <summary>All that the service sent, for display. Never act on it.</summary>

@@ -18,6 +18,8 @@ export interface DecisionEvent {
   marker?: string;
   /** For a model of brief gestures. */
   gesture?: string;
+  /** For a model that makes selections. */
+  selection?: string;
   sample: number;
 }
 
@@ -30,6 +32,7 @@ export interface Message {
   mode?: string;
   event?: DecisionEvent;
   events?: number;
+  evidence?: Record<string, number>;
   fresh: boolean;
   sent_at: number;
   valid_for_ms: number;

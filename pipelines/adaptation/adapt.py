@@ -26,6 +26,7 @@ from nervelane.pipelines.models.memory import MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import widest
+from nervelane.pipelines.models.weighing import WEIGHING_KEY
 from nervelane.pipelines.recipes.recipe import GATE_KEY, SPEED_KEY, is_combination
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
 from nervelane.pipelines.training.background import is_background, spans_of
@@ -122,6 +123,7 @@ def _recalibrated(
         learned = retrained.learned | {
             QUALITY_KEY: {"limits": _joined_limits(model, retrained, limits), "used": raw.used},
             PROVENANCE_KEY: provenance.joined(model.learned[PROVENANCE_KEY], marks),
+            WEIGHING_KEY: model.learned[WEIGHING_KEY],
             MEMORY_KEY: _memory(retrainer, raw, truths, retrained, is_true=labels),
         }
         moved = retrained.alignment

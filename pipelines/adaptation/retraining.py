@@ -105,7 +105,9 @@ class Retrainer:
         if guards:
             fitter.guards()
         signal = pool.signal
-        examples = Examples(fitter.features(), pool.labels, self.classes.count, signal.backend, signal.seed)
+        examples = Examples(
+            fitter.features(), pool.labels, self.classes.count, signal.backend, signal.seed, signal.rest
+        )
         learned = self._kept | fitter.learned | fit_classifiers(self.model.recipe, examples)
         return Retrained(learned, alignment, snippets)
 

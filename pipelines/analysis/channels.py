@@ -182,7 +182,9 @@ def analyze_channels(
 def _holdout_accuracy(data: TrainingSet, problem: searches.Problem, kept: NDArray[np.bool_]) -> float:
     (train, test), recipe = problem.nested.outer, data.blueprint.recipe
     rows, labels, classes = problem.features[:, kept], problem.labels, len(data.blueprint.classes)
-    learned = fit_classifiers(recipe, Examples(rows[train], labels[train], classes, problem.backend, 0))
+    learned = fit_classifiers(
+        recipe, Examples(rows[train], labels[train], classes, problem.backend, 0, data.signal.rest)
+    )
     probabilities = answer(recipe, learned, rows[test], classes, problem.backend)
     return score(labels[test], probabilities, data.trials[test]).balanced_accuracy
 

@@ -30,13 +30,16 @@ class Decision:
     """Unless the state is `active`, a velocity is 0, and a position is None, which means hold."""
     event: dict[str, Any] | None = None
     """For a model of epochs, the `marker` that this decision is about, and its `sample`. For one of brief
-    gestures, the `gesture` that it commands, and the `sample` at which it was found."""
+    gestures, the `gesture` that it commands, and the `sample` at which it was found. For a selection, the
+    `selection`, and the `sample` at which it was made."""
     reason: Reason | None = None
     """Why the state isn't `active`."""
     mode: str | None = None
     """The mode that the wearer's switch is in, if it has any."""
     firings: dict[str, list[int]] | None = None
     """For a model with motor units, the samples of each firing that this hop has made known."""
+    evidence: dict[str, float] | None = None
+    """While selections are made, how far each choice has come, from 0 to 1."""
 
 
 def message(
@@ -74,6 +77,8 @@ def message(
         fields["mode"] = decision.mode
     if decision.firings is not None:
         fields["firings"] = decision.firings if fresh else {}
+    if decision.evidence is not None:
+        fields["evidence"] = decision.evidence
     if decision.event is not None:
         fields["event"] = decision.event
     return fields | {"estimated": decision.estimated} if decision.estimated else fields

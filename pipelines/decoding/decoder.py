@@ -65,6 +65,10 @@ class Window:
     """What to send for the candidate, if not its own name."""
     measures: Values | None = None
     """Controls that a stage has measured."""
+    trial: int | None = None
+    """The sample of the cue that it lies in, where markers gate the output."""
+    is_selection: bool = False
+    """Whether the evidence for the candidate has just become enough."""
 
 
 class Decoder:

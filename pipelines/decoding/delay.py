@@ -11,7 +11,9 @@ def pipeline_budget(
 ) -> dict[str, Any]:
     """A model's budget, with what the policy and the way from the amplifier add, where that is known."""
     waits_ms = 0.0
-    if description["classes"] and not (description["recipe"]["epochs"] or description["recipe"]["brief"]):
+    recipe = description["recipe"]
+    selects = recipe.get("selects") if policy.select is None else policy.select and not recipe["speed"]
+    if description["classes"] and not (recipe["epochs"] or recipe["brief"] or selects):
         hop_ms = description["hop_ms"]
         hops = policy.voting_hops(has_gate=description["rest_gate"])
         voting_ms = wait_ms(CLEAR, hop_ms) if hops is None else hops // 2 * hop_ms

@@ -12,6 +12,7 @@ from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
+from nervelane.pipelines.common.stimulus_markers import told
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder, Window
 from nervelane.pipelines.decoding.finders import UnitFinder
@@ -24,6 +25,7 @@ from nervelane.pipelines.decoding.rules.base import Rule
 from nervelane.pipelines.decoding.rules.cued import Cued
 from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
 from nervelane.pipelines.decoding.rules.rested import Rested
+from nervelane.pipelines.decoding.rules.selected import Selected, Spelled
 from nervelane.pipelines.decoding.rules.sound import Sound
 from nervelane.pipelines.decoding.rules.switch import Switched, check_switch_of
 from nervelane.pipelines.decoding.rules.timely import Timely
@@ -116,7 +118,18 @@ class Pipeline:
     def mark(self, sample: int, text: str) -> None:
         """Give a marker at the sample with this index. A model of epochs needs it before the epoch's end."""
         self._note("mark", sample=sample, text=text)
-        self.rule(Cued).mark(sample, text)
+        cued, spelled = self.rule(Cued), self.rule(Spelled)
+        marker = told(text) if spelled.can_spell or self.is_at_work(Selected) else None
+        if marker and spelled.can_spell:
+            was_used = spelled.is_used
+            spelled.mark(sample, marker)
+            if spelled.is_used != was_used:
+                self._prepare()
+            return
+        if marker and cued.duration is None:  # From now on, a selection needs a trial.
+            cued.cues, cued.duration = [], 0
+            self._prepare()
+        cued.mark(sample, text)
 
     def expire(self, before: int) -> None:
         """Windows that end before this sample came too late to be commands."""
@@ -132,7 +145,7 @@ class Pipeline:
     def interrupt(self) -> None:
         """The signal was away for too long for any command to go on before the wearer has rested."""
         self._note("interrupt")
-        self.rule(Rested).interrupt()
+        self._interrupt()
 
     def set_pace(self, is_off: bool) -> None:
         """Say whether the samples come at a rate far from the declared one."""
@@ -148,14 +161,14 @@ class Pipeline:
         self._note("set_switch", asleep=asleep, mode=mode)
         if (asleep, mode or rule.mode) != (rule.is_asleep, rule.mode):
             rule.is_asleep, rule.mode = asleep, mode or rule.mode
-            self.rule(Rested).interrupt()
+            self._interrupt()
             self._prepare()
 
     def press(self, gesture: str) -> None:
         """Another model has found this gesture. Unless the pipeline is disarmed, its switch acts on it."""
         self._note("press", gesture=gesture)
         if self.rule(Armed).is_armed and self.rule(Switched).press(gesture):
-            self.rule(Rested).interrupt()
+            self._interrupt()
 
     def catch_up(self) -> None:
         """Do now what the next hop would otherwise begin with. It changes no decision."""
@@ -264,6 +277,7 @@ class Pipeline:
         """Take windows of the pipeline's decoder through the rules, and add their decisions to the list."""
         decoder, judges, standing = self.decoder, self._judges, self._standing
         rest, has_events = decoder.model.rest, decoder.has_events
+        selects = self._selects
         for window in windows:
             decision, reason = window.decision, None
             window.standing, standing = standing, None
@@ -278,7 +292,9 @@ class Pipeline:
                 standing = window.candidate
                 decision.label = window.label or standing
             self.faults = window.faults
-            if not has_events:
+            if selects:
+                self._add_selecting(window, reason, decisions)
+            elif not has_events:
                 decisions.append(decision)
             elif decoder.is_locked:
                 self.between = reason if reason and decision.state != "rejected" else "between_events"
@@ -291,6 +307,26 @@ class Pipeline:
                 decision.event = {"gesture": standing, "sample": window.sample} if standing else None
                 decisions.append(decision)
         self._standing = standing
+
+    def _add_selecting(self, window: Window, reason: Reason | None, decisions: list[Decision]) -> None:
+        """Only a selection is an event. A speller has a decision for each flash."""
+        decision = window.decision
+        if window.is_selection and reason is None:
+            decision.event = {"selection": window.candidate, "sample": window.sample}
+            decision.label = window.label or window.candidate or ""
+        elif decision.state in ("warming_up", "asleep") and decision.evidence:
+            decision.evidence = {}
+            if reason == "awaiting_rest":
+                self._clear_evidence()
+        if decision.evidence is None:
+            decision.evidence = {}
+        if self.decoder.is_locked:
+            self.between = (
+                reason if reason and decision.state not in ("rejected", "idle") else "between_events"
+            )
+            if not self.rule(Spelled).due(window):
+                return
+        decisions.append(decision)
 
     def _feed_both(self, successor: Decoder, chunk: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
         current = self.decoder
@@ -328,6 +364,14 @@ class Pipeline:
             rule.restart()
         self._prepare()
 
+    def _interrupt(self) -> None:
+        self.rule(Rested).interrupt()
+        self._clear_evidence()
+
+    def _clear_evidence(self) -> None:
+        self.rule(Selected).clear()
+        self.rule(Spelled).clear()
+
     def _clear(self) -> None:
         self._standing = None
         for rule in self._rules.values():
@@ -336,6 +380,7 @@ class Pipeline:
     def _prepare(self) -> None:
         rules: Iterable[Rule] = self._rules.values()
         self._at_work = [rule for rule in rules if rule.prepare(self._policy, self.decoder)]
+        self._selects = self.is_at_work(Selected) or self.is_at_work(Spelled)
         # Offline, this Python is most of a hop's time on a GPU, so no method is looked up for each window.
         overruled = [rule.overruled for rule in self._at_work]
         self._judges = [(rule.judge, overruled[place:]) for place, rule in enumerate(self._at_work, 1)]

@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from nervelane.kernels.ops import repair
 from nervelane.pipelines.common.limits import MOST_CHANNELS, MOST_CLASSES
 from nervelane.pipelines.common.settings import Settings, Text
+from nervelane.pipelines.recipes.recipe import Recipe, can_select
 
 _Few = Field(min_length=1, max_length=MOST_CLASSES)
 _Vote = Annotated[
@@ -84,6 +85,18 @@ class Policy(Settings):
     check_fit: bool = True
     """Command nothing while the signal isn't the one that the model learned on."""
     switch: Switch | None = None
+    select: bool | None = None
+    """Add up evidence, and command each choice once, as an event. By default, as the model's recipe says."""
+    error_rate: float = Field(0.05, ge=1e-6, le=0.25)
+    """The chance of a wrong selection that is put up with. A lower one takes longer."""
+
+    def selects(self, recipe: Recipe) -> bool:
+        """Whether a model of this recipe makes selections."""
+        return recipe.selects if self.select is None else self.select and can_select(recipe)
+
+    def holds_commands(self, recipe: Recipe) -> bool:
+        """Whether a class is commanded for as long as it lasts, and not once."""
+        return bool(recipe.classifiers) and not (recipe.epochs or recipe.brief or self.selects(recipe))
 
     def voting_hops(self, *, has_gate: bool) -> int | None:
         """Of the vote, or None where evidence is weighed. Confidence alone is too little to go by."""

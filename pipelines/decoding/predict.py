@@ -1,17 +1,19 @@
 """A recording's decisions, as a live pipeline would make them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.channels.matching import match
 from nervelane.pipelines.common.errors import RecordingError
+from nervelane.pipelines.common.stimulus_markers import told
 from nervelane.pipelines.decoding.decision import DEFAULT_SAFE_LABEL, Decision
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
+from nervelane.pipelines.decoding.rules.selected import Selected
 from nervelane.pipelines.decoding.rules.switch import check_switch_of
 from nervelane.pipelines.models.model import Model
-from nervelane.pipelines.recordings.recording import Recording
+from nervelane.pipelines.recordings.recording import Recording, Trial
 
 
 def predict(
@@ -42,8 +44,12 @@ def _block_samples(decoder: Decoder, recording: Recording) -> int:
 
 
 def played(pipeline: Pipeline, recording: Recording, start: int, stop: int) -> Iterator[Decision]:
-    """Push these samples into a fresh pipeline. For a model of epochs, each trial's start is a marker."""
-    events = recording.trials_between(start, stop) if pipeline.decoder.model.layout.needs_markers else ()
+    """Push these samples into a fresh pipeline. Labels are its markers, where it takes any."""
+    events: Sequence[Trial] = ()
+    if pipeline.decoder.model.layout.needs_markers:
+        events = recording.trials_between(start, stop)
+    elif pipeline.is_at_work(Selected):
+        events = [trial for trial in recording.trials_between(start, stop) if told(trial.label)]
     position, size = start, _block_samples(pipeline.decoder, recording)
     try:
         for event in [*events, None]:

@@ -14,11 +14,12 @@ Misfit: TypeAlias = Literal["rate", "gain", "turned", "reversed", "swapped", "li
 _BadSignal: TypeAlias = Literal["faulty_channel", Misfit]
 _WarmingUp: TypeAlias = Literal["warming_up", "awaiting_rest"]
 _Asleep: TypeAlias = Literal["asleep"]
-_Idle: TypeAlias = Literal["no_cue", "between_events", "no_model"]
+_Idle: TypeAlias = Literal["no_cue", "spoiled", "between_events", "no_model"]
 _Rejected: TypeAlias = Literal[
     "unsure",
     "vote",
     "dwell",
+    "gathering",
     "unknown_movement",
     "everyday_activity",
     "artifact",

@@ -56,7 +56,7 @@ class CommandFigures(BackgroundFigures):
     missed_gestures: int
     """Those whose class was never commanded."""
     commanded_share: float | None
-    """The share of the gestures' scored windows, or of brief gestures, that commanded their own class."""
+    """The share of the gestures' scored windows that commanded their own class. Of trials, for events."""
     wrong_share: float | None
     """The share that commanded another one."""
     untaught_share: float | None
@@ -90,8 +90,10 @@ def command_summary(figures: Mapping[str, Any]) -> list[str]:
 class Commands:
     """Takes outcomes as `Bench` gives them: a row for each of `cautions`. The first is the policy's."""
 
-    def __init__(self, layout: Layout, rest: int | None, cautions: Sequence[float]) -> None:
-        self.cautions, self._rest, self._is_brief = cautions, rest, layout.is_brief
+    def __init__(
+        self, layout: Layout, rest: int | None, cautions: Sequence[float], *, selects: bool = False
+    ) -> None:
+        self.cautions, self._rest, self._is_once = cautions, rest, layout.is_brief or selects
         self._hop_s = layout.hop / layout.rate_hz
         self._counts: dict[str, Hops] = defaultdict(lambda: np.zeros(len(cautions), np.int64))
         self._totals: Counter[str] = Counter()
@@ -114,7 +116,7 @@ class Commands:
         wrong = self._moving(outcomes[0, hops]) & ~right[0]
         self._counts["missed"] += ~right.any(axis=1)
         sizes = (
-            (1, right[0].any(), wrong.any()) if self._is_brief else (len(hops), right[0].sum(), wrong.sum())
+            (1, right[0].any(), wrong.any()) if self._is_once else (len(hops), right[0].sum(), wrong.sum())
         )
         self._totals.update(
             dict(zip(("windows", "right", "wrong"), map(int, sizes), strict=True)), gestures=1

@@ -118,7 +118,7 @@ def cross_validate(
     tally = Tally(data.blueprint, recordings, settle_s, rules, has_gate=bool(data.blueprint.recipe.rest_gate))
     played = each_fold(functools.partial(_play, data, tally, backend))
     scores = [{"held_out": name, **own} for name, own in zip(parts.names, played, strict=True)]
-    result = CrossValidation(**dataclasses.asdict(tally.evaluation()), by=parts.by, folds=scores)
+    result = CrossValidation(**vars(tally.evaluation()), by=parts.by, folds=scores)
     if report is not None:
         save(render(title, result, tally, scores), report)
     return result

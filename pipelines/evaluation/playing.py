@@ -1,5 +1,6 @@
 """Plays signal through one model at several cautions, for the price of one pass through its graph."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.decoding.pipeline import Pipeline
 from nervelane.pipelines.decoding.policy import Policy
 from nervelane.pipelines.decoding.predict import played
+from nervelane.pipelines.decoding.rules.selected import Selected
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recordings.recording import Span
 
@@ -66,11 +68,20 @@ class Bench:
         decoder = self._decoder
         for pipeline in self._pipelines:
             pipeline.reset()
-        if decoder.is_locked:
+        if (
+            decoder.is_locked
+        ):  # A recording's labels name no symbols, so each flash has a decision of its own.
             yield from ((0, decision) for decision in played(self._pipelines[0], *span))
             return
+        # A model without rest selects within cues, as it must live.
+        is_cued = decoder.model.rest is None and self._pipelines[0].is_at_work(Selected)
+        cues = deque(span.recording.trials_between(span.start, span.stop) if is_cued else ())
         for block in span.recording.blocks(span.start, span.stop):
             for _, hops in decoder.feeder.run(block):
+                while cues and (at := cues[0].start - span.start) < decoder.feeder.done:
+                    cues.popleft()
+                    for pipeline in self._pipelines:
+                        pipeline.mark(at, "trial")
                 for window in decoder.windows(hops, 0, "") if self._forces.size else ():
                     first = len(self._numbers) + self._numbers.get(window.candidate or "", 0)
                     self._forces[window.sample // decoder.hop] = window.efforts[first :: len(self._numbers)]
@@ -81,7 +92,7 @@ class Bench:
 
     def _outcome(self, decision: Decision) -> int:
         if decision.state != "active":
-            return _INACTIVE[decision.state]
+            return _INACTIVE.get(decision.state, IDLE)
         if self._numbers:
             return self._numbers[decision.label]
         return int(any(decision.controls[name] for name in self._velocities))

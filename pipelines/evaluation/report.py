@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from nervelane.pipelines.common.settings import listed
-from nervelane.pipelines.evaluation.commands import command_summary
+from nervelane.pipelines.evaluation.commands import BackgroundFigures, command_summary
 from nervelane.pipelines.evaluation.joints import joint_summary
 from nervelane.pipelines.evaluation.order import IN_BLOCKS
 from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, IDLE, REJECTED, WARMING_UP
 from nervelane.pipelines.evaluation.regression import control_summary
 from nervelane.pipelines.evaluation.scores import SIGNIFICANCE
+from nervelane.pipelines.evaluation.selections import Selections
 from nervelane.pipelines.evaluation.tally import Evaluation, Tally
 from nervelane.pipelines.recordings.recording import changes, reading_warnings
 from nervelane.pipelines.reports import charts, page
@@ -23,6 +24,7 @@ from nervelane.pipelines.reports.page import Part
 _STATE_LANES = {REJECTED: "(rejected)", BAD_SIGNAL: "(bad signal)", WARMING_UP: "(warming up)"}
 _Spans = list[tuple[float, float, str]]
 
+_BESIDE_SELECTIONS = (*BackgroundFigures.__annotations__, "untaught_share")
 _CHART_S = 120
 _MOST_CHARTS = 24
 _OPEN_CHARTS = 4
@@ -53,7 +55,11 @@ def summary(result: Evaluation) -> list[str]:
         )
     if result.auc is not None:
         lines.append(f"The area under the ROC curve is {result.auc:.3f}.")
-    lines += command_summary(vars(result))
+    if result.selections is None:
+        lines += command_summary(vars(result))
+    else:
+        lines += result.selections.summary()
+        lines += command_summary({name: getattr(result, name) for name in _BESIDE_SELECTIONS})
     others = result.other_windows.items()
     return lines + [
         f"Left out: {count} windows of {label}, which the model doesn't have." for label, count in others
@@ -75,15 +81,20 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
         "Balanced accuracy": f"{result.balanced_accuracy:.1%}",
         "Trial accuracy": f"{result.trial_accuracy:.1%}",
     }
-    if per_minute is not None:
+    if result.selections is not None:
+        figures |= _selection_figures(result.selections)
+    elif per_minute is not None:
         figures["False activations per minute of rest"] = f"{per_minute:.1f}"
     if result.false_starts_per_hour is not None:
         figures["False starts an hour in everyday activity"] = f"{result.false_starts_per_hour:.0f}"
-    if result.gestures:
+    if result.gestures and not tally.selects:
         figures["Gestures missed"] = f"{result.missed_gestures} of {result.gestures}"
     timelines = list(_timelines(tally))
     vote = tally.policy.voting_hops(has_gate=tally.has_gate)
     voting = "the evidence of the latest hops" if vote is None else f"a vote over {vote} hops"
+    rule = f"a threshold of {tally.policy.threshold:g} and {voting} let"
+    if tally.selects:
+        rule = f"an error rate of {tally.policy.error_rate:g} lets"
     more = timelines[_OPEN_CHARTS:]
     return page.render(
         title,
@@ -97,8 +108,7 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
         *(page.paragraph(line) for line in summary(result) if line != result.unfit),
         page.note(
             f"Accuracy is of the raw prediction, in windows that start at least {tally.settle_s:g} s "
-            f"after a change of label. Commands are what a threshold of {tally.policy.threshold:g} "
-            f"and {voting} let through."
+            f"after a change of label. Commands are what {rule} through."
         ),
         page.section("False starts against missed gestures", *_trade(result)) if result.trade else None,
         page.section("Folds", page.table(*fold_table(folds))) if folds else None,
@@ -114,6 +124,17 @@ def render(title: str, result: Evaluation, tally: Tally, folds: Sequence[Mapping
             page.folded(f"{len(more)} more", *more) if more else None,
         ),
     )
+
+
+def _selection_figures(found: Selections) -> dict[str, str]:
+    figures = (
+        ("Selections right", found.accuracy, ".1%"),
+        ("Selections a minute", found.selections_per_minute, ".1f"),
+        ("Bits a minute", found.bits_per_minute, ".1f"),
+        ("False selections a minute", found.false_selections_per_minute, ".2f"),
+    )
+    how = " (simulated speller)" * found.simulated
+    return {name + how: f"{value:{form}}" for name, value, form in figures if value is not None}
 
 
 def _trade(result: Evaluation) -> Iterator[Part]:

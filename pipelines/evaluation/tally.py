@@ -19,6 +19,8 @@ from nervelane.pipelines.evaluation.joints import JointScore, joint_scores
 from nervelane.pipelines.evaluation.playing import BAD_SIGNAL, REJECTED, WARMING_UP, Bench
 from nervelane.pipelines.evaluation.regression import Estimates
 from nervelane.pipelines.evaluation.scores import Scores, area_under_roc, score
+from nervelane.pipelines.evaluation.selections import SelectionCount, Selections
+from nervelane.pipelines.evaluation.spelling import Flash, spelled
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Blueprint, Model
 from nervelane.pipelines.recipes.recipe import is_combination, lay_out
@@ -65,6 +67,8 @@ class Evaluation(CommandFigures):
     """Of a model of joints, for which a window is right when every joint's direction is."""
     controls: dict[str, dict[str, float | None]]
     """Of a classifier's forces, each with its `r2`, and its `rmse` in its own unit."""
+    selections: Selections | None
+    """Where the policy makes them."""
     failed_classes: list[str]
     """Those that the model gets wrong too often."""
     unfit: str | None
@@ -111,7 +115,10 @@ class Tally:
         self._bad_windows = 0
         self._forces: list[tuple[NDArray[np.float64], NDArray[np.float64]]] = []
         others = [each for each in CAUTIONS if has_gate and policy.rest_gate and each != policy.caution]
-        self.commands = Commands(self.layout, self._rest, [policy.caution, *others])
+        self.selects = policy.selects(blueprint.recipe)
+        self.commands = Commands(self.layout, self._rest, [policy.caution, *others], selects=self.selects)
+        self._selections = SelectionCount(len(self._numbers) - (self._rest is not None), policy.error_rate)
+        self._flashes: list[Flash] = []
 
     def play(
         self,
@@ -150,6 +157,10 @@ class Tally:
                     self._forces.append((truth, as_values(forces[scored], controls)))
                 if not self.layout.is_locked:  # Epochs have no time at rest, and no gestures.
                     self._count_commands(recording, start, outcomes, [*wanted, *others])
+                if self.selects:
+                    self._count_selections(
+                        model, stretch, probabilities, wanted, Span(recording, start, stop)
+                    )
             done += recording.samples
         count_background(self.commands, bench, background, unseen)
         if unseen:
@@ -198,9 +209,39 @@ class Tally:
             **self.commands.figures(),
             joints=joint_scores(recipe.joints, classes, scores.confusion) if recipe.joints else {},
             controls=self._force_scores(),
+            selections=self._selected(),
             notes=notes,
             **judge(classes, scores.confusion)._asdict(),
         )
+
+    def _selected(self) -> Selections | None:
+        if self.layout.is_locked and self._flashes:
+            return spelled(self._flashes, self.recordings, self.layout, self.policy.error_rate)
+        return self._selections.figures() if self.selects and not self.layout.is_locked else None
+
+    def _count_selections(
+        self,
+        model: Model,
+        stretch: Stretch,
+        probabilities: NDArray[np.float32],
+        trial_hops: list[tuple[Trial, NDArray[np.int64]]],
+        span: Span,
+    ) -> None:
+        if not self.layout.is_locked:
+            # A label without a duration has been given one, so only its start is still the same.
+            truths = {
+                t.start: None if t.label == model.rest else self._numbers[t.label] for t, _ in trial_hops
+            }
+            trials = span.recording.trials_between(span.start, span.stop)
+            counted = {trial: truths[trial.start] for trial in trials if trial.start in truths}
+            self._selections.add_hops(stretch.outcomes, span.start, trials, counted, self.layout, self._rest)
+        elif len(model.classes) == 2:
+            for trial, (hop,) in trial_hops:
+                is_sound = stretch.outcomes[hop] >= REJECTED
+                response = model.weighing.response(probabilities[hop]) if is_sound else None
+                self._flashes.append(
+                    Flash(stretch.run, trial.start, trial.label in model.weighing.choices, response)
+                )
 
     def _force_scores(self) -> dict[str, dict[str, float | None]]:
         if not self._forces:
@@ -250,9 +291,11 @@ class Tally:
                 onset = (peak_of(recording, trial) - start) / layout.hop
                 before, after = (round(time_s * layout.rate_hz / layout.hop) for time_s in _BRIEF_AROUND_S)
                 hops = np.arange(max(int(onset) - before, 0), min(int(onset) + after, outcomes.shape[1]))
+            elif self.selects:  # The one command may come before the first window that is scored.
+                hops = np.arange(int(onset), hops[-1] + 1)
             if truth is not None:
                 self.commands.add_gesture(truth, outcomes, hops, onset)
-            elif layout.is_brief:  # One event lets the whole gesture through.
+            elif layout.is_brief or self.selects:  # One event lets the whole gesture through.
                 self.commands.add_idle("untaught", _strongest(outcomes[:, hops], self._rest), np.arange(1))
             else:
                 self.commands.add_idle("untaught", outcomes, hops)

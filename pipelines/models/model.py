@@ -32,6 +32,7 @@ from nervelane.pipelines.models.memory import (
 )
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import limits_in_force
+from nervelane.pipelines.models.weighing import WEIGHING_KEY, Weighing, check_weighing
 from nervelane.pipelines.recipes.joints import classes_of
 from nervelane.pipelines.recipes.networks import added_width, columns_of
 from nervelane.pipelines.recipes.recipe import (
@@ -120,6 +121,7 @@ class Model:
         self.width = feature_width(self.recipe, self.layout)
 
         keys = [*dict(stages(self.recipe)), QUALITY_KEY, MEMORY_KEY, USE_KEY, EXAMPLES_KEY, PROVENANCE_KEY]
+        keys.append(WEIGHING_KEY)
         if strays := set(learned).difference(keys):
             raise ModelError(
                 f"The model has arrays for stages that it doesn't have: {listed(sorted(strays))}."
@@ -165,6 +167,11 @@ class Model:
         labels, owners = snippets.labels[snippets.owners].astype(np.int64), snippets.owners
         return stage.learn(view, Taught(stage.signatures(view, signal), labels, owners, self.rest_number))
 
+    @functools.cached_property
+    def weighing(self) -> Weighing:
+        """Turns a classifier's probabilities into evidence."""
+        return Weighing(self.learned[WEIGHING_KEY], self.classes, self.rest_number, self.layout)
+
     @property
     def calm(self) -> float | None:
         """The rest gate's level under which the muscles are at rest, if there is a gate."""
@@ -201,6 +208,11 @@ class Model:
             warnings.append(
                 "The model remembers too little to get a rest gate, so it takes any movement for one that it "
                 "was taught. Train it again, or export its features and import it again."
+            )
+        if self.recipe.selects and not self.learned[WEIGHING_KEY]:
+            warnings.append(
+                "The model's answers were never measured on held-out trials, so its selections may not keep "
+                "their error rate. Train it here, on two trials of each class or more."
             )
         return {
             "model_id": self.id,
@@ -256,6 +268,8 @@ class Model:
                 check_memory(memory, self.layout)
             if use := self.learned[what := USE_KEY]:
                 check_use(use, memory, self.layout)
+            if weighing := self.learned[what := WEIGHING_KEY]:
+                check_weighing(weighing, len(self.classes))
         except ValueError as error:
             raise ModelError(f"The model's stage {what} is not valid: {error}.") from None
 

@@ -31,12 +31,12 @@ from nervelane.pipelines.stages.onnx import NetworkClassifier, NetworkRegressor,
 from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
-from nervelane.pipelines.stages.ssvep import Fbcca
+from nervelane.pipelines.stages.ssvep import Stimuli
 from nervelane.pipelines.stages.xdawn import Xdawn
 
 GATE_KEY, SPEED_KEY = "rest_gate", "speed"
 
-_FOR_EEG = (BandPower, Csp, FilterBankCsp, Fbcca, Xdawn)
+_FOR_EEG = (BandPower, Csp, FilterBankCsp, Stimuli, Xdawn)
 _EMG_FROM_HZ = 60
 _Member = Annotated[
     AnyClassifier | Imported | ImportedLayers | ImportedSvm | NetworkClassifier,
@@ -83,6 +83,8 @@ class Recipe(Settings):
     """Decide only on the window that starts at each marker. With `beats`, decide on each heartbeat."""
     brief: bool = False
     """Each gesture is made once, somewhere in its trial, and is commanded once, as an event."""
+    selects: bool = False
+    """By default, evidence adds up until one choice is selected, and that is commanded once, as an event."""
     trial_ms: float | None = Field(None, gt=0, le=3_600_000)
     """How long a label without a duration lasts, in training and evaluation."""
     adaptive: bool = False
@@ -129,6 +131,8 @@ class Recipe(Settings):
             raise ValueError("control_kind has no effect without regressors")
         if self.rest_gate and self.epochs:
             raise ValueError("rest_gate has no effect with epochs")
+        if self.selects and not can_select(self):
+            raise ValueError("selects needs classifiers, and has no effect with brief, speed or beats")
         if self.speed and self.brief:
             raise ValueError("speed has no effect on brief gestures")
         for name in ("speed", "brief", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
@@ -171,6 +175,11 @@ def _check_finders(recipe: Recipe) -> None:
         raise ValueError(f"{name} must be the only regressor, with `rest_gate: false`")
     if baseline_of(recipe) and recipe.branches:
         raise ValueError("baseline reads the recipe's own features, and no branch")
+
+
+def can_select(recipe: Recipe) -> bool:
+    """Whether its answers are choices that evidence can add up for."""
+    return bool(recipe.classifiers) and not (recipe.brief or recipe.speed or recipe.epochs == "beats")
 
 
 def gives_rates(recipe: Recipe) -> bool:

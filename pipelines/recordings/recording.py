@@ -59,6 +59,8 @@ class Recording:
     """What the file holds beside `channels` and `targets`."""
     positions: Mapping[str, Point] = field(default_factory=dict)
     """Of the channels whose electrodes the file places."""
+    markers: tuple[tuple[int, str], ...] = ()
+    """The samples and texts of a stimulus program's markers, once `trials` has been made of them."""
     warnings: tuple[str, ...] = ()
     """What the reader logged, such as that the file is cut off."""
 

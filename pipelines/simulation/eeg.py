@@ -29,6 +29,8 @@ _POSITIONS = {
 # The size of the mu rhythm over the left and the right hemisphere. Each serves the opposite hand.
 _MU_UV = {"rest": (14.0, 14.0), "left": (14.0, 3.0), "right": (3.0, 14.0)}
 _FLICKER_UV = 6.0
+_FLICKER_GROWS_UNDER_HZ = 15.0
+"""A slower light evokes more, as the background is stronger there too."""
 _P300_UV = 35.0
 _BLINK_UV = 180.0
 _BLINK_S = 0.3
@@ -82,7 +84,8 @@ class SimulatedFlicker(SimulatedEeg):
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
         hz = float(found[0]) if (found := re.match(r"[0-9]{1,3}(\.[0-9]+)?", label)) else 0
         phases = 2 * np.pi * hz * (self._position + np.arange(samples)) / self.rate_hz
-        response = np.outer(_FLICKER_UV * (np.sin(phases) + np.sin(2 * phases) / 2), _scalp_map((0, -1), 0.4))
+        size = _FLICKER_UV * max(_FLICKER_GROWS_UNDER_HZ / hz, 1) if hz else 0
+        response = np.outer(size * (np.sin(phases) + np.sin(2 * phases) / 2), _scalp_map((0, -1), 0.4))
         return np.asarray(super().render("rest", samples) + response, np.float32)
 
 

@@ -14,6 +14,7 @@ from nervelane.pipelines.stages.csp import Csp, FilterBankCsp
 from nervelane.pipelines.stages.emg_features import EmgFeatures
 from nervelane.pipelines.stages.envelope import BayesianEnvelope
 from nervelane.pipelines.stages.filter import Filter
+from nervelane.pipelines.stages.flicker import Attended, Flicker, FlickerBands
 from nervelane.pipelines.stages.forest import DecisionTree, ExtraTrees, RandomForest
 from nervelane.pipelines.stages.hudgins import Hudgins
 from nervelane.pipelines.stages.ica import Ica
@@ -45,6 +46,8 @@ AnyFeatureStage = Annotated[
     | FilterBankCsp
     | Pick
     | Fbcca
+    | Flicker
+    | FlickerBands
     | Xdawn
     | MotorUnits
     | Beats,
@@ -63,7 +66,8 @@ AnyClassifier = Annotated[
     | Svm
     | Elm
     | Mlp
-    | Largest,
+    | Largest
+    | Attended,
     Field(discriminator="stage"),
 ]
 AnyRegressor = Annotated[

@@ -33,6 +33,8 @@ class Examples:
     classes: int
     backend: Backend
     seed: int
+    rest: int | None = None
+    """Which class is rest."""
 
     def balanced(self, chosen: NDArray[np.bool_] | None = None) -> TrainingRows:
         """The chosen windows, or all, with weights that give each class the same say."""
@@ -117,6 +119,9 @@ class SignalStage(ChannelStage):
 
 class FeatureStage(ChannelStage):
     """A window of signal in, a row of numbers out."""
+
+    sees_labels: ClassVar[bool] = True
+    """Whether its fit may depend on the classes, so that its rows of the training windows flatter it."""
 
     def width(self, layout: Layout) -> int:
         """The length of the row. A stage whose names may be very many counts without them."""

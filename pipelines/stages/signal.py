@@ -69,6 +69,12 @@ class TrainingSignal:
 
         return self._copied(space, build, tap.layout, rings)
 
+    def picked(self, columns: Sequence[int]) -> Self:
+        """Only these channels."""
+        layout = dataclasses.replace(self.layout, channels=tuple(self.layout.channels[n] for n in columns))
+        segments = [np.ascontiguousarray(segment[:, columns]) for segment in self.segments]
+        return dataclasses.replace(self, layout=layout, segments=segments)
+
     def _copied(
         self, space: Workspace, build: Callable[[Array], Step], layout: Layout, rings: list[Array]
     ) -> Self:

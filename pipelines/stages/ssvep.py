@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from nervelane.kernels.backends import Array, Step, in_order
@@ -22,26 +23,31 @@ from nervelane.pipelines.stages.signal import TrainingSignal
 
 _AT_THE_BACK = re.compile(r"(eeg-?)?(p?o[z1-8]|pz|iz)(?!\d).*")
 _MOST_UNCHOSEN = 9
-_HIGHEST_SHARE_OF_RATE = 0.45
+HIGHEST_SHARE_OF_RATE = 0.45
 _MOST_WAVE_VALUES = 1 << 23
 
 
-class Fbcca(FeatureStage):
-    """Filter-bank CCA: for each frequency, how well some mix of the channels follows it and its harmonics."""
+class Stimuli(FeatureStage):
+    """Features of the frequencies at which the stimuli flicker."""
 
-    stage: Literal["fbcca"] = "fbcca"
     frequencies_hz: tuple[Annotated[float, Field(ge=3)], ...] = Field((), max_length=MOST_CLASSES)
     """One for each class but rest, in order. By default from names such as `12 Hz`, or from the trials."""
-    harmonics: int = Field(3, ge=1, le=cca.MOST_HARMONICS)
-    bands: int = Field(3, ge=1, le=8)
-    """Band n begins just under n times the lowest frequency."""
 
     def check(self, layout: Layout) -> None:
-        highest_hz = _HIGHEST_SHARE_OF_RATE * layout.rate_hz
+        highest_hz = HIGHEST_SHARE_OF_RATE * layout.rate_hz
         if not self.frequencies_hz or max(self.frequencies_hz) >= highest_hz:
             raise ValueError(f"it needs frequencies_hz, all under {highest_hz:g} Hz")
         if len(set(self.frequencies_hz)) < len(self.frequencies_hz):
             raise ValueError("two classes have the same frequency")
+
+
+class Correlations(Stimuli):
+    """For each frequency, how well some mix of the channels follows it and its harmonics."""
+
+    harmonics: int = Field(3, ge=1, le=cca.MOST_HARMONICS)
+
+    def check(self, layout: Layout) -> None:
+        super().check(layout)
         channels = len(columns_to_watch(layout.channels))
         if channels > cca.MOST_CHANNELS or layout.window < 2 * (channels + 2 * self.harmonics):
             raise ValueError("it has too many channels. Choose those at the back of the head with --channels")
@@ -50,6 +56,29 @@ class Fbcca(FeatureStage):
 
     def names(self, layout: Layout) -> list[str]:
         return [f"CCA at {hz:g} Hz" for hz in self.frequencies_hz]
+
+    def waves(self, layout: Layout) -> NDArray[np.float64]:
+        """As `cca.references` gives them."""
+        cycles = [hz / layout.rate_hz for hz in self.frequencies_hz]
+        return cca.references(cycles, self.harmonics, layout.window)
+
+    def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
+        channels = [layout.channels[column] for column in learned["columns"]]
+        facts: dict[str, Any] = {"frequencies_hz": list(self.frequencies_hz), "channels": channels}
+        for low, high in itertools.combinations(sorted(self.frequencies_hz), 2):
+            if any(abs(n * low - high) < 0.2 for n in range(2, self.harmonics + 1)):
+                facts["warning"] = f"{high:g} Hz is a harmonic of {low:g} Hz, so the two may be confused."
+        return facts
+
+
+class Fbcca(Correlations):
+    """Filter-bank CCA: the correlations are a weighted mean over several bands."""
+
+    sees_labels = False
+
+    stage: Literal["fbcca"] = "fbcca"
+    bands: int = Field(3, ge=1, le=8)
+    """Band n begins just under n times the lowest frequency."""
 
     def shapes(self, layout: Layout) -> Shapes:
         return {"columns": (np.int32, ("channels",)), "sos": (np.float64, ("bands", 2, 6))}
@@ -60,17 +89,14 @@ class Fbcca(FeatureStage):
         rate_hz, lowest = signal.layout.rate_hz, min(self.frequencies_hz)
         edges = [(band - 0.25) * lowest for band in range(1, self.bands + 1)]
         # In a band above some stimulus's last harmonic, that one could score nothing but noise.
-        usable = [hz for hz in edges[: self.harmonics] if hz < _HIGHEST_SHARE_OF_RATE * rate_hz]
+        usable = [hz for hz in edges[: self.harmonics] if hz < HIGHEST_SHARE_OF_RATE * rate_hz]
         return {
             "columns": np.array(columns_to_watch(signal.layout.channels), np.int32),
             "sos": np.array([butter(4, hz, "highpass", fs=rate_hz, output="sos") for hz in usable]),
         }
 
     def check_learned(self, learned: Learned, layout: Layout) -> None:
-        columns = learned["columns"]
-        outside = (columns < 0) | (columns >= len(layout.channels))
-        if not 1 <= len(columns) <= cca.MOST_CHANNELS or outside.any():
-            raise ValueError("its channels are not the model's")
+        check_columns(learned["columns"], layout)
         if not 1 <= len(learned["sos"]) <= self.bands:
             raise ValueError("it has too few or too many bands")
         for sections in learned["sos"]:
@@ -80,19 +106,17 @@ class Fbcca(FeatureStage):
         self, space: Workspace, layout: Layout, learned: Learned, source: Array, features: Array, column: int
     ) -> Step:
         chosen, *bands = (space.ring(len(learned["columns"])) for _ in range(1 + len(learned["sos"])))
-        cycles = [hz / layout.rate_hz for hz in self.frequencies_hz]
-        waves = cca.references(cycles, self.harmonics, layout.window)
         choose = project.bind(space, np.eye(len(layout.channels))[learned["columns"]], source, chosen)
         bank = [iir.bind(space, sos, chosen, band) for sos, band in zip(learned["sos"], bands, strict=True)]
-        return in_order([choose, *bank, cca.bind(space, waves, bands, features, column)])
+        return in_order([choose, *bank, cca.bind(space, self.waves(layout), bands, features, column)])
 
-    def describe(self, learned: Learned, layout: Layout) -> dict[str, Any]:
-        channels = [layout.channels[column] for column in learned["columns"]]
-        facts: dict[str, Any] = {"frequencies_hz": list(self.frequencies_hz), "channels": channels}
-        for low, high in itertools.combinations(sorted(self.frequencies_hz), 2):
-            if any(abs(n * low - high) < 0.2 for n in range(2, self.harmonics + 1)):
-                facts["warning"] = f"{high:g} Hz is a harmonic of {low:g} Hz, so the two may be confused."
-        return facts
+
+def check_columns(columns: NDArray[np.int32], layout: Layout) -> None:
+    """Raise `ValueError` unless a stage can watch these."""
+    if not 1 <= len(columns) <= cca.MOST_CHANNELS or np.any(
+        (columns < 0) | (columns >= len(layout.channels))
+    ):
+        raise ValueError("its channels are not the model's")
 
 
 def columns_to_watch(channels: tuple[str, ...]) -> list[int]:

@@ -22,6 +22,8 @@ _MOST_FIT_VALUES = 1 << 22
 class ChannelPairs(FeatureStage):
     """A feature for each entry in the upper triangle of the channels' covariance."""
 
+    sees_labels = False
+
     def check(self, layout: Layout) -> None:
         if len(layout.channels) > tangent.MOST_CHANNELS:
             raise ValueError(

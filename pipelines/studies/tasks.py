@@ -28,7 +28,7 @@ from nervelane.pipelines.stages.regressors import Ridge
 from nervelane.pipelines.studies.plan import StudyFile
 from nervelane.pipelines.training.members import answer, fit_classifiers, fit_regressors
 from nervelane.pipelines.training.targets import as_shares, as_values
-from nervelane.pipelines.training.train import Fitter
+from nervelane.pipelines.training.train import Fitter, prepared
 from nervelane.pipelines.training.training_set import Mask, gather
 from nervelane.pipelines.workers.guarded import guarded
 
@@ -68,11 +68,16 @@ def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, b
     """
     with _steady(backend):
         options = study.model_dump(include={"classes", "settle_s", "seed"})
-        data = gather(recipe, recordings, **options, backend=backend)
+        data = gather(recipe, prepared(recipe, recordings), **options, backend=backend)
         folds.refuse_copies(recordings)
         split = folds.split(data, study.by, study.folds)
         controls = [control.model_dump() for control in data.blueprint.controls]
-        about = {"classes": len(data.blueprint.classes), "controls": controls, "folds": split.names}
+        about: dict[str, Any] = {
+            "classes": len(data.blueprint.classes),
+            "controls": controls,
+            "folds": split.names,
+        }
+        about["rest"] = data.signal.rest
         arrays: _Arrays = {"labels": data.labels, "trials": data.trials, "folds": split.of_window}
         if data.values is not None:
             arrays |= {"values": data.values, "runs": data.runs, "samples": data.samples}
@@ -123,7 +128,7 @@ def _classify(
 ) -> list[dict[str, Any]]:
     labels, classes, names, rows = arrays["labels"], about["classes"], about["folds"], []
     for name, (features, training, tested) in zip(names, _each_fold(arrays, len(names)), strict=True):
-        examples = Examples(features[training], labels[training], classes, backend, seed)
+        examples = Examples(features[training], labels[training], classes, backend, seed, about["rest"])
         learned = fit_classifiers(recipe, examples)
         probabilities = answer(recipe, learned, features[tested], classes, backend)
         scores = score(labels[tested], probabilities, arrays["trials"][tested])

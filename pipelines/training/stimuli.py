@@ -13,7 +13,8 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.base import FeatureStage
-from nervelane.pipelines.stages.ssvep import Fbcca, columns_to_watch
+from nervelane.pipelines.stages.flicker import Attended, FlickerBands
+from nervelane.pipelines.stages.ssvep import Stimuli, columns_to_watch
 
 _IN_A_NAME = re.compile(r"(\d+(?:\.\d+)?)\s*_?hz", re.IGNORECASE)
 _STEP_HZ, _SEARCHED_HZ = 0.05, (5.0, 70.0)
@@ -25,29 +26,46 @@ _REMEDY = (
 
 def named_classes(recipe: Recipe) -> list[str]:
     """A class for each frequency that the recipe gives."""
-    found = (stage for _, stage in recipes.stages(recipe) if isinstance(stage, Fbcca))
+    found = (stage for _, stage in recipes.stages(recipe) if isinstance(stage, Stimuli))
     return next(([f"{hz:g} Hz" for hz in stage.frequencies_hz] for stage in found), [])
+
+
+def learns_from(recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str]) -> bool:
+    """Whether a recipe that can do without examples has some that it will use."""
+    return _attends(recipe) and set(classes) <= {name for each in recordings for name in each.classes}
+
+
+def _attends(recipe: Recipe) -> bool:
+    return any(isinstance(member, Attended) for member in recipe.classifiers)
 
 
 def with_frequencies(
     recipe: Recipe, recordings: Sequence[Recording], classes: Sequence[str], rest: str | None
 ) -> Recipe:
     """From the classes' names, or else from where each class's trials have a peak that the others lack."""
-    if not any(isinstance(stage, Fbcca) and not stage.frequencies_hz for _, stage in recipes.stages(recipe)):
+    every = [stage.frequencies_hz for _, stage in recipes.stages(recipe) if isinstance(stage, Stimuli)]
+    stimuli, given = [name for name in classes if name != rest], next(filter(None, every), ())
+    if given and len(given) != len(stimuli) and _attends(recipe):
+        raise TrainingError(f"The recipe has {len(given)} frequencies, for the stimuli {listed(stimuli)}.")
+    if all(every):
         return recipe
-    stimuli = [name for name in classes if name != rest]
-    if all(names := [_IN_A_NAME.search(name) for name in stimuli]):
+    if given:
+        found = list(given)
+    elif all(names := [_IN_A_NAME.search(name) for name in stimuli]):
         found = [float(name[1]) for name in names if name]
     else:
         found = _measured(recipe, recordings, classes, stimuli)
     if min(found) < 3:
         raise TrainingError(f"A stimulus of {min(found):g} Hz is too slow: the least is 3 Hz.")
 
+    is_taught = learns_from(recipe, recordings, classes)
+
     def filled(stages: Sequence[FeatureStage]) -> tuple[FeatureStage, ...]:
         update = {"frequencies_hz": tuple(found)}
         return tuple(
-            s.model_copy(update=update) if isinstance(s, Fbcca) and not s.frequencies_hz else s
+            s.model_copy(update=update) if isinstance(s, Stimuli) and not s.frequencies_hz else s
             for s in stages
+            if is_taught or not isinstance(s, FlickerBands) or len(stages) == 1
         )
 
     branches = tuple(

@@ -15,6 +15,7 @@ from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.models.memory import EXAMPLES_KEY, MEMORY_KEY
 from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY, mark, trial_spans
+from nervelane.pipelines.models.weighing import WEIGHING_KEY
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import with_joints
 from nervelane.pipelines.recipes.networks import window_path
@@ -28,13 +29,16 @@ from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_exam
 from nervelane.pipelines.training.combinations import respelt, untaught, with_combinations, with_doubt
 from nervelane.pipelines.training.efforts import with_controls
 from nervelane.pipelines.training.gate import fit_gate
-from nervelane.pipelines.training.members import fit_classifiers, fit_regressors
+from nervelane.pipelines.training.marked import with_stimulus_labels
+from nervelane.pipelines.training.members import answer, fit_classifiers, fit_regressors
 from nervelane.pipelines.training.networks import network_rows
 from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
+from nervelane.pipelines.training.stimuli import learns_from
 from nervelane.pipelines.training.targets import as_shares, with_cued_targets
 from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
 from nervelane.pipelines.training.units import fit_units
+from nervelane.pipelines.training.weighing import fit_weighing, weighing_at_large, weighing_folds
 
 
 def train(
@@ -68,17 +72,19 @@ def train(
         return fit(make_blueprint(recipe, recordings, classes, rest), recordings, seed, backend, progress)
     data = gather(recipe, recordings, **options, backend=backend, for_model=True, with_controls=True)
     blueprint = data.blueprint
-    taught = () if needs_no_examples(blueprint.recipe, blueprint.rest) and blueprint.classes else data.origins
+    is_untaught = needs_no_examples(blueprint.recipe, blueprint.rest) and bool(blueprint.classes)
+    taught = () if is_untaught and not learns_from(recipe, recordings, blueprint.classes) else data.origins
     spans = spans_of(recordings if blueprint.recipe.rest_gate else (), background)
     marks = {PROVENANCE_KEY: mark(blueprint.input, [*trial_spans(recordings, taught), *spans])}
     return Fitter(data, background=spans, learned=marks, progress=progress).model(adaptable=True)
 
 
 def prepared(recipe: Recipe, recordings: Sequence[Recording]) -> Sequence[Recording]:
-    """The recordings with what their labels mean to this recipe: combinations, or targets to follow."""
+    """The recordings with what their labels mean to this recipe: stimuli, combinations or targets."""
     check_several(recordings)
     if recipes.is_unlabelled(recipe):
         return recordings
+    recordings = [with_stimulus_labels(recipe, recording) for recording in recordings]
     return [*map(with_cued_targets, recordings)] if recipe.regressors else respelt(recipe, recordings)
 
 
@@ -117,6 +123,8 @@ class Fitter:
             data = self._data
             self.guards()
             examples = self.members(features := self.features())
+            if self._recipe.selects:
+                self.learned[WEIGHING_KEY] = self.weighing(features)
             if made_up:
                 self.learned |= with_doubt(data.blueprint, self.learned, made_up)
             if adaptable and examples is not None and self._recipe.brief:
@@ -174,9 +182,57 @@ class Fitter:
             return None
         if self._recipe.brief and (others := self.background_features()) is not None:
             rows, labels = np.r_[rows, others], np.r_[labels, np.full(len(others), signal.rest)]
-        examples = Examples(rows, labels, len(signal.classes), backend, seed)
+        examples = Examples(rows, labels, len(signal.classes), backend, seed, signal.rest)
         self.learned |= fit_classifiers(self._recipe, examples, self._announce)
         return examples
+
+    def weighing(self, features: NDArray[np.float32]) -> Learned:
+        """What the answers are worth as evidence, or nothing if too few trials can be held out to tell."""
+        answers = self.held_out_answers(features)
+        data, known = self._data, self.training
+        signal, recipe = data.signal, self._recipe
+        if answers is None and needs_no_examples(recipe, data.blueprint.rest) and not recipe.epochs:
+            rows = self._features_of(data.without(self._held_out, self.trunk).with_every_window())
+            return weighing_at_large(
+                answer(recipe, self.learned, rows, len(signal.classes), signal.backend), signal.layout
+            )
+        if answers is None:
+            return {}
+        return fit_weighing(
+            answers[known], data.labels[known], data.trials[known], signal.rest, signal.layout
+        )
+
+    def held_out_answers(self, features: NDArray[np.float32]) -> NDArray[np.float32] | None:
+        """(windows, classes): for each training window, the answer of a fit that never saw its trial.
+
+        `features` are the fitted stages' own. Those of a stage that doesn't see the labels are used again.
+        """
+        data, recipe, classes = self._data, self._recipe, len(self._data.signal.classes)
+        folds = np.full(len(data.labels), -1)
+        folds[self.training] = weighing_folds(data.labels[self.training], data.trials[self.training])
+        if recipe.networks or data.scarce_classes(self.training):
+            return None
+        parts = [Fitter(data, self._held_out | (folds == fold)) for fold in range(folds.max() + 1)]
+        if any(data.scarce_classes(part.training) for part in parts):
+            return None
+        paths = [path for path in recipes.paths(recipe) for _ in path.features]
+        stages = [keyed for path in recipes.paths(recipe) for keyed in path.features]
+        edges = np.cumsum(
+            [0, *(s.width(p.tap(data.signal.layout).layout) for p, (_, s) in zip(paths, stages, strict=True))]
+        )
+        signals = {
+            n: self.signal_of(paths[n], self.trunk) for n, (_, s) in enumerate(stages) if s.sees_labels
+        }
+        answers = np.zeros((len(folds), classes), np.float32)
+        for fold, part in enumerate(parts):
+            rows = features.copy()
+            for number, signal in signals.items():
+                rows[:, edges[number] : edges[number + 1]] = part._features(signal, *stages[number])
+            part.members(rows)
+            answers[folds == fold] = answer(
+                recipe, part.learned, rows[folds == fold], classes, data.signal.backend
+            )
+        return answers
 
     @functools.cached_property
     def trunk(self) -> TrainingSignal:

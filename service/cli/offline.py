@@ -31,6 +31,11 @@ Caution = Annotated[
 Seed = Annotated[int, typer.Option(help="The same seed gives the same model.")]
 Threshold = Annotated[float | None, typer.Option(help="The policy's least confidence.", show_default="0.6")]
 Vote = Annotated[int | None, typer.Option(help="The hops in the majority vote.", show_default="by evidence")]
+Select = Annotated[
+    bool | None,
+    typer.Option(help="Add up evidence, and command each choice once.", show_default="as the recipe says"),
+]
+ErrorRate = Annotated[float | None, typer.Option(help="Of those selections.", show_default="0.05")]
 Joint = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=UP,DOWN", help="A joint and its one or two movements. Give it for each."),
@@ -77,11 +82,18 @@ def open_background(open_file: Opener, files: list[Path] | None) -> "list[pipeli
     return [open_file(file, events=None, **dict.fromkeys(ABOUT_LABELS)) for file in files or ()]
 
 
-def policy_of(threshold: float | None, vote: int | None, caution: float | None) -> "pipelines.Policy":
+def policy_of(
+    threshold: float | None,
+    vote: int | None,
+    caution: float | None,
+    select: bool | None,
+    error_rate: float | None,
+) -> "pipelines.Policy":
     """The default policy, with what was given."""
     from nervelane.pipelines.common.settings import validating
 
     given: dict[str, Any] = {"threshold": threshold, "vote": vote, "caution": caution}
+    given |= {"select": select, "error_rate": error_rate}
     with validating():
         return pipelines.Policy(**{name: value for name, value in given.items() if value is not None})
 
@@ -147,7 +159,7 @@ def save(model: "pipelines.Model", output: Path, as_json: bool) -> None:
     for fit in description["fits"]:
         if fit["stage"] == "ica":
             common.say(f"ICA removes {len(fit['removed'])} of {fit['components']} components.")
-        elif fit["stage"] == "fbcca":
+        elif "frequencies_hz" in fit:
             common.say(f"Their frequencies are {', '.join(f'{hz:g}' for hz in fit['frequencies_hz'])} Hz.")
         elif fit["stage"] == "onnx":
             kind = "recurrent network" if fit["recurrent"] else "network"
@@ -176,13 +188,15 @@ def predict(
     threshold: Threshold = None,
     vote: Vote = None,
     caution: Caution = None,
+    select: Select = None,
+    error_rate: ErrorRate = None,
     backend: Backend = "auto",
 ) -> None:
     """Print a live pipeline's decisions for a file, as JSON Lines."""
 
     from nervelane.pipelines.decoding.decision import message
 
-    policy = policy_of(threshold, vote, caution)
+    policy = policy_of(threshold, vote, caution, select, error_rate)
     loaded, recording = pipelines.load_model(model), open_file(file)
     # On a terminal the lines themselves show the progress.
     with common.progress_bar("Predicting", hidden=sys.stdout.isatty()) as progress:

@@ -34,6 +34,8 @@ def evaluate(
     threshold: Threshold = None,
     vote: Vote = None,
     caution: Caution = None,
+    select: offline.Select = None,
+    error_rate: offline.ErrorRate = None,
     background: Background = None,
     include_learned: Annotated[
         bool, typer.Option("--include-learned", help="Also score what the model learned from.")
@@ -42,7 +44,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model on labelled recordings, without what it learned from."""
-    policy = offline.policy_of(threshold, vote, caution)
+    policy = offline.policy_of(threshold, vote, caution, select, error_rate)
     loaded, recordings = pipelines.load_model(model), [open_file(file) for file in files]
     common.check_output(report, inputs=[model, *files, *(background or ())])
     with common.progress_bar("Evaluating") as progress:
@@ -81,6 +83,8 @@ def cross_validate(
     threshold: Threshold = None,
     vote: Vote = None,
     caution: Caution = None,
+    select: offline.Select = None,
+    error_rate: offline.ErrorRate = None,
     background: Background = None,
     as_json: AsJson = False,
 ) -> None:
@@ -88,7 +92,7 @@ def cross_validate(
     from nervelane.pipelines.evaluation import beats, regression
     from nervelane.pipelines.evaluation.report import fold_table
 
-    policy = offline.policy_of(threshold, vote, caution)
+    policy = offline.policy_of(threshold, vote, caution, select, error_rate)
     loaded = offline.recipe_of(recipe, rest_gate, joint, combinations)
     recordings = [open_file(file) for file in files]
     common.check_output(report, inputs=[Path(recipe), *files, *(background or ())])

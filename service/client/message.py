@@ -38,7 +38,9 @@ class Message:
     estimated: list[str] = field(default_factory=list)
     """Faulty channels that were estimated from the others for this decision."""
     event: dict[str, Any] | None = None
-    """The `marker` that this decision is about, or the brief `gesture` that it commands; and its `sample`."""
+    """The `marker` that it is about, or the `gesture` or `selection` that it commands; and its `sample`."""
+    evidence: dict[str, float] = field(default_factory=dict)
+    """How far each choice has come toward its selection, from 0 to 1."""
     firings: dict[str, list[int]] = field(default_factory=dict)
     """The samples at which motor units fired. Each firing is in one message only."""
     events: int = 0

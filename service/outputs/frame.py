@@ -19,7 +19,7 @@ def encode(message: dict[str, Any], session: int) -> bytes:
     controls, event = list(message["controls"].values()), message.get("event")
     if len(controls) > MOST_CONTROLS:
         raise ValueError(f"it has {len(controls)} controls, and a frame holds {MOST_CONTROLS}")
-    about = event and event.get("marker", event.get("gesture"))
+    about = event and event.get("marker", event.get("gesture", event.get("selection")))
     texts = (message["state"], message["label"], message.get("reason"), message.get("mode"), about)
     if any("\0" in text for text in texts if text):
         raise ValueError("a name has a NUL")

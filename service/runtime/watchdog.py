@@ -13,6 +13,7 @@ from nervelane.pipelines.engine.protocol import Report, SwitchState
 HEARTBEAT_S = 0.07
 """A message is promised every 100 ms. The rest is room for a late timer."""
 
+_ONCE = {"gesture", "selection"}
 _FAULTS = ("no_signal", "bad_signal")
 _AWAKE = ("idle", "rejected", "active")
 _RUNNING = ("asleep", *_AWAKE)
@@ -131,8 +132,8 @@ class Watchdog:
         self._decision, self._timestamp = decision, timestamp
         if self._timer is not None:
             self._publish(fresh=decision.sample is not None)
-            if decision.event and "gesture" in decision.event and decision.state == "active":
-                # No heartbeat may command a brief gesture again.
+            if decision.event and decision.event.keys() & _ONCE and decision.state == "active":
+                # No heartbeat may command a brief gesture or a selection again.
                 self._decision = dataclasses.replace(decision, state="rejected", reason="repeat", event=None)
             if is_new_fault:
                 self._on_fault()

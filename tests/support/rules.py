@@ -5,12 +5,14 @@ from types import SimpleNamespace
 from nervelane.pipelines import Policy
 from nervelane.pipelines.decoding.decision import Decision
 from nervelane.pipelines.decoding.decoder import Window
+from tests.support.models import recipe
 
 
 def decoder(**changes):
     """Windows of 200 samples every 50 at 1 kHz, which are warm after 300."""
     model = SimpleNamespace(classes=("rest", "a", "b", "c"), rest="rest", gate={}, rate_hz=1000)
     model.layout = SimpleNamespace(is_brief=False, has_beats=False)
+    model.recipe = recipe()
     plain = {"model": model, "window": 200, "hop": 50, "hop_ms": 50, "settle": 100, "delay": 0}
     plain |= {"is_locked": False, "has_events": False, "repairer": None, "quality": SimpleNamespace(span=100)}
     return SimpleNamespace(**plain | changes)

@@ -31,7 +31,7 @@ typedef struct {
     const char *label;  /* Empty unless it is active. */
     const char *reason; /* Why it isn't active, or empty. */
     const char *mode;   /* Of the wearer's switch, or empty. */
-    const char *event;  /* The marker or the brief gesture that it is about, or empty. */
+    const char *event;  /* The marker, brief gesture or selection that it is about, or empty. */
     uint8_t controls;   /* How many there are. None unless it is active. */
     const uint8_t *values;
 } nervelane_command;

@@ -11,6 +11,7 @@ from nervelane.pipelines.decoding.rules.fitting import Fitting, Paced
 from nervelane.pipelines.decoding.rules.known import Known
 from nervelane.pipelines.decoding.rules.measured import Measured
 from nervelane.pipelines.decoding.rules.rested import Rested
+from nervelane.pipelines.decoding.rules.selected import Selected, Spelled
 from nervelane.pipelines.decoding.rules.shaping import Estimates, Speed
 from nervelane.pipelines.decoding.rules.sound import Sound
 from nervelane.pipelines.decoding.rules.still import Still
@@ -20,8 +21,8 @@ from nervelane.pipelines.decoding.rules.vote import Vote
 from nervelane.pipelines.decoding.rules.warm import Warm
 
 RULES: tuple[type[Rule], ...] = (
-    *(Armed, Timely, Sound, Paced, Warm, Fitting, Cued),
-    *(Confident, Found, Evidence, Vote, Dwell, Known, Once, Still),
+    *(Armed, Timely, Sound, Paced, Warm, Fitting, Cued, Spelled),
+    *(Confident, Found, Evidence, Vote, Dwell, Known, Once, Selected, Still),
     *(Switched, Rested, Speed, Estimates, Measured, InMode),
 )
 """In order of precedence: the first that objects to a window gives its reason.

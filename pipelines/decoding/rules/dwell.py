@@ -11,7 +11,7 @@ class Dwell(Rule):
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._dwell_ms, self._hop_ms, self._rest = policy.dwell_ms, decoder.hop_ms, decoder.model.rest
-        return policy.dwell_ms > 0 and bool(decoder.model.classes) and not decoder.has_events
+        return policy.dwell_ms > 0 and policy.holds_commands(decoder.model.recipe)
 
     def clear(self) -> None:
         self.winner: str | None = None

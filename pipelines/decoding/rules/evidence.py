@@ -32,7 +32,7 @@ class Evidence(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._hop_ms, self._rest = decoder.hop_ms, decoder.model.rest
         is_on = policy.voting_hops(has_gate=bool(decoder.model.gate)) is None
-        return is_on and bool(decoder.model.classes) and not decoder.has_events
+        return is_on and policy.holds_commands(decoder.model.recipe)
 
     def clear(self) -> None:
         self.leader: str | None = None

@@ -54,7 +54,7 @@ class Rested(Rule):
             self.lost_ms *= reason == "warming_up"
             if self.is_waiting:
                 self._watch(window)
-        return None
+        return "awaiting_rest" if self.is_waiting and reason == "gathering" else None
 
     def _watch(self, window: Window) -> bool:
         """Whether the wearer is at rest in this window."""

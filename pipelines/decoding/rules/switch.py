@@ -62,7 +62,8 @@ class Switched(Rule):
         model, self._switch, self._hop_ms = decoder.model, policy.switch, decoder.hop_ms
         self._own = {self._switch.sleep, self._switch.mode} - {None} if self._switch else set()
         self._modes = [mode.name for mode in self._switch.modes] if self._switch else []
-        self._hold_ms, self._release_ms = (0, 0) if decoder.has_events else (_HOLD_MS, _RELEASE_MS)
+        is_once = decoder.has_events or policy.selects(model.recipe)
+        self._hold_ms, self._release_ms = (0, 0) if is_once else (_HOLD_MS, _RELEASE_MS)
         self._tense: list[float] = []
         if CO_CONTRACTION in self._own and CO_CONTRACTION not in model.classes and (gate := model.gate):
             powers, quiet = powers_of(gate["means"]), powers_of(gate["quiet"])

@@ -14,7 +14,7 @@ class Vote(Rule):
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         self._hops = policy.voting_hops(has_gate=bool(decoder.model.gate)) or 1
         self._needed = self._hops // 2 + 1
-        return self._hops > 1 and bool(decoder.model.classes) and not decoder.has_events
+        return self._hops > 1 and policy.holds_commands(decoder.model.recipe)
 
     def clear(self) -> None:
         self.recent: list[str | None] = []

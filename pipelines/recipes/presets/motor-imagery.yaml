@@ -1,6 +1,7 @@
 description: Imagined movement from EEG. FastICA against blinks, then mu and beta covariances.
 window_ms: 1000
 hop_ms: 100
+selects: true
 adaptive: true
 signal:
   - {stage: filter, highpass_hz: 1, lowpass_hz: 40, order: 2}

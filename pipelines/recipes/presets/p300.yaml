@@ -2,6 +2,7 @@ description: Whether a flash was the attended one, from the 800 ms after its mar
 window_ms: 800
 hop_ms: 16
 epochs: true
+selects: true
 adaptive: true
 signal:
   - {stage: filter, highpass_hz: 1, lowpass_hz: 20, order: 2, notch_hz: [50, 60]}

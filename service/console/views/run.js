@@ -29,7 +29,7 @@ function commandOf(message, { classes }) {
 /** A brief gesture is commanded for one hop, which is too short to see. */
 function shownOf({ current, history }) {
   if (!["active", "rejected"].includes(current?.state)) return current;
-  const isEvent = (each) => each.event?.gesture && each.sent_at > current.sent_at - EVENT_S;
+  const isEvent = (each) => (each.event?.gesture || each.event?.selection) && each.sent_at > current.sent_at - EVENT_S;
   return history.findLast(isEvent) ?? current;
 }
 

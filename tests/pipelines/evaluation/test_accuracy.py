@@ -7,6 +7,7 @@ import pytest
 from benchmarks.accuracy import emg_accuracy, hd_accuracy, imagery_accuracy
 from benchmarks.artifacts import imagery_trials
 from benchmarks.paradigms import p300_auc, ssvep_accuracy
+from benchmarks.selections import ssvep_score
 from nervelane.pipelines import predict, read_recording, train
 from nervelane.pipelines.stages.ica import Ica
 
@@ -52,6 +53,16 @@ def test_ssvep_finds_its_frequencies_and_the_trials(backend, data):
     accuracy, frequencies = ssvep_accuracy(data, backend.name)
     assert accuracy >= 0.95
     assert frequencies == [pytest.approx([30, 20], abs=0.1)] * 2
+
+
+def test_ssvep_with_rest_from_one_session_to_the_next(backend, data):
+    found = ssvep_score(data, "p1", backend.name)
+    assert found.trial_accuracy >= 0.85
+    assert (found.selections.right >= 18, found.selections.wrong, found.selections.false_selections) == (
+        True,
+        0,
+        0,
+    )
 
 
 def test_p300(backend, data):

@@ -66,6 +66,15 @@ CHANGES = {
         {"of": {"stage": "hudgins", "threshold": 3.0}, "keep": ["Cz WL"]},
     ),
     "fbcca": ({"frequencies_hz": [10, 12]}, {"frequencies_hz": [9, 12], "harmonics": 1, "bands": 1}),
+    "flicker": (
+        {"frequencies_hz": [10, 12], "filters": 1},
+        {"frequencies_hz": [9, 12], "harmonics": 1, "filters": 2},
+    ),
+    "flicker_bands": (
+        {"frequencies_hz": [10], "harmonics": 1},
+        {"frequencies_hz": [9], "harmonics": 2, "width_hz": 3},
+    ),
+    "attended": ({}, {"penalty": 1}),
     "xdawn": ({"filters": 1}, {"filters": 2, "classes": 1, "ridge": 0.1}),
     "largest": ({}, {"sharpness": 1}),
     "lda": ({}, {"shrinkage": 0.9, "temperature": 5}),
@@ -122,6 +131,8 @@ def model_with(name, backend, recording=None, **changes):
     }
     if name == "largest":
         parts["features"] = [{"stage": "fbcca", "frequencies_hz": [10, 12]}]
+    if name == "attended":
+        parts["features"].insert(0, {"stage": "fbcca", "frequencies_hz": [10, 12]})
     if name == "mdm":
         parts["features"] = [{"stage": "covariance"}]
     if issubclass(KINDS[name], Classifier):

@@ -13,6 +13,7 @@ from nervelane.pipelines.simulation.presets import simulated_for
 from tests.support.models import emg, recipe
 from tests.support.outlet import Amplifier
 from tests.support.processes import PATIENCE_S, wait_for
+from tests.support.selecting import speller, spelling
 
 PLAYED_S = 8
 
@@ -40,7 +41,7 @@ def test_live_decisions_are_those_of_predict(service, backend, stream, preset):
         budget = service.status("live")["delay_budget_ms"]
         del player
         last = subscriber.messages[subscriber.wait(state="no_signal", sample=None)]
-    fields = ("sample", "state", "label", "probabilities", "controls", "event")
+    fields = ("sample", "state", "label", "probabilities", "controls", "event", "evidence")
     assert [[hop.get(name) for name in fields] for hop in subscriber.hops()] == [
         [getattr(decision, name) for name in fields] for decision in expected
     ]
@@ -48,6 +49,25 @@ def test_live_decisions_are_those_of_predict(service, backend, stream, preset):
     assert last["controls"] == model.safe_controls
     assert budget["transport"] is not None
     assert (preset == "p300") == any(message["state"] == "idle" for message in subscriber.messages)
+
+
+def test_a_word_is_spelled_over_lsl_and_each_letter_is_sent_once(service, backend, stream):
+    service.upload("speller", speller())
+    body = {"source": {"name": stream}, "model": "speller", "deadline_ms": 3000}
+    service.call(
+        "PUT", "/v1/pipelines/live", json=body | {"markers": {"source": {"name": f"{stream}-markers"}}}
+    )
+    with service.subscribe("live") as subscriber:
+        player = Player(spelling("BG", rounds=5), stream, speed=3)
+        player.wait_for_consumer()
+        wait_for(lambda: not any("arker" in text for text in service.status("live")["warnings"]))
+        player.play()
+        subscriber.wait(events=2, reason="repeat", since=0)
+    commands = [message for message in subscriber.messages if message["label"] != "rest"]
+    assert [(each["label"], each["event"]["selection"], each["events"]) for each in commands] == [
+        ("B", "B", 1),
+        ("G", "G", 2),
+    ]
 
 
 def test_controls_are_safe_when_disarmed_reach_osc_and_replay(service, follow, stream):
