@@ -46,7 +46,8 @@ def _peaks(values, reach, margin, heights, places):
 def _choose(heights, places, taught_places, taught_weights, own, sizes, count, weights, scores):
     shares = taught_weights * (places == taught_places)
     heights[:] = (
-        (heights - shares * own[places] / sizes[: len(heights), None]) / np.maximum(1 - shares, 0.5)
+        (heights - shares * own[places] / sizes[: len(heights), None].clip(1e-9))
+        / np.maximum(1 - shares, 0.5)
     ).clip(0)
     rank = count or pulses.SURE_PULSES
     least = np.partition(heights, -rank, axis=1)[:, -rank, None]

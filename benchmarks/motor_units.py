@@ -102,8 +102,14 @@ def simulated(data, backend, _):
         )
 
 
-def tracking(data, backend, _, person=1):
+def tracking(data, backend, _):
     """The grid slides by 4 mm and the fibres slow down by 15 % in ten minutes, with a refit each minute."""
+    for person in range(3):
+        print(f"Simulated muscle {person}" + ", on which tracking was tuned" * (person == 1))
+        _track(person, backend)
+
+
+def _track(person, backend):
     model, route = large(person, backend).model, Route(np.arange(256), np.ones(256), 256)
     first = table(model, *steady(SimulatedGrid(1, 16, _POOL, person=person), 30), backend)
     rows = np.flatnonzero(first.max(axis=1) >= _RIGHT)
@@ -184,7 +190,8 @@ def peer(data, backend, _):
 
 
 def live(data, backend, seconds):
-    model = large(0, backend).model
+    options = {"starts": 256, "rounds": 12, "least_silhouette": 0.85}  # For 40 units or more.
+    model = nl.decompose(large(0, backend).recording, backend=backend, **options).model
     chunks = steady(SimulatedGrid(1, 16, _POOL), 5)[0].reshape(-1, model.layout.hop, 256)
     pipeline = warmed(model, backend, chunks)
     pipeline.configure(nl.Policy(await_rest=False), "rest", True)

@@ -30,7 +30,7 @@ _PROMISING = 0.08
 """By so much less than the least silhouette, a train is still polished."""
 _MOST_HASTY_SHARE = 0.1
 _SKETCH = 256
-_PRIOR_SHARE = 0.5
+_PRIOR_SHARES = 0.1, 0.5
 _ALIGNED = 8
 
 
@@ -72,8 +72,8 @@ class Units(NamedTuple):
 class Grid:
     """One grid's signal, (samples, channels), ready to be separated.
 
-    Half of a `prior`, the `covariances` of another signal, goes into the whitening, so that filters go on
-    refusing the units that were active in that one.
+    Some of a `prior`, the `covariances` of another signal, goes into the whitening, so that filters go on
+    refusing the units that were active in that one. The weaker this signal is beside it, the more.
     """
 
     def __init__(
@@ -95,7 +95,8 @@ class Grid:
         self.covariances: NDArray[np.float64] = backend.download(own)
         """(delays, channels, channels), of each sample with that so many later."""
         if prior is not None:
-            own += _PRIOR_SHARE * backend.upload(prior)
+            lacking = 1 - np.trace(self.covariances[0]) / max(np.trace(prior[0]), 1e-30)
+            own += float(np.clip(lacking, *_PRIOR_SHARES)) * backend.upload(prior)
         variances = np.linalg.eigvalsh(backend.download(own[0]))
         self._scale = float(max(variances.mean(), 1e-30) ** -0.5)
         self._signal *= np.float32(self._scale)

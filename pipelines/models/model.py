@@ -39,6 +39,7 @@ from nervelane.pipelines.recipes.recipe import (
     GATE_KEY,
     SPEED_KEY,
     Recipe,
+    baseline_of,
     feature_width,
     gives_rates,
     is_combination,
@@ -144,6 +145,8 @@ class Model:
     @property
     def purpose(self) -> str:
         """Its classes, or else its controls, in words."""
+        if baseline_of(self.recipe):
+            return f"{', '.join(control.name for control in self.controls)}, against a baseline"
         if gives_rates(self.recipe):
             return f"the firings and rates of {self.outputs} motor units"
         controls = (f"{c.name} (a {c.kind} from {c.range[0]:.4g} to {c.range[1]:.4g})" for c in self.controls)

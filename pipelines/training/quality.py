@@ -1,7 +1,7 @@
 """Learns the limits of signal quality from a signal that has no fault."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.workspace import Workspace
@@ -18,13 +18,14 @@ from nervelane.pipelines.stages.signal import TrainingSignal
 _LOUD_MARGIN = 4.0
 _LEAST_STILL_S = 0.03
 _LEAST_STILL_SAMPLES = 8
+_CACHED_VALUES = 1 << 16
 
 
-def measures_of(signal: TrainingSignal, least_swing: float | None = None) -> NDArray[np.float32]:
+def measures_of(signal: TrainingSignal, least_swing: ArrayLike | None = None) -> NDArray[np.float32]:
     """The quality kernel's, as (wanted windows, MEASURES, channels). By default the signal sets the swing."""
     layout, channels = signal.layout, len(signal.layout.channels)
     limits = default_limits(channels)
-    limits[quality.LEAST_SWING] = least_swing or _least_swings(signal)
+    limits[quality.LEAST_SWING] = _least_swings(signal) if least_swing is None else least_swing
 
     def measure(space: Workspace, source: Array, measures: Array) -> Step:
         flags = space.rows(channels, dtype=np.uint8)
@@ -35,9 +36,12 @@ def measures_of(signal: TrainingSignal, least_swing: float | None = None) -> NDA
 
 def _least_swings(signal: TrainingSignal) -> NDArray[np.float64]:
     smallest_steps = np.full(len(signal.layout.channels), np.inf)
+    rows = max(_CACHED_VALUES // len(smallest_steps), 1)
     for segment in signal.segments:
-        steps = np.abs(np.diff(segment, axis=0))
-        smallest_steps = np.minimum(smallest_steps, steps.min(axis=0, where=steps > 0, initial=np.inf))
+        for first in range(0, len(segment) - 1, rows):
+            steps = np.abs(np.diff(segment[first : first + rows + 1], axis=0))
+            steps[steps == 0] = np.inf
+            np.minimum(smallest_steps, steps.min(axis=0), out=smallest_steps)
     return np.where(np.isfinite(smallest_steps), SWING_STEPS * smallest_steps, 0)
 
 
@@ -45,7 +49,7 @@ def fit_limits(signal: TrainingSignal, used: NDArray[np.bool_]) -> NDArray[np.fl
     """Limits with a margin around a signal that has no fault. A hard gesture that clipped may clip again."""
     layout, limits = signal.layout, default_limits(len(used))
     limits[quality.LEAST_SWING] = _least_swings(signal)
-    measures = measures_of(signal.with_every_window())
+    measures = measures_of(signal.with_every_window(), limits[quality.LEAST_SWING])
     peaks = np.quantile(measures, 0.999, axis=0)
     levels = measures[:, quality.LEVEL]
     # A shifted electrode may see its neighbour's muscle, so no channel is held below the typical one.

@@ -44,7 +44,8 @@ __device__ double likeness(const double* one, const double* other, int start, in
 // A wide complex is large for its slopes.
 __device__ double slowness(const double* shape) {
     double steps = TINY;
-    for (int point = QRS + 1; point < T; ++point) steps += (shape[point] - shape[point - 1]) * (shape[point] - shape[point - 1]);
+    for (int point = QRS + 1; point < T; ++point)
+        steps += (shape[point] - shape[point - 1]) * (shape[point] - shape[point - 1]);
     return log(size_of(shape, QRS, T) / sqrt(steps));
 }
 
@@ -87,7 +88,10 @@ __device__ void describe(History history, double* shapes, const int* offsets, Me
     // An early or a strange beat counts for little, so that even one in every second place doesn't become usual.
     const bool is_timely = early > -0.15;
     const double share = (is_timely ? 1 : 0.1) * (count < 8 || qrs > 0.8 ? 1 : 0.25) * fmax(1 / count, 1.0 / 48);
-    for (int point = 0; point < POINTS; ++point) typical[point] += share * (own[point] - typical[point]), prior[point] = own[point];
+    for (int point = 0; point < POINTS; ++point) {
+        typical[point] += share * (own[point] - typical[point]);
+        prior[point] = own[point];
+    }
     m.qrs_doubt += share * (qrs_doubt - m.qrs_doubt), m.p_doubt += share * (p_doubt - m.p_doubt);
     m.usual *= exp(fmax(1 / count, 1.0 / 8) * (is_timely ? fmin(early, 0.15) : -0.03));
     m.long_term += fmax(1 / count, 1.0 / 200) * (before - m.long_term);
@@ -116,7 +120,8 @@ __device__ long long tip_of(History history, long long peak_at, double rate_hz) 
     long long tip = peak_at;
     double best = -1;
     for (long long time = max(peak_at - (long long)(0.13 * rate_hz), side); time <= peak_at; ++time)
-        if (const double height = fabs(history[time] - (history[time - side] + history[time + side]) / 2); height > best)
+        if (const double height = fabs(history[time] - (history[time - side] + history[time + side]) / 2);
+            height > best)
             tip = time, best = height;
     return tip;
 }
@@ -128,8 +133,10 @@ beats(const float* __restrict__ wave, const float* __restrict__ band, float* his
     __shared__ double shapes[3 * POINTS];
     __shared__ int offsets[POINTS];
     for (int place = threadIdx.x; place < 3 * POINTS; place += WARP) shapes[place] = *cursor ? kept_shapes[place] : 0;
-    for (int point = threadIdx.x; point < POINTS; point += WARP) offsets[point] = floor(__dmul_rn((point - R) * POINT_S, rate_hz) + 0.5);
-    for (int place = threadIdx.x; place < hops * WIDTH; place += WARP) features[(long long)(place / WIDTH) * columns + column + place % WIDTH] = 0;
+    for (int point = threadIdx.x; point < POINTS; point += WARP)
+        offsets[point] = floor(__dmul_rn((point - R) * POINT_S, rate_hz) + 0.5);
+    for (int place = threadIdx.x; place < hops * WIDTH; place += WARP)
+        features[(long long)(place / WIDTH) * columns + column + place % WIDTH] = 0;
     __syncwarp();
     if (threadIdx.x == 0) {
         const double smoothing = 1 / (1 + 0.022 * rate_hz);
@@ -171,7 +178,8 @@ beats(const float* __restrict__ wave, const float* __restrict__ band, float* his
                 const double least = fmax(0.4 * m.level, after < 0.45 ? 0.55 * m.last : 0);
                 const bool is_coming = is_rising && envelope > least && time - m.last_at >= 0.27 * rate_hz;
                 if (m.pending && (is_found || is_coming || after >= LONGEST_S)) {
-                    describe(history, shapes, offsets, m, rate_hz, after, features + (long long)index * columns + column);
+                    describe(history, shapes, offsets, m, rate_hz, after,
+                             features + (long long)index * columns + column);
                     age = last - m.beat_at, heart_rate = m.mean ? 60 / m.mean : 0, m.pending = 0;
                 }
                 if (is_found) {

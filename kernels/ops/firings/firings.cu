@@ -66,7 +66,8 @@ fire(const float* __restrict__ sources, const float* __restrict__ taper, int* __
                 is_peak &= value(time - step) < height && value(time + step) <= height;
             if (!__all_sync(WHOLE_WARP, is_peak)) continue;
             found.x += taper[time], found.y += 1;
-            if (lane == 0 && time >= length - hop) own_ages[(time - length + hop) / (reach + 1)] = length + reach - 1 - time;
+            if (lane == 0 && time >= length - hop)
+                own_ages[(time - length + hop) / (reach + 1)] = length + reach - 1 - time;
         }
     }
     if (lane == 0) parts[threadIdx.x / WARP] = found;

@@ -64,7 +64,9 @@ choose(float* heights, const int* __restrict__ places, const int* __restrict__ t
     // Positive floats are ordered as their bits are, so the height of a rank is found one bit at a time.
     int bits = 0;
     for (int bit = 1 << 30; bit; bit >>= 1) {
-        const float reached = sums([&](float height) { return float2{__float_as_int(height) >= (bits | bit) ? 1.0f : 0.0f, 0}; }).x;
+        const float reached = sums([&](float height) {
+            return float2{__float_as_int(height) >= (bits | bit) ? 1.0f : 0.0f, 0};
+        }).x;
         if (reached >= min(count ? count : SURE_PULSES, bins)) bits |= bit;
     }
     const float least = __int_as_float(bits);
@@ -86,7 +88,8 @@ choose(float* heights, const int* __restrict__ places, const int* __restrict__ t
         }
     }
     const float chosen = sums([&](float height) { return float2{is_chosen(height) ? 1.0f : 0.0f, 0}; }).x;
-    for (int bin = threadIdx.x; bin < bins; bin += THREADS) weights[start + bin] = is_chosen(row[bin]) ? 1 / chosen : 0.0f;
+    for (int bin = threadIdx.x; bin < bins; bin += THREADS)
+        weights[start + bin] = is_chosen(row[bin]) ? 1 / chosen : 0.0f;
     if (threadIdx.x == 0) scores[3 * blockIdx.x + 2] = chosen;
 }
 
@@ -147,13 +150,17 @@ shared(const int* __restrict__ places, const float* __restrict__ weights, int* _
     for (int bin = threadIdx.x; bin < bins; bin += THREADS) {
         if (weights[one + bin] == 0) continue;
         for (int near = max(bin - around, 0); near <= min(bin + around, bins - 1); ++near)
-            if (const int lag = places[other + near] - places[one + bin]; weights[other + near] > 0 && abs(lag) <= most_lag)
+            if (const int lag = places[other + near] - places[one + bin];
+                weights[other + near] > 0 && abs(lag) <= most_lag)
                 atomicAdd(&lags[lag + most_lag], 1);
     }
     __syncthreads();
     if (threadIdx.x >= WARP) return;
     int most = 0;
-    for (int lag = 1 + threadIdx.x; lag < 2 * most_lag; lag += WARP) most = max(most, lags[lag - 1] + lags[lag] + lags[lag + 1]);
-    for (int distance = WARP / 2; distance > 0; distance /= 2) most = max(most, __shfl_xor_sync(WHOLE_WARP, most, distance));
-    if (threadIdx.x == 0) found[blockIdx.x * gridDim.x + blockIdx.y] = found[blockIdx.y * gridDim.x + blockIdx.x] = most;
+    for (int lag = 1 + threadIdx.x; lag < 2 * most_lag; lag += WARP)
+        most = max(most, lags[lag - 1] + lags[lag] + lags[lag + 1]);
+    for (int distance = WARP / 2; distance > 0; distance /= 2)
+        most = max(most, __shfl_xor_sync(WHOLE_WARP, most, distance));
+    if (threadIdx.x == 0)
+        found[blockIdx.x * gridDim.x + blockIdx.y] = found[blockIdx.y * gridDim.x + blockIdx.x] = most;
 }
