@@ -14,7 +14,7 @@ _USUAL_BUSY, _VERY_BUSY = 0.15, 0.3
 _BUSY_WAIT_MS, _DOUBT_WAIT_MS = 49, 24
 """Just under two hops of 25 ms and one, which some rates round down."""
 _CLEAR_SHARE, _CLEAR_MARGIN = 0.8, 3.0
-_USUAL_HOP_MS, _BY_HOPS = 50, 0.2
+_USUAL_HOP_MS, _BY_HOPS = 50, 0.3
 _WEAKNESS = 0.6
 _SURE, _UNSURE, _UNSURE_SHARE = 0.9, 0.6, 0.45
 _LIMIT_BY_CAUTION, _MARGIN_BY_CAUTION = 1.6, 5.0
@@ -51,9 +51,7 @@ class Known(Rule):
         self._margin = (_BRIEF_MARGIN if is_aided else START_MARGIN) + _MARGIN_BY_CAUTION * more
         self._hop_ms, self._weighs = decoder.hop_ms, policy.vote == "evidence"
         # Shorter hops give activity more chances to hit a gesture.
-        self._busy_limit = _BUSY_LIMIT * (
-            min(self._hop_ms / _USUAL_HOP_MS, 1) ** _BY_HOPS if self._weighs else 1
-        )
+        self._busy_limit = _BUSY_LIMIT * min(self._hop_ms / _USUAL_HOP_MS, 1) ** _BY_HOPS
         self._fading = min(decoder.hop_ms / 1000 / _BUSY_S, 1)
         self._tolerates_faults = policy.max_bad_channels > 0
         return True

@@ -1,4 +1,4 @@
-description: Forces or joints from surface EMG. The amplitudes and their course, with the mean of ridge and extra trees.
+description: Forces or joints from surface EMG. The amplitudes and their course, with the mean of ridge, extra trees and boosting.
 window_ms: 260
 hop_ms: 25
 adaptive: true
@@ -8,7 +8,8 @@ features:
   - {stage: course, parts: 4}
 branches:
   - window_ms: 150
-    features: [{stage: hudgins}]
+    features: [{stage: hudgins}, {stage: bayesian_envelope}]
 regressors:
   - {stage: ridge}
   - {stage: extra_trees}
+  - {stage: gradient_boosting}

@@ -11,13 +11,17 @@ function cellsOf(row, truth) {
   return row.map(cell);
 }
 
+/** A combination's name may break after each +. */
+const heading = (name) => name.split(/(?<=\+)/).map((part) => html`${part}<wbr />`);
+
+/** A class that wasn't tried has no row, which would read as one that always failed. */
 export function Confusion({ classes, confusion }) {
   return html`
     <div class="scroll">
       <table class="confusion" style=${{ "--classes": classes.length }}>
         <caption>Of each cued gesture's windows (rows), the percentage that the model took for each class.</caption>
-        <thead><tr><td />${classes.map((name) => html`<th scope="col"><span>${name}</span></th>`)}</tr></thead>
-        <tbody>${confusion.map((row, truth) => html`<tr><th scope="row">${classes[truth]}</th>${cellsOf(row, truth)}</tr>`)}</tbody>
+        <thead><tr><td />${classes.map((name) => html`<th scope="col"><span>${heading(name)}</span></th>`)}</tr></thead>
+        <tbody>${confusion.map((row, truth) => row.some(Boolean) && html`<tr><th scope="row">${classes[truth]}</th>${cellsOf(row, truth)}</tr>`)}</tbody>
       </table>
     </div>`;
 }
