@@ -25,7 +25,6 @@ _MOST_WAVERING = 0.6
 """The standard deviation of the level within a held gesture, in log power."""
 _MOST_FAULTY = 0.05
 _NEAR_A_FAULT_S = 1.0
-_QUIETEST_SHARE = 0.25
 _MOST_GAIN, _MOST_APART = 2.4, 1.4
 """In log power: how far all channels may have moved, and how far one may lie beyond both its neighbours."""
 
@@ -101,18 +100,19 @@ def movements(model: Model, heard: Heard) -> list[Movement]:
     return found
 
 
-def check_contact(model: Model, heard: Heard, found: list[Movement]) -> None:
+def check_contact(model: Model, heard: Heard, found: list[Movement], quiet_share: float) -> None:
     """Raise `TrainingError` if one electrode alone has become noisy at rest, or hears gestures otherwise.
 
     This finds a poor contact that is too slight to stop commands. A band that sits elsewhere, or a muscle
-    that stays tense, changes neighbours together.
+    that stays tense, changes neighbours together. The quietest `quiet_share` of it counts as rest.
     """
     powers, known = powers_of(heard.signatures), powers_of(model.gate["means"])
     typical = np.median(powers, axis=1)
-    quiet = powers[typical <= np.quantile(typical, _QUIETEST_SHARE)].mean(axis=0) - known[model.rest_number]
+    quiet = powers[typical <= np.quantile(typical, quiet_share)].mean(axis=0) - known[model.rest_number]
     if abs(np.median(quiet)) > _MOST_GAIN:
         raise TrainingError(
-            "Even at its quietest, the signal has another size than rest, so it teaches nothing."
+            "The signal has too little rest, or rest of another size than the model knows, "
+            "so it teaches nothing."
         )
     apart = _beyond_neighbours(quiet)
     if moved := [each.windows for each in found if not each.is_rest]:

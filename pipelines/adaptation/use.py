@@ -36,6 +36,8 @@ _SHARE_OF_AN_UPDATE = 8
 """One update brings at most this part of the snippets that a class can keep."""
 _MOST_LOSS, _MOST_LOSS_OF_A_CLASS = 0.02, 0.2
 _FEEDBACK_S = 15.0
+_QUIET_IN_USE, _QUIET_IN_FEEDBACK = 0.25, 0.08
+"""The share of the signal that must be rest. Before feedback, a wearer has been trying and trying."""
 
 
 def learn(
@@ -85,7 +87,7 @@ def _labelled(model: Model, recordings: Sequence[Recording], backend: Backend) -
     for recording in recordings:
         heard = hear(model, recording, backend)
         found = movements(model, heard)
-        check_contact(model, heard, found)
+        check_contact(model, heard, found, _QUIET_IN_USE)
         named = [(each, name) for each in found if (name := _recognised(model, heard, each))]
         trials = tuple(each.trial(heard, model.layout.window, name) for each, name in named)
         taught.append(dataclasses.replace(recording, trials=trials, breaks=()))
@@ -128,7 +130,7 @@ def _told(model: Model, recording: Recording, meant: str | None, backend: Backen
         recording, samples=len(signal), read=lambda start, stop: signal[start:stop], trials=(), breaks=()
     )
     heard = hear(model, recording, backend)
-    check_contact(model, heard, [])
+    check_contact(model, heard, [], _QUIET_IN_FEEDBACK)
     if not (found := [each for each in movements(model, heard) if not each.is_rest]):
         raise TrainingError(
             f"No movement was held in the last {_FEEDBACK_S:g} s. Hold it for a second, and then say so."

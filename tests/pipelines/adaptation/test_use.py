@@ -75,6 +75,12 @@ def test_a_movement_that_was_meant_as_a_gesture_becomes_it():
     assert (commanded(grip(), later), commanded(result.model, later)) == (["open"], ["fist", "open"])
 
 
+def test_feedback_is_taken_from_a_wearer_who_has_hardly_rested():
+    signal = acted(("rest", 1.2), ("pinch", 9), ("rest", 0.4))
+    recording = nl.Recording.from_array(signal, 1000, channels=CHANNELS)
+    assert nl.learn(grip(), [recording], meant="fist", backend="cpu").class_windows["fist"] > 0
+
+
 def test_feedback_that_goes_against_the_calibration_fails_the_check_before_it_does_harm():
     model = grip()
     for seed in range(4):
