@@ -27,7 +27,7 @@ from nervelane.pipelines.engine.history import History, LastCommand
 from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.markers import Aligner, Trigger
 from nervelane.pipelines.engine.outlets import Outlets
-from nervelane.pipelines.engine.settings import USE_S, LiveSettings, RefitSettings, View
+from nervelane.pipelines.engine.settings import FEEDBACK_S, USE_S, LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming, Verdict
 from nervelane.pipelines.journal.recorder import Recorder
@@ -99,14 +99,18 @@ class Connection:
 
     def keep_use(self, is_on: bool) -> None:
         """Start afresh to keep the signal to learn from, or forget it."""
-        self._use = History(USE_S, self.inlet.rate_hz, self.inlet.channels) if is_on else None
+        spans: dict[protocol.Kept, float] = {"use": USE_S, "feedback": FEEDBACK_S} if is_on else {}
+        self._to_learn = {of: History(s, self.inlet.rate_hz, self.inlet.channels) for of, s in spans.items()}
 
     def kept(self, of: protocol.Kept) -> History | None:
-        """The signal of use is handed over once."""
-        found = {"refit": self.history, "command": self.last_command.signal, "use": self._use}[of]
-        if of == "use":
-            self.keep_use(found is not None)
-        return found
+        """Signal to learn from is handed over once. Feedback spoils the use, which holds the mistake."""
+        if of in ("refit", "command"):
+            return self.history if of == "refit" else self.last_command.signal
+        before = self._to_learn
+        self.keep_use(bool(before))
+        if before and of == "use":
+            self._to_learn["feedback"] = before["feedback"]
+        return before.get(of)
 
     def keep_history(self, refit: RefitSettings | None) -> None:
         """Start to keep as much of the signal as these refits need, from the next chunk on."""
@@ -168,9 +172,13 @@ class Connection:
                 self.last_command.cut()
             if pipeline.decoder.model.gate:
                 self.last_command.add(samples[verdict.dropped :], decisions, pipeline.safe_label)
-            # Nothing that the wearer does while it is disarmed or asleep is meant as a command.
-            if self._use is not None and pipeline.rule(Armed).is_armed and not self._switch[0]:
-                self._use.add(samples[verdict.dropped :])
+            if self._to_learn:
+                if verdict.lost_s > BRIEF_S:
+                    self._to_learn["feedback"].clear()
+                self._to_learn["feedback"].add(samples[verdict.dropped :])
+                # Nothing that the wearer does while it is disarmed or asleep is meant as a command.
+                if pipeline.rule(Armed).is_armed and not self._switch[0]:
+                    self._to_learn["use"].add(samples[verdict.dropped :])
         if self.recorder is not None:
             self.recorder.add_chunk(samples, stamps + shift, timing.offset_s, hops)
         if self.history is not None:

@@ -21,8 +21,9 @@ from nervelane.pipelines.engine.settings import Content, LiveSettings, View
 from nervelane.pipelines.lsl.discovery import MarkerSource, StreamSummary
 
 Result = TypeVar("Result")
-Kept: TypeAlias = Literal["refit", "command", "use"]
-"""The signal for a refit, that around the latest command's start, or the use since it was last saved."""
+Kept: TypeAlias = Literal["refit", "command", "use", "feedback"]
+"""The signal for a refit, that around the latest command's start, the use since it was last saved, or the
+last few seconds."""
 
 # What commands and their results hold.
 

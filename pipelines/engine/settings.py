@@ -67,6 +67,8 @@ class RefitSettings(Settings):
 
 USE_S = 600.0
 """How much of the latest use is kept to learn from."""
+FEEDBACK_S = 15.0
+"""And for feedback, armed or not, so that it is never about a movement from before a pause."""
 
 
 class LearningSettings(Settings):

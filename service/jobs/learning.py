@@ -68,11 +68,19 @@ class Learning:
             raise RefusalError(
                 f'meant: there is no class "{feedback.meant}" among {listed(pipeline.model.classes)}.'
             )
+        if feedback and not pipeline.watchdog.has_signal:
+            raise ConflictError(f'Pipeline "{pipeline.name}" has no signal, and so no last movement.')
         name, self._since[pipeline] = f"{pipeline.name[:40]}.learned-{secrets.token_hex(6)}", time.monotonic()
         async with contextlib.AsyncExitStack() as held:
             self._under_way.add(name)
             held.push_async_callback(self._tidy, name)
-            await store_recent(pipeline, "use", f"{name}.npz", self._recordings, self._helpers)
+            await store_recent(
+                pipeline,
+                "use" if feedback is None else "feedback",
+                f"{name}.npz",
+                self._recordings,
+                self._helpers,
+            )
             await held.enter_async_context(self._turns.setdefault(pipeline, asyncio.Lock()))
             told = {} if feedback is None else {"wrong": True, "meant": feedback.meant}
             request = LearnJob(kind="learn", pipeline=pipeline.name, model=name, recordings=(f"{name}.npz",))

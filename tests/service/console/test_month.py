@@ -27,6 +27,7 @@ def start(console, **fields):
     console.button("Start").click()
 
 
+@pytest.mark.slow
 def test_joints_are_calibrated_and_practise_steers_two_at_once(console, library):
     page = console.page
     page.get_by_role("combobox", name="Recipe").select_option(label="emg-joints")
@@ -48,6 +49,7 @@ def test_joints_are_calibrated_and_practise_steers_two_at_once(console, library)
         assert any(all(message["controls"].values()) for message in subscriber.messages)
 
 
+@pytest.mark.slow
 def test_a_regression_is_calibrated_by_a_target_to_follow(console, library):
     console.page.get_by_role("combobox", name="Recipe").select_option(label="emg-proportional")
     start(console, repetitions=2, hold=1.3, rest=1.6, others=0)

@@ -21,6 +21,7 @@ def test_it_learns_from_use_and_from_feedback_and_goes_back_to_its_calibration(s
     assert "setting learning" in service.refused(409, "POST", f"{HAND}/feedback", json={})
     service.call("PATCH", HAND, json={"learning": {"every_s": None}})
     assert "no class" in service.refused(422, "POST", f"{HAND}/feedback", json={"meant": "wave"})
+    assert "no signal" in service.refused(409, "POST", f"{HAND}/feedback", json={"meant": "fist"})
     with Amplifier(stream, gesture="rest") as amplifier:
         subscriber.wait(state="active")
         hold(amplifier, "fist", "open")
@@ -30,11 +31,13 @@ def test_it_learns_from_use_and_from_feedback_and_goes_back_to_its_calibration(s
         amplifier.gesture = "rest"
         assert when(service, job["id"], "done")["result"]["swapped"]
 
-        hold(amplifier, "pinch")
+        service.call("POST", f"{HAND}/disarm")
+        hold(amplifier, "pinch")  # It is the last movement all the same.
         amplifier.gesture = "rest"
         told = when(service, service.call("POST", f"{HAND}/feedback", json={"meant": "fist"})["id"], "done")
         assert (told["result"]["swapped"], told["result"]["updates_from_use"]) == (True, 2)
-        amplifier.gesture = "pinch"
+        service.call("POST", f"{HAND}/arm")
+        hold(amplifier, "pinch")
         subscriber.wait(label="fist", model=told["result"]["name"])
 
         amplifier.gesture = "rest"
