@@ -54,6 +54,7 @@ nav:
       - docs/features.md
       - docs/control.md
       - docs/paradigms.md
+      - docs/stimuli.md
       - docs/neurofeedback.md
       - docs/motor-units.md
       - docs/heartbeats.md

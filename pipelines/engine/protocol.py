@@ -106,6 +106,7 @@ class RunnerStatus:
     estimated: list[str] = field(default_factory=list)
     drift: DriftStatus = field(default_factory=lambda: DriftStatus(score=None, due=False))
     misfit: MisfitStatus | None = None
+    lacks_markers: bool = False
 
 
 # Commands.

@@ -205,6 +205,8 @@ class Runner:
                 status.warnings[:0] = self._route.warnings if self._route else ()
         if self._marker_feed is not None and self._marker_feed.problem:
             status.warnings.append(self._marker_feed.problem)
+        feeds = (self._marker_feed, self.recorder and self.recorder.markers)
+        status.lacks_markers = any(feed and feed.problem for feed in feeds)
         status.warnings += self._outlets.problems
         if (recorder := self.recorder) is not None and (warning := recorder.warning) is not None:
             status.warnings.append(warning)

@@ -45,7 +45,7 @@ class Recorder:
         self._offset_s = 0.0
         self._stopped = threading.Event()
         self._problem: str | None = None
-        self._markers = open_markers(self._stopped)
+        self.markers = open_markers(self._stopped)
         self.opened: Future[None] = Future()
         self._closed: Future[str | None] = Future()
         self._add_entry(event="begin", format_version=FORMAT_VERSION, version=_VERSION, backend=backend_name)
@@ -54,8 +54,8 @@ class Recorder:
     @property
     def warning(self) -> str | None:
         """Why the recording has stopped, or gets no markers."""
-        if self._problem is None and self._markers is not None and self._markers.problem:
-            return f"The recording has no labels. {self._markers.problem}"
+        if self._problem is None and self.markers is not None and self.markers.problem:
+            return f"The recording has no labels. {self.markers.problem}"
         return self._problem
 
     def follow(self, pipeline: Pipeline) -> None:
@@ -156,7 +156,7 @@ class Recorder:
             for _ in range(len(self._waiting)):
                 method, arguments = self._waiting.popleft()
                 method(journal, *arguments)
-            for stamp, text in self._markers.take() if self._markers else ():
+            for stamp, text in self.markers.take() if self.markers else ():
                 journal.marker(marker_time(stamp, self._offset_s, library.now()), text)
             journal.finish() if is_last else journal.write_batch()
             file.flush()

@@ -19,6 +19,8 @@ from nervelane.pipelines.recordings.recording import Recording
 
 CUES_SUFFIX, CUES_TYPE = "-cues", "Cues"
 """The service's cues are named after the signal's stream. Their type tells them from a lab's markers."""
+STIMULI_SUFFIX, STIMULI_TYPE = "-stimuli", "Stimuli"
+"""Likewise for the markers that come to the service by REST."""
 
 CHUNK_S = 0.01
 _POLL_S = 0.1

@@ -59,6 +59,14 @@ class SimulatedEeg:
         self.blink_samples: list[int] = []
         """Where each blink so far had its peak."""
         self._position = 0
+        self._responses = np.zeros(0)
+        """What flashes will still evoke, from the next sample on."""
+
+    def evoke(self, samples_ago: int) -> None:
+        """Something that the person attends to has flashed."""
+        times = np.arange(samples_ago, round(self.rate_hz)) / self.rate_hz
+        self._responses = np.pad(self._responses, (0, max(len(times) - len(self._responses), 0)))
+        self._responses[: len(times)] += _p300_uv(times)
 
     def render(self, label: str, samples: int) -> NDArray[np.float32]:
         random = self._random
@@ -66,6 +74,8 @@ class SimulatedEeg:
         mu = rhythms[:, :2] * self._damping(np.tile(_MU_UV.get(label, _MU_UV["rest"]), (samples, 1)))
         signal = 8 * self._background.noise(random, samples) @ self._background_maps + mu @ self._mu_maps
         signal += 12 * np.outer(rhythms[:, 2], self._alpha_map) + random.normal(0, 1.5, signal.shape)
+        due, self._responses = self._responses[:samples], self._responses[samples:]
+        signal[: len(due)] += np.outer(due, _scalp_map(_POSITIONS["Pz"], 0.5))
 
         onsets = random.random(samples) < _BLINKS_PER_S / self.rate_hz
         blinks = np.convolve(onsets, self._blink_shape)
@@ -89,13 +99,19 @@ class SimulatedFlicker(SimulatedEeg):
         return np.asarray(super().render("rest", samples) + response, np.float32)
 
 
+class SimulatedReader(SimulatedEeg):
+    """The person sits still, and only responds to flashes."""
+
+    classes: tuple[str, ...] = ("rest",)
+
+
 def record_flashes(seed: int, count: int) -> Recording:
     """Flashes, of which one in five is the `target`, and is followed by a P300. The others are `rest`."""
     head, rate_hz = SimulatedEeg(seed), SimulatedEeg.rate_hz
     random = np.random.default_rng([seed, 1])
     starts = np.cumsum(np.round(random.uniform(0.3, 0.4, count) * rate_hz)).astype(int) + round(2 * rate_hz)
     signal, is_target = head.render("rest", starts[-1] + round(rate_hz)), random.permutation(count) % 5 == 0
-    wave = _P300_UV * np.exp(-0.5 * ((np.arange(round(rate_hz)) / rate_hz - 0.35) / 0.06) ** 2)
+    wave = _p300_uv(np.arange(round(rate_hz)) / rate_hz)
     for start in starts[is_target]:
         signal[start : start + len(wave)] += np.outer(wave, _scalp_map(_POSITIONS["Pz"], 0.5))
     events = [
@@ -103,6 +119,10 @@ def record_flashes(seed: int, count: int) -> Recording:
     ]
     plain = Recording.from_array(signal, rate_hz, channels=head.channels, name=NAME)
     return dataclasses.replace(plain, trials=number_repetitions(events))
+
+
+def _p300_uv(times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    return _P300_UV * np.exp(-0.5 * ((times_s - 0.35) / 0.06) ** 2)
 
 
 def _scalp_map(centre: tuple[float, float], spread: float) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""/v1/pipelines/{name}/calibration, /cue, and what teaches a running model"""
+"""/v1/pipelines/{name}/calibration, /cue, /markers, and what teaches a running model"""
 
 import secrets
 import time
@@ -10,6 +10,7 @@ from nervelane.pipelines.common.settings import Settings
 from nervelane.service.api.common import PathName, TheService, as_json
 from nervelane.service.calibration.calibration import CalibrationStatus
 from nervelane.service.calibration.plan import CalibrationPlan, Label
+from nervelane.service.calibration.stimuli import Stimuli, StimuliStatus
 from nervelane.service.common.errors import ConflictError
 from nervelane.service.jobs.kinds.adapt import AdaptJob
 from nervelane.service.jobs.kinds.learn import Feedback
@@ -71,6 +72,12 @@ async def delete_calibration(name: PathName, service: TheService) -> None:
 async def send_cue(name: PathName, prompt: CueRequest, service: TheService) -> None:
     """Put one cue on the LSL stream `<stream>-cues`. It commands nothing."""
     await service.calibrations.prompt(service.manager.get(name), prompt.label, prompt.seconds)
+
+
+@router.post("/markers")
+async def send_markers(name: PathName, stimuli: Stimuli, service: TheService) -> StimuliStatus:
+    """Put markers on the LSL stream `<stream>-stimuli`, for a program that shows stimuli and has no LSL."""
+    return await service.stimuli.send(service.manager.get(name), stimuli)
 
 
 @router.post("/not-a-command", status_code=202)

@@ -5,6 +5,7 @@ import asyncio
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Found, find_streams
 from nervelane.service.calibration.calibrations import Calibrations
+from nervelane.service.calibration.stimuli import StimulusOutlets
 from nervelane.service.common.config import Config
 from nervelane.service.jobs.kinds.base import Stores
 from nervelane.service.jobs.learning import Learning
@@ -36,6 +37,7 @@ class Service:
         self.manager = Manager(config, self.models, self.recordings, self.metrics, self.helpers, first_engine)
         self.jobs = JobQueue(config, Stores(self.models, self.recordings, self.manager))
         self.calibrations = Calibrations(self.manager, self.recordings)
+        self.stimuli = StimulusOutlets()
         self.learning = Learning(self.manager, self.jobs, self.models, self.recordings, self.helpers)
         self.history = History(HistoryStore(config.data_dir), self.manager.pipelines.values)
         self.bridges = Bridges(config)

@@ -58,7 +58,7 @@ def play(
 def simulate(
     name: Annotated[str, typer.Option(help="The stream's name.")] = "simulated",
     preset: Annotated[
-        Literal["emg", "motor-imagery", "ssvep", "motor-units"],
+        Literal["emg", "motor-imagery", "ssvep", "p300", "motor-units"],
         typer.Option(help="The preset that the signal is for."),
     ] = "emg",
     channels: Annotated[

@@ -19,6 +19,7 @@ import { History } from "./views/history.js";
 import { Library } from "./views/library.js";
 import { Practise } from "./views/practise.js";
 import { Run } from "./views/run.js";
+import { Stimuli, offersStimuli } from "./views/stimuli.js";
 import { Units } from "./views/units.js";
 
 const VIEWS = {
@@ -28,6 +29,7 @@ const VIEWS = {
   run: Run,
   artifacts: Artifacts,
   units: Units,
+  stimuli: Stimuli,
   feedback: Feedback,
   practise: Practise,
   history: History,
@@ -156,7 +158,11 @@ function App() {
   const title = [titled(view), pipeline?.name, "Nervelane"].filter(Boolean).join(" · ");
   useEffect(() => void (document.title = title), [title]);
   const offered = pipeline ? names : [["", "Choose a pipeline"], ...names];
-  const isOffered = { units: Boolean(pipeline?.motor_units), feedback: offersFeedback(pipeline) };
+  const isOffered = {
+    units: Boolean(pipeline?.motor_units),
+    stimuli: offersStimuli(pipeline),
+    feedback: offersFeedback(pipeline),
+  };
   const views = Object.keys(VIEWS).filter((each) => each === view || (isOffered[each] ?? true));
   const choose = (chosen) => (location.hash = link(view, chosen));
 

@@ -51,6 +51,8 @@ class PipelineStatus(PipelineSettings, Reply):
     controls: dict[str, ControlRange]
     motor_units: int
     """How many the model finds."""
+    selects: bool
+    """Whether the model's recipe is one for selections."""
     delay_budget_ms: PipelineDelay | None
     backend: str | None
     armed: bool
@@ -62,6 +64,8 @@ class PipelineStatus(PipelineSettings, Reply):
     reason: Reason | None
     has_signal: bool
     """Whether samples arrive in time, which `state` doesn't tell while disarmed."""
+    lacks_markers: bool
+    """Whether the marker stream of the pipeline, or of its recording, isn't connected."""
     problem: str | None
     """Why there is no signal, with the remedy."""
     warnings: list[str]
@@ -104,6 +108,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         classes=model.classes if model else (),
         rest=model.rest if model else None,
         controls=model.controls if model else {},
+        selects=bool(model and model.description["recipe"]["selects"]),
         motor_units=len(fit["units"]) if (fit := units_fit(model)) else 0,
         delay_budget_ms=model
         and pipeline_budget(model.description, settings.policy, pipeline.metrics.transport_ms),
@@ -115,6 +120,7 @@ def _status(pipeline: LivePipeline) -> PipelineStatus:
         state=pipeline.watchdog.latest["state"],
         reason=pipeline.watchdog.latest["reason"],
         has_signal=pipeline.watchdog.has_signal,
+        lacks_markers=engine.lacks_markers,
         problem=pipeline.problem,
         warnings=[
             *engine.warnings,

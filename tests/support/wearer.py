@@ -11,9 +11,9 @@ from tests.support.processes import wait_for
 
 
 @contextlib.contextmanager
-def wearing(stream, channels=None):
+def wearing(stream, channels=None, amplifier=None):
     """The stream ends with the block, or once the wearer's `stop` is set."""
-    arm = SimulatedEmg(seed=3)
+    arm = amplifier or SimulatedEmg(seed=3)
     arm.channels = channels or arm.channels
     wearer = Wearer(arm, stream)
     thread = threading.Thread(target=wearer.play, daemon=True)

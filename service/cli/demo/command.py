@@ -10,7 +10,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.service.cli.common import Backend, Classes, LslScope, Rest
 from nervelane.service.cli.reading import Opener, reads_recordings, split
 
-_UNATTENDED_S = 20.0
+_UNATTENDED_S, _UNATTENDED_SPELLING_S = 20.0, 45.0
 
 
 @reads_recordings
@@ -28,7 +28,9 @@ def demo(
     ] = None,
     seconds: Annotated[
         float | None,
-        typer.Option(min=0, help="How long to decode.", show_default="until Ctrl-C; 20 without a terminal"),
+        typer.Option(
+            min=0, help="How long to decode.", show_default="until Ctrl-C; 20 to 45 without a terminal"
+        ),
     ] = None,
     port: Annotated[int | None, typer.Option(show_default="8750, or any free one")] = None,
     classes: Classes = None,
@@ -51,5 +53,6 @@ def demo(
         else signals.simulated(preset)
     )
     if seconds is None:
-        seconds = float("inf") if sys.stdout.isatty() else _UNATTENDED_S
+        unattended_s = _UNATTENDED_SPELLING_S if preset == "p300" else _UNATTENDED_S
+        seconds = float("inf") if sys.stdout.isatty() else unattended_s
     show.run(chosen, classes=split(classes), rest=rest, seconds=seconds, port=port, backend=backend)

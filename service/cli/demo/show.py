@@ -20,7 +20,7 @@ from nervelane.kernels.errors import NervelaneError
 from nervelane.pipelines import Model, Recording, train
 from nervelane.pipelines.common import ending
 from nervelane.pipelines.lsl import library
-from nervelane.pipelines.lsl.player import Player
+from nervelane.pipelines.lsl.player import STIMULI_SUFFIX, Player
 from nervelane.pipelines.models.file import to_bytes
 from nervelane.pipelines.recipes.recipe import baseline_of, gives_rates
 from nervelane.pipelines.simulation.wearer import Wearer
@@ -28,6 +28,7 @@ from nervelane.pipelines.training.targets import read_values
 from nervelane.service.app.server import Server
 from nervelane.service.cli import common
 from nervelane.service.cli.common import progress_bar
+from nervelane.service.cli.demo import speller
 from nervelane.service.cli.demo.signals import DemoSignals
 from nervelane.service.cli.remote import remote
 from nervelane.service.common.config import load_config
@@ -68,20 +69,24 @@ def run(
     player = (
         Player(played, stream) if isinstance(played, Recording) else Wearer(played, stream, signals.asides)
     )
+    spells = isinstance(player, Wearer) and model.layout.needs_markers
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
         server = _bind(port, Path(folder), backend)
         serving = threads.submit(server.run)
         playing = threads.submit(_play, player)
         try:
             with contextlib.suppress(KeyboardInterrupt):
-                _set_up(server.url, model, stream)
+                _set_up(server.url, model, stream, STIMULI_SUFFIX if spells else "-markers")
                 socket_url = f"ws{server.url[4:]}/v1/pipelines/{_NAME}/decisions"
                 common.say(
                     f"The console is at {server.url}/ . What you store there lasts until the demo ends."
                 )
                 common.say(f"The API is at {server.url}/docs, and the decisions are at {socket_url}")
-                messages = _messages(socket_url, seconds)
-                if model.layout.has_beats:
+                messages = _messages(socket_url, seconds, with_heartbeats=spells)
+                if spells:
+                    assert isinstance(player, Wearer)
+                    _spell(server.url, player, messages)
+                elif model.layout.has_beats:
                     _print_beats(messages, model)
                 elif gives_rates(model.recipe):
                     _print_firings(messages, model)
@@ -123,21 +128,33 @@ def _play(player: Player | Wearer) -> None:
         player.play()
 
 
-def _set_up(url: str, model: Model, stream: str) -> None:
+def _set_up(url: str, model: Model, stream: str, markers_suffix: str) -> None:
     pipeline = {"source": {"name": stream}, "model": _NAME, "allow_no_rest": model.rest is None}
     if model.layout.needs_markers:
-        pipeline["markers"] = {"source": {"name": f"{stream}-markers"}}
+        pipeline["markers"] = {"source": {"name": stream + markers_suffix}}
     with remote(url) as service:
         service.call("PUT", f"/models/{_NAME}", content=to_bytes(model))
         service.call("PUT", f"/pipelines/{_NAME}", json=pipeline)
 
 
-def _messages(socket_url: str, seconds: float) -> Iterator[dict[str, Any]]:
+def _spell(url: str, user: Wearer, messages: Iterator[dict[str, Any]]) -> None:
+    with remote(url) as service:
+        for message in messages:
+            if message["state"] == "idle":
+                service.call("POST", f"/pipelines/{_NAME}/markers", json={})
+                is_seen = user.stimuli is not None and not user.stimuli.problem
+                if is_seen and not service.call("GET", f"/pipelines/{_NAME}")["lacks_markers"]:
+                    break
+        speller.spell(messages, service, _NAME)
+
+
+def _messages(socket_url: str, seconds: float, *, with_heartbeats: bool) -> Iterator[dict[str, Any]]:
     """Each hop's message, for `seconds` from the first."""
     end, has_begun = time.monotonic() + _CONNECT_S, False
     with connect(socket_url, proxy=None) as socket, contextlib.suppress(ConnectionClosed):
         while time.monotonic() < end:
-            if (message := json.loads(socket.recv()))["fresh"]:
+            message = json.loads(socket.recv())
+            if message["fresh"] or (with_heartbeats and message["state"] != "no_signal"):
                 if not has_begun:
                     end, has_begun = time.monotonic() + seconds, True
                 yield message

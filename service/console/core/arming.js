@@ -13,11 +13,15 @@ let stops = 0;
 /** Why the pipelines may still be armed after a stop, or null. Only the service's answer ends it. */
 export const doubt = new Shared(null);
 
+/** Its listeners hear of each press of Disarm at once, whether the service answers or not. */
+export const stopping = new Shared(null);
+
 const isStopping = () => sessionStorage.getItem(OWED_KEY) !== null;
 
 /** Disarms every pipeline, and tries until the service has answered, even across a reload. */
 export async function stopAll() {
   const own = ++stops;
+  stopping.set(own);
   sessionStorage.setItem(OWED_KEY, "");
   const late = setTimeout(
     () => own === stops && doubt.set(doubt.value ?? "The service is slow to answer."),

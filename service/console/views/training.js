@@ -31,7 +31,7 @@ const WEAK = 0.8;
 const AGAINST_MISTAKES = "Check the electrodes, make the gestures more distinct, or record more repetitions.";
 const REMEDY = "Check the electrodes, and calibrate again, with each gesture made on its cue and held.";
 
-function Work({ job, title }) {
+export function Work({ job, title }) {
   if (isUnfinished(job))
     return html`<div class="field"><span>${title}</span><${Progress} label=${title} share=${job.progress} step=${job.step} /></div>`;
   if (job && job.state !== "done")
@@ -39,7 +39,7 @@ function Work({ job, title }) {
   return null;
 }
 
-function HeldOut({ job, caution }) {
+export function HeldOut({ job, caution }) {
   const score = job.result;
   const explained = Object.entries(score.controls).map(([name, { r2 }]) => [
     `R² of ${name}, held out`,
@@ -55,6 +55,9 @@ function HeldOut({ job, caution }) {
       ["Right on held-out repetitions", percent(score.balanced_accuracy, 1)],
       ["Chance", percent(score.chance)],
       ["Gestures missed", `${score.missed_gestures} of ${score.gestures}`],
+      ...known("Selections right", score.selections?.accuracy ?? null, percent),
+      ...known("Bits a minute", score.selections?.bits_per_minute ?? null, short),
+      ...known("False selections a minute", score.selections?.false_selections_per_minute ?? null, short),
       ...known("Wrong commands", score.wrong_share, (share) => percent(share, 1)),
       ...known("False commands a minute", score.false_activations_per_minute, short),
       ...known("False starts an hour, doing other things", score.false_starts_per_hour, short),

@@ -115,6 +115,7 @@ def test_a_real_reply_of_every_route_fits_its_model(api, schema, stream, tmp_pat
         wait_for(lambda: ask("GET", f"{pipeline}/calibration")["cues"][0]["state"] == "kept")
         ask("POST", f"{pipeline}/calibration/redo", json={"cue": 0})
         ask("POST", f"{pipeline}/calibration/finish")
+        ask("POST", f"{pipeline}/markers", json={"markers": [{"text": "end"}]})
         ask("POST", f"{pipeline}/switch", json={"asleep": True})
         api.upload("arm", grip())
         api.call(

@@ -139,6 +139,11 @@ def test_demo(backend, flags, introduction, command):
     assert re.search(rf"{command} +{command} +active", output)
 
 
+@pytest.mark.slow
+def test_the_demo_spells_a_word():
+    assert re.search(r"flashes: HAND\n", run("demo", "--port", 0, "--preset", "p300").stdout)
+
+
 def test_doctor(tmp_path):
     environment = {"NERVELANE_DATA_DIR": str(tmp_path / "new"), "CUDA_VISIBLE_DEVICES": ""}
     found = {each["check"]: each for each in json.loads(run("doctor", "--json", env=environment).stdout)}
