@@ -54,7 +54,8 @@ export class Lights {
   /** `lights` has each choice's frequency in Hz, by its name. */
   constructor(lights) {
     this.lights = lights;
-    this.choices = Object.keys(lights);
+    // So that each light is where it was in the calibration.
+    this.choices = Object.keys(lights).sort((one, other) => lights[one] - lights[other]);
   }
 
   check(frames) {

@@ -53,12 +53,10 @@ def test_a_light_follows_the_displays_rate_and_is_selected(browser, library, str
         console.button("Start").click()
         console.wait_for(lambda: heard("trial"))
         times, values = np.array(console.page.get_by_role("img", name="The stimuli").evaluate(BRIGHTNESS)).T
-        light, hz = (values / 255) ** 2.2, next(int(name[:-3]) for name in lights().classes if name != "rest")
-        assert 2 * abs(np.mean(light * np.exp(2j * np.pi * hz * times / 1000))) == pytest.approx(
-            0.5, abs=0.03
-        )
-        library.call("POST", "/v1/pipelines/user/cue", json={"label": "7 Hz", "seconds": 60})
-        expect(console.field("Selected")).to_contain_text("7 Hz")
+        light = (values / 255) ** 2.2
+        assert 2 * abs(np.mean(light * np.exp(2j * np.pi * 7 * times / 1000))) == pytest.approx(0.5, abs=0.03)
+        library.call("POST", "/v1/pipelines/user/cue", json={"label": "15 Hz", "seconds": 60})
+        expect(console.field("Selected")).to_contain_text("15 Hz")
 
         console.button("Stop").click()
         console.field("Frequencies in Hz").fill("10, 25")
