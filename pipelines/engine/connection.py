@@ -70,7 +70,7 @@ class Connection:
         self.timing = StreamTiming(inlet.rate_hz, settings.deadline_ms / 1000, inlet.playback_speed)
         self._tick_s = settings.deadline_ms / 10_000
         self._reported_at = self._level_at = float("-inf")
-        self.received = 0
+        self.received = self.stops = 0
         self.busy_since: float | None = None
         """When the chunk that is being decoded arrived."""
         self.recorder: Recorder | None = None
@@ -341,4 +341,4 @@ class Connection:
             restarted |= waiting != "between_events" or arrived - self._event_at >= _EVENT_S
         alive_until = arrived + (patience_s if timing.knows_period else _FIRST_BURST_S)
         times = (arrived, library.now(), alive_until, arrived + hop_s + patience_s)
-        self._emit(protocol.Report(hops, *times, restarted, "late" if late else waiting))
+        self._emit(protocol.Report(hops, *times, restarted, "late" if late else waiting, self.stops))

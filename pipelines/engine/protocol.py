@@ -125,6 +125,8 @@ class Update(Command[None]):
     shown: list[View]
     outlets: list[tuple[Content, str]] = field(default_factory=list)
     """Each one's content and name."""
+    stops: int = 0
+    """How often the service has stopped the commands so far. Each later report repeats it."""
     do: Literal["update"] = "update"
 
 
@@ -317,6 +319,8 @@ class Report:
     """Whether the decision before this report is void."""
     waiting: Reason
     """Why there is no decision, while there is none."""
+    stops: int = 0
+    """That of the latest `Update` that the runner had carried out."""
     event: Literal["report"] = "report"
 
 

@@ -70,7 +70,7 @@ class Runner:
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
         self._problem = "Looking for the stream."
         self._shown: Collection[View] = ()
-        self._outlets = Outlets()
+        self._outlets, self._stops = Outlets(), 0
         self._set_gate()
 
     @property
@@ -141,7 +141,9 @@ class Runner:
                 self._connection.keep_history(settings.refit)
             if self._connection is not None and bool(settings.learning) != bool(self._settings.learning):
                 self._connection.keep_use(bool(settings.learning))
-            self._settings = settings
+            self._settings, self._stops = settings, update.stops
+            if self._connection is not None:
+                self._connection.stops = update.stops
 
     def set_switch(self, switch: protocol.SwitchState) -> None:
         """A mode that the policy no longer has is left out."""
@@ -279,6 +281,7 @@ class Runner:
                 self._counts,
                 self._emit,
             )
+            self._connection.stops = self._stops
             if self.recorder is not None:
                 self._connection.record_to(self.recorder)
             self._counts["reconnects"] += self._first_info is not None

@@ -85,7 +85,9 @@ class LivePipeline:
     def update_to(self, stored: StoredPipeline) -> protocol.Update:
         """What a runner must know of these settings, the arming and the viewers."""
         outlets = engine_outlets(stored.settings.outputs, self.name)
-        return protocol.Update(stored.settings, self.arming.is_armed, self.audience.views, outlets)
+        return protocol.Update(
+            stored.settings, self.arming.is_armed, self.audience.views, outlets, self.watchdog.stops
+        )
 
     def adopt(
         self,
@@ -141,9 +143,11 @@ class LivePipeline:
         if mode is not None and mode not in modes:
             raise RefusalError(f'There is no mode "{mode}". The modes are {listed(modes) or "none"}.')
         state = protocol.SwitchState(now.asleep if asleep is None else asleep, mode or now.mode)
+        self.watchdog.stops += state != now
         storing = self.switch.set(state)
         if self.runner is not None:
             self.runner.tell(protocol.SetSwitch(state))
+            self._update_runner()
         if failure := await asyncio.shield(storing):
             raise StorageError(f"The switch is set, but a restart would undo that. {failure}")
 

@@ -44,6 +44,8 @@ class Watchdog:
         self._timer_at = 0.0
         self.latest: dict[str, Any] = {}
         """The last message that was sent."""
+        self.stops = 0
+        """Raise it with each order that must interrupt a command. No hop is one until the engine has heard."""
 
     @property
     def armed(self) -> bool:
@@ -55,6 +57,7 @@ class Watchdog:
         if armed == self._armed:
             return
         self._armed = armed
+        self.stops += not armed
         if armed and self._decision.state in ("disarmed", "active"):
             # Only a hop from now on may be a command.
             self._decision = dataclasses.replace(self._decision, state="warming_up", reason="awaiting_rest")
@@ -117,6 +120,8 @@ class Watchdog:
         for decision, timestamp in report.hops:
             if is_late:
                 decision.state, decision.reason = "no_signal", "late"
+            elif report.stops < self.stops and decision.state == "active":
+                decision.state, decision.reason = "warming_up", "awaiting_rest"
             self._decision_until = report.decision_until
             self._show(decision, timestamp)
         if is_late or (report.waiting == "late" and not report.hops):

@@ -16,6 +16,7 @@ COMMANDS = [
     protocol.Start(UPDATE, MODEL),
     UPDATE,
     protocol.SetSwitch(protocol.SwitchState(True, "fine")),
+    protocol.Track("id", "AAAA", 2),
     protocol.Swap(MODEL),
     protocol.Stop(),
     protocol.GetStatus(),

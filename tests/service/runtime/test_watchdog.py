@@ -102,6 +102,16 @@ def test_a_command_from_before_a_disarm_is_not_repeated_after_arming():
     assert {m["label"] for m in bench.sent[count:]} == {"stop"}
 
 
+def test_no_hop_is_a_command_until_the_engine_has_heard_of_a_disarm():
+    bench = Bench()
+    bench.watchdog.armed = False
+    bench.watchdog.armed = True
+    for stops, reason in ((0, "awaiting_rest"), (1, None)):
+        hops = [(Decision("active", "fist", 7, "fist", 1.0), 0.0)]
+        bench.watchdog.report(Report(hops, 0.0, 0.0, 9.0, 9.0, False, "warming_up", stops))
+        assert (bench.sent[-1]["reason"], bench.sent[-1]["label"]) == (reason, "stop" if reason else "fist")
+
+
 def test_every_message_counts_the_events_so_far():
     bench = Bench()
     event = Decision("active", "target", 7, event={"marker": "row", "sample": 0})

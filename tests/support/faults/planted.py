@@ -1,0 +1,28 @@
+"""Mistakes put into the product on purpose. Each must break the promise that it is named after."""
+
+from unittest import mock
+
+from nervelane.pipelines.decoding.pipeline import Pipeline
+from nervelane.pipelines.decoding.rules.rested import Rested
+from nervelane.service.runtime.watchdog import Watchdog
+
+_note = Pipeline._note
+
+
+def _leaves_the_disarm_to_the_engine(watchdog, armed):
+    watchdog._armed, watchdog.told = True, armed
+
+
+def _forgets_to_record_a_gap(pipeline, method, **arguments):
+    if method != "interrupt":
+        _note(pipeline, method, **arguments)
+
+
+PLANTED = {
+    "fresh": lambda: mock.patch.object(Watchdog, "_expires_at", lambda _: float("inf")),
+    "armed": lambda: mock.patch.object(
+        Watchdog, "armed", property(lambda own: own.told, _leaves_the_disarm_to_the_engine)
+    ),
+    "rested": lambda: mock.patch.object(Rested, "judge", lambda *_: None),
+    "replay": lambda: mock.patch.object(Pipeline, "_note", _forgets_to_record_a_gap),
+}
