@@ -45,7 +45,7 @@ class Watchdog:
         self.latest: dict[str, Any] = {}
         """The last message that was sent."""
         self.stops = 0
-        """Raise it with each order that must interrupt a command. No hop is one until the engine has heard."""
+        """Raise it with each order that interrupts a command. No hop is one until the engine has heard."""
 
     @property
     def armed(self) -> bool:

@@ -7,10 +7,7 @@ from nervelane.pipelines.decoding.rules.rested import Rested
 from nervelane.service.runtime.watchdog import Watchdog
 
 _note = Pipeline._note
-
-
-def _leaves_the_disarm_to_the_engine(watchdog, armed):
-    watchdog._armed, watchdog.told = True, armed
+_never_disarmed = property(lambda _: True, lambda watchdog, _: setattr(watchdog, "_armed", True))
 
 
 def _forgets_to_record_a_gap(pipeline, method, **arguments):
@@ -20,9 +17,7 @@ def _forgets_to_record_a_gap(pipeline, method, **arguments):
 
 PLANTED = {
     "fresh": lambda: mock.patch.object(Watchdog, "_expires_at", lambda _: float("inf")),
-    "armed": lambda: mock.patch.object(
-        Watchdog, "armed", property(lambda own: own.told, _leaves_the_disarm_to_the_engine)
-    ),
+    "armed": lambda: mock.patch.object(Watchdog, "armed", _never_disarmed),
     "rested": lambda: mock.patch.object(Rested, "judge", lambda *_: None),
     "replay": lambda: mock.patch.object(Pipeline, "_note", _forgets_to_record_a_gap),
 }

@@ -39,7 +39,7 @@ def models():
 
 
 class Trial:
-    """It judges by what the wearer, the user and the amplifier really did, and not by what the service saw."""
+    """It judges by what the wearer, the user and the amplifier really did."""
 
     def __init__(self, seed, folder):
         self._random, self.world = random.Random(seed), World(folder, models(), self._judge)
