@@ -42,50 +42,52 @@ plugins:
 
 nav:
   - README.md
-  - Start:
+  - Three paths:
       - docs/prosthesis.md
       - docs/bci.md
+      - docs/motor-units.md
+  - First steps:
       - docs/glossary.md
       - docs/console.md
       - docs/troubleshooting.md
-  - Models:
-      - docs/commands.md
-      - docs/recipes.md
-      - docs/features.md
+  - Prostheses:
+      - docs/intent.md
       - docs/control.md
-      - docs/paradigms.md
-      - docs/stimuli.md
-      - docs/neurofeedback.md
-      - docs/motor-units.md
-      - docs/heartbeats.md
-      - docs/artifacts.md
       - docs/recalibration.md
-      - docs/evaluation.md
-      - docs/learners.md
-      - docs/importing.md
-      - docs/networks.md
-      - docs/stages.md
-  - Recordings:
+      - docs/use.md
+      - docs/controllers.md
+      - docs/boards.md
+  - BCIs:
+      - docs/stimuli.md
+      - docs/selections.md
+      - docs/paradigms.md
+      - docs/neurofeedback.md
+      - docs/artifacts.md
+  - Data and models:
       - docs/recordings.md
+      - docs/evaluation.md
       - docs/replay.md
       - docs/analysis.md
       - docs/studies.md
-  - Running live:
-      - docs/decisions.md
-      - docs/intent.md
-      - docs/selections.md
-      - docs/use.md
-      - docs/controllers.md
-      - docs/service.md
-      - docs/streams.md
-      - docs/boards.md
+      - docs/importing.md
+      - docs/networks.md
+      - docs/stages.md
+      - docs/heartbeats.md
+  - Running it:
       - docs/deployment.md
       - docs/security.md
-  - Python:
+  - Reference:
+      - docs/decisions.md
+      - docs/service.md
+      - docs/streams.md
+      - docs/commands.md
+      - docs/recipes.md
+      - docs/features.md
+      - docs/learners.md
       - docs/python.md
       - docs/reference.md
-  - The project:
       - docs/formats.md
+  - The project:
       - CHANGELOG.md
       - docs/performance.md
       - docs/architecture.md
