@@ -61,6 +61,7 @@ nav:
       - docs/stimuli.md
       - docs/selections.md
       - docs/paradigms.md
+      - docs/transfer.md
       - docs/neurofeedback.md
       - docs/artifacts.md
   - Data and models:

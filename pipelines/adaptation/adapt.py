@@ -8,14 +8,22 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import get_backend
 from nervelane.kernels.ops import quality
+from nervelane.pipelines.adaptation import transfer
 from nervelane.pipelines.adaptation.background import add_background
 from nervelane.pipelines.adaptation.brief import adapt_brief
+from nervelane.pipelines.adaptation.centring import recentre
 from nervelane.pipelines.adaptation.comparison import Comparison, compare, confusion_throughout
 from nervelane.pipelines.adaptation.gate import with_old_background
 from nervelane.pipelines.adaptation.labelling import label
 from nervelane.pipelines.adaptation.regression import adapt_regression
 from nervelane.pipelines.adaptation.result import Adaptation
-from nervelane.pipelines.adaptation.retraining import Retrained, Retrainer, check_remembers, only
+from nervelane.pipelines.adaptation.retraining import (
+    Retrained,
+    Retrainer,
+    check_remembers,
+    check_trainable,
+    only,
+)
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
@@ -27,7 +35,7 @@ from nervelane.pipelines.models.model import QUALITY_KEY, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import widest
 from nervelane.pipelines.models.weighing import WEIGHING_KEY
-from nervelane.pipelines.recipes.recipe import GATE_KEY, SPEED_KEY, is_combination
+from nervelane.pipelines.recipes.recipe import GATE_KEY, SPEED_KEY, is_combination, recentres
 from nervelane.pipelines.recordings.recording import Recording, Trial, check_several
 from nervelane.pipelines.training.background import is_background, spans_of
 from nervelane.pipelines.training.efforts import with_old_forces
@@ -86,6 +94,16 @@ def _recalibrated(
     backend: str,
     progress: Progress,
 ) -> Adaptation:
+    if not labels and recentres(old.recipe) and not old.has_gate:
+        return recentre(old, recordings, backend, is_use=False)
+    if transfer.takes(old):
+        if not labels:
+            raise TrainingError(
+                "This model can't be recalibrated without labels. Record some trials of each class."
+            )
+        check_trainable(old)
+        recordings = _as_trials(old, prepared(old.recipe, recordings), labels=True)
+        return transfer.transfer(old, recordings, settle_s, backend)
     check_remembers(model := old.with_own_gate())
     if not labels and (model.recipe.brief or model.recipe.regressors):
         what = "Brief gestures" if model.recipe.brief else "A regression"

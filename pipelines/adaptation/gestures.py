@@ -22,6 +22,7 @@ from nervelane.pipelines.models import provenance
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
 from nervelane.pipelines.models.quality import widest
+from nervelane.pipelines.recipes.recipe import keeps_rows
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.training.background import is_background
 from nervelane.pipelines.training.quality import fit_limits
@@ -107,6 +108,10 @@ def _blueprint(model: Model, add: list[str], redo: list[str], drop: list[str]) -
         raise TrainingError(
             "A regression has no gestures, and those of a model with joints or forces make up its controls. "
             "Run `nervelane train` on the old and the new recordings together."
+        )
+    if keeps_rows(model.recipe):
+        raise TrainingError(
+            "A model of EEG keeps its classes. Run `nervelane train` on the old and the new recordings."
         )
     check_remembers(model)
     if known := [name for name in add if name in model.classes]:

@@ -41,8 +41,8 @@ class Retrained(NamedTuple):
     """The remembered ones, moved."""
 
 
-def check_remembers(model: Model) -> None:
-    """Raise `TrainingError` unless the model can be fitted again from what it holds."""
+def check_trainable(model: Model) -> None:
+    """Raise `TrainingError` for a model of another library's."""
     if any(
         isinstance(member, FixedClassifier | FixedRegressor) for _, member in recipes.members(model.recipe)
     ):
@@ -50,6 +50,11 @@ def check_remembers(model: Model) -> None:
             "An imported model can't be trained here, so it can't be adapted. Run `nervelane "
             "export-features` on the new recording, train in its own library, and import the result."
         )
+
+
+def check_remembers(model: Model) -> None:
+    """Raise `TrainingError` unless the model can be fitted again from what it holds."""
+    check_trainable(model)
     if not (model.learned[MEMORY_KEY] or model.learned[EXAMPLES_KEY] or model.recipe.regressors):
         raise TrainingError(
             "The model remembers nothing of its training. Only a classifier of one signal's sliding windows "
@@ -169,11 +174,7 @@ def trials_of(data: TrainingSet, labels: NDArray[np.int64]) -> NDArray[np.int64]
 
 def only(data: TrainingSet, labels: NDArray[np.int64], among: Mask) -> TrainingSet:
     """The data with these labels, and only the windows `among` these."""
-    signal = data.signal
-    masks = signal.by_segment(among)
-    used = [index for index, mask in enumerate(masks) if mask.any()]
-    segments, hops = [signal.segments[n] for n in used], [signal.hops[n][masks[n]] for n in used]
-    signal = dataclasses.replace(signal, segments=segments, hops=hops)
+    signal = dataclasses.replace(data.signal, labels=None).among(among)
     return dataclasses.replace(
         data,
         signal=dataclasses.replace(signal, labels=signal.by_segment(labels[among])),

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from nervelane.kernels.backends import Backend, get_backend
 from nervelane.pipelines.adaptation.background import add_background
+from nervelane.pipelines.adaptation.centring import recentre
 from nervelane.pipelines.adaptation.movements import Heard, Movement, check_contact, hear, movements
 from nervelane.pipelines.adaptation.recall import PARTS, Recall, thirds_of
 from nervelane.pipelines.adaptation.result import Adaptation
@@ -22,7 +23,7 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.memory import MEMORY_KEY, USE_KEY, Snippets, evenly, per_class
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
-from nervelane.pipelines.recipes.recipe import SPEED_KEY, is_combination
+from nervelane.pipelines.recipes.recipe import SPEED_KEY, is_combination, recentres
 from nervelane.pipelines.recordings.recording import Recording, Span, check_several
 from nervelane.pipelines.stages.signatures import START_LIMIT, START_MARGIN
 from nervelane.pipelines.training.remembering import cut_snippets
@@ -56,6 +57,8 @@ def learn(
     signal teaches nothing. Use the new model only if it `is_better`, which means that it passed its check.
     """
     check_several(recordings)
+    if recentres(model.recipe) and not (model.has_gate or wrong or meant):
+        return recentre(model, recordings, backend, is_use=True)
     check_learns(model)
     if meant is not None and meant not in model.classes:
         raise TrainingError(f'The model has no class "{meant}". It has {listed(model.classes)}.')

@@ -11,6 +11,7 @@ from nervelane.pipelines.evaluation.scores import balanced_accuracy
 
 _LEAST_OF_A_CLASS = 1 / 3
 _LEAST_OF_A_PAIR = 2 / 3
+_CLEARLY_ABOVE_CHANCE = 0.01
 REMEDY = "Check the electrodes, and record again, with each gesture made on its cue and held."
 
 
@@ -22,11 +23,14 @@ class Fitness(NamedTuple):
     """Why it must not go live, or None."""
 
 
-def judge(classes: Sequence[str], confusion: NDArray[np.int64]) -> Fitness:
+def judge(classes: Sequence[str], confusion: NDArray[np.int64], p_value: float | None = None) -> Fitness:
     """`confusion` counts held-out windows, with a row for each true class. An empty row isn't judged.
 
     The whole must be halfway from guessing to no mistakes, and no class or pair of classes far behind.
+    Selections add up weak answers until they are sure, so for those a small `p_value` of the trials will do.
     """
+    if p_value is not None and p_value < _CLEARLY_ABOVE_CHANCE:
+        return Fitness([], None)
     totals = confusion.sum(axis=1)
     scored, right = totals > 0, np.diag(confusion)
     shares = right / np.maximum(totals, 1)

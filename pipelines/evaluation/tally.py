@@ -211,7 +211,7 @@ class Tally:
             controls=self._force_scores(),
             selections=self._selected(),
             notes=notes,
-            **judge(classes, scores.confusion)._asdict(),
+            **judge(classes, scores.confusion, p_value if self.selects else None)._asdict(),
         )
 
     def _selected(self) -> Selections | None:

@@ -19,6 +19,7 @@ while c holds, it is so many deviations higher. The last column is against no cl
 MOST_NATS = 8.0
 """Of one flash, or of one window's length of signal. No single burst can then make a selection."""
 
+_FOR_MORE_TRIES = 0.5
 _LEAST_PROBABILITY = 1e-30
 _NAMES = ("means", "deviations", "separations")
 _UNMEASURED_DEVIATION, _UNMEASURED_SEPARATION = 1.4, 2.0
@@ -79,13 +80,18 @@ class Weighing:
         self._numbers = numbers
         self._means, self._deviations, self._separations = (learned[name][numbers] for name in _NAMES)
         self._rivals = rivals_of(len(classes), has_rest=rest is not None)[numbers]
+        # The sum for a clear response falls to 0 and tries again more often, so it has more chances to err.
+        # Against nobody attending, which may last for hours, its gains are cut to make up for that.
+        self._gains, nobody = np.ones_like(self._separations), -1 if rest is None else rest
+        tries = np.maximum(self._separations[:, nobody] ** 2 / 2, 1)
+        self._gains[:, nobody] /= 1 + _FOR_MORE_TRIES * np.log(tries)
         # Windows overlap, so a hop has only its own share of a window's evidence.
         self._share = layout.hop / layout.window
 
     def evidence(self, probabilities: Iterable[float]) -> list[float]:
         """For each of the `choices`: that of one hop, against its strongest rival."""
         nats = self._separations * (self._sizes(probabilities) - self._separations / 2)
-        least = np.where(self._rivals, nats, math.inf).min(axis=1)
+        least = np.where(self._rivals, np.minimum(nats, self._gains * nats), math.inf).min(axis=1)
         return list((self._share * least.clip(-MOST_NATS, MOST_NATS)).tolist())
 
     def response(self, probabilities: Iterable[float]) -> Response:

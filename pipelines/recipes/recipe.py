@@ -32,6 +32,7 @@ from nervelane.pipelines.stages.reference import Reference
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.speed import Speed
 from nervelane.pipelines.stages.ssvep import Stimuli
+from nervelane.pipelines.stages.tangent_space import TangentSpace
 from nervelane.pipelines.stages.xdawn import Xdawn
 
 GATE_KEY, SPEED_KEY = "rest_gate", "speed"
@@ -66,6 +67,24 @@ class Path(NamedTuple):
     def tap(self, layout: Layout) -> Tap:
         """Its part of the signal, for a layout from `lay_out`."""
         return tap_of(self.branch, layout)
+
+
+class FeaturePart(NamedTuple):
+    """A feature stage, and its place in the row."""
+
+    path: Path
+    key: str
+    stage: FeatureStage
+    columns: slice
+
+    @property
+    def is_recentred(self) -> bool:
+        """Whether each recording has a reference of its own."""
+        return _is_recentred(self.stage)
+
+
+def _is_recentred(stage: Stage) -> bool:
+    return isinstance(stage, TangentSpace) and stage.recentre
 
 
 class Recipe(Settings):
@@ -133,6 +152,8 @@ class Recipe(Settings):
             raise ValueError("rest_gate has no effect with epochs")
         if self.selects and not can_select(self):
             raise ValueError("selects needs classifiers, and has no effect with brief, speed or beats")
+        if (self.regressors or self.epochs) and any(_is_recentred(stage) for stage in readers):
+            raise ValueError("recentre has no effect with regressors or epochs")
         if self.speed and self.brief:
             raise ValueError("speed has no effect on brief gestures")
         for name in ("speed", "brief", "trial_ms", *(("smote", "epochs") if self.regressors else ())):
@@ -258,6 +279,27 @@ def feature_width(recipe: Recipe, layout: Layout) -> int:
     return sum(
         stage.width(own) for _, stage, own in laid_out(recipe, layout) if isinstance(stage, FeatureStage)
     )
+
+
+def feature_parts(recipe: Recipe, layout: Layout) -> list[FeaturePart]:
+    """In the order of the row."""
+    parts, column = [], 0
+    for path in paths(recipe):
+        for key, stage in path.features:
+            width = stage.width(path.tap(layout).layout)
+            parts.append(FeaturePart(path, key, stage, slice(column, column := column + width)))
+    return parts
+
+
+def recentres(recipe: Recipe) -> bool:
+    """Whether a classifier has a stage that gives each recording a reference of its own."""
+    return bool(recipe.classifiers) and any(_is_recentred(stage) for _, stage in stages(recipe))
+
+
+def keeps_rows(recipe: Recipe) -> bool:
+    """Whether its model adapts from remembered rows of features, as those of the presets for EEG do."""
+    is_kind = recipe.epochs is True or recipe.selects or recentres(recipe)
+    return is_kind and can_select(recipe) and not (recipe.rest_gate or recipe.networks)
 
 
 def feature_names(recipe: Recipe, layout: Layout) -> list[str]:

@@ -69,6 +69,14 @@ class TrainingSignal:
 
         return self._copied(space, build, tap.layout, rings)
 
+    def among(self, windows: NDArray[np.bool_]) -> Self:
+        """With only these of the wanted windows, and the segments that hold any."""
+        masks = self.by_segment(windows)
+        used = [number for number, mask in enumerate(masks) if mask.any()]
+        labels = self.labels and [self.labels[number][masks[number]] for number in used]
+        hops = [self.hops[number][masks[number]] for number in used]
+        return dataclasses.replace(self, segments=[self.segments[n] for n in used], hops=hops, labels=labels)
+
     def picked(self, columns: Sequence[int]) -> Self:
         """Only these channels."""
         layout = dataclasses.replace(self.layout, channels=tuple(self.layout.channels[n] for n in columns))

@@ -40,6 +40,8 @@ class TangentSpace(ChannelPairs):
     stage: Literal["tangent_space"] = "tangent_space"
     ridge: float = Field(1e-3, ge=1e-6, le=1)
     """The share of the mean variance added to each channel's. It keeps flat and dependent channels finite."""
+    recentre: bool = False
+    """In training, give each recording a reference of its own. People and sessions then agree better."""
 
     def names(self, layout: Layout) -> list[str]:
         pairs = combinations_with_replacement(layout.channels, 2)

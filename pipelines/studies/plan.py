@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from nervelane.pipelines.common.errors import RecipeError
 from nervelane.pipelines.common.limits import MOST_CLASSES
@@ -42,21 +42,54 @@ class Entry(Settings):
     settings: _Grid = Field(default_factory=dict)
 
 
-class StudyFile(Settings):
-    """docs/studies.md describes the keys."""
+class Adapting(Settings):
+    """To the start of the person or session that is left out. Only what follows is scored."""
 
-    format_version: Literal[1] = 1
-    people: Any
+    repetitions: int = Field(ge=1, le=1000)
+    """The start lasts until every class has had so many trials."""
+    labels: bool = True
+
+
+class StudySettings(Settings):
+    """All of a study but its files. docs/studies.md describes the keys."""
+
     recipes: tuple[Annotated[Entry, _OR_ITS_RECIPE], ...] = Field(min_length=1)
     settings: _Grid = Field(default_factory=dict)
     read: ReadOptions = Field(default_factory=ReadOptions)
     classes: Annotated[tuple[Text, ...], Field(min_length=2, max_length=MOST_CLASSES)] | None = None
     settle_s: float = Field(0.0, ge=0, le=3600)
-    by: Grouping | None = None
+    rest: Text | None = None
+    by: Grouping | Literal["person", "session"] | None = None
+    adapt: Adapting | None = None
     folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
     seed: int = Field(0, ge=0, lt=2**32)
-    background: Any = None
     commands: bool = True
+
+    @property
+    def grouping(self) -> Grouping | None:
+        """Of the folds within one person's recordings."""
+        return None if self.by == "person" or self.by == "session" else self.by
+
+    @property
+    def is_across(self) -> bool:
+        """Whether a whole person or session is left out."""
+        return self.by in ("person", "session")
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.adapt and not self.is_across:
+            raise ValueError("adapt needs `by: person` or `by: session`")
+        if self.folds and self.is_across:
+            raise ValueError(f"folds has no effect, since each {self.by} is left out in turn")
+        return self
+
+
+class StudyFile(StudySettings):
+    """With patterns of files."""
+
+    format_version: Literal[1] = 1
+    people: Any
+    background: Any = None
 
 
 class _People(Settings):
@@ -88,14 +121,18 @@ class Plan:
     """A study, with every file found and every recipe checked."""
 
     name: str
-    study: StudyFile
+    study: StudySettings
     people: dict[str, list[Path]]
     candidates: list[Candidate]
     background: dict[str, list[Path]]
 
     def counts_commands(self, recipe: Recipe) -> bool:
-        """Epochs have no false starts, and a regression has them only on background."""
-        return self.study.commands and not recipe.epochs and bool(recipe.classifiers or self.background)
+        """Epochs have them only as selections, and a regression has false starts only on background."""
+        return (
+            self.study.commands
+            and (recipe.selects or not recipe.epochs)
+            and bool(recipe.classifiers or self.background)
+        )
 
 
 def load_plan(path: Path) -> Plan:
@@ -109,6 +146,22 @@ def load_plan(path: Path) -> Plan:
         study = StudyFile.model_validate(content)
         people = _people(study.people, path.parent, "people")
         background = _people(study.background, path.parent, "background") if study.background else {}
+    settings = StudySettings(**{name: getattr(study, name) for name in StudySettings.model_fields})
+    return make_plan(path.stem, settings, people, background, path.parent)
+
+
+def make_plan(
+    name: str,
+    study: StudySettings,
+    people: dict[str, list[Path]],
+    background: dict[str, list[Path]],
+    folder: Path | None,
+) -> Plan:
+    """Recipes' files count from `folder`. With None, no recipe may be a file."""
+    if study.by == "person" and len(people) < 2:
+        raise RecipeError("people: leaving a person out takes two or more.")
+    if study.by == "session" and background:
+        raise RecipeError("background belongs to no session. Leave it out, or choose another `by`.")
     if background and (lacking := [person for person in people if person not in background]):
         raise RecipeError(f"background: {listed(lacking)} has none, so the people couldn't be compared.")
     if background and not study.commands:
@@ -119,7 +172,7 @@ def load_plan(path: Path) -> Plan:
             f"The study's recipes and settings make {count:,} candidates, "
             f"and the limit is {_MOST_CANDIDATES:,}. Give fewer values."
         )
-    candidates = [one for entry in study.recipes for one in _candidates(entry, study.settings, path.parent)]
+    candidates = [one for entry in study.recipes for one in _candidates(entry, study.settings, folder)]
     titles = [candidate.title for candidate in candidates]
     if twice := [title for title in dict.fromkeys(titles) if titles.count(title) > 1]:
         raise RecipeError(f"The study has {listed(twice)} twice. Remove one, or give it another name.")
@@ -127,7 +180,13 @@ def load_plan(path: Path) -> Plan:
         raise RecipeError(
             "The study has both classifiers and regressions, which share no measure. Make it two."
         )
-    return Plan(path.stem, study, people, candidates, background)
+    if study.is_across and any(each.recipe.epochs == "beats" for each in candidates):
+        raise RecipeError(
+            "Heartbeats have a score of their own. Run `cross-validate`, with a file for each person."
+        )
+    if study.adapt and candidates[0].recipe.regressors:
+        raise RecipeError("adapt counts the trials of classes, and a regression has none. Leave it out.")
+    return Plan(name, study, people, candidates, background)
 
 
 def _people(given: object, folder: Path, key: str) -> dict[str, list[Path]]:
@@ -164,16 +223,17 @@ def _matches(pattern: str, folder: Path, key: str) -> list[str]:
     raise RecipeError(f'{key}: no file matches "{pattern}" in {folder.resolve()}.')
 
 
-def _candidates(entry: Entry, shared: _Grid, folder: Path) -> Iterator[Candidate]:
+def _candidates(entry: Entry, shared: _Grid, folder: Path | None) -> Iterator[Candidate]:
     if isinstance(entry.recipe, str):
-        is_file = entry.recipe not in PRESETS and (folder / entry.recipe).is_file()
-        if not is_file and entry.recipe not in PRESETS:
+        file = folder / entry.recipe if folder and entry.recipe not in PRESETS else None
+        if entry.recipe not in PRESETS and not (file and file.is_file()):
+            kinds = f"neither a preset nor a file in {folder.resolve()}" if folder else "no preset"
             raise RecipeError(
-                f'recipes: "{entry.recipe}" is neither a preset nor a file in {folder.resolve()}'
+                f'recipes: "{entry.recipe}" is {kinds}'
                 f"{did_you_mean(entry.recipe, PRESETS)}. The presets are {listed(PRESETS)}."
             )
         name = entry.name or Path(entry.recipe).stem
-        base = load_recipe(folder / entry.recipe if is_file else entry.recipe)
+        base = load_recipe(file or entry.recipe)
     elif isinstance(entry.recipe, dict) and entry.name:
         name, base = entry.name, load_recipe(entry.recipe)
     else:

@@ -41,6 +41,17 @@ def commands(study: "Study") -> tuple[list[str], list[list[object]]]:
     return ["", *(heading for heading, _ in shown.values())], rows
 
 
+def _how(study: "Study") -> str:
+    by, adapt = study.plan.study.by, study.plan.study.adapt
+    words = f"Each {by} is scored by a model of the others"
+    if adapt is None:
+        return f"{words}."
+    labels = "with" if adapt.labels else "without"
+    return (
+        f"{words}, adapted {labels} labels to its first {adapt.repetitions} repetitions, which aren't scored."
+    )
+
+
 def render(study: "Study") -> bytes:
     """The ranking, and how each person fared."""
     description, people, (key, name, form, _) = study.describe(), list(study.plan.people), study.measure
@@ -57,6 +68,7 @@ def render(study: "Study") -> bytes:
         f"Study {study.plan.name}",
         *map(page.warning, (*study.read_warnings, *description["warnings"])),
         page.figures(figures),
+        page.note(_how(study)) if study.plan.study.is_across else None,
         page.paragraph(
             f"The best is {titles[0].removeprefix('1. ')}."
             + (f" It isn't clearly better than {rivals} of the others." if rivals else "")

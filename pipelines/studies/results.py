@@ -3,16 +3,20 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nervelane.pipelines.analysis.findings import Findings
+from nervelane.pipelines.common.atomic import save
+from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.evaluation.scores import balanced_accuracy
+from nervelane.pipelines.reports.tables import as_csv
 from nervelane.pipelines.studies.plan import Plan
 from nervelane.pipelines.studies.report import render
-from nervelane.pipelines.studies.tasks import COMMANDS
+from nervelane.pipelines.studies.tasks import mean_figures
 
 _CONFIDENCE = 0.95
 
@@ -47,7 +51,7 @@ class Study(Findings):
             "table": self.table(),
             "people": self.people(),
             "computed": self.computed,
-            "warnings": [alone] if len(self.plan.people) == 1 else [],
+            "warnings": [alone] * (len(self.plan.people) == 1) + self._unadapted(),
         }
 
     @property
@@ -101,12 +105,22 @@ class Study(Findings):
             for fold in self.scores[number, person]
         ]
 
+    def save_all(self, folder: Path) -> None:
+        """Write the three tables and the report."""
+        self.save_table(folder / "table.csv")
+        for name, rows in (("people.csv", self.people()), ("folds.csv", self.folds())):
+            save(as_csv(list(rows[0]), rows), folder / name)
+        self.save_report(folder / "report.html")
+
     def _commands(self, number: int, people: Sequence[str]) -> dict[str, float | None]:
         """The mean of each figure, over those people who have it."""
         each = [self.commands.get((number, person), {}) for person in people]
-        values = {name: [value for own in each if (value := own.get(name)) is not None] for name in COMMANDS}
-        means = {name: float(np.mean(own)) if own else None for name, own in values.items()}
-        return means if self.commands else {}
+        return mean_figures(each) if self.commands else {}
+
+    def _unadapted(self) -> list[str]:
+        declined = {row["person"] for row in self.folds() if row.get("not_adapted_because")}
+        words = f"Some models of {listed(sorted(declined))} are scored unadapted. folds.csv says why."
+        return [words] * bool(declined)
 
     def _cells(self) -> list[tuple[int, str]]:
         return list(itertools.product(range(len(self.plan.candidates)), self.plan.people))
@@ -115,7 +129,9 @@ class Study(Findings):
         candidate = self.plan.candidates[number]
         return {"recipe": candidate.name, "settings": candidate.settings_text}
 
-    def _with_interval(self, scores: dict[str, float], units: ArrayLike) -> dict[str, float]:
+    def _with_interval(self, scores: dict[str, float], units: ArrayLike) -> dict[str, float | None]:
+        if np.size(units) < 2:  # As for a person who was left out, and has one file.
+            return {self.measure.key: scores[self.measure.key], "low": None, "high": None, **scores}
         value, spread = scores[self.measure.key], _half_width(units)
         low, high = max(value - spread, self.measure.least), min(value + spread, 1.0)
         return {self.measure.key: value, "low": low, "high": high, **scores}

@@ -24,8 +24,8 @@ from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recordings.options import ReadOptions
 from nervelane.pipelines.recordings.reader import open_recording
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
-from nervelane.pipelines.reports.tables import as_csv
 from nervelane.pipelines.studies import tasks
+from nervelane.pipelines.studies.across import Material, leave_out
 from nervelane.pipelines.studies.plan import Plan, load_plan
 from nervelane.pipelines.studies.results import Study
 from nervelane.pipelines.workers import Workers
@@ -57,20 +57,22 @@ def run_study(
         size = len(plan.people) * len(plan.candidates)
         crew = LocalWorkers.filling(backend, workers, size) if scheduler is None else Cluster(scheduler)
         with contextlib.closing(crew):
-            runner = _Runner(plan, cache, backend, progress or silent)
-            runner.run(crew)
-        if runner.problems:
-            raise MultilineError(
-                f"{size - runner.complete} of the study's {size} results are missing. The others are "
-                "kept, so mend or remove these and run it again.\n"
-                + "\n".join(map(printable, sorted(set(runner.problems))[:_MOST_PROBLEMS]))
-            )
-        study = Study(plan, runner.scores, runner.computed, runner.read_warnings, runner.commands)
-        study.save_table(folder / "table.csv")
-        for name, rows in (("people.csv", study.people()), ("folds.csv", study.folds())):
-            save(as_csv(list(rows[0]), rows), folder / name)
-        study.save_report(folder / "report.html")
+            study = carry_out(plan, cache, crew, backend, progress or silent)
+        study.save_all(folder)
     return study
+
+
+def carry_out(plan: Plan, cache: Path, crew: Workers, backend: str, progress: Progress) -> Study:
+    """Have the workers do the tasks whose results the folder `cache` lacks."""
+    runner, size = _Runner(plan, cache, backend, progress), len(plan.people) * len(plan.candidates)
+    runner.run(crew)
+    if runner.problems:
+        raise MultilineError(
+            f"{size - runner.complete} of the study's {size} results are missing. "
+            "Mend or remove these, and run it again.\n"
+            + "\n".join(map(printable, sorted(set(runner.problems))[:_MOST_PROBLEMS]))
+        )
+    return Study(plan, runner.scores, runner.computed, runner.read_warnings, runner.commands)
 
 
 @contextlib.contextmanager
@@ -139,7 +141,7 @@ class _Runner:
                     task = self._ready.popleft()
                     running[task.start(crew)] = task
                 elif (person := next(people, None)) is not None:
-                    self._plan_for(person)
+                    (self._plan_across if self.plan.study.is_across else self._plan_for)(person)
                 else:
                     break
             if not running:
@@ -158,15 +160,56 @@ class _Runner:
         self.computed[task.kind] += 1
         task.then()
 
-    def _plan_for(self, person: str) -> None:
-        study = self.plan.study
+    def _material(self, person: str) -> Material | None:
+        """None if it can't be read."""
+        read = self.plan.study.read
         try:
-            recordings = _read(self.plan.people[person], study.read)
-            background = _read(self.plan.background.get(person, ()), study.read.for_background())
+            recordings = _read(self.plan.people[person], read)
+            background = _read(self.plan.background.get(person, ()), read.for_background())
         except NervelaneError as error:
             self.problems.append(f"{person}: {error}")
-            return
+            return None
         self.read_warnings += [f"{person}: {text}" for text in reading_warnings(recordings)]
+        return Material(recordings, background)
+
+    @functools.cached_property
+    def _everyone(self) -> dict[str, tuple[Material, str]]:
+        """Each person's signal and its digest, or nobody's if one can't be read."""
+        found = {person: self._material(person) for person in self.plan.people}
+        whole = {person: (own, _digest_of(own)) for person, own in found.items() if own}
+        return whole if len(whole) == len(found) else {}
+
+    def _plan_across(self, person: str) -> None:
+        study = self.plan.study
+        if study.by == "person":
+            everyone = dict(self._everyone)
+        else:
+            everyone = {person: (own, _digest_of(own))} if (own := self._material(person)) else {}
+        if not everyone:
+            return
+        (own, digest), rest = everyone.pop(person), list(everyone.values())
+        others = Material(*([one for each, _ in rest for one in each[part]] for part in range(2)))
+        shared = study.model_dump(mode="json", include={*tasks.SHARED_KEYS, "adapt"})
+        source = _digest(version("nervelane"), self.backend, shared, digest, [each for _, each in rest])
+        for number, candidate in enumerate(self.plan.candidates):
+            file = self.cache / f"{_digest(source, candidate.recipe.model_dump(mode='json'))}.json"
+            if not (take := functools.partial(self._take_both, number, person, file))():
+                given = (candidate.recipe, own, others, study, self.backend)
+                start = operator.methodcaller("submit", leave_out, *given)
+                self._ready.append(_Step(f"{person}, {candidate.title}", start, file, "scores", take))
+
+    def _take_both(self, number: int, person: str, file: Path) -> bool:
+        found: dict[tuple[int, str], Any] = {}
+        if self._take(found, number, person, file):
+            self.scores[number, person] = found[number, person]["folds"]
+            if self.plan.counts_commands(self.plan.candidates[number].recipe):
+                self.commands[number, person] = found[number, person]["commands"]
+        return bool(found)
+
+    def _plan_for(self, person: str) -> None:
+        if (material := self._material(person)) is None:
+            return
+        study, (recordings, background) = self.plan.study, material
         shared = study.model_dump(mode="json", include=tasks.SHARED_KEYS)
         source = _digest(version("nervelane"), self.backend, shared, *map(_fingerprint, recordings))
         lacking: dict[Recipe, list[tuple[int, Path]]] = {}
@@ -252,6 +295,11 @@ def _fingerprint(recording: Recording) -> list[Any]:
         samples.dtype.str,
         *(getattr(recording, n) for n in facts),
     ]
+
+
+def _digest_of(material: Material) -> str:
+    """With the files' names, which the folds go by."""
+    return _digest([[[each.name, *_fingerprint(each)] for each in part] for part in material])
 
 
 def _digest(*values: Any) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.filter import Filter
 from nervelane.pipelines.stages.linear import Lda
 from nervelane.pipelines.stages.regressors import Ridge
-from nervelane.pipelines.studies.plan import StudyFile
+from nervelane.pipelines.studies.plan import StudySettings
 from nervelane.pipelines.training.members import answer, fit_classifiers, fit_regressors
 from nervelane.pipelines.training.targets import as_shares, as_values
 from nervelane.pipelines.training.train import Fitter, prepared
@@ -34,7 +34,7 @@ from nervelane.pipelines.workers.guarded import guarded
 
 _Arrays = dict[str, NDArray[Any]]
 
-SHARED_KEYS = {"classes", "settle_s", "by", "folds", "seed"}
+SHARED_KEYS = {"classes", "rest", "settle_s", "by", "folds", "seed"}
 """Those of a study that every task depends on."""
 COMMANDS = {
     "false_starts_per_hour": ("False starts an hour", ".1f"),
@@ -43,6 +43,10 @@ COMMANDS = {
     "wrong_share": ("Wrong", ".1%"),
     "missed_share": ("Missed", ".1%"),
     "time_to_command_ms": ("To a command, ms", ".0f"),
+    "selection_accuracy": ("Selections right", ".1%"),
+    "selections_per_minute": ("Selections a minute", ".1f"),
+    "bits_per_minute": ("Bits a minute", ".1f"),
+    "false_selections_per_minute": ("False selections a minute", ".2f"),
 }
 """The figures about commands, each with its heading and format."""
 
@@ -58,19 +62,21 @@ def in_memory(recording: Recording) -> Recording:
 def front_end(recipe: Recipe) -> Recipe:
     """All of a recipe that its features depend on."""
     members = {"regressors": (Ridge(),)} if recipe.regressors else {"classifiers": (Lda(),)}
-    return recipe.model_copy(update={"description": "", "smote": None, "speed": None, **members})
+    return recipe.model_copy(
+        update={"description": "", "smote": None, "speed": None, "selects": False, **members}
+    )
 
 
-def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudyFile, backend: str) -> bytes:
+def extract(recipe: Recipe, recordings: Sequence[Recording], study: StudySettings, backend: str) -> bytes:
     """The windows' features, labels and folds, as safetensors.
 
     Features that depend on a fit, such as ICA or a tangent space, come once for each fold, fitted without it.
     """
-    with _steady(backend):
-        options = study.model_dump(include={"classes", "settle_s", "seed"})
+    with steady(backend):
+        options = study.model_dump(include={"classes", "rest", "settle_s", "seed"})
         data = gather(recipe, prepared(recipe, recordings), **options, backend=backend)
         folds.refuse_copies(recordings)
-        split = folds.split(data, study.by, study.folds)
+        split = folds.split(data, study.grouping, study.folds)
         controls = [control.model_dump() for control in data.blueprint.controls]
         about: dict[str, Any] = {
             "classes": len(data.blueprint.classes),
@@ -97,7 +103,7 @@ def assess(recipe: Recipe, extracted: bytes, seed: int, backend: str) -> bytes:
     """Each fold's scores, as JSON."""
     arrays = safetensors.numpy.load(extracted)
     about, work = json.loads(arrays["about"].tobytes()), _regress if recipe.regressors else _classify
-    with _steady(backend):
+    with steady(backend):
         return json.dumps(work(recipe, arrays, about, get_backend(backend), seed)).encode()
 
 
@@ -105,15 +111,29 @@ def count_commands(
     recipe: Recipe,
     recordings: Sequence[Recording],
     background: Sequence[Recording],
-    study: StudyFile,
+    study: StudySettings,
     backend: str,
 ) -> bytes:
     """What a wearer would feel under the default policy, as JSON. It takes the whole model of each fold."""
     options = study.model_dump(include=SHARED_KEYS)
-    with _steady(backend):
-        found = vars(cross_validate(recipe, recordings, background=background, backend=backend, **options))
-    missed = found["missed_gestures"] / found["gestures"] if found.get("gestures") else None
-    return json.dumps({name: (found | {"missed_share": missed}).get(name) for name in COMMANDS}).encode()
+    with steady(backend):
+        found = cross_validate(recipe, recordings, background=background, backend=backend, **options)
+    return json.dumps(command_figures(found)).encode()
+
+
+def command_figures(result: object) -> dict[str, float | None]:
+    """Those of `COMMANDS`, from any kind of score."""
+    found = dict(vars(result))
+    found["missed_share"] = found["missed_gestures"] / found["gestures"] if found.get("gestures") else None
+    if selections := found.get("selections"):
+        found |= vars(selections) | {"selection_accuracy": selections.accuracy}
+    return {name: found.get(name) for name in COMMANDS}
+
+
+def mean_figures(each: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
+    """The mean of each of those, over those who have it."""
+    values = {name: [value for own in each if (value := own.get(name)) is not None] for name in COMMANDS}
+    return {name: float(np.mean(own)) if own else None for name, own in values.items()}
 
 
 def _each_fold(arrays: _Arrays, count: int) -> Iterator[tuple[NDArray[np.float32], Mask, Mask]]:
@@ -160,7 +180,7 @@ def _regress(
 
 
 @contextlib.contextmanager
-def _steady(backend: str) -> Iterator[None]:
+def steady(backend: str) -> Iterator[None]:
     """BLAS rounds differently with another count of threads, and the table must not depend on the worker."""
     import scipy.linalg  # noqa: F401 (only a library that is loaded can be limited)
     from threadpoolctl import threadpool_limits

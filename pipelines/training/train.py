@@ -1,6 +1,7 @@
 """Fits a recipe to recordings."""
 
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,7 +37,7 @@ from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
 from nervelane.pipelines.training.stimuli import learns_from
 from nervelane.pipelines.training.targets import as_shares, with_cued_targets
-from nervelane.pipelines.training.training_set import Mask, TrainingSet, gather
+from nervelane.pipelines.training.training_set import LEAST_WINDOWS, Mask, TrainingSet, gather
 from nervelane.pipelines.training.units import fit_units
 from nervelane.pipelines.training.weighing import fit_weighing, weighing_at_large, weighing_folds
 
@@ -111,6 +112,8 @@ class Fitter:
         for segment in self._background.segments if self._background else ():
             segment[:, ~data.used] = 0
         self.learned = dict(learned or {})
+        self._uncentred: NDArray[np.float32] | None = None
+        """The features as the model will see a new recording, where each had a centre of its own."""
         self.training = data.clear_of(self._held_out) if self._held_out.any() else ~self._held_out
         """The windows to learn from."""
 
@@ -127,7 +130,8 @@ class Fitter:
                 self.learned[WEIGHING_KEY] = self.weighing(features)
             if made_up:
                 self.learned |= with_doubt(data.blueprint, self.learned, made_up)
-            if adaptable and examples is not None and self._recipe.brief:
+            keeps_rows = recipes.keeps_rows(self._recipe) and not data.scarce_classes(self.training)
+            if adaptable and examples is not None and (self._recipe.brief or keeps_rows):
                 self.learned[EXAMPLES_KEY] = kept_examples(examples)
             if adaptable and data.values is not None and self._recipe.regressors:
                 self.learned[EXAMPLES_KEY] = kept_rows(
@@ -162,7 +166,39 @@ class Fitter:
 
     def features(self) -> NDArray[np.float32]:
         """Fit the signal and feature stages. Returns (windows, width), with the held-out windows."""
-        return self._features_of(self.trunk)
+        data, centres = self._data, self._centres()
+        parts = recipes.feature_parts(self._recipe, data.signal.layout) if centres else []
+        moved = [
+            (p, self.signal_of(p.path, self.trunk))
+            for p in parts
+            if p.is_recentred and p.key not in self.learned
+        ]
+        for part, signal in moved:
+            self._announce(part.stage.stage)
+            self.learned[part.key] = part.stage.fit(
+                signal.among(np.any([centre for _, centre in centres], axis=0))
+            )
+        rows = self._features_of(self.trunk)
+        self._uncentred = rows.copy() if moved and len(centres) > 1 else None
+        for (part, signal), (own, centre) in itertools.product(moved, centres if len(centres) > 1 else ()):
+            rows[own, part.columns] = _rows_of(
+                signal.among(own), part.stage, part.stage.fit(signal.among(centre))
+            )
+        return rows
+
+    def _centres(self) -> list[tuple[Mask, Mask]]:
+        """Each run's training windows, and those that are its centre: its rest, or else all.
+
+        There are none if a run lacks those, since its centre would then be one of the classes.
+        """
+        data, rest, centres = self._data, self._data.signal.rest, []
+        for run in np.unique(data.runs[self.training]) if recipes.recentres(self._recipe) else ():
+            own = self.training & (data.runs == run)
+            centre = own if rest is None else own & (data.labels == rest)
+            if data.scarce_classes(own) if rest is None else centre.sum() < LEAST_WINDOWS:
+                return []
+            centres.append((own, centre))
+        return centres
 
     def background_features(self) -> NDArray[np.float32] | None:
         """The same of the background, if any, once the stages are fitted."""
@@ -209,26 +245,28 @@ class Fitter:
         """
         data, recipe, classes = self._data, self._recipe, len(self._data.signal.classes)
         folds = np.full(len(data.labels), -1)
-        folds[self.training] = weighing_folds(data.labels[self.training], data.trials[self.training])
+        folds[self.training] = weighing_folds(
+            *(each[self.training] for each in (data.labels, data.trials, data.runs))
+        )
         if recipe.networks or data.scarce_classes(self.training):
             return None
         parts = [Fitter(data, self._held_out | (folds == fold)) for fold in range(folds.max() + 1)]
         if any(data.scarce_classes(part.training) for part in parts):
             return None
-        paths = [path for path in recipes.paths(recipe) for _ in path.features]
-        stages = [keyed for path in recipes.paths(recipe) for keyed in path.features]
-        edges = np.cumsum(
-            [0, *(s.width(p.tap(data.signal.layout).layout) for p, (_, s) in zip(paths, stages, strict=True))]
-        )
-        signals = {
-            n: self.signal_of(paths[n], self.trunk) for n, (_, s) in enumerate(stages) if s.sees_labels
-        }
+        taught = [
+            each for each in recipes.feature_parts(recipe, data.signal.layout) if each.stage.sees_labels
+        ]
+        centred = [each for each in recipes.feature_parts(recipe, data.signal.layout) if each.is_recentred]
+        signals = [self.signal_of(each.path, self.trunk) for each in taught]
         answers = np.zeros((len(folds), classes), np.float32)
         for fold, part in enumerate(parts):
             rows = features.copy()
-            for number, signal in signals.items():
-                rows[:, edges[number] : edges[number + 1]] = part._features(signal, *stages[number])
+            for (_, key, stage, columns), signal in zip(taught, signals, strict=True):
+                rows[:, columns] = part._features(signal, key, stage)
             part.members(rows)
+            if self._uncentred is not None:
+                for each in centred:
+                    rows[:, each.columns] = self._uncentred[:, each.columns]
             answers[folds == fold] = answer(
                 recipe, part.learned, rows[folds == fold], classes, data.signal.backend
             )
@@ -290,9 +328,11 @@ class Fitter:
         return signal.after(stage, self._fit(signal, key, stage))
 
     def _features(self, signal: TrainingSignal, key: str, stage: FeatureStage) -> NDArray[np.float32]:
-        learned = self._fit(signal, key, stage)
+        return _rows_of(signal, stage, self._fit(signal, key, stage))
 
-        def kernel(space: Workspace, source: Array, rows: Array) -> Step:
-            return stage.bind(space, signal.layout, learned, source, rows, 0)
 
-        return signal.per_window(kernel, (stage.width(signal.layout),))
+def _rows_of(signal: TrainingSignal, stage: FeatureStage, learned: Learned) -> NDArray[np.float32]:
+    def kernel(space: Workspace, source: Array, rows: Array) -> Step:
+        return stage.bind(space, signal.layout, learned, source, rows, 0)
+
+    return signal.per_window(kernel, (stage.width(signal.layout),))

@@ -15,8 +15,18 @@ _MOST_GAP = 6.0
 _LEAST_DEVIATION = 1e-3
 
 
-def weighing_folds(labels: NDArray[np.int64], trials: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Each window's fold. Each class's trials are cut into stretches of time."""
+def weighing_folds(
+    labels: NDArray[np.int64], trials: NDArray[np.int64], runs: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Each window's fold. Runs that all have every class are held out whole, since use is another run too.
+
+    Otherwise each class's trials are cut into stretches of time.
+    """
+    numbers, run_of = np.unique(runs, return_inverse=True)
+    if len(numbers) > 1 and len({*zip(runs.tolist(), labels.tolist(), strict=True)}) == len(numbers) * len(
+        {*labels.tolist()}
+    ):
+        return run_of * min(_FOLDS, len(numbers)) // len(numbers)
     folds = np.zeros(len(labels), np.int64)
     for label in np.unique(labels):
         own, places = np.unique(trials[labels == label], return_inverse=True)

@@ -24,6 +24,24 @@ class WorkerEndedError(NervelaneError):
     """A task's process ended under it."""
 
 
+class InPlace:
+    """See `Workers`. Each task is done as it is submitted, by a process that is a worker itself."""
+
+    def submit(self, task: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        future = Future[Result]()
+        try:
+            future.set_result(task(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def width(self) -> int:
+        return 1
+
+    def close(self) -> None:
+        pass
+
+
 class _Worker:
     """One process at a time. It starts when there is work, and ends when there has been none for a while."""
 

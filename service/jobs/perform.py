@@ -45,9 +45,12 @@ def perform(order: Order) -> Performed:
     """Do a job, here or on a cluster."""
     job: AnyWork = TypeAdapter(AnyWork).validate_python(order.request)
     blobs = {name: path.read_bytes() for name, path in order.blobs.items()}
-    work = Work(order.recordings, blobs, order.folder, order.backend, tell)
+    work = Work(order.recordings, blobs, order.folder, order.backend, tell, order.scheduler)
     before = {path.name for path in work.folder.iterdir()}
-    outcome = job.attempt(work) if order.scheduler is None else remote.run_on(order.scheduler, job, work)
+    if order.scheduler is None or job.spreads:
+        outcome = job.attempt(work)
+    else:
+        outcome = remote.run_on(order.scheduler, job, work)
     model = None
     if outcome.model:
         model = from_bytes(outcome.model).describe()

@@ -9,6 +9,7 @@ from nervelane.pipelines import Recording, train
 from nervelane.pipelines.recordings.recording import number_repetitions
 from nervelane.pipelines.simulation.amplifier import record
 from nervelane.pipelines.simulation.eeg import SimulatedEeg, SimulatedFlicker
+from tests.support.models import altered, recipe, signal_of
 
 RATE = 250
 LINES = ["A B C", "D E F", "G H I", "A D G", "B E H", "C F I"]
@@ -57,3 +58,27 @@ def selected(decisions):
     assert commands == [each for each in decisions if each.event]
     assert all((d.state, d.event) == ("active", {"selection": d.label, "sample": d.sample}) for d in commands)
     return [each.label for each in commands]
+
+
+CENTRED = recipe(
+    window_ms=1000,
+    hop_ms=200,
+    selects=True,
+    channels=["C5", "C3", "Cz", "C4", "C6"],
+    signal=[{"stage": "filter", "highpass_hz": 8, "lowpass_hz": 14}],
+    features=[{"stage": "tangent_space", "recentre": True}],
+    classifiers=[{"stage": "logistic", "penalty": 10, "standardize": False}],
+)
+
+
+def gains_of(number):
+    """The third person's left side is far weaker than the others', as in an imagined right hand."""
+    left = {1: 1.0, 2: 1.3, 3: 0.35}[number]
+    return np.array([left if name in ("C3", "C5") else 1.0 for name in SimulatedEeg.channels], np.float32)
+
+
+@functools.cache
+def imaginer(number, day=0):
+    """Three imagined movements of each hand."""
+    plain = record(SimulatedEeg(10 * number + day), 3)
+    return altered(plain, signal_of(plain) * gains_of(number), name=f"p{number}_day{day}")

@@ -9,8 +9,8 @@ signal:
   - {stage: ica, kinds: [eye]}
 branches:
   - signal: [{stage: filter, highpass_hz: 8, lowpass_hz: 14}]
-    features: [{stage: tangent_space}]
+    features: [{stage: tangent_space, recentre: true}]
   - signal: [{stage: filter, highpass_hz: 14, lowpass_hz: 30}]
-    features: [{stage: tangent_space}]
+    features: [{stage: tangent_space, recentre: true}]
 classifiers:
   - {stage: logistic, penalty: 10, standardize: false}

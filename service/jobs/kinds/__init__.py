@@ -11,6 +11,7 @@ from nervelane.service.jobs.kinds.evaluate import CrossValidateJob, EvaluateJob
 from nervelane.service.jobs.kinds.gestures import GesturesJob
 from nervelane.service.jobs.kinds.importing import ExportFeaturesJob, ImportJob
 from nervelane.service.jobs.kinds.learn import LearnJob
+from nervelane.service.jobs.kinds.study import StudyJob
 from nervelane.service.jobs.kinds.train import TrainJob
 
 _Posted = (
@@ -21,6 +22,7 @@ _Posted = (
     | DecomposeJob
     | EvaluateJob
     | CrossValidateJob
+    | StudyJob
     | ExportFeaturesJob
     | ChannelsJob
     | StatesJob

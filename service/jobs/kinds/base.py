@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, Discriminator, Field, Tag
 
@@ -72,6 +72,8 @@ class Work:
     folder: Path
     backend: str
     progress: Callable[[float, str], None]
+    scheduler: str | None = None
+    """Of the cluster, for a kind that `spreads`."""
 
     def file(self, name: str) -> Path:
         """Where to write what `/v1/jobs/{id}/files/{name}` will give."""
@@ -92,6 +94,9 @@ class Outcome:
 
 class Kind(Settings):
     """A job's settings, and its work."""
+
+    spreads: ClassVar[bool] = False
+    """Whether it sends its own tasks to a cluster, and so isn't sent there whole."""
 
     kind: str
 

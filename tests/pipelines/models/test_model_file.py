@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from nervelane.pipelines import ModelError, Pipeline, Policy, load_model, save_model
 from nervelane.pipelines.models.file import from_bytes, to_bytes
@@ -68,6 +69,16 @@ def test_files_of_format_2_open_with_their_gates(backend, name, expected):
         5,
     )
     np.testing.assert_allclose(list(last.probabilities.values()), expected["probabilities"], atol=1e-3)
+
+
+def test_a_model_of_format_2_that_selects_does_so_as_it_did(backend):
+    model, time = load_model(FIXTURES / "model-selecting-v2.safetensors"), np.arange(3000)[:, None] / 250
+    noise = lfilter([3], [1, -0.9], np.random.RandomState(0).normal(size=(3000, 2)), axis=0)
+    decisions = Pipeline(model, backend=backend.name).push(
+        noise + (time > 6) * np.sin(30 * np.pi * time) * [2, 8]
+    )
+    events = [each.event for each in decisions if each.event]
+    assert (model.id, events) == ("1624d4d023f161a9", [{"selection": "15 Hz", "sample": 1999}])
 
 
 def test_a_cascade_of_format_1_gives_way_to_the_gate_and_a_recipe_with_one_still_opens():

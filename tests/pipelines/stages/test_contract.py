@@ -53,7 +53,7 @@ CHANGES = {
     ),
     "relative_amplitude": ({}, {}),
     "course": ({}, {"parts": 2}),
-    "tangent_space": ({}, {"ridge": 0.1}),
+    "tangent_space": ({}, {"ridge": 0.1, "recentre": True}),
     "covariance": ({}, {}),
     "csp": ({}, {"components": 2, "shrinkage": 0.5}),
     "filter_bank_csp": (

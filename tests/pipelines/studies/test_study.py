@@ -1,50 +1,30 @@
 import csv
+import functools
 import os
 import shutil
-from concurrent.futures import Future
 
 import numpy as np
 import pytest
 import scipy.stats
 import yaml
 
-from nervelane.pipelines import NervelaneError, cross_validate, read_recording, run_study
+from nervelane.pipelines import NervelaneError, cross_validate, evaluate, read_recording, run_study, train
 from nervelane.pipelines.simulation.emg import SimulatedEmg
 from nervelane.pipelines.studies import run
 from nervelane.pipelines.workers.guarded import guarded
-from nervelane.pipelines.workers.local import LocalWorkers
+from nervelane.pipelines.workers.local import InPlace, LocalWorkers
 from tests.support.models import emg, everyday, recipe, save_npz, signal_of
 from tests.support.planted import planted
+from tests.support.selecting import CENTRED, imaginer
 
 PEOPLE = ("=a", "b", "c")
 PLAIN = recipe().model_dump(mode="json")
 FITTED = recipe(features=[{"stage": "tangent_space"}]).model_dump(mode="json")
 
 
-class InPlace:
-    """Workers that are this process, which saves starting any. Real ones have tests of their own."""
-
-    def __init__(self, *_):
-        pass
-
-    def submit(self, task, *arguments):
-        future = Future()
-        try:
-            future.set_result(task(*arguments))
-        except NervelaneError as error:
-            future.set_exception(error)
-        return future
-
-    def width(self):
-        return 1
-
-    def close(self):
-        pass
-
-
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(run.LocalWorkers, "filling", InPlace)
+    monkeypatch.setattr(run.LocalWorkers, "filling", lambda *_: InPlace())
     for seed, person in enumerate(PEOPLE):
         save_npz(tmp_path / f"{person}_day1.npz", planted(3, seed, gain=1.1 + 0.03 * seed))
 
@@ -215,3 +195,54 @@ def test_commands_are_counted_as_cross_validation_counts_them(study, tmp_path):
     assert study(**plan)["computed"] == {"features": 0, "scores": 0, "commands": 0}
     with pytest.raises(NervelaneError, match="background: b has none"):
         study(**plan | {"background": {"a": "a_chores.npz"}})
+
+
+@pytest.fixture
+def across(study, tmp_path):
+    for number, day in ((1, 0), (2, 0), (3, 0), (3, 1)):
+        save_npz(tmp_path / f"p{number}_s{day}.npz", imaginer(number, day))
+    entries = [{"name": "centred", "recipe": CENTRED.model_dump(mode="json")}]
+    return functools.partial(
+        study, people="{person}_s*.npz", recipes=entries, settings={}, folds=None, commands=True
+    )
+
+
+def test_each_person_is_scored_by_a_model_of_the_others_and_then_adapted(across, tmp_path):
+    plain = across(by="person")
+    model = train(CENTRED, [imaginer(1), imaginer(2)], backend="cpu")
+    expected = evaluate(model, [imaginer(3), imaginer(3, 1)], backend="cpu").balanced_accuracy
+    assert plain["people"][2]["balanced_accuracy"] == pytest.approx(expected)
+    assert [row["low"] is None for row in plain["people"]] == [True, True, False]
+    assert (plain["computed"]["scores"], across(by="person")["computed"]["scores"]) == (3, 0)
+
+    adapted = across(by="person", adapt={"repetitions": 2})
+    assert adapted["people"][2]["balanced_accuracy"] > expected + 0.2
+    assert adapted["table"][0]["selection_accuracy"] == 1 and not adapted["warnings"]
+    with (tmp_path / "out/folds.csv").open(newline="") as file:
+        assert [row["trials"] for row in csv.DictReader(file)] == ["4", "4", "4", "12"]
+    assert (
+        "p1, p2, p3 are scored unadapted"
+        in across(by="person", adapt={"repetitions": 1, "labels": False})["warnings"][0]
+    )
+
+
+def test_each_session_is_left_out(across):
+    (found,) = across(by="session", people={"p3": "p3_s*.npz"})["people"]
+    expected = cross_validate(CENTRED, [imaginer(3), imaginer(3, 1)], by="run", backend="cpu")
+    assert found["balanced_accuracy"] == pytest.approx(expected.balanced_accuracy, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"by": "session"}, "p1, centred: Leaving a session out takes two files"),
+        ({"by": "person", "people": {"a": "p1_s0.npz"}}, "takes two or more"),
+        ({"by": "person", "people": {"a": "p1_s0.npz", "b": "p1_s0.npz"}}, "the same signal"),
+        ({"by": "person", "folds": 2}, "folds has no effect"),
+        ({"adapt": {"repetitions": 1}}, "adapt needs"),
+        ({"by": "person", "adapt": {"repetitions": 3}}, "no trial left"),
+    ],
+)
+def test_what_cant_be_left_out_is_named(across, changes, words):
+    with pytest.raises(NervelaneError, match=words):
+        across(**changes)

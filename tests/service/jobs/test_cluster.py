@@ -81,6 +81,23 @@ def test_jobs_run_on_the_cluster_with_their_files(dask, tmp_path):
         assert "<svg" in service.http.get(f"/v1/jobs/{job['id']}/files/report.html").text
 
 
+@pytest.mark.slow
+def test_a_study_job_spreads_its_tasks_over_the_cluster(dask, tmp_path):
+    with Service(tmp_path, "--scheduler", dask.address) as service:
+        content = save_npz(tmp_path / "arm.npz", planted()).read_bytes()
+        service.call("PUT", "/v1/recordings/arm.npz", content=content)
+        other = save_npz(tmp_path / "other.npz", planted(seed=1)).read_bytes()
+        service.call("PUT", "/v1/recordings/other.npz", content=other)
+        people = {"a": ["arm.npz"], "b": ["other.npz"]}
+        body = {"kind": "study", "people": people, "recipes": ["emg-classic"], "by": "person"}
+        job = when(service, service.call("POST", "/v1/jobs", json=body)["id"], "done", "failed")
+        assert (job["problem"], len(job["result"]["people"])) == (None, 2)
+        log = dask.client.run_on_scheduler(
+            lambda dask_scheduler: dask_scheduler.task_prefixes.keys() & {"leave_out"}
+        )
+        assert log == {"leave_out"}
+
+
 def test_a_task_tells_its_progress_and_stops_when_nobody_wants_it(dask):
     def endless(listener):
         while True:

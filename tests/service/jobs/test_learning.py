@@ -2,9 +2,15 @@
 
 import json
 
+import pytest
+
+from nervelane.pipelines import train
+from nervelane.pipelines.lsl.player import Player
 from tests.support.jobs import when
+from tests.support.models import save_npz
 from tests.support.outlet import Amplifier
 from tests.support.processes import run, wait_for
+from tests.support.selecting import CENTRED, imaginer
 
 HAND = "/v1/pipelines/hand"
 
@@ -75,3 +81,32 @@ def test_a_dropped_gesture_waits_for_a_disarm_and_the_history_has_what_was_comma
         "reached"
     ] == 5
     assert "command_count,fist," in (tmp_path / "days.csv").read_text() and service.call("GET", path) == []
+
+
+@pytest.mark.slow
+def test_a_model_of_eeg_is_centred_on_a_new_person_as_it_runs(service, stream):
+    service.upload("others", train(CENTRED, [imaginer(1), imaginer(2)], backend="cpu"))
+    body = {"source": {"name": stream}, "model": "others", "deadline_ms": 3000, "learning": {"every_s": None}}
+    service.call("PUT", "/v1/pipelines/cap", json=body)
+    with service.subscribe("cap") as subscriber:
+        player = Player(imaginer(3), stream, speed=25)
+        player.wait_for_consumer()
+        player.play()
+        subscriber.wait(sample=imaginer(3).samples - 1, since=0)
+        result = when(service, service.call("POST", "/v1/pipelines/cap/learn")["id"], "done")["result"]
+    assert result["swapped"] and "centred on it" in result["comparison"]
+
+
+def test_a_study_across_people_is_a_job(service, tmp_path):
+    for number in (1, 2):
+        content = save_npz(tmp_path / "one.npz", imaginer(number)).read_bytes()
+        service.call("PUT", f"/v1/recordings/p{number}.npz", content=content)
+    entry = {"name": "centred", "recipe": CENTRED.model_dump(mode="json")}
+    body = {"kind": "study", "people": {"a": ["p1.npz"], "b": ["p2.npz"]}, "recipes": [entry], "by": "person"}
+    job = when(service, service.call("POST", "/v1/jobs", json=body)["id"], "done", "failed")
+    assert (job["problem"], job["files"]) == (None, ["folds.csv", "people.csv", "report.html", "table.csv"])
+    assert [row["balanced_accuracy"] > 0.7 for row in job["result"]["people"]] == [True, True]
+    service.refused(422, "POST", "/v1/jobs", json=body | {"people": {"a": ["absent.npz"]}})
+    (tmp_path / "own.yaml").write_text(json.dumps(entry["recipe"]))
+    job = service.call("POST", "/v1/jobs", json=body | {"recipes": [str(tmp_path / "own.yaml")]})
+    assert "is no preset" in when(service, job["id"], "done", "failed")["problem"]
