@@ -21,7 +21,7 @@ demo: setup
 	$(RUNNER) $(BIN)/nervelane demo $(ARGS)
 
 test: setup-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 5 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUNNER) $(BIN)/pytest --numprocesses 6 --dist loadgroup $(ARGS)
 
 test-slow: setup-dev
 	$(RUNNER) $(BIN)/pytest -m slow $(ARGS)

@@ -55,10 +55,12 @@ def pytest_addoption(parser):
 
 
 def group_of(path):
-    """Each of `make test`'s five workers takes a group. Those with streams mostly wait."""
-    if path.parent.name in ("console", "calibration", "examples", "clients", "cli"):
-        return "wearers"
-    if path.is_relative_to(ROOT / "tests/service"):
+    """Each of `make test`'s six workers takes a group. Those with streams mostly wait."""
+    if path.parent.name == "console":
+        return "console"
+    if path.parent.name in ("calibration", "examples", "clients", "cli"):
+        return "commands"
+    if path.is_relative_to(ROOT / "tests/service") and path.stem != "test_simulated_faults":
         return "faults" if path.stem in FAULTS else "streams"
     return f"arithmetic{zlib.crc32(path.name.encode()) % 2}"
 
@@ -77,7 +79,7 @@ def pytest_collection_finish():
 
 
 def pytest_runtest_setup(item):
-    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "5" and sys.platform == "linux":
+    if os.environ.get("PYTEST_XDIST_WORKER_COUNT") == "6" and sys.platform == "linux":
         # Arithmetic gets the time that the streams' deadlines leave. The streams' tests are lowered too, so
         # that a service's jobs, which can go no lower than 19, don't starve beside the other workers.
         is_arithmetic = group_of(item.path).startswith("arithmetic")

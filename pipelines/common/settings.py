@@ -83,3 +83,8 @@ def printable(text: str, keep: str = "") -> str:
 def _setting_names(base: type[Settings] = Settings) -> set[str]:
     inputs = (child for child in base.__subclasses__() if child.model_config["extra"] == "forbid")
     return set(base.model_fields).union(*map(_setting_names, inputs))
+
+
+def skip_descriptions() -> None:
+    """For a process that shows no schema. Reading the settings' source would add 0.4 s to its start."""
+    Settings.model_config["use_attribute_docstrings"] = False

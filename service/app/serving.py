@@ -16,7 +16,7 @@ import uvicorn
 from starlette.concurrency import run_in_threadpool
 
 from nervelane.kernels.errors import NervelaneError
-from nervelane.service.api.connections import ClientConnections
+from nervelane.service.api.connections import IDLE_S, ClientConnections
 from nervelane.service.api.service import Service
 from nervelane.service.api.turns import InTurns, Turns
 from nervelane.service.api.websocket_protocol import PromptWebSocket
@@ -81,6 +81,7 @@ def _uvicorn_config(service: Service) -> uvicorn.Config:
         log_config=None,
         access_log=False,
         proxy_headers=False,
+        timeout_keep_alive=round(IDLE_S),  # Its own 5 s would race with clients that reuse for as long.
         timeout_graceful_shutdown=_GRACE_S,
         ssl_certfile=service.config.tls_cert,
         ssl_keyfile=service.config.tls_key,

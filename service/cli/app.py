@@ -1,5 +1,6 @@
 """The `nervelane` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -45,6 +46,14 @@ class _Command(TyperCommand):
                 spread.append(flag)
             spread.append(word)
         return super().parse_args(ctx, spread)
+
+    def invoke(self, ctx: Any) -> Any:
+        if self.name not in ("serve", "demo"):
+            from nervelane.pipelines.common.settings import skip_descriptions
+
+            gc.set_threshold(50_000)  # Collections would take a tenth of the imports' time.
+            skip_descriptions()
+        return super().invoke(ctx)
 
 
 # Help is plain text, since importing rich to draw it would double its time.

@@ -5,7 +5,7 @@ import os
 import sys
 
 from nervelane.pipelines.common.children import parent_pipes
-from nervelane.pipelines.common.settings import Settings
+from nervelane.pipelines.common.settings import skip_descriptions
 from nervelane.service.common import logs
 
 
@@ -13,8 +13,7 @@ def main(backend: str, log_format: str, log_level: str) -> None:
     pipes = parent_pipes()
     with logs.configured(log_format, log_level):
         gc.disable()  # Collections would take a tenth of the imports' time, and find next to nothing.
-        # An engine shows no schema, and reading the settings' source would add 0.2 s to each restart.
-        Settings.model_config["use_attribute_docstrings"] = False
+        skip_descriptions()
         from nervelane.pipelines.engine import engine, protocol
 
         gc.freeze()
