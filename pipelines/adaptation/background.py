@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import get_backend
 from nervelane.pipelines.adaptation.brief import refitted
 from nervelane.pipelines.adaptation.result import Adaptation
+from nervelane.pipelines.adaptation.strangers import Strangers
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.settings import listed
@@ -40,6 +41,7 @@ def add_background(model: Model, spans: Sequence[Span], backend: str) -> Adaptat
     with like.backend.batch():
         fitter.add_background()
         learned = fitter.learned
+        learned[GATE_KEY] = Strangers.of(whole).kept_out_of(learned[GATE_KEY], rest)
         if (
             model.recipe.brief
             and model.learned[EXAMPLES_KEY]

@@ -41,6 +41,8 @@ class Heard(NamedTuple):
     margins: NDArray[np.float64]
     """The same of the margins over everyday activity."""
     is_sound: NDArray[np.bool_]
+    is_refused: NDArray[np.bool_]
+    """Whether it commanded nothing."""
 
 
 class Movement(NamedTuple):
@@ -82,7 +84,10 @@ def hear(model: Model, recording: Recording, backend: Backend) -> Heard:
     edges = np.cumsum([1, model.outputs, model.gate["means"].shape[1], model.outputs])
     ends, probabilities, signatures, distances, margins = np.split(np.nan_to_num(rows), edges, axis=1)
     is_sound = ~near & [each.state != "warming_up" for each in decisions]
-    return Heard(ends[:, 0].astype(np.int64), probabilities, signatures, distances, margins, is_sound)
+    is_refused = np.array([each.label == pipeline.safe_label for each in decisions])
+    return Heard(
+        ends[:, 0].astype(np.int64), probabilities, signatures, distances, margins, is_sound, is_refused
+    )
 
 
 def movements(model: Model, heard: Heard) -> list[Movement]:

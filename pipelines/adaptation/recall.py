@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Backend
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.evaluation.scores import confusion_of
-from nervelane.pipelines.models.memory import Snippets
+from nervelane.pipelines.models.memory import MEMORY_KEY, Snippets
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.networks import frozen_keys
 from nervelane.pipelines.stages.rest_gate import RestGate
 from nervelane.pipelines.stages.signal import TrainingSignal
+from nervelane.pipelines.training.gate import fit_gate
 from nervelane.pipelines.training.members import answer
 from nervelane.pipelines.training.train import Fitter
 from nervelane.pipelines.training.training_set import TrainingSet
@@ -59,6 +60,11 @@ class Recall:
             fitter.learned[recipes.GATE_KEY] = RestGate().with_background(gate, others, seconds, self._rest)
         fitter.members(fitter.features())
         return fitter.learned
+
+    def trusted_gate(self) -> Learned:
+        """A rest gate of the calibration's snippets alone."""
+        data = self.data(Snippets.of(self.model.learned[MEMORY_KEY]))
+        return fit_gate(RestGate(), data, data.signal, np.ones(len(data.labels), bool))
 
     def answers(self, learned: dict[str, Learned], snippets: Snippets) -> NDArray[np.float32]:
         """(the snippets' windows, classes) probabilities, from a fit."""

@@ -63,6 +63,13 @@ def check_remembers(model: Model) -> None:
         )
 
 
+def is_ring(model: Model) -> bool:
+    """Whether the channels may be those of an armband, in their order around the arm."""
+    is_whole = model.recipe.channels is None and len(model.channels) in _RING_CHANNELS
+    is_mixed = any(stage.mixes_channels for _, stage in recipes.trunk(model.recipe))
+    return is_whole and not is_mixed and not looks_like_eeg(model.channels)
+
+
 class Retrainer:
     """The recipe's own signal stages, such as ICA, stay as they are: the snippets have been through them."""
 
@@ -83,9 +90,7 @@ class Retrainer:
             None if model.rest is None else model.classes.index(model.rest),
         )
         self._mixed = any(stage.mixes_channels for _, stage in trunk)
-        is_whole = model.recipe.channels is None and len(model.channels) in _RING_CHANNELS
-        self.ring = is_whole and not self._mixed and not looks_like_eeg(model.channels)
-        """Whether the channels may be those of an armband, in their order around the arm."""
+        self.ring = is_ring(model)
 
     def fit(self, labels: NDArray[np.int64], *, guards: bool) -> Retrained:
         """`labels` has a class for each of the data's windows, or -1 to leave it out.

@@ -13,32 +13,30 @@ from numpy.typing import NDArray
 from nervelane.kernels.backends import Backend, get_backend
 from nervelane.pipelines.adaptation.background import add_background
 from nervelane.pipelines.adaptation.centring import recentre
-from nervelane.pipelines.adaptation.movements import Heard, Movement, check_contact, hear, movements
+from nervelane.pipelines.adaptation.examples import plain_examples
+from nervelane.pipelines.adaptation.movements import check_contact, hear, movements
 from nervelane.pipelines.adaptation.recall import PARTS, Recall, thirds_of
 from nervelane.pipelines.adaptation.result import Adaptation
 from nervelane.pipelines.adaptation.retraining import Retrainer, check_remembers
+from nervelane.pipelines.adaptation.strangers import Strangers
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.memory import MEMORY_KEY, USE_KEY, Snippets, evenly, per_class
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.models.provenance import PROVENANCE_KEY
-from nervelane.pipelines.recipes.recipe import SPEED_KEY, is_combination, recentres
+from nervelane.pipelines.recipes.recipe import GATE_KEY, SPEED_KEY, recentres
 from nervelane.pipelines.recordings.recording import Recording, Span, check_several
-from nervelane.pipelines.stages.signatures import START_LIMIT, START_MARGIN
+from nervelane.pipelines.stages.signatures import START_LIMIT
 from nervelane.pipelines.training.remembering import cut_snippets
 from nervelane.pipelines.training.training_set import gather_for
 
-_LEAST_CONFIDENCE, _LEAST_AGREEMENT = 0.7, 0.8
-_MOST_DISTANCE = 8.0
-_LEAST_VARIETY = 0.5
-_MOST_STRANGE = 0.6
 _SHARE_OF_AN_UPDATE = 8
 """One update brings at most this part of the snippets that a class can keep."""
 _MOST_LOSS, _MOST_LOSS_OF_A_CLASS = 0.02, 0.2
 _FEEDBACK_S = 15.0
-_QUIET_IN_USE, _QUIET_IN_FEEDBACK = 0.25, 0.08
-"""The share of the signal that must be rest. Before feedback, a wearer has been trying and trying."""
+_QUIET_IN_FEEDBACK = 0.08
+"""The share of the signal that must be rest. It is small, since a wearer has been trying and trying."""
 
 
 def learn(
@@ -68,11 +66,13 @@ def learn(
         taught = [_told(whole, recordings[-1], meant, hardware)]
         if (trial := taught[0].trials[0]).label == model.rest:
             return add_background(model, [Span(taught[0], trial.start, trial.stop)], backend)
+        strangers = Strangers.of(whole).admitted_to(model.classes.index(trial.label))
     else:
-        taught = _labelled(whole, recordings, hardware)
+        taught, newer = plain_examples(whole, recordings, hardware)
+        strangers = Strangers.of(whole).followed_by(newer)
     progress(0.3, "checking")
     with hardware.batch():
-        found = _updated(whole, taught, hardware, is_told=is_told)
+        found = _updated(whole, taught, strangers, hardware, is_told=is_told)
     progress(1.0, "done")
     return dataclasses.replace(found, old_model_id=model.id)
 
@@ -82,47 +82,6 @@ def check_learns(model: Model) -> None:
     if model.rest is None or model.recipe.brief or not model.has_gate:
         raise TrainingError("Only a model of held gestures, with rest and a rest gate, can learn from use.")
     check_remembers(model)
-
-
-def _labelled(model: Model, recordings: Sequence[Recording], backend: Backend) -> list[Recording]:
-    """With a trial for each stretch that is plainly rest or one gesture."""
-    taught, moved = [], 0
-    for recording in recordings:
-        heard = hear(model, recording, backend)
-        found = movements(model, heard)
-        check_contact(model, heard, found, _QUIET_IN_USE)
-        named = [(each, name) for each in found if (name := _recognised(model, heard, each))]
-        trials = tuple(each.trial(heard, model.layout.window, name) for each, name in named)
-        taught.append(dataclasses.replace(recording, trials=trials, breaks=()))
-        moved += sum(not each.is_rest for each in found)
-    names = [trial.label for each in taught for trial in each.trials if trial.label != model.rest]
-    gestures = [
-        name for name in model.classes if name != model.rest and not is_combination(model.recipe, name)
-    ]
-    # The classes are told from each other, so moving one alone would tilt the boundaries of all.
-    if len(set(names)) < max(_LEAST_VARIETY * len(gestures), min(len(gestures), 2)):
-        raise TrainingError(
-            f"The signal holds {len(set(names))} of the {len(gestures)} gestures plainly. That is too few to "
-            "learn from."
-        )
-    if len(names) < (1 - _MOST_STRANGE) * moved:
-        raise TrainingError("Most movements in the signal were no gesture, so the rest may be none either.")
-    return taught
-
-
-def _recognised(model: Model, heard: Heard, movement: Movement) -> str | None:
-    probabilities = heard.probabilities[movement.windows]
-    best = int(probabilities.mean(axis=0).argmax())
-    is_plain = (
-        (best == model.rest_number if movement.is_rest else movement.is_held and best != model.rest_number)
-        and probabilities[:, best].mean() > _LEAST_CONFIDENCE
-        and np.mean(probabilities.argmax(axis=1) == best) > _LEAST_AGREEMENT
-        and np.median(heard.distances[movement.windows, best]) < _MOST_DISTANCE
-        and np.median(heard.margins[movement.windows, best]) > START_MARGIN
-    )
-    # Weak activity that the model takes for rest would make rest grow into the gestures.
-    is_calm = np.median(heard.signatures[movement.windows, 0]) < model.gate["calm"][0]
-    return model.classes[best] if is_plain and (is_calm or not movement.is_rest) else None
 
 
 def _told(model: Model, recording: Recording, meant: str | None, backend: Backend) -> Recording:
@@ -145,7 +104,9 @@ def _told(model: Model, recording: Recording, meant: str | None, backend: Backen
     return dataclasses.replace(recording, trials=(found[-1].trial(heard, model.layout.window, meant or ""),))
 
 
-def _updated(model: Model, recordings: Sequence[Recording], backend: Backend, *, is_told: bool) -> Adaptation:
+def _updated(
+    model: Model, recordings: Sequence[Recording], strangers: Strangers, backend: Backend, *, is_told: bool
+) -> Adaptation:
     blueprint = model.blueprint.model_copy(update={"controls": ()})
     data = Retrainer(
         model, gather_for(blueprint, "The model", recordings, 0, 0, backend.name, model.used)
@@ -166,7 +127,8 @@ def _updated(model: Model, recordings: Sequence[Recording], backend: Backend, *,
     taught, tried = trusted.picked(~held_out), trusted.picked(held_out)
     before, after = (_shares(recall.confusion(each, tried)) for each in (taught, pool(taught)))
     learned = model.learned | recall.fit(pool(trusted), guards=True)
-    learned[USE_KEY] = {**use.arrays, "told": told, "updates": updates}
+    learned[GATE_KEY] = strangers.kept_out_of(learned[GATE_KEY], model.rest_number)
+    learned[USE_KEY] = {**use.arrays, **strangers.arrays, "told": told, "updates": updates}
     if model.recipe.forces:
         learned[SPEED_KEY] = model.learned[SPEED_KEY]
     if marks := learned[PROVENANCE_KEY]:  # A mark for all that it hears in a year would outgrow the model.

@@ -21,7 +21,8 @@ EXAMPLES_KEY = "examples"
 """What a model of brief gestures has in their place: `features`, and their `labels`. A regression has
 `features`, and their `shares` of each control's range."""
 USE_KEY = "use"
-"""Snippets from a pipeline's running signal, whose labels are model-made, and a count of `updates`."""
+"""Snippets from a pipeline's running signal, whose labels are model-made, and a count of `updates`. The
+signatures of `strangers` are those of other movements, each with the classes that it is `barred` from."""
 LEAST_SPREAD = 0.05
 
 _USUAL_VALUES = 1 << 20
@@ -119,14 +120,24 @@ def check_memory(learned: Learned, layout: Layout) -> None:
         raise ValueError("its levels are implausible")
 
 
-def check_use(learned: Learned, memory: Learned, layout: Layout) -> None:
+def check_use(learned: Learned, memory: Learned, gate: Learned, layout: Layout) -> None:
     """The same of the arrays under `USE_KEY`, and their shapes. They are as long as those of `memory`."""
-    if not memory:
-        raise ValueError("it needs the snippets of a calibration")
+    if not (memory and gate):
+        raise ValueError("it needs the snippets of a calibration, and a rest gate")
     shapes = {
         name: shape for name, shape in memory_shapes(layout, 0).items() if name in Snippets.__annotations__
     }
-    check_shapes(learned, {**shapes, "told": (np.bool_, ("snippets",)), "updates": (np.int64, (1,))})
+    classes, width = gate["means"].shape
+    check_shapes(
+        learned,
+        {
+            **shapes,
+            "told": (np.bool_, ("snippets",)),
+            "updates": (np.int64, (1,)),
+            "strangers": (np.float32, ("strangers", width)),
+            "barred": (np.bool_, ("strangers", classes)),
+        },
+    )
     own, trusted = Snippets.of(learned), Snippets.of(memory)
     most_windows = trusted.signal.shape[1] // layout.hop + layout.window // -layout.hop + 1
     if own.signal.shape[1] != trusted.signal.shape[1] or own.signal.size > MOST_VALUES:

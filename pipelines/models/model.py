@@ -270,7 +270,7 @@ class Model:
                 check_shapes(memory, memory_shapes(self.layout, len(self.classes)))
                 check_memory(memory, self.layout)
             if use := self.learned[what := USE_KEY]:
-                check_use(use, memory, self.layout)
+                check_use(use, memory, self.learned.get(GATE_KEY, {}), self.layout)
             if weighing := self.learned[what := WEIGHING_KEY]:
                 check_weighing(weighing, len(self.classes))
         except ValueError as error:

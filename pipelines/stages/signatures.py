@@ -133,10 +133,18 @@ def _gaussians(rows: Rows, labels: Labels, quiet: Rows, rest: int | None) -> Gau
     return Gaussians(np.array(means), (1 - _POOLED_SHARE) * np.array(own) + shared)
 
 
-def fit_margins(gaussians: Gaussians, rows: Rows, labels: Labels, others: Rows, rest: int | None) -> Rows:
+def fit_margins(
+    gaussians: Gaussians,
+    rows: Rows,
+    labels: Labels,
+    others: Rows,
+    rest: int | None,
+    barred: NDArray[np.bool_] | None = None,
+) -> Rows:
     """(classes, signature + 1): for each gesture, a plane between it and the `others` that are most like it.
 
     Everyday activity is too varied for one plane, but the part of it that is near one gesture is not.
+    `barred`, (others, classes), says against which classes each counts, if not against all.
     """
     planes = np.zeros((len(gaussians.means), rows.shape[1] + 1))
     planes[:, -1] = NO_BACKGROUND
@@ -144,8 +152,10 @@ def fit_margins(gaussians: Gaussians, rows: Rows, labels: Labels, others: Rows, 
         return planes
     distances, quiet = gaussians.distances(others), quiet_of(rows, labels, rest)
     for label, (mean, whitener) in enumerate(zip(gaussians.means, gaussians.whiteners(), strict=True)):
-        if label != rest:
-            own, near = rows[labels == label], others[np.argsort(distances[:, label])[:_NEAREST]]
+        order = np.argsort(distances[:, label])
+        near = others[order if barred is None else order[barred[order, label]]][:_NEAREST]
+        if label != rest and len(near):
+            own = rows[labels == label]
             stronger = own + TWICE * np.eye(1, rows.shape[1])
             basis = np.eye(rows.shape[1])
             basis[1:, 1:] = whitener

@@ -44,6 +44,34 @@ def test_a_model_follows_a_band_that_creeps_and_never_changes_what_it_trusts(bac
         )
 
 
+def like_fist(signal, apart=0.4):
+    """Makes the last movement, a fist, with other muscles."""
+    signal[-2000:-500] *= np.exp(apart * np.array([1, 1, 0, -1, -1, -1, 0, 1]))
+    return signal
+
+
+@pytest.mark.parametrize("gestures", [GESTURES, GESTURES[1:]], ids=["beside its gesture", "in its place"])
+def test_an_untaught_movement_that_is_like_a_gesture_is_not_learned(gestures):
+    model, later = grip(), used("open", "fist", "fist", seed=9, change=like_fist)
+    for seed in range(2):
+        result = nl.learn(model, [used(*gestures, "fist", seed=seed, change=like_fist)], backend="cpu")
+        model = result.model
+        assert result.is_better and bool(result.class_windows["fist"]) == ("fist" in gestures)
+    assert commanded(model, used("fist", seed=9, change=like_fist)) == []
+    assert commanded(model, later) == ["open", "fist"]
+
+
+def test_a_refused_movement_stays_refused_as_its_gesture_comes_nearer_until_the_wearer_means_it():
+    untaught = used("fist", seed=9, change=like_fist)
+    model = nl.learn(grip(), [used(*GESTURES, "fist", change=like_fist)], backend="cpu").model
+    for seed in range(3):
+        nearer = used(*GESTURES[::-1], seed=seed, change=lambda signal: like_fist(signal, 0.15))
+        model = from_bytes(to_bytes(nl.learn(model, [nearer], backend="cpu").model))
+    model = nl.adapt(model, [], background=[used("point")], backend="cpu").model
+    assert commanded(model, untaught) == [] and commanded(model, used("fist")) == ["fist"]
+    assert commanded(nl.learn(model, [untaught], meant="fist", backend="cpu").model, untaught) == ["fist"]
+
+
 def noisy(signal):
     signal[:, 2] += np.random.default_rng(0).normal(0, 12, len(signal))
     return signal
