@@ -22,6 +22,11 @@ from tests.support.processes import Service
 
 GESTURES, ELECTRODES, WRITES_A_DAY = 12, 16, 8
 KILLED_AFTER_S = 59
+WATCH = """window.drawn = new Promise((done) => new MutationObserver(() => {
+    if (document.querySelector('[aria-label="Drift by day"]'))
+        requestAnimationFrame(() => setTimeout(() => done(performance.now())));
+}).observe(document, { childList: true, subtree: true }))"""
+"""The page's own clock, since Playwright looks only now and then, and its looks take long on this page."""
 
 
 async def a_year(data_dir, days=365):
@@ -51,11 +56,9 @@ def opening_s(browser, service):
     with Console(browser, service, "library") as console:
         console.page.evaluate("localStorage.setItem('nervelane-history', '{\"span\": 365}')")
         console.page.goto("about:blank")
-        start = time.perf_counter()
+        console.page.add_init_script(WATCH)
         console.page.goto(f"{service.url}/#history")
-        console.page.get_by_role("img", name="Drift by day").wait_for()
-        console.page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-        return time.perf_counter() - start
+        return console.page.evaluate("drawn") / 1000
 
 
 def main():

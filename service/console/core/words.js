@@ -72,7 +72,7 @@ export const titled = (word) => word[0].toUpperCase() + word.slice(1);
 export const unitText = (unit) => (unit === "uV" ? "µV" : unit);
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)} %`;
 export const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
-export const short = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
+export const short = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 
 export const listed = (words, type = "conjunction") => new Intl.ListFormat("en-GB", { type }).format(words);
 export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
