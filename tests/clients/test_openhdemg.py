@@ -25,7 +25,7 @@ pulses, sources = ours["MUPULSES"], ours["IPTS"]
 print(json.dumps({
     "pulses": [each.tolist() for each in pulses],
     "least_peak": min(sources[unit][each].min() for unit, each in enumerate(pulses)),
-    "rate": emg.compute_idr(ours)[0]["idr"].median(),
+    "rates": emg.compute_idr(ours)[0]["idr"].dropna().tolist(),
     "ratio": emg.compute_pnr(sources[0], pulses[0], ours["FSAMP"]),
     "sizes": [ours["RAW_SIGNAL"].shape, ours["REF_SIGNAL"].shape, ours["BINARY_MUS_FIRING"].shape],
     "rows": theirs["RAW_SIGNAL"][::5000].values.tolist(),
@@ -45,7 +45,8 @@ def test_both_ways(tmp_path):
     )
     unit, samples = found.describe()["units"][0], found.recording.samples
     assert seen["pulses"] == list(found.firings.values()) and seen["least_peak"] >= 1
-    assert seen["rate"] == pytest.approx(unit["rate_hz"], rel=0.05)
+    intervals_s = 1 / np.array(seen["rates"])
+    assert 1 / intervals_s[intervals_s < 0.25].mean() == pytest.approx(unit["rate_hz"], abs=0.06)
     assert seen["ratio"] == pytest.approx(unit["pulse_to_noise_db"], abs=2)
     assert seen["sizes"] == [[samples, 16], [samples, 1], [samples, len(found.firings)]]
 
