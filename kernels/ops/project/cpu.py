@@ -2,11 +2,13 @@ import numpy as np
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import compiled, inlined
+from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.project import END, LENGTH
 
 _GROUP = 20
 """So many samples share one pass over the weights, which may be too large for the cache."""
+_LEAST_SHARED_PRODUCTS = 1 << 24
 
 
 # BLAS would be faster, but it picks its order of summation by the shape, and so by the chunking.
@@ -57,4 +59,13 @@ def _project(
 
 def bind(space: Workspace, new: Array, old: Array, fade: Array, source: Array, target: Array) -> Step:
     faded = np.zeros((1 << _GROUP.bit_length(), new.shape[1]), np.float32)
+
+    def share(start: int, stop: int) -> None:
+        _project(source, target, new, old, fade, np.zeros_like(faded), space.cursor + start, stop - start)
+
+    def long_step(hops: int) -> None:
+        spread(share, hops * space.hop, 1)
+
+    if space.max_hops > 1 and space.max_hops * space.hop * new.size >= _LEAST_SHARED_PRODUCTS:
+        return long_step
     return lambda hops: _project(source, target, new, old, fade, faded, space.cursor, hops * space.hop)

@@ -2,9 +2,11 @@ import numpy as np
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import compiled
+from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.ops.trees import Transform
 
 _SOFTMAX, _SIGMOID = int(Transform.SOFTMAX), int(Transform.SIGMOID)
+_LEAST_SHARED_WALKS = 1 << 14
 
 
 @compiled("void(f4[::1], i4[::1], i4[:, ::1], f4[:, ::1], f8[::1], i4[::1])")
@@ -76,4 +78,14 @@ def bind(tables: tuple[Array, ...], divisor: float, transform: int, features: Ar
     roots, *_, first_sums = tables
     work = np.zeros_like(roots), np.zeros_like(first_sums)
     arguments = (features, *tables, divisor, transform, scores, *work)
+
+    def share(start: int, stop: int) -> None:
+        own = (features[start:], *tables, divisor, transform, scores[start:], *map(np.zeros_like, work))
+        _trees(*own, stop - start)
+
+    def long_step(hops: int) -> None:
+        spread(share, hops, 1)
+
+    if len(features) > 1 and len(features) * len(roots) >= _LEAST_SHARED_WALKS:
+        return long_step
     return lambda hops: _trees(*arguments, hops)

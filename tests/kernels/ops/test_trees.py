@@ -41,7 +41,7 @@ def probabilities(backend, forest, features):
 def test_agrees_with_scikit_learn(backend, width, count, classes):
     forest = RandomForestClassifier(count, min_samples_leaf=2, random_state=0)
     forest.fit(noise(80, width), np.arange(80) % classes)
-    features = noise(11, width, seed=1)
+    features = noise(41, width, seed=1)
     np.testing.assert_allclose(
         probabilities(backend, forest, features), forest.predict_proba(features), atol=1e-6
     )
