@@ -25,6 +25,7 @@ from nervelane.pipelines.evaluation.scores import score
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recipes.sizing import adapted, lay_out
 from nervelane.pipelines.recordings.recording import Recording, reading_warnings
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.layout import Layout
@@ -152,7 +153,7 @@ def analyze_channels(
     warnings = []
     try:
         written = load_recipe(dict(base) | changes)
-        recipes.lay_out(recipes.adapted(written, channels, layout.rate_hz), channels, layout.rate_hz)
+        lay_out(adapted(written, channels, layout.rate_hz), channels, layout.rate_hz)
     except RecipeError as error:
         written = load_recipe(dict(searched) | changes)
         warnings.append(f"The recipe has the search's features and LDA, since its own don't fit. {error}")

@@ -23,7 +23,8 @@ from nervelane.pipelines.evaluation.selections import SelectionCount, Selections
 from nervelane.pipelines.evaluation.spelling import Flash, spelled
 from nervelane.pipelines.evaluation.unseen import Unseen
 from nervelane.pipelines.models.model import Blueprint, Model
-from nervelane.pipelines.recipes.recipe import is_combination, lay_out
+from nervelane.pipelines.recipes.recipe import is_combination
+from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Span, Trial
 from nervelane.pipelines.training.background import is_background
 from nervelane.pipelines.training.peaks import peak_of

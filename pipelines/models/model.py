@@ -46,9 +46,9 @@ from nervelane.pipelines.recipes.recipe import (
     keeps_offset,
     lacks_gate,
     laid_out,
-    lay_out,
     stages,
 )
+from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.stages.base import ChannelStage, Member
 from nervelane.pipelines.stages.beats import HEART_RATE
 from nervelane.pipelines.stages.onnx import Onnx

@@ -9,6 +9,7 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
 from nervelane.pipelines.models.model import QUALITY_KEY, Blueprint, Model
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.band_power import BandPower
 from nervelane.pipelines.training.quality import fit_limits
@@ -27,7 +28,7 @@ def fit_baseline(
     bands = recipe.features[0]
     assert baseline is not None and isinstance(bands, BandPower)
     signal, used = sound_signal(blueprint, recordings, seed, hardware, _LEAST_S, _WANTED)
-    layout = recipes.lay_out(recipe, blueprint.input.channels, blueprint.input.rate_hz)
+    layout = lay_out(recipe, blueprint.input.channels, blueprint.input.rate_hz)
     segments = [
         each[: len(each) - len(each) % layout.hop]
         for each in signal.segments

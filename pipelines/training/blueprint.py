@@ -11,6 +11,7 @@ from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import joints
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recipes.sizing import adapted
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.motor_units import rate_controls
 from nervelane.pipelines.stages.rest_gate import RestGate
@@ -49,7 +50,7 @@ def make_blueprint(
             controls = controls_of(recipe, recordings) if recipe.regressors or recipe.forces else ()
         recipe = stimuli.with_frequencies(recipe, recordings, chosen, rest)
         return Blueprint(
-            recipe=recipes.adapted(recipe, channels, first.rate_hz),
+            recipe=adapted(recipe, channels, first.rate_hz),
             input=Input(
                 channels=channels,
                 rate_hz=first.rate_hz,

@@ -19,6 +19,7 @@ from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
+from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes, check_several
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 from nervelane.pipelines.training import soundness
@@ -209,7 +210,7 @@ def gather_for(
 
     With a model's `used` channels, the signal is as that model hears it, faults and all.
     """
-    layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
+    layout = lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     numbers = {label: number for number, label in enumerate(blueprint.classes or ("",))}
     cut = functools.partial(labelled_segments, rest=blueprint.rest) if blueprint.classes else timed_segments
     if layout.has_beats:

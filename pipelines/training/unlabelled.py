@@ -13,6 +13,7 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.models.quality import span_of
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording
 from nervelane.pipelines.stages.signal import TrainingSignal, admitted
 from nervelane.pipelines.training import soundness
@@ -32,7 +33,7 @@ def sound_signal(
     """
     if seed < 0:
         raise TrainingError(f"The seed must be 0 or more, but is {seed}.")
-    layout = recipes.lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
+    layout = lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     # Judging the signal at each of a live model's short hops would take longer than learning from it.
     layout = dataclasses.replace(layout, hop=span_of(layout) // 2)
     segments = [

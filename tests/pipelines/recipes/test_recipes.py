@@ -7,7 +7,7 @@ import yaml
 from nervelane.pipelines import RecipeError, Recording, load_recipe, train
 from nervelane.pipelines.channels.names import numbered
 from nervelane.pipelines.recipes.loading import PRESETS
-from nervelane.pipelines.recipes.recipe import adapted, lay_out
+from nervelane.pipelines.recipes.sizing import adapted, lay_out
 from tests.support.models import emg, recipe, signal_of
 
 FILTER = {"stage": "filter"}
