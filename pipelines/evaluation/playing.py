@@ -68,9 +68,8 @@ class Bench:
         decoder = self._decoder
         for pipeline in self._pipelines:
             pipeline.reset()
-        if (
-            decoder.is_locked
-        ):  # A recording's labels name no symbols, so each flash has a decision of its own.
+        if decoder.is_locked:
+            # A recording's labels name no symbols, so each flash has a decision of its own.
             yield from ((0, decision) for decision in played(self._pipelines[0], *span))
             return
         # A model without rest selects within cues, as it must live.

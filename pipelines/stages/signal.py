@@ -18,7 +18,7 @@ from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.stages.layout import Layout, Tap
 
 if TYPE_CHECKING:
-    from nervelane.pipelines.stages.base import SignalStage
+    from nervelane.pipelines.stages.base import FeatureStage, SignalStage
 
 Kernel = Callable[[Workspace, Array, Array], Step]
 """Binds a step from a ring to an output buffer."""
@@ -113,6 +113,13 @@ class TrainingSignal:
             wanted = hops[np.searchsorted(hops, first) : np.searchsorted(hops, first + count)]
             pieces.append(self.backend.download(rows[self.backend.upload(wanted - first)]))
         return np.concatenate(pieces)
+
+    def features(self, stage: "FeatureStage", learned: Learned) -> NDArray[np.float32]:
+        """(wanted windows, the stage's width)."""
+        return self.per_window(
+            lambda space, source, rows: stage.bind(space, self.layout, learned, source, rows, 0),
+            (stage.width(self.layout),),
+        )
 
     def windows(self) -> list[NDArray[np.float32]]:
         """A view of each wanted window, (samples, channels), in the order of `per_window`."""

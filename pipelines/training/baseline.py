@@ -42,10 +42,7 @@ def fit_baseline(
         for own_key, own in recipes.trunk(recipe):
             learned[own_key] = own.fit(signal)
             signal = signal.after(own, learned[own_key])
-        rows = signal.per_window(
-            lambda space, source, powers: bands.bind(space, layout, {}, source, powers, 0),
-            (bands.width(layout),),
-        )
+        rows = signal.features(bands, {})
     learned[key], is_calm = baseline.learn(bands.bands_hz, layout.channels, used, rows)
     if is_calm.mean() < _LEAST_CALM_SHARE:
         raise TrainingError(

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.workspace import Workspace
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
 from nervelane.pipelines.common.progress import Progress, silent
@@ -181,8 +179,8 @@ class Fitter:
         rows = self._features_of(self.trunk)
         self._uncentred = rows.copy() if moved and len(centres) > 1 else None
         for (part, signal), (own, centre) in itertools.product(moved, centres if len(centres) > 1 else ()):
-            rows[own, part.columns] = _rows_of(
-                signal.among(own), part.stage, part.stage.fit(signal.among(centre))
+            rows[own, part.columns] = signal.among(own).features(
+                part.stage, part.stage.fit(signal.among(centre))
             )
         return rows
 
@@ -253,10 +251,9 @@ class Fitter:
         parts = [Fitter(data, self._held_out | (folds == fold)) for fold in range(folds.max() + 1)]
         if any(data.scarce_classes(part.training) for part in parts):
             return None
-        taught = [
-            each for each in recipes.feature_parts(recipe, data.signal.layout) if each.stage.sees_labels
-        ]
-        centred = [each for each in recipes.feature_parts(recipe, data.signal.layout) if each.is_recentred]
+        in_row = recipes.feature_parts(recipe, data.signal.layout)
+        taught = [each for each in in_row if each.stage.sees_labels]
+        centred = [each for each in in_row if each.is_recentred]
         signals = [self.signal_of(each.path, self.trunk) for each in taught]
         answers = np.zeros((len(folds), classes), np.float32)
         for fold, part in enumerate(parts):
@@ -328,11 +325,4 @@ class Fitter:
         return signal.after(stage, self._fit(signal, key, stage))
 
     def _features(self, signal: TrainingSignal, key: str, stage: FeatureStage) -> NDArray[np.float32]:
-        return _rows_of(signal, stage, self._fit(signal, key, stage))
-
-
-def _rows_of(signal: TrainingSignal, stage: FeatureStage, learned: Learned) -> NDArray[np.float32]:
-    def kernel(space: Workspace, source: Array, rows: Array) -> Step:
-        return stage.bind(space, signal.layout, learned, source, rows, 0)
-
-    return signal.per_window(kernel, (stage.width(signal.layout),))
+        return signal.features(stage, self._fit(signal, key, stage))

@@ -47,7 +47,7 @@ class Calibrations:
     async def start(self, pipeline: LivePipeline, plan: CalibrationPlan) -> Calibration:
         """Returns when the recording is open."""
         async with self._starting:
-            stream = await _stream_of(pipeline)
+            stream = await pipeline.stream()
             plan = _with_defaults(plan, stream)
             outlet = await self._free_outlet(pipeline, stream["name"])
             request = RecordingRequest(pipeline=pipeline.name, name=plan.recording)
@@ -79,7 +79,7 @@ class Calibrations:
     async def prompt(self, pipeline: LivePipeline, label: str, seconds: float) -> None:
         """Send one cue, outside any calibration. It labels the stream's recordings that have no markers."""
         async with self._starting:
-            stream = await _stream_of(pipeline)
+            stream = await pipeline.stream()
             outlet, now = await self._free_outlet(pipeline, stream["name"]), library.now()
             outlet.show(label, now, now + seconds)
             for each in self._manager.everyone(stream):
@@ -119,9 +119,3 @@ def _with_defaults(plan: CalibrationPlan, stream: OpenStream) -> CalibrationPlan
         efforts = () if plan.levels else USUAL_EFFORTS
         defaults = {"everyday_s": USUAL_EVERYDAY_S, "positions": USUAL_POSITIONS, "efforts": efforts}
     return plan.model_copy(update={key: own for key, own in defaults.items() if getattr(plan, key) is None})
-
-
-async def _stream_of(pipeline: LivePipeline) -> OpenStream:
-    if (stream := (await pipeline.runner_status()).stream) is None:
-        raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
-    return stream

@@ -9,7 +9,7 @@ from nervelane.pipelines.common.settings import Settings
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.markers import HISTORY_S
 from nervelane.pipelines.lsl.player import STIMULI_SUFFIX, STIMULI_TYPE, open_outlet
-from nervelane.service.common.errors import ConflictError, RefusalError
+from nervelane.service.common.errors import RefusalError
 from nervelane.service.common.replies import Reply
 from nervelane.service.runtime.pipeline import LivePipeline
 
@@ -54,8 +54,7 @@ class StimulusOutlets:
                 f"A marker's time must be within {HISTORY_S:g} s of that of /v1/time, {now:.1f}."
             )
         known = pipeline.runner.status.stream if pipeline.runner and stimuli.markers else None
-        if (stream := known or (await pipeline.runner_status()).stream) is None:
-            raise ConflictError(f'Pipeline "{pipeline.name}" has no signal. {pipeline.problem or ""}'.strip())
+        stream = known or await pipeline.stream()
         outlet = await self._outlet(name := stream["name"] + STIMULI_SUFFIX)
         for marker, stamp in zip(stimuli.markers, stamps, strict=True):
             outlet.push_sample([marker.text], stamp)

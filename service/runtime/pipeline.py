@@ -82,6 +82,12 @@ class LivePipeline:
             await asyncio.wait([self.runner.refresh()])
         return self.runner.status if self.runner else protocol.RunnerStatus()
 
+    async def stream(self) -> protocol.OpenStream:
+        """The one that it reads now. Raises `ConflictError` if it has none."""
+        if (stream := (await self.runner_status()).stream) is None:
+            raise ConflictError(f'Pipeline "{self.name}" has no signal. {self.problem or ""}'.strip())
+        return stream
+
     def update_to(self, stored: StoredPipeline) -> protocol.Update:
         """What a runner must know of these settings, the arming and the viewers."""
         outlets = engine_outlets(stored.settings.outputs, self.name)
