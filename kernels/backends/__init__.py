@@ -49,6 +49,8 @@ class Program(NamedTuple):
 
     launch: Step
     wait: Callable[[], object]
+    is_done: Callable[[], bool] | None = None
+    """Whether `wait` would return at once. Only a live program that runs beside the host has it."""
 
 
 class Backend(Protocol):

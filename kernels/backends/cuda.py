@@ -159,7 +159,7 @@ class CudaBackend:
         stream = cupy.cuda.Stream(non_blocking=True)
         if live:
             graph = HopGraph(step, stream, *self.shared((1,), np.int64))
-            return Program(graph.launch, graph.wait)
+            return Program(graph.launch, graph.wait, graph.is_done)
 
         def launch(hops: int) -> None:
             with stream:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from nervelane.kernels.backends import Array, Backend, Step, in_order
 from nervelane.kernels.backends.workspace import Workspace, batch_hops
 from nervelane.kernels.ops import linear, vote
-from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
+from nervelane.kernels.ops.intake.feeder import Feeder, live_feeder
 from nervelane.kernels.ops.project import Fader
 from nervelane.pipelines.artifacts.estimates import Repairer
 from nervelane.pipelines.channels.matching import Route
@@ -108,8 +108,11 @@ class Decoder:
         self.before_and_after: tuple[Array, Array] | None = None
         """The rings that go into the first stage that cleans, and come out of the last."""
         remove_offset = recipes.blocks_offset(model.recipe)
-        self.feeder = Feeder(
-            self.space, channels, self._build, remove_offset=remove_offset, live=live, threaded=not live
+        given = (self.space, channels, self._build)
+        self.feeder = (
+            live_feeder(*given, remove_offset=remove_offset)
+            if live
+            else Feeder(*given, remove_offset=remove_offset, threaded=True)
         )
         self.route(Route(np.arange(channels), np.ones(channels), channels))
 
@@ -143,7 +146,7 @@ class Decoder:
                 f"The model expects numbers of shape (samples, {self.source_channels}), "
                 f"but got {chunk.dtype} of shape {chunk.shape}."
             )
-        return as_floats(chunk)
+        return self.feeder.admissible(chunk)
 
     def latest_cleaned(self, samples: int) -> NDArray[np.float32]:
         """The signal before cleaning beside that after it, for up to a window of the latest samples."""

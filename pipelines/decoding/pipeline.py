@@ -1,7 +1,7 @@
 """Samples in, decisions out: a decoder under the policy's rules, for the engine and `predict` alike."""
 
 import base64
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nervelane.kernels.backends import get_backend
+from nervelane.kernels.ops.intake.feeder import as_floats
 from nervelane.pipelines.artifacts.components import cleaning_matrix
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.errors import MismatchError
@@ -244,19 +245,27 @@ class Pipeline:
         Returns a decision for each hop that these samples complete, from the first full window on. A model
         of epochs has one for each marker, or each heartbeat, instead.
         """
-        chunk = self.decoder.admissible(samples)
         decisions: list[Decision] = []
+        for _ in self.pushing(samples, decisions):
+            pass
+        return decisions
+
+    def pushing(self, samples: ArrayLike, decisions: list[Decision]) -> Iterator[Callable[[], bool] | None]:
+        """`push`, which adds to the list. It pauses after each launch, and gives the feeder's `is_done`."""
+        chunk = self.decoder.admissible(samples)
         start, count = 0, len(chunk)
         while start < count:
             if self.successor is None:
                 stop, hops = self.decoder.feeder.feed(chunk, start, count)
             else:
+                chunk = as_floats(chunk)  # Any feeder takes these.
                 stop, hops = self._feed_both(self.successor, chunk, start, count)
             self.received += stop - start
             start = stop
             if not hops:
                 continue
             decoder = self.decoder
+            yield decoder.feeder.is_done
             if decoder.is_live:
                 self.decide(decoder.windows(hops, self._origin, self._safe_label), decisions)
                 if self.after_hop is not None:
@@ -264,7 +273,6 @@ class Pipeline:
             else:
                 self.decide(self._ahead, decisions)  # The GPU is at work on the next ones meanwhile.
                 self._ahead = decoder.windows(hops, self._origin, self._safe_label)
-        return decisions
 
     def flush(self) -> list[Decision]:
         """The decisions of the last launch, which `push` keeps back if the decoder isn't live."""

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -86,9 +87,9 @@ class _Inlet:
 
 
 class SignalInlet(_Inlet):
-    """A stream of numbers at a regular rate."""
+    """A stream of numbers at a regular rate. liblsl writes them to a buffer from `allocate`, as they are."""
 
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: Found, allocate: Callable[..., NDArray[Any]] = np.empty) -> None:
         self.rate_hz: float = found.summary["rate"]
         channels = found.summary["channels"]
         if not 1 <= channels <= MOST_CHANNELS or self.rate_hz > MOST_RATE_HZ:
@@ -107,10 +108,11 @@ class SignalInlet(_Inlet):
         """How many times as fast as it was recorded a player says that it sends."""
         rows = max(min(math.ceil(10 * self.rate_hz), _PULL_VALUES // self.channels), 2)
         # liblsl doesn't check the buffer's type, so it must be the stream's own.
-        self._buffer = np.empty((rows, self.channels), found.summary["format"])
+        self._buffer = allocate((rows, self.channels), found.summary["format"])
         self._stamps, self._error = np.empty(rows), ctypes.c_int()
         # pylsl's own `pull_chunk` would make these anew in each hop, at a quarter of its Python time.
         self._first, self._others = self._arguments(0, 1), self._arguments(1, rows)
+        self._all = self._arguments(0, rows)
         self._wait, self._error_at = self._inlet.do_pull_chunk, ctypes.byref(self._error)
         self._drain = library.keeping_gil(self._wait)
 
@@ -128,6 +130,14 @@ class SignalInlet(_Inlet):
         values = self._wait(*self._first, ctypes.c_double(timeout_s), self._error_at)
         if values and not self._error.value:
             values += self._drain(*self._others, _NO_WAIT, self._error_at)
+        return self._pulled(values)
+
+    def poll(self) -> tuple[NDArray[Any], NDArray[np.float64]] | None:
+        """The same without a wait, or None if nothing has arrived."""
+        values = self._drain(*self._all, _NO_WAIT, self._error_at)
+        return self._pulled(values) if values or self._error.value else None
+
+    def _pulled(self, values: int) -> tuple[NDArray[Any], NDArray[np.float64]]:
         if self._error.value:
             with self._as_stream_error:
                 self._lsl.util.handle_error(self._error.value)

@@ -48,6 +48,10 @@ class HopGraph:
             self._graph.launch(self._stream)
         self._launched += 1
 
+    def is_done(self) -> bool:
+        """Whether the hop has announced itself. One that faults never does."""
+        return bool(self._finished[0] == self._launched)
+
     def wait(self) -> None:
         """Return when the hop's results can be read.
 

@@ -1,4 +1,7 @@
-"""Samples enter here: `host.py` fills the pinned ring, and a kernel copies from it to the device."""
+"""Samples enter here: `host.py` fills the pinned ring, and a kernel copies from it to the device.
+
+For a large live hop on a GPU, `in_place.py` does without the host's pass.
+"""
 
 from nervelane.kernels.backends import Array, Step, twin
 from nervelane.kernels.backends.workspace import Workspace

@@ -14,3 +14,7 @@ def _intake(source: Array, source_cursor: Array, target: Array, cursor: Array, s
 
 def bind(space: Workspace, pinned_ring: Array, pinned_cursor: Array, target: Array) -> Step:
     return lambda hops: _intake(pinned_ring, pinned_cursor, target, space.cursor, hops * space.hop)
+
+
+def feeder_for(hop_values: int) -> None:
+    """The plain feeder serves every size."""

@@ -4,6 +4,8 @@ from nervelane.kernels.backends.workspace import Workspace
 
 _THREADS = 256
 _MOST_BLOCKS = 1024
+_LEAST_IN_PLACE_VALUES = 1 << 14
+"""The host passes over fewer in less time than it takes to find out where they lie."""
 _kernel = load_kernel(__file__, "intake")
 
 
@@ -15,6 +17,15 @@ def bind(space: Workspace, pinned_ring: Array, pinned_cursor: Array, target: Arr
         samples = hops * space.hop
         grid = min(blocks(samples * channels // width, _THREADS), _MOST_BLOCKS)
         buffers = (pinned_ring, pinned_cursor, target, space.cursor)
-        _kernel((grid,), (_THREADS,), (*buffers, *ints(channels, space.mask, samples)))
+        _kernel((grid,), (_THREADS,), (*buffers, *ints(channels, space.mask, samples, space.max_hops == 1)))
 
     return step
+
+
+def feeder_for(hop_values: int) -> type | None:
+    """The kind of feeder for a live hop of this size, unless that is the plain one."""
+    if hop_values < _LEAST_IN_PLACE_VALUES:
+        return None
+    from nervelane.kernels.ops.intake.in_place import InPlaceFeeder
+
+    return InPlaceFeeder

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backends import Array, Step, in_order
+from nervelane.kernels.backends import Array, Step, in_order, twin
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import intake
 
@@ -19,6 +19,14 @@ def as_floats(samples: NDArray[Any]) -> NDArray[Any]:
     if (dtype is _FLOAT32 or dtype is _FLOAT64) and samples.flags.carray:
         return samples
     return np.require(samples, _FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64, ("C", "A", "E"))
+
+
+def live_feeder(
+    space: Workspace, channels: int, build: Callable[[Array], Step], *, remove_offset: bool
+) -> "Feeder":
+    """The back end's quickest for one hop at a time."""
+    kind: type[Feeder] = twin(space.backend, intake.__name__).feeder_for(space.hop * channels) or Feeder
+    return kind(space, channels, build, remove_offset=remove_offset, live=True)
 
 
 class Feeder:
@@ -50,16 +58,15 @@ class Feeder:
         self._room = space.hop * space.max_hops
         self._remove_offset = remove_offset
         self.ring, pinned_ring = space.backend.shared((space.capacity, channels), np.float32)
-        cursor, pinned_cursor = space.backend.shared((1,), np.int64)
-        # With cold caches, each call into NumPy costs the hop some 10 µs. A memoryview needs none.
-        self._cursor = cursor.data
         self._invalid_rows = np.empty(space.capacity, np.int64)
         self._invalid = np.zeros((space.capacity, channels), np.uint8)
         self._terms = np.ones((3, channels))
         self._columns = np.arange(channels)
         signal = space.ring(channels)
-        steps = [intake.bind(space, pinned_ring, pinned_cursor, signal), build(signal)]
-        self._launch, self.wait = space.backend.program(in_order(steps), live=live and space.is_capturable)
+        steps = [self._bind_intake(pinned_ring, signal), build(signal)]
+        self._launch, self.wait, self.is_done = space.backend.program(
+            in_order(steps), live=live and space.is_capturable
+        )
         """Call `wait` after `feed` has launched hops, before reading their results or feeding again."""
         if live and not space.is_capturable:
             self._launch(1)
@@ -67,6 +74,20 @@ class Feeder:
         self.invalid_count = 0
         """NaN, infinite and absurd values seen. Each was replaced by its channel's last good value."""
         self.restart()
+
+    def _bind_intake(self, pinned_ring: Array, signal: Array) -> Step:
+        cursor, pinned_cursor = self._space.backend.shared((1,), np.int64)
+        # With cold caches, each call into NumPy costs the hop some 10 µs. A memoryview needs none.
+        self._cursor = cursor.data
+        return intake.bind(self._space, pinned_ring, pinned_cursor, signal)
+
+    def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        """Memory for a source to write its chunks to, from which they are fed the soonest."""
+        return np.empty(shape, dtype)
+
+    def admissible(self, samples: NDArray[Any]) -> NDArray[Any]:
+        """`samples` as `feed` takes them."""
+        return as_floats(samples)
 
     def restart(self) -> None:
         """Take the next sample as the first of a new signal."""
@@ -88,7 +109,7 @@ class Feeder:
     def feed(self, samples: NDArray[Any], start: int, stop: int) -> tuple[int, int]:
         """Take rows from `samples[start:stop]`, and launch the program if they complete a hop.
 
-        `samples` must come from `as_floats`, and have every column of the route.
+        `samples` must come from `admissible` or `as_floats`, and have every column of the route.
 
         Returns the first row not taken and the number of hops launched.
         """

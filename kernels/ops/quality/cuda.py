@@ -5,12 +5,15 @@ from nervelane.kernels.backends.cuda import WARP, blocks, ints, load_kernel
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.quality import SWAMPING_SHARE
 
-_SLICES = 16
-_kernel = load_kernel(__file__, "quality")
+_THREADS = 512
+_LONG_SPAN = 1024
+"""A longer one is shared among more blocks, to end before the projection needs every multiprocessor."""
 
 
 def bind(space: Workspace, waves: Array, limits: Array, source: Array, measures: Array, flags: Array) -> Step:
     channels = source.shape[1]
+    columns = WARP // 2 if len(waves) > _LONG_SPAN else WARP
+    kernel, block = load_kernel(__file__, "quality", COLUMNS=columns), (columns, _THREADS // columns)
     sizes = ints(channels, space.mask, space.hop, len(waves))
     arguments = (source, waves, limits, measures, flags, space.cursor, *sizes, np.float32(SWAMPING_SHARE))
-    return lambda hops: _kernel((hops, blocks(channels, WARP)), (WARP, _SLICES), arguments)
+    return lambda hops: kernel((hops, blocks(channels, columns)), block, arguments)

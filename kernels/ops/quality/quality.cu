@@ -3,10 +3,14 @@
 //
 // source: a ring. waves: (span, 8), the tapered cosine and sine of both mains frequencies, then the taper.
 // limits: (7, channels). measures: (windows, 5, channels). flags: (windows, channels).
-// A block takes one window and WARP channels. A thread takes one channel and one of SLICES stretches of time.
+// A block takes one window and COLUMNS channels. A thread takes one channel and one of SLICES stretches of time.
 // It loads AHEAD samples before using any.
 
-constexpr int SLICES = 16, AHEAD = 8;
+#ifndef COLUMNS
+#define COLUMNS 32
+#endif
+
+constexpr int THREADS = 512, SLICES = THREADS / COLUMNS, AHEAD = 8;
 constexpr int MEASURES = 5, LOW_LEVEL = 5, LEAST_SWING = 6;
 
 // The extreme value so far, and how many samples are at it. One that differs from the sample before counts half.
@@ -24,12 +28,12 @@ struct Totals {
     int last_change;
 };
 
-extern "C" __global__ void __launch_bounds__(WARP * SLICES, 1)
+extern "C" __global__ void __launch_bounds__(THREADS, 1)
 quality(const float* __restrict__ source, const float4* __restrict__ waves, const float* __restrict__ limits,
         float* __restrict__ measures, unsigned char* __restrict__ flags, const long long* __restrict__ cursor,
         int channels, int mask, int hop, int span, float swamping_share) {
-    __shared__ Totals partial[SLICES][WARP];
-    const int channel = blockIdx.y * WARP + threadIdx.x;
+    __shared__ Totals partial[SLICES][COLUMNS];
+    const int channel = blockIdx.y * COLUMNS + threadIdx.x;
     const int start = window_start(cursor, blockIdx.x, hop, span) & mask;
     const int stretch = (span + SLICES - 1) / SLICES;
     const int from = threadIdx.y * stretch, to = min(from + stretch, span);

@@ -8,7 +8,7 @@ from hypothesis import given
 from nervelane.kernels.backends import get_backend, in_order
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import intake
-from nervelane.kernels.ops.intake.feeder import Feeder
+from nervelane.kernels.ops.intake.feeder import Feeder, live_feeder
 from tests.support.kernels import CHANNEL_COUNTS, chunks, cuts, noise
 
 
@@ -101,6 +101,77 @@ def test_a_chunk_too_long_for_the_caches_arrives_as_a_short_one_would(backend, d
     expected = (held_over[:, 3:] * scales - held_over[0, 3:] * scales).astype(np.float32)
     np.testing.assert_array_equal(backend.download(rings[0])[:2400], expected)
     assert feeder.invalid_count == (3 if invalid else 0)
+
+
+class LargeHops:
+    """A live feeder whose source writes to the feeder's own buffer, as an inlet does."""
+
+    HOP, CHANNELS = 70, 259
+
+    def __init__(self, backend, dtype):
+        self.backend, self.space, rings = backend, Workspace(backend, self.HOP, 2 * self.HOP, 1), []
+        self.feeder = live_feeder(
+            self.space, self.CHANNELS, lambda ring: rings.append(ring) or in_order([]), remove_offset=True
+        )
+        self.ring, self.buffer = rings[0], self.feeder.buffer((8 * self.HOP, self.CHANNELS + 2), dtype)
+        self.columns, self.scales = np.arange(self.CHANNELS)[::-1] + 2, np.linspace(0.5, 3, self.CHANNELS)
+        self.feeder.route(self.columns, self.scales)
+
+    def admitted(self, signal, cut_at=()):
+        hops = []
+        for chunk in chunks(signal, cut_at):
+            self.buffer[: len(chunk)], start = chunk, 0
+            given = self.feeder.admissible(self.buffer[: len(chunk)])
+            while start < len(chunk):
+                start, launched = self.feeder.feed(given, start, len(chunk))
+                if launched:
+                    self.feeder.wait()
+                    rows = np.arange(self.feeder.done - self.HOP, self.feeder.done) & self.space.mask
+                    hops.append(self.backend.download(self.ring)[rows])
+            self.buffer[:] = 0
+        return np.concatenate(hops)
+
+    def expected(self, signal):
+        scaled = signal[:, self.columns].astype(np.float64) * self.scales
+        return (scaled - scaled[0]).astype(np.float32)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "i2", "i4", "i8"])
+@pytest.mark.parametrize("cut_at", [(), (69, 71, 200, 209, 280, 345, 559)])
+def test_a_large_hop_arrives_from_the_sources_buffer_in_any_format(backend, dtype, cut_at):
+    large, random = LargeHops(backend, dtype), np.random.default_rng(0)
+    for size in (1, 1e-40) if dtype[0] == "f" else (min(np.iinfo(dtype).max, 2**35),):
+        signal = (size * random.uniform(-1, 1, large.buffer.shape)).astype(dtype)
+        large.feeder.restart()
+        np.testing.assert_array_equal(large.admitted(signal, cut_at), large.expected(signal))
+    assert large.feeder.invalid_count == 0
+
+
+@pytest.mark.parametrize("rows", [(215, 216), (210, 213), (212, 280), (279, 283), (210, 490), (205, 225)])
+@pytest.mark.parametrize("cut_at", [(), (212, 282)])
+def test_a_large_hop_holds_invalid_values_over_and_counts_them(backend, rows, cut_at):
+    large = LargeHops(backend, "f4")
+    signal = noise(*large.buffer.shape)
+    held_over, bad = signal.copy(), slice(*rows)
+    signal[bad, 7], signal[bad, 200] = np.nan, -1e13
+    held_over[bad, [7, 200]] = held_over[bad.start - 1, [7, 200]]
+    np.testing.assert_array_equal(large.admitted(signal[:350], cut_at), large.expected(held_over)[:350])
+    count = min(bad.stop, 350) - bad.start
+    shares = np.isin(large.columns, [7, 200]) * count / 150
+    np.testing.assert_allclose(large.feeder.invalid_share(200, 350), shares)
+    assert large.feeder.invalid_until >= bad.start + count
+    np.testing.assert_array_equal(large.admitted(signal[350:]), large.expected(held_over)[350:])
+    assert large.feeder.invalid_count == 2 * (bad.stop - bad.start)
+
+
+@pytest.mark.gpu
+def test_the_host_leaves_a_large_hop_in_pinned_memory_to_the_gpu():
+    large = LargeHops(get_backend("cuda"), "i2")
+    signal = (100 * noise(*large.buffer.shape)).astype("i2")
+    large.admitted(signal[:140])
+    large.feeder.ring[:] = np.nan
+    np.testing.assert_array_equal(large.admitted(signal[140:210]), large.expected(signal)[140:210])
+    assert np.isnan(large.feeder.ring[140:209]).all()
 
 
 def test_a_thread_that_has_never_used_the_back_end_can_launch_a_hop(backend):
