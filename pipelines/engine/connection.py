@@ -27,6 +27,7 @@ from nervelane.pipelines.engine.history import History, LastCommand
 from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.markers import Aligner, Trigger
 from nervelane.pipelines.engine.outlets import Outlets
+from nervelane.pipelines.engine.rounds import Steps
 from nervelane.pipelines.engine.settings import FEEDBACK_S, USE_S, LiveSettings, RefitSettings, View
 from nervelane.pipelines.engine.source import column_of
 from nervelane.pipelines.engine.timing import StreamTiming, Verdict
@@ -125,15 +126,31 @@ class Connection:
         if not len(stamps):
             return None
         arrived = library.now()
+        for _ in self._steps(lock, samples, stamps, arrived, shown):
+            pass
+        return arrived
+
+    def poll(self, lock: threading.Lock, shown: Collection[View]) -> Steps | None:
+        """The same in steps, if a chunk has come. The lock is held from the first step to the last."""
+        chunk = self.inlet.poll()
+        return chunk and self._steps(lock, *chunk, library.now(), shown)
+
+    def _steps(
+        self,
+        lock: threading.Lock,
+        samples: NDArray[Any],
+        stamps: NDArray[np.float64],
+        arrived: float,
+        shown: Collection[View],
+    ) -> Steps:
         with lock:
             self.busy_since = arrived
-            self._take(samples, stamps, arrived, shown)
+            yield from self._take(samples, stamps, arrived, shown)
             self.busy_since = None
-        return arrived
 
     def _take(
         self, samples: NDArray[Any], stamps: NDArray[np.float64], arrived: float, shown: Collection[View]
-    ) -> None:
+    ) -> Steps:
         timing, pipeline, first = self.timing, self._pipeline, self.received
         self.received += len(stamps)
         correction = self.inlet.correction(arrived)
@@ -156,14 +173,15 @@ class Connection:
                 pipeline.clear_vote()
             feeder = pipeline.decoder.feeder
             invalid_before = feeder.invalid_count
-            decisions = pipeline.push(samples[verdict.dropped :] if verdict.dropped else samples)
+            decisions: list[Decision] = []
+            yield from pipeline.pushing(samples[verdict.dropped :] if verdict.dropped else samples, decisions)
             hops = [(d, float(stamps[d.sample - first]) + shift) for d in decisions if d.sample is not None]
             self._counts["hops"] += len(hops)
             self._counts["invalid_values"] += feeder.invalid_count - invalid_before
         if hops or verdict.restart or arrived - self._reported_at >= self._tick_s:
             self._report(hops, arrived, late=verdict.stale == len(stamps), restarted=verdict.restart)
+            yield None  # All that follows waits until the decisions are on their way.
 
-        # All that follows waits until the decisions are on their way.
         if pipeline is not None:
             if pipeline.after_hop is not None:
                 self._outlets.send(first, stamps + shift)

@@ -19,8 +19,9 @@ from nervelane.kernels.ops import inference
 from nervelane.pipelines.decoding.decoder import Decoder
 from nervelane.pipelines.engine import protocol
 from nervelane.pipelines.engine.listener import Listener
-from nervelane.pipelines.engine.protocol import ServiceLink
+from nervelane.pipelines.engine.rounds import Rounds
 from nervelane.pipelines.engine.runner import Runner
+from nervelane.pipelines.engine.wire import ServiceLink
 from nervelane.pipelines.lsl import library
 from nervelane.pipelines.lsl.discovery import Discovery
 from nervelane.pipelines.models.file import load_model
@@ -57,6 +58,7 @@ class Engine:
     def __init__(self, link: ServiceLink, backend: Backend, discovery: Discovery) -> None:
         self._link, self._backend, self._discovery = link, backend, discovery
         self._runners: dict[int, Runner] = {}
+        self._rounds = Rounds(link)
 
     def serve(self) -> None:
         """Carry out commands, one at a time."""
@@ -81,6 +83,7 @@ class Engine:
             self._exit_if_poisoned()
             reply(protocol.Failed(f"The engine could not {command.do} the pipeline: {error}"))
         else:
+            self._rounds.pipelines = len(self._runners)
             if isinstance(result, Future):
                 result.add_done_callback(reply_when_done)
             else:
@@ -128,6 +131,7 @@ class Engine:
         named = (model.name, self._decoder(model.path)) if model else None
         emit = functools.partial(self._link.send, key)
         runner = Runner(update.settings, named, self._backend, self._discovery, emit, self._exit_if_poisoned)
+        runner.rounds = self._rounds
         if model and model.removal:
             runner.clean(model.removal)
         if start.listener:

@@ -1,16 +1,13 @@
 """All that crosses between the service and an engine: commands one way, and events the other.
 
-Each is one line of JSON on a pipe. A runner is one start of one pipeline, and is named by a `key` that no
-other start has. Commands are carried out in order, and each is answered by one `Done`, `Refused` or `Failed`.
+`wire.py` puts them on pipes. A runner is one start of one pipeline, and is named by a `key` that no other
+start has. Commands are carried out in order, and each is answered by one `Done`, `Refused` or `Failed`.
 """
 
-import os
-import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from pydantic import ConfigDict, Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from nervelane.pipelines.decoding.decision import Decision
@@ -374,38 +371,3 @@ class Frame:
 Reply: TypeAlias = Done | Refused | Failed
 RunnerEvent: TypeAlias = Report | Opened | Closed | ProblemChanged | SwitchChanged | RecordingFailed | Frame
 Event: TypeAlias = Ready | CannotStart | Pulse | Reply | RunnerEvent
-
-# The wire.
-
-Request: TypeAlias = tuple[int, int, Annotated[AnyCommand, Field(discriminator="do")]]
-"""A command's number, its runner's key, and the command."""
-Notice: TypeAlias = tuple[int, Annotated[Event, Field(discriminator="event")]]
-"""A reply with its command's number, a runner's event with its key, or any other event with 0."""
-
-_WITH_NAN = ConfigDict(ser_json_inf_nan="constants")
-REQUESTS: TypeAdapter[Request] = TypeAdapter(Request, config=_WITH_NAN)
-NOTICES: TypeAdapter[Notice] = TypeAdapter(Notice, config=_WITH_NAN)
-
-
-class ServiceLink:
-    """The engine's end of the pipes. The process ends when the service has gone."""
-
-    def __init__(self, commands: BinaryIO, events: BinaryIO) -> None:
-        self._commands, self._events, self._sending = commands, events, threading.Lock()
-        self._encode = NOTICES.serializer.to_json
-
-    def send(self, number: int, event: Event) -> None:
-        """From any thread."""
-        line = self._encode((number, event)) + b"\n"
-        with self._sending:
-            try:
-                self._events.write(line)
-                self._events.flush()
-            except OSError:
-                os._exit(0)
-
-    def receive(self) -> Request:
-        """Wait for a command."""
-        if not (line := self._commands.readline()).endswith(b"\n"):
-            os._exit(0)
-        return REQUESTS.validate_json(line)

@@ -23,6 +23,7 @@ from nervelane.pipelines.engine import protocol, source
 from nervelane.pipelines.engine.connection import Connection, Emit
 from nervelane.pipelines.engine.listener import Listener
 from nervelane.pipelines.engine.outlets import Outlets
+from nervelane.pipelines.engine.rounds import Rounds
 from nervelane.pipelines.engine.settings import LiveSettings, View
 from nervelane.pipelines.journal.recorder import Recorder
 from nervelane.pipelines.lsl import library
@@ -65,6 +66,7 @@ class Runner:
         self._route: Route | None = None
         self.recorder: Recorder | None = None
         self.listener: Listener | None = None
+        self.rounds: Rounds | None = None
         self._first_info: SignalInfo | None = None
         self._swapped: Future[None] | None = None
         self._counts: Counter[str] = Counter(dict.fromkeys(COUNTS, 0))
@@ -243,7 +245,7 @@ class Runner:
 
     def _read(self, found: Found) -> Found | None:
         """Read the stream until the runner stops, or return a stream to open in its place."""
-        inlet = SignalInlet(found)
+        inlet = SignalInlet(found, self._pipeline.decoder.feeder.buffer if self._pipeline else np.empty)
         try:
             connection = self._connect(inlet)
             inlet.open()
@@ -301,6 +303,9 @@ class Runner:
                         self._finish_swap(at_once=False)
                 if self._problem:
                     self._set_problem("")
+                if self.rounds is not None and self.rounds.is_crowded:
+                    self.rounds.host(self, lambda: connection.poll(self._lock, self._shown), self._is_steady)
+                    heard_at = searched_at = timing.arrived or now
             elif (now := library.now()) - heard_at > (
                 _SEARCH_AFTER_S if timing.arrived is None else timing.allowance_s
             ):
@@ -314,6 +319,12 @@ class Runner:
                     if successor := self._successor(streams, inlet.found, now - heard_at):
                         return successor
         return None
+
+    def _is_steady(self) -> bool:
+        """Whether there is nothing to do but hops, which the host need not wait for."""
+        if self._swapped is not None or self._pipeline is None or self._stopped.is_set():
+            return False
+        return self._pipeline.decoder.feeder.is_done is not None
 
     def _successor(self, streams: list[Found], current: Found, silent_s: float) -> Found | None:
         try:

@@ -26,7 +26,7 @@ _THIS_MACHINE = """
 [ports]
 IPv6 = disable
 AllowRandomPorts = 0
-PortRange = 128
+PortRange = 384
 [multicast]
 ResolveScope = machine
 ListenAddress = 127.0.0.1

@@ -89,7 +89,7 @@ async def live() -> Liveness:
 async def ready(service: TheService) -> Readiness:
     """503 while an engine is starting or restarting."""
     engines = service.manager.engines
-    if not all(engine.is_ready for engine in engines.by_device.values()):
+    if not engines.are_ready:
         raise UnavailableError("An engine is starting. /v1/status tells more.")
     return Readiness(backend=engines.first.backend)
 
@@ -99,7 +99,7 @@ async def metrics(service: TheService) -> Response:
     """Prometheus metrics."""
     manager = service.manager
     pipelines = await statuses(list(manager.pipelines.values()))
-    engines = [engine.describe() for engine in manager.engines.by_device.values()]
+    engines = manager.engines.describe()
     return Response(await service.metrics.render(pipelines, engines), media_type=CONTENT_TYPE_LATEST)
 
 
@@ -109,7 +109,7 @@ async def status(service: TheService) -> ServiceStatus:
     return ServiceStatus(
         version=_VERSION,
         allowed_ports=list(service.config.allowed_ports),
-        engines=[engine.describe() for engine in service.manager.engines.by_device.values()],
+        engines=service.manager.engines.describe(),
         damaged=Damaged(models=service.models.folder.damaged, pipelines=service.manager.store.folder.damaged),
     )
 

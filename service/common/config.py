@@ -1,6 +1,7 @@
 """The service's settings. Each comes from a flag, or else from the variable NERVELANE_<NAME>."""
 
 import ipaddress
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -39,7 +40,9 @@ class Config(BaseSettings):
     engine_timeout_s: float = Field(6.0, ge=1, le=600)
     job_workers: int = Field(2, ge=1, le=64)
     scheduler: str | None = Field(None, min_length=1)
-    max_pipelines: int = Field(64, ge=1)
+    pipelines_per_engine: int = Field(32, ge=1)
+    max_engines: int = Field(default_factory=lambda: min(max((os.cpu_count() or 1) // 2, 1), 8), ge=1)
+    max_pipelines: int = Field(256, ge=1)
     max_subscribers: int = Field(512, ge=1)
     max_recording_mb: int = Field(8192, ge=1)
 

@@ -14,11 +14,11 @@ def main(backend: str, log_format: str, log_level: str) -> None:
     with logs.configured(log_format, log_level):
         gc.disable()  # Collections would take a tenth of the imports' time, and find next to nothing.
         skip_descriptions()
-        from nervelane.pipelines.engine import engine, protocol
+        from nervelane.pipelines.engine import engine, wire
 
         gc.freeze()
         gc.enable()
-        engine.run(protocol.ServiceLink(*pipes), backend)
+        engine.run(wire.ServiceLink(*pipes), backend)
     os._exit(1)
 
 

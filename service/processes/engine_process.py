@@ -12,18 +12,18 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 class EngineProcess(asyncio.SubprocessProtocol):
-    """Its lines are handled as they are read, with no task or thread between."""
+    """What it writes is handled as it is read, with no task or thread between."""
 
     def __init__(self) -> None:
-        self._on_line: Callable[[bytearray], None] | None = None
-        self._unread = bytearray()
+        self._take: Callable[[bytes], bytes] = lambda received: received
+        self._unread = b""
         self._transport: asyncio.SubprocessTransport
         self.ended: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        """Gives the exit status, once every line has been handled."""
+        """Gives the exit status, once all that it wrote has been handled."""
 
     @classmethod
     async def start(cls, device: int, backend: str, config: Config) -> Self:
-        """A new process, whose lines wait until `hear`."""
+        """A new process, whose output waits until `hear`."""
         arguments = ("engine", backend, config.log_format, config.log_level)
         _, process = await asyncio.get_running_loop().subprocess_exec(
             cls,
@@ -33,9 +33,9 @@ class EngineProcess(asyncio.SubprocessProtocol):
         )
         return process
 
-    def hear(self, on_line: Callable[[bytearray], None]) -> None:
-        """Pass on its lines, from the first."""
-        self._on_line = on_line
+    def hear(self, take: Callable[[bytes], bytes]) -> None:
+        """Pass on its output, from the start. What `take` returns comes again, with what follows it."""
+        self._take = take
         self.pipe_data_received(1, b"")
 
     @property
@@ -60,11 +60,7 @@ class EngineProcess(asyncio.SubprocessProtocol):
         self._transport = cast("asyncio.SubprocessTransport", transport)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        self._unread += cast("bytes", data)
-        if self._on_line is not None and b"\n" in self._unread:
-            *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
-                self._on_line(line)
+        self._unread = self._take(self._unread + cast("bytes", data))
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._transport.close()

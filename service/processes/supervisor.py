@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol, assert_never, cast
 
-from nervelane.pipelines.engine import protocol
+from nervelane.pipelines.engine import protocol, wire
 from nervelane.service.common.config import Config
 from nervelane.service.common.errors import ConflictError, NoAnswerError, UnavailableError
 from nervelane.service.common.replies import Reply
@@ -24,7 +24,7 @@ _HEALTHY_S = 10.0
 
 
 class EngineStatus(Reply):
-    """The process that runs one device's pipelines."""
+    """A process that runs pipelines on one device."""
 
     device: int
     backend: str
@@ -32,15 +32,16 @@ class EngineStatus(Reply):
     pid: int | None
     restarts: int
     problem: str | None
+    pipelines: list[str]
 
 
 class EngineListener(Protocol):
     """Who hears from an engine."""
 
-    def engine_ready(self, device: int) -> None:
+    def engine_ready(self) -> None:
         """A new process is ready, with no pipelines."""
 
-    def engine_lost(self, device: int, problem: str) -> None:
+    def engine_lost(self, engine: "Supervisor") -> None:
         """The process has ended, and its pipelines with it."""
 
 
@@ -105,10 +106,10 @@ class Supervisor:
         """Send a command without waiting. Commands are carried out in order."""
         number = next(self._ids)
         if self.is_ready and self._process is not None:
-            self._process.send(protocol.REQUESTS.serializer.to_json((number, key, command)))
+            self._process.send(wire.REQUESTS.serializer.to_json((number, key, command)))
         return number
 
-    def describe(self) -> EngineStatus:
+    def describe(self, pipelines: list[str]) -> EngineStatus:
         """As it is now."""
         return EngineStatus(
             device=self.device,
@@ -117,6 +118,7 @@ class Supervisor:
             pid=self._process.pid if self._process else None,
             restarts=self.restarts,
             problem=None if self.is_ready else self.problem,
+            pipelines=pipelines,
         )
 
     async def close(self) -> None:
@@ -138,7 +140,7 @@ class Supervisor:
             if self.has_been_ready or not self._failure:
                 log.error("%s", self.problem, extra={"device": self.device})
             self._end_attempt(ready=False)
-            self._listener.engine_lost(self.device, self.problem)
+            self._listener.engine_lost(self)
             failures = 0 if time.monotonic() - started > _HEALTHY_S else failures + 1
             await asyncio.sleep(_BACK_OFF_S[min(failures, len(_BACK_OFF_S) - 1)])
             self.restarts += 1
@@ -147,7 +149,7 @@ class Supervisor:
         process = self._process or await EngineProcess.start(self.device, self.backend, self._config)
         self._process, self._silent_checks = process, 0
         try:
-            process.hear(self._on_line)
+            process.hear(self._take)
             # Counting checks, and not seconds, keeps a pause of the service from being blamed on the engine.
             while self._silent_checks * _CHECK_S < (
                 self._config.engine_timeout_s if self.is_ready else _START_S
@@ -160,9 +162,17 @@ class Supervisor:
             self.is_ready, self._process = False, None
             await process.kill()
 
-    def _on_line(self, line: bytearray) -> None:
-        self._silent_checks = 0
-        number, event = protocol.NOTICES.validate_json(line)
+    def _take(self, received: bytes) -> bytes:
+        notices, rest = wire.unpacked(received)
+        for number, event in notices:
+            self._silent_checks = 0
+            try:
+                self._hear(number, event)
+            except Exception:  # The notices that follow are of other pipelines.
+                log.exception("An engine's event could not be handled")
+        return rest
+
+    def _hear(self, number: int, event: protocol.Event) -> None:
         if isinstance(event, protocol.RunnerEvent):
             if (listener := self.listeners.get(number)) is not None:
                 listener(event)
@@ -177,7 +187,7 @@ class Supervisor:
                 self.backend, self.has_been_ready = backend, True
                 log.info("The engine is ready on the back end %s", backend, extra={"device": self.device})
                 self._end_attempt(ready=True)
-                self._listener.engine_ready(self.device)
+                self._listener.engine_ready()
             case protocol.CannotStart(problem):
                 self._failure = problem
             case _:

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pydantic_core import to_json
+from msgspec.json import encode
 from websockets.frames import Frame, Opcode
 
 from nervelane.pipelines.engine.settings import VIEWS, View
@@ -17,7 +18,12 @@ _MOST_WAITING = 256
 
 def text_frame(text: bytes) -> bytes:
     """UTF-8 as a server's websocket frame, which is the same for every subscriber."""
-    return Frame(Opcode.TEXT, text).serialize(mask=False)
+    return _frame_header(len(text)) + text
+
+
+@functools.lru_cache(1024)
+def _frame_header(length: int) -> bytes:
+    return Frame(Opcode.TEXT, bytes(length)).serialize(mask=False)[: -length or None]
 
 
 class Mailbox:
@@ -102,7 +108,7 @@ class Audience:
 
     def send(self, message: dict[str, Any], *, overtake: bool) -> None:
         """Give a message to the listeners and the outputs."""
-        encoded, is_event = to_json(message, inf_nan_mode="null"), message["fresh"] and "event" in message
+        encoded, is_event = encode(message), message["fresh"] and "event" in message
         frame = text_frame(encoded)
         for listener in self.listeners:
             listener.put(frame, overtake=overtake, is_event=is_event)
@@ -120,7 +126,7 @@ class Audience:
         retired = [output for output in self.outputs if output not in outputs]
         self.outputs = outputs
         for output in retired:
-            output.send(farewell, to_json(farewell))
+            output.send(farewell, encode(farewell))
         return retired
 
     def close(self) -> None:

@@ -120,10 +120,17 @@ class History:
     async def _run(self) -> None:
         while True:
             for _ in range(_LOOKS_TO_A_WRITE):
-                await asyncio.sleep(_LOOK_EVERY_S)
-                for pipeline in list(self._pipelines()):
-                    self._seen.add(pipeline)
-                    if pipeline.runner is not None and pipeline.usage.is_on and pipeline.watchdog.has_signal:
-                        pipeline.usage.look(pipeline.runner.status, _LOOK_EVERY_S)
-                        pipeline.runner.refresh()  # For the next look, so that no engine is waited for.
+                await self._look_at_each()
             await asyncio.shield(self.write())
+
+    async def _look_at_each(self) -> None:
+        """One after another: asking hundreds at once would hold up their decisions."""
+        clock, pipelines = asyncio.get_running_loop().time, list(self._pipelines())
+        start = clock()
+        self._seen.update(pipelines)
+        for number, pipeline in enumerate(pipelines, 1):
+            await asyncio.sleep(start + _LOOK_EVERY_S * number / len(pipelines) - clock())
+            if pipeline.runner is not None and pipeline.usage.is_on and pipeline.watchdog.has_signal:
+                pipeline.usage.look(pipeline.runner.status, _LOOK_EVERY_S)
+                pipeline.runner.refresh()  # For the next look, so that no engine is waited for.
+        await asyncio.sleep(start + _LOOK_EVERY_S - clock())

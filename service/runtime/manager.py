@@ -26,6 +26,7 @@ from nervelane.service.outputs import close_outputs, open_outputs
 from nervelane.service.processes.engine_process import EngineProcess
 from nervelane.service.processes.engines import Engines
 from nervelane.service.processes.remote_runner import RemoteRunner
+from nervelane.service.processes.supervisor import Supervisor
 from nervelane.service.processes.workers import ServiceWorkers
 from nervelane.service.runtime.cleaning import ComponentSet
 from nervelane.service.runtime.metrics import Metrics
@@ -231,14 +232,14 @@ class Manager:
             if pipeline.runner is None:
                 in_background(self._revive(pipeline))
 
-    def engine_ready(self, device: int) -> None:
+    def engine_ready(self) -> None:
         self.revive_all()
 
-    def engine_lost(self, device: int, problem: str) -> None:
+    def engine_lost(self, engine: Supervisor) -> None:
         for pipeline in self.everyone():
-            if pipeline.stored.settings.device == device:
+            if self.engines.home(pipeline.name, pipeline.stored.settings.device) is engine:
                 was_running = pipeline.runner is not None
-                pipeline.detach(problem)
+                pipeline.detach(engine.problem)
                 if was_running:
                     pipeline.disarm_if_manual()
 
@@ -332,9 +333,11 @@ class Manager:
             if save:
                 await self.store.save(name, stored)
                 undo.push_async_callback(self.store.save, name, before)
+            undo.callback(self.engines.leave, name, but=before.settings.device)
             runner = await self._run(pipeline, stored, model, components)
             undo.pop_all()
 
+        self.engines.leave(name, but=stored.settings.device)
         self._release_models(pipeline)
         pipeline.listener, pipeline.calibrated = listener, calibrated
         if self._is_cued(stored.settings) and pipeline.arming.is_armed:
@@ -372,7 +375,7 @@ class Manager:
         components: ComponentSet | None,
     ) -> RemoteRunner:
         """A runner with this model: the pipeline's own, or a new one that nobody hears yet."""
-        engine, runner = await self.engines.ready(stored.settings.device), pipeline.runner
+        engine, runner = await self.engines.ready(pipeline.name, stored.settings.device), pipeline.runner
         removal = components.removal(stored.overrules, fade_ms=0) if components else None
         file = protocol.ModelFile(model.name, self._models.path(model.name), removal) if model else None
         if runner is None or stored.settings.needs_restart(pipeline.stored.settings):
@@ -400,6 +403,7 @@ class Manager:
         with contextlib.suppress(StorageError):
             await pipeline.arming.save()
         await pipeline.close("its pipeline was deleted")
+        self.engines.leave(pipeline.name)
         self._release_models(pipeline)
         with contextlib.suppress(StorageError):
             await self.store.forget_switch(pipeline.name)

@@ -1,13 +1,16 @@
 """Prometheus metrics. docs/deployment.md lists them."""
 
 import asyncio
+import itertools
 import statistics
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
 
 from nervelane.pipelines.decoding.reasons import State
 from nervelane.pipelines.engine import protocol
@@ -27,12 +30,19 @@ _ENGINE_COUNTS = {
     "reconnects": "Times that the stream was opened again.",
 }
 
+_Latency = tuple[str, list[int], float]
+"""A step, its count in each bucket, and its sum in seconds."""
+
 
 class PipelineMetrics:
-    """The metrics that one pipeline updates."""
+    """The metrics that one pipeline updates.
 
-    def __init__(self, latency: Sequence[Histogram], faults: Counter, dropped: Counter) -> None:
-        self._transport, self._decode, self._deliver, self._total = latency
+    It counts its latencies itself. The library's histograms, with their locks, cost as much as the message.
+    """
+
+    def __init__(self, faults: Counter, dropped: Counter) -> None:
+        self._counts = [[0] * (len(_BUCKETS_S) + 1) for _ in _STEPS]
+        self._sums_s = [0.0] * len(_STEPS)
         self.faults, self.dropped = faults, dropped
         self._totals_s: deque[float] = deque(maxlen=64)
 
@@ -43,12 +53,16 @@ class PipelineMetrics:
 
     def observe(self, report: protocol.Report, sent_at: float) -> None:
         """Take the times of a report's newest hop."""
-        timestamp = report.hops[-1][1]
-        self._transport.observe(report.arrived - timestamp)
-        self._decode.observe(report.decided - report.arrived)
-        self._deliver.observe(sent_at - report.decided)
-        self._total.observe(sent_at - timestamp)
-        self._totals_s.append(sent_at - timestamp)
+        timestamp, arrived, decided = report.hops[-1][1], report.arrived, report.decided
+        counts, sums_s, total_s = self._counts, self._sums_s, sent_at - timestamp
+        for step, seconds in enumerate((arrived - timestamp, decided - arrived, sent_at - decided, total_s)):
+            counts[step][bisect_left(_BUCKETS_S, seconds)] += 1
+            sums_s[step] += seconds
+        self._totals_s.append(total_s)
+
+    def latencies(self) -> list[_Latency]:
+        """A copy, for another thread to read."""
+        return list(zip(_STEPS, map(list.copy, self._counts), self._sums_s, strict=True))
 
 
 class Metrics:
@@ -61,13 +75,7 @@ class Metrics:
         text = "Stored recordings that ended early."
         self._failed_recordings = Gauge("nervelane_failed_recordings", text, registry=registry)
         self._count_failed = failed_recordings
-        self._latency = Histogram(
-            "nervelane_latency_seconds",
-            "From a window's last sample to its message, by step.",
-            ["pipeline", "step"],
-            buckets=_BUCKETS_S,
-            registry=registry,
-        )
+        self._pipelines: dict[str, PipelineMetrics] = {}
         self._faults, self._dropped = (
             Counter(f"nervelane_{name}", text, ["pipeline"], registry=registry)
             for name, text in (
@@ -78,13 +86,12 @@ class Metrics:
 
     def add_pipeline(self, name: str) -> PipelineMetrics:
         """Start a pipeline's series."""
-        latency = [self._latency.labels(name, step) for step in _STEPS]
-        return PipelineMetrics(latency, self._faults.labels(name), self._dropped.labels(name))
+        self._pipelines[name] = PipelineMetrics(self._faults.labels(name), self._dropped.labels(name))
+        return self._pipelines[name]
 
     def remove_pipeline(self, name: str) -> None:
         """End them."""
-        for step in _STEPS:
-            self._latency.remove(name, step)
+        del self._pipelines[name]
         self._faults.remove(name)
         self._dropped.remove(name)
 
@@ -92,11 +99,27 @@ class Metrics:
         """The exposition text, with these statuses. For many pipelines, it is too long a step."""
         self._failed_recordings.set(self._count_failed())
         snapshot = CollectorRegistry()
+        snapshot.register(_Latencies({name: own.latencies() for name, own in self._pipelines.items()}))
         snapshot.register(_Statuses(pipelines, engines))
         async with self._rendering:
             return await asyncio.to_thread(
                 lambda: generate_latest(self._registry) + generate_latest(snapshot)
             )
+
+
+class _Latencies:
+    def __init__(self, pipelines: dict[str, list[_Latency]]) -> None:
+        self._pipelines = pipelines
+
+    def collect(self) -> Iterator[Metric]:
+        text = "From a window's last sample to its message, by step."
+        family = HistogramMetricFamily("nervelane_latency_seconds", text, labels=["pipeline", "step"])
+        bounds = [floatToGoString(bound) for bound in (*_BUCKETS_S, float("inf"))]  # type: ignore[no-untyped-call]
+        for name, latencies in self._pipelines.items():
+            for step, counts, sum_s in latencies:
+                buckets = list(zip(bounds, itertools.accumulate(counts), strict=True))
+                family.add_metric([name, step], buckets, sum_s)
+        yield family
 
 
 class _Statuses:
@@ -127,11 +150,12 @@ class _Statuses:
             subscribers.add_metric([status.name], status.subscribers)
             for name, family in counts.items():
                 family.add_metric([status.name], status.counts.get(name, 0))
-        ready = GaugeMetricFamily("nervelane_engine_ready", "1 while the engine runs.", labels=["device"])
+        ready = GaugeMetricFamily("nervelane_engine_ready", "1 while its engines all run.", labels=["device"])
         restarts = CounterMetricFamily(
-            "nervelane_engine_restarts", "Restarts of the engine.", labels=["device"]
+            "nervelane_engine_restarts", "Restarts of its engines.", labels=["device"]
         )
-        for engine in self._engines:
-            ready.add_metric([str(engine.device)], engine.ready)
-            restarts.add_metric([str(engine.device)], engine.restarts)
+        for device in sorted({engine.device for engine in self._engines}):
+            own = [engine for engine in self._engines if engine.device == device]
+            ready.add_metric([str(device)], all(engine.ready for engine in own))
+            restarts.add_metric([str(device)], sum(engine.restarts for engine in own))
         yield from (state, subscribers, *counts.values(), refits, estimated, recording, ready, restarts)

@@ -1,5 +1,7 @@
 """Engines and services that die, freeze or fault."""
 
+import contextlib
+import itertools
 import json
 import signal
 import socket
@@ -9,9 +11,10 @@ import httpx
 import psutil
 import pytest
 
+from nervelane.pipelines.engine.rounds import MOST_ALONE
 from nervelane.pipelines.models.file import to_bytes
 from tests.support.models import grip
-from tests.support.outlet import Amplifier, holding
+from tests.support.outlet import Amplifier, holding, unique_name
 from tests.support.processes import Service, is_gone, run, wait_for
 
 HAND = "/v1/pipelines/hand"
@@ -53,6 +56,68 @@ def test_a_killed_or_frozen_engine_is_restarted(backend, stream, tmp_path):
         (0, "The engine ended with status -9, and is restarting."),
         (0, "The engine stopped answering, and is restarting."),
     ]
+
+
+def engines_of(service):
+    return service.call("GET", "/v1/status")["engines"]
+
+
+def test_pipelines_are_spread_over_engines_and_lose_only_their_own(backend, stream, tmp_path):
+    environment = {"NERVELANE_PIPELINES_PER_ENGINE": "2", "NERVELANE_MAX_ENGINES": "2"}
+    with Service(tmp_path, backend=backend.name, env=environment) as service, Amplifier(stream):
+        service.upload("grip", grip())
+        for name in "abcde":
+            service.call(
+                "PUT", f"/v1/pipelines/{name}", json=holding(stream, rearm="manual", deadline_ms=3000)
+            )
+        first, second = engines_of(service)
+        assert (first["pipelines"], second["pipelines"]) == (["a", "b", "e"], ["c", "d"])
+        with service.subscribe("a") as spared, service.subscribe("c") as hit:
+            since = spared.wait(label="fist")
+            hit.wait(label="fist")
+            psutil.Process(second["pid"]).kill()
+            hit.wait(state="disarmed", sample=None)
+            hit.wait(state="disarmed", prediction="fist")
+            hops = [message for message in spared.messages[since:] if message["fresh"]]
+        assert {hop["label"] for hop in hops} == {"fist"}
+        assert len({after["sample"] - before["sample"] for before, after in itertools.pairwise(hops)}) == 1
+        assert [(each["restarts"], each["pipelines"]) for each in engines_of(service)] == [
+            (0, ["a", "b", "e"]),
+            (1, ["c", "d"]),
+        ]
+        assert 'nervelane_engine_restarts_total{device="0"} 1.0' in service.http.get("/metrics").text
+        service.call("DELETE", "/v1/pipelines/c")
+        service.call("PUT", "/v1/pipelines/f", json=holding(stream))
+        assert engines_of(service)[1]["pipelines"] == ["d", "f"]
+
+
+@pytest.mark.gpu
+def test_a_crowded_engine_keeps_every_hop_through_anothers_swap_and_loss(stream, tmp_path):
+    with Service(tmp_path, backend="cuda") as service, Amplifier(stream), contextlib.ExitStack() as stack:
+        service.upload("grip", grip())
+        service.upload("grip2", grip(seed=1))
+        for number in range(MOST_ALONE + 2):
+            service.call("PUT", f"/v1/pipelines/p{number}", json=holding(stream, deadline_ms=3000))
+        others = [stack.enter_context(service.subscribe(f"p{number}")) for number in (0, MOST_ALONE)]
+        starts = [each.wait(label="fist") for each in others]
+        service.call("PUT", HAND, json=holding(own := unique_name()))
+        with service.subscribe("hand") as troubled:
+            with Amplifier(own):
+                troubled.wait(label="fist")
+                service.call("PATCH", HAND, json={"model": "grip2"})
+                troubled.wait(label="fist", model="grip2")
+            troubled.wait(state="no_signal")
+            with Amplifier(own):
+                troubled.wait(label="fist")
+                service.call("POST", f"{HAND}/disarm")
+                troubled.wait(state="disarmed", prediction="fist", fresh=True)
+            troubled.check_safety()
+        for subscriber, start in zip(others, starts, strict=True):
+            hops = [message for message in subscriber.messages[start:] if message["fresh"]]
+            assert {hop["label"] for hop in hops} == {"fist"}
+            assert (
+                len({after["sample"] - before["sample"] for before, after in itertools.pairwise(hops)}) == 1
+            )
 
 
 ILLEGAL_ACCESS = """

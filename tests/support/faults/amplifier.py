@@ -66,7 +66,7 @@ class Amplifier:
 class Inlet:
     rate_hz, channels, playback_speed = RATE, len(CHANNELS), 1.0
 
-    def __init__(self, amplifier, clock, is_stalled, found):
+    def __init__(self, amplifier, clock, is_stalled, found, _allocate):
         self._amplifier, self._clock, self._is_stalled, self.found = amplifier, clock, is_stalled, found
         self.waiting = []
         self.times = []

@@ -11,7 +11,7 @@ from unittest import mock
 from nervelane.kernels.backends import get_backend
 from nervelane.pipelines import save_model
 from nervelane.pipelines.common.controls import safe_value
-from nervelane.pipelines.engine import protocol, runner
+from nervelane.pipelines.engine import protocol, runner, wire
 from nervelane.pipelines.engine.engine import Engine
 from nervelane.pipelines.engine.settings import LiveSettings
 from nervelane.pipelines.lsl import library
@@ -58,11 +58,11 @@ class World:
     def start_engine(self):
         def emit(number, event):
             opened = self.amplifier.inlets[-1] if isinstance(event, protocol.Opened) else None
-            events.write((protocol.NOTICES.dump_json((number, event)), opened))
+            events.write((wire.packed(number, event), opened))
 
         engine = self.engine = Engine(SimpleNamespace(send=emit), get_backend("cpu"), self.amplifier)
         events = self.events = Pipe(self.clock, self._hear)
-        self.commands = Pipe(self.clock, lambda line: engine._answer(*protocol.REQUESTS.validate_json(line)))
+        self.commands = Pipe(self.clock, lambda line: engine._answer(*wire.REQUESTS.validate_json(line)))
         self.recordings.append(self._folder / f"{len(self.recordings)}.xdf")
         self._tell(protocol.Start(self._update(), self.file, self.switch))
         self._tell(protocol.Record(self.recordings[-1], None, True))
@@ -107,11 +107,12 @@ class World:
         return protocol.Update(self.settings, self.watchdog.armed, [], stops=self.watchdog.stops)
 
     def _tell(self, command):
-        self.commands.write(protocol.REQUESTS.dump_json((next(self._numbers), 1, command)))
+        self.commands.write(wire.REQUESTS.dump_json((next(self._numbers), 1, command)))
 
     def _hear(self, sent):
-        line, opened = sent
-        match event := protocol.NOTICES.validate_json(line)[1]:
+        notice, opened = sent
+        ((_, event),), _ = wire.unpacked(notice)
+        match event:
             case protocol.Report():
                 self.watchdog.report(event)
             case protocol.Opened():
