@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,6 +31,8 @@ from nervelane.service.common.config import Config
 MOST_PIPELINES = 256
 _REPLY_S = 300.0
 """A model's first pipeline may have kernels to compile."""
+_AT_ONCE = 32
+"""Pipelines that are created together, so that several engines load their models."""
 _POLL_S = 0.05
 _LAST_WORDS_S = 3.0
 _STRAGGLERS_S = 0.15
@@ -89,17 +91,22 @@ def measured(listeners: Sequence[TimedSubscriber], wait: Callable[[], object]) -
 
 
 class Rig:
-    """Pipeline n is called `bench<n>`, and has a subscriber. Those beyond `streams` share a stream."""
+    """Pipeline n is called `bench<first + n>`, and has a subscriber. Those beyond `streams` share one."""
 
     def __init__(
-        self, traffic: Traffic, service: Remote, model: Model, noise: NDArray[np.float32], streams: int
+        self,
+        traffic: Traffic,
+        service: Remote,
+        model: Model,
+        noise: NDArray[np.float32],
+        streams: int,
+        first: int = 0,
     ) -> None:
         self.traffic, self.service, self._model, self._streams = traffic, service, model, streams
         self.listeners: list[TimedSubscriber] = []
         self._listening: list[Future[None]] = []
-        self._noise, self._senders = noise, list[Sender]()
-        self._phases = np.random.default_rng(0).random(streams)  # Amplifiers aren't in step.
-        service.call("PUT", "/models/bench", content=to_bytes(model))
+        self._noise, self._senders, self._first = noise, list[Sender](), first
+        self._phases = np.random.default_rng(first).random(streams)  # Amplifiers aren't in step.
 
     def sender(self, number: int) -> Sender:
         """The stream of a pipeline."""
@@ -110,27 +117,33 @@ class Rig:
 
     def socket_url(self, number: int, route: str = "decisions") -> str:
         """Of a pipeline."""
-        return str(
-            self.service.http.base_url.copy_with(scheme="ws", path=f"/v1/pipelines/bench{number}/{route}")
-        )
+        return str(self.service.http.base_url.copy_with(scheme="ws", path=f"/v1{self._path(number)}/{route}"))
 
     def resize(self, count: int, **settings: Any) -> None:
         """Add pipelines with these settings, or remove some, until there are `count`."""
         while len(self.listeners) > count:
             self.listeners.pop()
             self._listening.pop().cancel()
-            self.service.call("DELETE", f"/pipelines/bench{len(self.listeners)}")
+            self.service.call("DELETE", self._path(len(self.listeners)))
         senders = {number: self.sender(number) for number in range(len(self.listeners), count)}
+
+        def create(number: int) -> None:
+            body = {**senders[number].settings, "model": "bench", "allow_no_rest": True, **settings}
+            self.service.call("PUT", self._path(number), json=body)
+
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            list(threads.map(create, senders))
         for number, sender in senders.items():
-            body = {**sender.settings, "model": "bench", "allow_no_rest": True, **settings}
-            self.service.call("PUT", f"/pipelines/bench{number}", json=body)
             self.listeners.append(TimedSubscriber(self.socket_url(number), sender))
             self._listening.append(self.traffic.begin(self.listeners[-1].listen()))
 
     def problem(self) -> str | None:
         """What keeps the first pipeline from its stream."""
-        found: str | None = self.service.call("GET", "/pipelines/bench0")["problem"]
+        found: str | None = self.service.call("GET", self._path(0))["problem"]
         return found
+
+    def _path(self, number: int) -> str:
+        return f"/pipelines/bench{self._first + number}"
 
 
 @contextlib.contextmanager
@@ -153,6 +166,7 @@ def rig(model: Model, noise: NDArray[np.float32], backend: str, streams: int) ->
         try:
             while not http.get("/readyz").is_success:  # If the engine fails, the service ends.
                 time.sleep(_POLL_S)
+            Remote(http).call("PUT", "/models/bench", content=to_bytes(model))
             yield Rig(traffic, Remote(http), model, noise, streams)
         except httpx.HTTPError as error:
             with contextlib.suppress(TimeoutError):
@@ -163,7 +177,7 @@ def rig(model: Model, noise: NDArray[np.float32], backend: str, streams: int) ->
 def _serve(folder: Path, backend: Any) -> None:
     """In a worker: a service which no setting of the user's service reaches. It tells its address."""
     config = Config.model_construct(
-        port=0, backend=backend, data_dir=folder, log_level="error", max_pipelines=MOST_PIPELINES
+        port=0, backend=backend, data_dir=folder, log_level="error", max_pipelines=2 * MOST_PIPELINES
     )
     with logs.configured(config.log_format, config.log_level):
         server = Server(config)
