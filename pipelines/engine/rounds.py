@@ -17,7 +17,7 @@ Steps: TypeAlias = Iterator[Callable[[], bool] | None]
 
 MOST_ALONE = 8
 """Up to so many pipelines keep their own threads."""
-_ROUND_S, _BUSY_PAUSE_S = 0.0007, 0.0001
+_ROUND_S, _BUSY_PAUSE_S = 0.001, 0.00015
 _PATIENCE_S = 0.05
 """A connection without a chunk, or with a hop that doesn't end, goes back to its thread after this."""
 _MOST_TURN_S, _TURNS_AVERAGED = 0.001, 16

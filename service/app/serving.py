@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _LAST_MESSAGE_S = 0.05
 _GRACE_S = 2
+_YOUNG_OBJECTS = 10_000
+"""With the usual 700, one busy read of the engines would start a collection, which finds nothing."""
 
 
 async def serve(
@@ -44,6 +46,7 @@ async def serve(
         server = _Uvicorn(_uvicorn_config(service), service, stop)
         gc.freeze()  # A full collection of all that was imported would stall the heartbeat.
         gc.enable()
+        gc.set_threshold(_YOUNG_OBJECTS)
         sys.setswitchinterval(0.0005)  # So long may a thread of this process keep the loop waiting.
         # From here on the loop runs, and may hear at once that the engine has failed.
         first_start = asyncio.create_task(_stop_unless_ready(service, stop))

@@ -3,11 +3,11 @@
 import asyncio
 import itertools
 import statistics
-from bisect import bisect_left
-from collections import deque
+from array import array
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, get_args
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _STEPS = ("transport", "decode", "deliver", "total")
 _BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0)
+_MOST_UNCOUNTED, _RECENT_HOPS = 2048, 64
 _ENGINE_COUNTS = {
     "hops": "Windows decoded.",
     "skipped_samples": "Samples that came too late to be commands.",
@@ -37,32 +38,42 @@ _Latency = tuple[str, list[int], float]
 class PipelineMetrics:
     """The metrics that one pipeline updates.
 
-    It counts its latencies itself. The library's histograms, with their locks, cost as much as the message.
+    Its times are sorted into buckets in bulk. The library's histograms would cost as much as the message.
     """
 
     def __init__(self, faults: Counter, dropped: Counter) -> None:
-        self._counts = [[0] * (len(_BUCKETS_S) + 1) for _ in _STEPS]
-        self._sums_s = [0.0] * len(_STEPS)
         self.faults, self.dropped = faults, dropped
-        self._totals_s: deque[float] = deque(maxlen=64)
+        self._times = array("d")
+        """For each hop that isn't counted yet, when each step began, and when the last one ended."""
+        self._counts = np.zeros((len(_STEPS), len(_BUCKETS_S) + 1), np.int64)
+        self._sums_s, self._recent_s = np.zeros(len(_STEPS)), np.zeros(0)
 
     @property
     def transport_ms(self) -> float | None:
         """The recent median from a window's last sample to its message."""
-        return round(1000 * statistics.median(self._totals_s), 1) if self._totals_s else None
+        self._count()
+        return round(1000 * statistics.median(self._recent_s.tolist()), 1) if len(self._recent_s) else None
 
     def observe(self, report: protocol.Report, sent_at: float) -> None:
         """Take the times of a report's newest hop."""
-        timestamp, arrived, decided = report.hops[-1][1], report.arrived, report.decided
-        counts, sums_s, total_s = self._counts, self._sums_s, sent_at - timestamp
-        for step, seconds in enumerate((arrived - timestamp, decided - arrived, sent_at - decided, total_s)):
-            counts[step][bisect_left(_BUCKETS_S, seconds)] += 1
-            sums_s[step] += seconds
-        self._totals_s.append(total_s)
+        self._times.fromlist([report.hops[-1][1], report.arrived, report.decided, sent_at])
+        if len(self._times) > _MOST_UNCOUNTED:
+            self._count()
 
     def latencies(self) -> list[_Latency]:
         """A copy, for another thread to read."""
-        return list(zip(_STEPS, map(list.copy, self._counts), self._sums_s, strict=True))
+        self._count()
+        return list(zip(_STEPS, self._counts.tolist(), self._sums_s.tolist(), strict=True))
+
+    def _count(self) -> None:
+        if not self._times:
+            return
+        times, self._times = np.array(self._times).reshape(-1, 4).T, array("d")
+        seconds = times[[1, 2, 3, 3]] - times[[0, 1, 2, 0]]
+        for counts, buckets in zip(self._counts, np.searchsorted(_BUCKETS_S, seconds), strict=True):
+            counts += np.bincount(buckets, minlength=len(counts))
+        self._sums_s += seconds.sum(axis=1)
+        self._recent_s = np.concatenate([self._recent_s, seconds[-1]])[-_RECENT_HOPS:]
 
 
 class Metrics:
@@ -99,7 +110,11 @@ class Metrics:
         """The exposition text, with these statuses. For many pipelines, it is too long a step."""
         self._failed_recordings.set(self._count_failed())
         snapshot = CollectorRegistry()
-        snapshot.register(_Latencies({name: own.latencies() for name, own in self._pipelines.items()}))
+        latencies = {}
+        for name, own in list(self._pipelines.items()):
+            latencies[name] = own.latencies()
+            await asyncio.sleep(0)
+        snapshot.register(_Latencies(latencies))
         snapshot.register(_Statuses(pipelines, engines))
         async with self._rendering:
             return await asyncio.to_thread(

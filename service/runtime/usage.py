@@ -15,14 +15,15 @@ _HELD_BACK = ("rejected", "bad_signal")
 
 
 class Usage:
-    """A message costs a few sums. Each stands until the next one."""
+    """A message stands until the next one. One that says what the last did costs a single sum."""
 
     def __init__(self, pipeline: str) -> None:
         self._pipeline = pipeline
         self._sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0, 0.0, 0.0])
         self._events: list[tuple[str, str]] = []
         self._standing: dict[tuple[str, str], float] = {}
-        self._sent_at = 0.0
+        self._said: object = None
+        self._sent_at = self._stood_s = 0.0
         self._limits: dict[str, float] = {}
         self._has_classes = self._has_model = False
         self.is_on = True
@@ -30,6 +31,7 @@ class Usage:
     def follow(self, model: Mapping[str, Any] | None, *, is_on: bool) -> None:
         """Take the description of the pipeline's model. Nobody wears a pipeline that has none."""
         self.is_on, self._has_model, self._has_classes = is_on, bool(model), bool(model and model["classes"])
+        self._said = None
         controls = model["controls"] if model else {}
         velocities = {name: own for name, own in controls.items() if own["kind"] == "velocity"}
         if "speed" in velocities and self._has_classes:
@@ -39,11 +41,13 @@ class Usage:
     def hear(self, message: Mapping[str, Any], safe_label: str, *, has_signal: bool) -> None:
         """Take a message as it is sent."""
         seconds, self._sent_at = min(message["sent_at"] - self._sent_at, _LONGEST_GAP_S), message["sent_at"]
+        self._stood_s += seconds
         before, state = self._standing, message["state"]
-        for key, speed in before.items():
-            row = self._sums[key]
-            row[1] += seconds
-            row[2] += seconds * speed
+        said = (state, message["reason"], message["label"], message["controls"], safe_label, has_signal)
+        if said == self._said:
+            return
+        self._settle()
+        self._said = said
         self._standing = now = {}
         if not (has_signal and self.is_on and self._has_model):
             return
@@ -85,8 +89,16 @@ class Usage:
 
     def take(self, day: str) -> tuple[list[Sum], list[Event]]:
         """All since the last time, as of this day."""
+        self._settle()
         sums = [Sum(self._pipeline, day, *key, int(n), s, total) for key, (n, s, total) in self._sums.items()]
         events = [Event(self._pipeline, day, *each) for each in self._events]
         self._sums.clear()
         self._events.clear()
         return sums, events
+
+    def _settle(self) -> None:
+        seconds, self._stood_s = self._stood_s, 0.0
+        for key, speed in self._standing.items() if seconds else ():
+            row = self._sums[key]
+            row[1] += seconds
+            row[2] += seconds * speed

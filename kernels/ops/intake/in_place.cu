@@ -6,10 +6,7 @@
 // offset. A hop that is all from the pinned ring copies the terms to the device, for the hops after it.
 // A thread takes ROWS samples of one channel, and asks for all of them before it uses any.
 
-#ifndef ROWS
-#define ROWS 8
-#endif
-
+constexpr int ROWS = 8;
 constexpr double LARGEST_VALUE = 1e12;
 enum Format { FLOAT32, FLOAT64, INT8, INT16, INT32, INT64 };
 
@@ -58,8 +55,9 @@ __device__ inline bool take(const Order& order, int from, int to, const double* 
     return are_valid;
 }
 
-extern "C" __global__ void in_place(const float* pinned_ring, Order* pinned_order, const double* pinned_terms, float* ring,
-                                    double* terms, long long* cursor, int channels, int mask, int samples) {
+extern "C" __global__ void __launch_bounds__(1024)
+in_place(const float* pinned_ring, Order* pinned_order, const double* pinned_terms, float* ring, double* terms,
+         long long* cursor, int channels, int mask, int samples) {
     __shared__ Order order;
     if (threadIdx.x < sizeof(Order) / sizeof(long long))
         ((long long*)&order)[threadIdx.x] = ((const long long*)pinned_order)[threadIdx.x];

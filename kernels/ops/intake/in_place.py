@@ -8,15 +8,16 @@ from cupy.cuda import runtime
 from numpy.typing import DTypeLike, NDArray
 
 from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.cuda import blocks, ints, load_kernel
+from nervelane.kernels.backends.cuda import WARP, blocks, ints, load_kernel
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import intake
 from nervelane.kernels.ops.intake.feeder import Feeder, as_floats
 
-_ROWS, _THREADS = 8, 128
+_ROWS, _MOST_THREADS = 8, 1024
+"""Each block reads the order across the bus, and those reads queue, so the blocks are few."""
 _FORMATS = {np.dtype(name): code for code, name in enumerate(("f4", "f8", "i1", "i2", "i4", "i8"))}
 _CURSOR, _ADMITTED, _ADDRESS, _ROW_BYTES, _FORMAT, _FOUND_INVALID = range(6)
-_kernel = load_kernel(__file__, "in_place.in_place", ROWS=_ROWS)
+_kernel = load_kernel(__file__, "in_place.in_place")
 
 
 class InPlaceFeeder(Feeder):
@@ -43,8 +44,9 @@ class InPlaceFeeder(Feeder):
         terms = space.backend.zeros((3, channels), np.float64)
         buffers = (pinned_ring, pinned_order, pinned_terms, signal, terms, space.cursor)
         arguments = (*buffers, *ints(channels, space.mask, space.hop))
-        grid = (blocks(channels, _THREADS), blocks(space.hop, _ROWS))
-        return lambda _: _kernel(grid, (_THREADS,), arguments)
+        threads = min(blocks(channels, WARP) * WARP, _MOST_THREADS)
+        grid = (blocks(channels, threads), blocks(space.hop, _ROWS))
+        return lambda _: _kernel(grid, (threads,), arguments)
 
     def buffer(self, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
         return self._space.backend.shared(shape, dtype)[0]

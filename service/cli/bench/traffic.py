@@ -57,9 +57,10 @@ class Sender:
 
     async def send(self) -> None:
         """Until cancelled."""
+        rows = np.arange(self._chunk)
         try:
             for first in itertools.count(0, self._chunk):
-                chunk = self._signal.take(range(first, first + self._chunk), 0, mode="wrap")
+                chunk = self._signal.take(rows + first % len(self._signal), 0, mode="wrap")
                 due = self._start + (first + self._chunk) / self.rate_hz
                 await asyncio.sleep(due - library.now())
                 while library.now() < due:  # uvloop's timers count whole milliseconds.
