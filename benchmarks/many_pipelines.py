@@ -72,10 +72,10 @@ class Load:
             f"{len(engines)} engines": engines,
             f"{len(pids)} generators": list(map(psutil.Process, pids)),
         }
-        self._each(_is_decoding)
 
     def trial(self, title, seconds, meanwhile=lambda: None):
         """Prints the latency and the cores in use, and returns whether the pipelines fit."""
+        self._each(_is_decoding)  # Counting up the last trial has held up the streams.
         measuring, end = self._start(_measure, lambda _: (seconds,)), time.monotonic() + seconds
         for process in (each for own in self._processes.values() for each in own):
             process.cpu_percent()
@@ -104,7 +104,7 @@ def trouble(service, case):
 def main():
     parser = timing.options(__doc__, 10)
     parser.add_argument("--channels", type=int, default=64)
-    parser.add_argument("--counts", type=int, nargs="+", default=[1, 8, 16, 32, 64, 128, 192, 256])
+    parser.add_argument("--counts", type=int, nargs="+", default=[1, 8, 32, 64, 128, 192, 224, 256])
     parser.add_argument("--generators", type=int, default=max(os.cpu_count() // 2, 1))
     arguments = parser.parse_args()
     (backend,), case = timing.backends_of(arguments), reference.build(arguments.channels, 2048)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
+import msgspec
 from typing_extensions import TypedDict
 
 from nervelane.pipelines.decoding.decision import Decision
@@ -300,8 +301,7 @@ class Failed:
 # Events of a runner.
 
 
-@dataclass(slots=True)
-class Report:
+class Report(msgspec.Struct, array_like=True, gc=False):
     """What a chunk gave, and until when that holds. Its times are on the LSL clock."""
 
     hops: list[tuple[Decision, float]]
@@ -318,7 +318,6 @@ class Report:
     """Why there is no decision, while there is none."""
     stops: int = 0
     """That of the latest `Update` that the runner had carried out."""
-    event: Literal["report"] = "report"
 
 
 @dataclass
@@ -369,5 +368,7 @@ class Frame:
 
 
 Reply: TypeAlias = Done | Refused | Failed
-RunnerEvent: TypeAlias = Report | Opened | Closed | ProblemChanged | SwitchChanged | RecordingFailed | Frame
-Event: TypeAlias = Ready | CannotStart | Pulse | Reply | RunnerEvent
+_RunnerNews: TypeAlias = Opened | Closed | ProblemChanged | SwitchChanged | RecordingFailed | Frame
+RunnerEvent: TypeAlias = Report | _RunnerNews
+News: TypeAlias = Ready | CannotStart | Pulse | Reply | _RunnerNews
+Event: TypeAlias = Report | News

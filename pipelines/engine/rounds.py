@@ -58,7 +58,7 @@ class Rounds:
         self._guests: list[_Guest] = []
         self._has_guests = threading.Event()
         self._out_until: weakref.WeakKeyDictionary[object, float] = weakref.WeakKeyDictionary()
-        threading.Thread(target=self._run, name="rounds", daemon=True).start()
+        self._unstarted = threading.Semaphore(1)
 
     @property
     def is_crowded(self) -> bool:
@@ -74,6 +74,8 @@ class Rounds:
             return
         self._guests.append(guest := _Guest(poll, may_stay, self._clock()))
         self._has_guests.set()
+        if self._unstarted.acquire(blocking=False):
+            threading.Thread(target=self._run, name="rounds", daemon=True).start()
         guest.has_left.wait()
         if guest.errors:
             raise guest.errors.pop()  # Kept in any name, it would hold the lost inlet in a cycle.

@@ -21,7 +21,7 @@ SCOPE_VARIABLE = "NERVELANE_LSL_SCOPE"
 
 _QUIET = "[log]\nlevel = -3\n"
 # Without KnownPeers, liblsl 1.17 finds only the newest outlet on a machine. The default range of 32 ports
-# runs out, because a closed outlet's port stays taken for a minute.
+# runs out: each stream takes one, and a closed outlet's port stays taken for a minute.
 _THIS_MACHINE = """
 [ports]
 IPv6 = disable

@@ -18,7 +18,8 @@ from nervelane.service.store.history import HistoryStore
 log = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 2.0
-_LOOKS_TO_A_WRITE = 10
+_MOST_LOOKS_A_SECOND = 32
+_WRITE_EVERY_S = 20.0
 
 
 class Count(Reply):
@@ -119,18 +120,20 @@ class History:
 
     async def _run(self) -> None:
         while True:
-            for _ in range(_LOOKS_TO_A_WRITE):
-                await self._look_at_each()
+            looked_s = 0.0
+            while looked_s < _WRITE_EVERY_S:
+                looked_s += await self._look_at_each()
             await asyncio.shield(self.write())
 
-    async def _look_at_each(self) -> None:
-        """One after another: asking hundreds at once would hold up their decisions."""
+    async def _look_at_each(self) -> float:
+        """One after another, since asking hundreds at once would hold up decisions. Returns the seconds."""
         clock, pipelines = asyncio.get_running_loop().time, list(self._pipelines())
-        start = clock()
+        start, round_s = clock(), max(_LOOK_EVERY_S, len(pipelines) / _MOST_LOOKS_A_SECOND)
         self._seen.update(pipelines)
         for number, pipeline in enumerate(pipelines, 1):
-            await asyncio.sleep(start + _LOOK_EVERY_S * number / len(pipelines) - clock())
+            await asyncio.sleep(start + round_s * number / len(pipelines) - clock())
             if pipeline.runner is not None and pipeline.usage.is_on and pipeline.watchdog.has_signal:
-                pipeline.usage.look(pipeline.runner.status, _LOOK_EVERY_S)
+                pipeline.usage.look(pipeline.runner.status, round_s)
                 pipeline.runner.refresh()  # For the next look, so that no engine is waited for.
-        await asyncio.sleep(start + _LOOK_EVERY_S - clock())
+        await asyncio.sleep(start + round_s - clock())
+        return round_s

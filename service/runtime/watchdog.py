@@ -161,7 +161,7 @@ class Watchdog:
             sent_at=now,
             fresh=fresh,
             timestamp=timestamp,
-            latency_ms=None if timestamp is None else round(1000 * (now - timestamp), 3),
+            latency_ms=None if timestamp is None else round(1e6 * (now - timestamp)) / 1000,
             model=self.model_names.get(model_id),
         )
         sent["model_id"] = model_id

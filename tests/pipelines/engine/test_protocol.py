@@ -41,14 +41,14 @@ def test_every_command_arrives_as_it_was_sent_in_one_line():
 def test_a_report_keeps_every_bit_of_its_numbers():
     decision = Decision("active", "a", 2**40, "a", 1 / 3, {"a": 1 / 3}, "id", ("EMG1",), {"x": None})
     report = protocol.Report([(decision, 0.1 + 0.2)], 1.0, 2.0, 3.0, math.inf, False, "no_cue")
-    assert wire.unpacked(wire.packed(1, report)) == ([(1, report)], b"")
+    assert wire.unpacked(wire.parcel([wire.packed(1, report)])) == ([(1, report)], b"")
 
 
 def test_notices_arrive_whole_wherever_the_pipe_cuts_them():
     decision = Decision("active", "\n[", np.int64(10), controls={"x": np.float64(0.5)}, firings={"1": [91]})
     report = protocol.Report([(decision, 1.0)], 1.0, 2.0, 3.0, 4.0, np.False_, "no_cue")
     sent = [(0, protocol.Pulse()), (10, report), (2, protocol.Frame("signal", "x" * 300)), (91, report)]
-    content = b"".join(wire.packed(*each) for each in sent)
+    content = b"".join(wire.parcel(wire.packed(*each) for each in part) for part in (sent[:3], sent[3:]))
     for cut in range(len(content)):
         first, rest = wire.unpacked(content[:cut])
         others, rest = wire.unpacked(rest + content[cut:])

@@ -58,7 +58,7 @@ class World:
     def start_engine(self):
         def emit(number, event):
             opened = self.amplifier.inlets[-1] if isinstance(event, protocol.Opened) else None
-            events.write((wire.packed(number, event), opened))
+            events.write((wire.parcel([wire.packed(number, event)]), opened))
 
         engine = self.engine = Engine(SimpleNamespace(send=emit), get_backend("cpu"), self.amplifier)
         events = self.events = Pipe(self.clock, self._hear)
