@@ -1,7 +1,7 @@
 """Pipelines of the reference hop on 64 channels at 2048 Hz, each with a stream and a subscriber.
 
 They fit if no hop is missed, and p99 from push to client is at most 10 ms. The streams have random phases,
-and come from several processes, which also hold the subscribers. With the most that fit, one more pipeline
+and come from several processes, which also hold the subscribers. With the most that fit, one pipeline
 is then started, swapped, robbed of its stream and deleted, while the others are timed again.
 Run it with `python -m benchmarks.many_pipelines`.
 """
@@ -74,7 +74,7 @@ class Load:
         }
 
     def trial(self, title, seconds, meanwhile=lambda: None):
-        """Prints the latency and the cores in use, and returns whether the pipelines fit."""
+        """Prints the latency and the cores in use, and returns what `Delivery.describe` gives, with `fits`."""
         self._each(_is_decoding)  # Counting up the last trial has held up the streams.
         measuring, end = self._start(_measure, lambda _: (seconds,)), time.monotonic() + seconds
         for process in (each for own in self._processes.values() for each in own):
@@ -86,7 +86,7 @@ class Load:
         fits = found["hops"] > 0 and found["missed"] == 0 and found["p99"] <= _LIMIT_MS
         timing.print_latency(title if fits else f"{title}, too many", found)
         print("    Cores in use: " + ", ".join(f"{name} {used:.2f}" for name, used in cores.items()))
-        return fits
+        return found | {"fits": fits}
 
 
 def trouble(service, case):
@@ -104,7 +104,7 @@ def trouble(service, case):
 def main():
     parser = timing.options(__doc__, 10)
     parser.add_argument("--channels", type=int, default=64)
-    parser.add_argument("--counts", type=int, nargs="+", default=[1, 8, 32, 64, 128, 192, 224, 256])
+    parser.add_argument("--counts", type=int, nargs="+", default=[1, 8, 32, 64, 128, 160, 192, 256])
     parser.add_argument("--generators", type=int, default=max(os.cpu_count() // 2, 1))
     arguments = parser.parse_args()
     (backend,), case = timing.backends_of(arguments), reference.build(arguments.channels, 2048)
@@ -118,11 +118,13 @@ def main():
         print(f"{case}\n{timing.LATENCY_HEADINGS}")
         for count in arguments.counts:
             load.resize(count)
-            if not load.trial(f"{count} pipelines", arguments.seconds):
+            found = load.trial(f"{count} pipelines", arguments.seconds)
+            if found["missed"]:
                 break
-            most = count
-        load.resize(most)
-        load.trial(f"{most} beside a troubled one", _TROUBLE_S, lambda: trouble(service, case))
+            most = count if found["fits"] else most
+        if most:
+            load.resize(most - 1)  # So the troubled one shares an engine.
+            load.trial(f"{most - 1} beside a troubled one", _TROUBLE_S, lambda: trouble(service, case))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def bind(space: Workspace, pinned_ring: Array, pinned_cursor: Array, target: Arr
         samples = hops * space.hop
         grid = min(blocks(samples * channels // width, _THREADS), _MOST_BLOCKS)
         buffers = (pinned_ring, pinned_cursor, target, space.cursor)
-        _kernel((grid,), (_THREADS,), (*buffers, *ints(channels, space.mask, samples, space.max_hops == 1)))
+        _kernel((grid,), (_THREADS,), (*buffers, *ints(channels, space.mask, samples)))
 
     return step
 

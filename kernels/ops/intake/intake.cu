@@ -3,8 +3,6 @@
 //
 // Both rings are (capacity, channels) float32. A thread copies values one grid apart, four at a time if
 // the rows allow, so the reads that cross the bus are coalesced and all in flight together.
-// With `guesses`, it copies the rows after the last launch's while the cursor is still crossing the bus. A wrong
-// guess does no harm, since the device ring only ever mirrors the pinned one.
 
 template <typename Value>
 __device__ void copy_rows(const Value* __restrict__ pinned_ring, Value* __restrict__ ring,
@@ -18,18 +16,15 @@ __device__ void copy_rows(const Value* __restrict__ pinned_ring, Value* __restri
     }
 }
 
-extern "C" __global__ void intake(const float* __restrict__ pinned_ring, const volatile long long* pinned_cursor,
-                                  float* __restrict__ ring, volatile long long* cursor,
-                                  int channels, int mask, int samples, int guesses) {
-    auto copy = [&](long long first) {
-        if (channels % 4) copy_rows(pinned_ring, ring, first, channels, mask, samples);
-        else copy_rows((const float4*)pinned_ring, (float4*)ring, first, channels / 4, mask, samples);
-    };
+extern "C" __global__ void intake(const float* __restrict__ pinned_ring, const long long* pinned_cursor,
+                                  float* __restrict__ ring, long long* cursor,
+                                  int channels, int mask, int samples) {
     __shared__ long long first;
-    const long long told = threadIdx.x == 0 ? *pinned_cursor : 0, guess = guesses ? *cursor + samples : -1;
-    if (guesses) copy(guess);
-    if (threadIdx.x == 0) first = told;
+    if (threadIdx.x == 0) {
+        first = *pinned_cursor;
+        if (blockIdx.x == 0) *cursor = first;
+    }
     __syncthreads();
-    if (threadIdx.x == 0 && blockIdx.x == 0) *cursor = first;
-    if (first != guess) copy(first);
+    if (channels % 4) copy_rows(pinned_ring, ring, first, channels, mask, samples);
+    else copy_rows((const float4*)pinned_ring, (float4*)ring, first, channels / 4, mask, samples);
 }

@@ -12,7 +12,8 @@ class Measured(Rule):
 
     def prepare(self, policy: Policy, decoder: Decoder) -> bool:
         model = decoder.model
-        self._ranges = [(each.name, *each.range) for each in model.controls if is_unlabelled(model.recipe)]
+        measured = model.controls if is_unlabelled(model.recipe) else ()
+        self._ranges = [(each.name, *each.range) for each in measured]
         return bool(self._ranges) or model.layout.has_beats
 
     def judge(self, window: Window) -> Reason | None:
