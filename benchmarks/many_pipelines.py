@@ -74,7 +74,7 @@ class Load:
         }
 
     def trial(self, title, seconds, meanwhile=lambda: None):
-        """Prints the latency and the cores in use, and returns what `Delivery.describe` gives, with `fits`."""
+        """Prints the latency and the cores in use. Returns what `Delivery.describe` gives, and `fits`."""
         self._each(_is_decoding)  # Counting up the last trial has held up the streams.
         measuring, end = self._start(_measure, lambda _: (seconds,)), time.monotonic() + seconds
         for process in (each for own in self._processes.values() for each in own):

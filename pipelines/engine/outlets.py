@@ -107,7 +107,7 @@ class Outlets:
             if stream.content == "cleaned" and done > decoder.delay:
                 rows = decoder.latest_signal(min(fresh, done - decoder.delay))
             elif stream.content == "features" and done >= decoder.window:
-                rows = decoder.space.backend.download(decoder.features[:1]).copy()
+                rows = decoder.space.backend.download(decoder.features[:1])
             else:
                 continue
             self._copies.append((outlet, stop - decoder.delay, rows))
