@@ -18,7 +18,7 @@ def fit(
     """
     width = features.shape[1]
     means, pooled = backend.zeros((classes, width), np.float64), backend.zeros((width, width), np.float64)
-    identity = backend.upload(np.eye(width))
+    diagonal = (backend.upload(np.arange(width)),) * 2
     for label in range(classes):
         members = features[backend.upload(np.flatnonzero(labels == label))]
         means[label] = members.mean(axis=0)
@@ -30,15 +30,26 @@ def fit(
             share = _ledoit_wolf(members, covariance, units)
         else:
             units, share = np.ones_like(variances), shrinkage
-        pooled += (1 - share) * covariance + share * (variances / units).mean() * units * identity
-    weights = backend.download(np.linalg.solve(pooled / classes + _RIDGE * identity, means.T)).T
+        # In place, since with thousands of features each such matrix takes some 100 MB.
+        target = share * (variances / units).mean() * units
+        covariance *= 1 - share
+        covariance[diagonal] += target
+        pooled += covariance
+        del members, covariance, variances
+    pooled /= classes
+    pooled[diagonal] += _RIDGE
+    weights = backend.download(np.linalg.solve(pooled, means.T)).T
     return weights, -np.sum(weights * backend.download(means), axis=1) / 2
 
 
 def _ledoit_wolf(centred: Array, covariance: Array, units: Array) -> float:
     """The best shrinkage for features that are measured in `units` of variance."""
     count, width = centred.shape
-    square = float((covariance**2 / units / units[:, None]).sum())
+    squares = covariance**2
+    squares /= units
+    squares /= units[:, None]
+    square = float(squares.sum())
+    del squares
     spread = square - float((covariance.diagonal() / units).sum()) ** 2 / width
     noise = (float(((centred**2 @ (1 / units)) ** 2).mean()) - square) / count
     return min(max(noise / spread, 0), 1) if spread > 0 else 0
