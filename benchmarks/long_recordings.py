@@ -1,11 +1,15 @@
-"""Time and peak memory of reading, `predict` and `play`, on simulated recordings of two lengths.
+"""Time and peak memory of reading, `predict`, `play` and `train`, on simulated recordings of two lengths.
 
     python benchmarks/long_recordings.py [--minutes 60] [--formats edf,bdf,xdf] [--backend cpu]
+    python benchmarks/long_recordings.py --parts train [--presets emg-classic,emg-hd,emg]
 
 An hour of 256 channels at 2048 Hz takes up to 7.7 GB in a temporary folder, one file at a time.
+Training is measured on 5 and 50 minutes of 64 channels at 1000 Hz, through the command `nervelane train`.
 """
 
 import argparse
+import contextlib
+import io
 import multiprocessing
 import os
 import re
@@ -26,6 +30,7 @@ from nervelane.pipelines.lsl.inlet import SignalInlet
 from nervelane.pipelines.lsl.player import Player
 from nervelane.pipelines.recordings.export import export
 from nervelane.pipelines.recordings.formats import xdf_chunks
+from nervelane.pipelines.recordings.recording import number_repetitions
 
 RATE_HZ = 2048
 CHANNELS = 256
@@ -56,6 +61,29 @@ def simulated(seconds: int) -> Recording:
         samples=seconds * RATE_HZ,
         read=lambda start, stop: pair[np.arange(start, stop) % len(pair)],
         trials=tuple(trials),
+    )
+
+
+def simulated_gestures(minutes: int) -> Recording:
+    """64 channels of noise at 1000 Hz, in trials of 5 s: rest, and then each of five gestures in turn."""
+    size, names = 5000, ["rest", "fist", "open", "pinch", "flexion", "extension"]
+    gains = np.random.default_rng(0).uniform(8, 60, (len(names), 64))
+    gains[0] = 8
+    labels = [trial % 2 * (1 + trial // 2 % 5) for trial in range(minutes * 12)]
+
+    def read(start: int, stop: int) -> Any:
+        trials = range(start // size, (stop - 1) // size + 1)
+        noise = [np.random.default_rng(n).standard_normal((size, 64)) * gains[labels[n]] for n in trials]
+        return np.concatenate(noise)[start % size :][: stop - start]
+
+    return Recording(
+        name="The simulated recording",
+        channels=tuple(f"EMG{number + 1}" for number in range(64)),
+        rate_hz=1000,
+        unit="uV",
+        samples=len(labels) * size,
+        read=read,
+        trials=number_repetitions([(n * size, (n + 1) * size, names[own]) for n, own in enumerate(labels)]),
     )
 
 
@@ -130,20 +158,35 @@ def measure_playing(path: Path) -> str:
     return cost_since(began)
 
 
+def measure_training(path: Path, preset: str, backend: str) -> str:
+    from nervelane.service.cli.app import main as command
+
+    began, model_path = os.times(), path.with_name(f"{path.stem}-{preset}.safetensors")
+    sys.argv = ["nervelane", "train", preset, str(path), "-o", str(model_path), "--backend", backend]
+    with contextlib.suppress(SystemExit), contextlib.redirect_stdout(io.StringIO()):
+        command()
+    if not model_path.exists():
+        raise SystemExit(f"{preset} was not trained on {path.name}.")
+    return cost_since(began)
+
+
 def in_own_process(measure: Callable[..., Result], *arguments: Any) -> Result:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--minutes", type=int, default=60, help="the longer length")
-    parser.add_argument("--formats", default="edf,bdf,xdf")
-    parser.add_argument("--backend", default="cpu")
-    arguments = parser.parse_args()
+def print_training(arguments: argparse.Namespace) -> None:
+    print("| Preset | Minutes | File, GB | `train`: s | user CPU s | MB |")
+    print("|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for minutes in (5, 50):
+            export(simulated_gestures(minutes), path := Path(folder) / f"simulated{minutes}.edf")
+            for preset in arguments.presets.split(","):
+                cost = in_own_process(measure_training, path, preset, arguments.backend)
+                print(f"| `{preset}` | {minutes} | {path.stat().st_size / 1e9:.2f} | {cost} |", flush=True)
 
+
+def print_reading(arguments: argparse.Namespace) -> None:
     costs = " | ".join(f"{work}: s | user CPU s | MB" for work in ("Read", "`predict`", "`play`"))
     print(f"| Format | Minutes | File, GB | {costs} |")
     print("|---" * 12 + "|")
@@ -162,6 +205,22 @@ def main() -> None:
                     flush=True,
                 )
                 path.unlink()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parts = {"read": print_reading, "train": print_training}
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--minutes", type=int, default=60, help="the longer length that is read")
+    parser.add_argument("--formats", default="edf,bdf,xdf")
+    parser.add_argument("--presets", default="emg-classic,emg-hd,emg")
+    parser.add_argument("--backend", default="cpu")
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments)
+        print()
 
 
 if __name__ == "__main__":

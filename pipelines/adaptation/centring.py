@@ -38,8 +38,7 @@ def recentre(model: Model, recordings: Sequence[Recording], backend: str, *, is_
     ]
     data = gather_for(model.blueprint, "The model", whole, 0, 0, backend)
     _check(model, data, sum(each.samples for each in recordings))
-    for segment in data.signal.segments:
-        segment[:, ~model.used] = 0
+    data.signal.silence(~model.used)
     parts = [part for part in recipes.feature_parts(model.recipe, model.layout) if part.is_recentred]
     fitter, quiet = Fitter(data, learned=model.learned), np.ones(len(data.labels), bool)
     with data.signal.backend.batch():

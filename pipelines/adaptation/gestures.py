@@ -146,8 +146,7 @@ def _gathered(
         raise TrainingError(
             f"{listed(faulty)} is flat or faulty in the recording. Mend it, and record again."
         )
-    for segment in data.signal.segments:
-        segment[:, ~model.used] = 0
+    data.signal.silence(~model.used)
     counts = np.bincount(data.labels, minlength=len(blueprint.classes))
     if scarce := [name for name in names if counts[blueprint.classes.index(name)] < PARTS]:
         raise TrainingError(

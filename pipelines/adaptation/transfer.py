@@ -63,8 +63,7 @@ def transfer(model: Model, recordings: Sequence[Recording], settle_s: float, bac
         raise TrainingError(
             f"There are too few whole windows of {listed(scarce)}. Check the labels, and --settle."
         )
-    for segment in data.signal.segments:
-        segment[:, ~model.used] = 0
+    data.signal.silence(~model.used)
     data = dataclasses.replace(data, used=model.used)
     with data.signal.backend.batch():
         before = _scores(

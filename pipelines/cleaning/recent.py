@@ -16,7 +16,7 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.decoding import chains
 from nervelane.pipelines.models.model import Model
 from nervelane.pipelines.recipes import recipe as recipes
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
+from nervelane.pipelines.stages.signal import TrainingSignal, Unread, admitted
 
 _LEAST_PIECE_S = 2.0
 
@@ -51,8 +51,8 @@ def good_spans(
 
 def input_of(key: str, model: Model, raw: NDArray[Any], route: Route, backend: Backend) -> TrainingSignal:
     """The signal as the stage `key` got it."""
-    whole = admitted(iter([raw]), route, recipes.blocks_offset(model.recipe))
-    signal = TrainingSignal(backend, model.layout, 0, [whole], [np.empty(0, np.int64)])
+    whole = admitted([Unread([raw], len(raw), route)], recipes.blocks_offset(model.recipe))
+    signal = TrainingSignal(backend, model.layout, 0, whole, [np.empty(0, np.int64)])
     for earlier, stage in itertools.takewhile(lambda keyed: keyed[0] != key, recipes.trunk(model.recipe)):
         signal = signal.after(stage, model.learned[earlier])
     return signal

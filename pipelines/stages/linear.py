@@ -1,6 +1,7 @@
 """Linear classifiers, and what they share with linear regression. One kernel runs them."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
@@ -31,10 +32,30 @@ class LinearMember(Member):
         return linear.bind(backend, learned["weights"], learned["bias"], features, scores, softmax=softmax)
 
 
+@dataclass(frozen=True)
+class _Standardised:
+    """Reads like the `used` features, centred and scaled in float64. Only the rows asked for are made."""
+
+    features: Array
+    used: Array
+    mean: Array
+    scales: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.features), len(self.used)
+
+    def __getitem__(self, rows: Array) -> Array:
+        made = self.features[rows].take(self.used, axis=1).astype(np.float64)
+        made -= self.mean[self.used]
+        made /= self.scales[self.used]
+        return made
+
+
 class _Linear(LinearMember, Classifier):
     @abstractmethod
-    def _solve(self, examples: Examples, features: Array) -> _Fit:
-        """The weights and biases for centred and scaled features on the back end."""
+    def _solve(self, examples: Examples, features: _Standardised) -> _Fit:
+        """The weights and biases for these features, which are on the back end."""
 
     def _scales(self, deviations: Array) -> Array:
         return deviations
@@ -42,10 +63,10 @@ class _Linear(LinearMember, Classifier):
     def fit(self, examples: Examples) -> Learned:
         backend = examples.backend
         with backend.batch():
-            features = backend.adopt(examples.features).astype(np.float64)
+            features = backend.adopt(examples.features)
             mean, deviations, varies = spread_of(features)
             used, scales = np.flatnonzero(varies), self._scales(deviations)
-            found, bias = self._solve(examples, (features[:, used] - mean[used]) / scales[used])
+            found, bias = self._solve(examples, _Standardised(features, used, mean, scales))
             mean, scales, used = map(backend.download, (mean, scales, used))
         weights = np.zeros((examples.classes, len(mean)))
         weights[:, used] = found / scales[used]
@@ -61,7 +82,7 @@ class Lda(_Linear):
     temperature: float = Field(1.0, ge=0.1, le=1000)
     """Divides the margins. With many features LDA is too sure of itself, and drowns the others in a vote."""
 
-    def _solve(self, examples: Examples, features: Array) -> _Fit:
+    def _solve(self, examples: Examples, features: _Standardised) -> _Fit:
         width = examples.features.shape[1]
         if width > _MOST_LDA_FEATURES:
             raise TrainingError(
@@ -87,7 +108,7 @@ class Logistic(_Linear):
     def _scales(self, deviations: Array) -> Array:
         return deviations if self.standardize else np.ones_like(deviations)
 
-    def _solve(self, examples: Examples, features: Array) -> _Fit:
+    def _solve(self, examples: Examples, features: _Standardised) -> _Fit:
         from sklearn.linear_model import LogisticRegression
 
         fitted = LogisticRegression(class_weight="balanced", max_iter=1000)
@@ -95,7 +116,7 @@ class Logistic(_Linear):
             fitted.set_params(alpha=self.penalty)
         else:
             fitted.set_params(C=1 / self.penalty)
-        fitted.fit(examples.backend.download(features), examples.labels)
+        fitted.fit(examples.backend.download(features[:]), examples.labels)
         # With two classes, scikit-learn keeps only the second one's margin over the first.
         absent = (examples.classes - len(fitted.intercept_), 0)
         return np.pad(fitted.coef_, (absent, (0, 0))), np.pad(fitted.intercept_, absent)

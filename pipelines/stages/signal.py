@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,6 +15,7 @@ from nervelane.kernels.ops.intake.feeder import Feeder
 from nervelane.pipelines.channels.matching import Route
 from nervelane.pipelines.common.arrays import Learned
 from nervelane.pipelines.common.errors import TrainingError
+from nervelane.pipelines.stages import spool
 from nervelane.pipelines.stages.layout import Layout, Tap
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class TrainingSignal:
     layout: Layout
     seed: int
     segments: Sequence[NDArray[np.float32]]
-    """Each is (samples, channels), and a whole number of hops long."""
+    """Each is (samples, channels), and a whole number of hops long. See `spool` for where they lie."""
     hops: Sequence[NDArray[np.int64]]
     """For each segment, the rising numbers of the hops whose windows are wanted."""
     labels: Sequence[NDArray[np.int64]] | None = None
@@ -80,19 +81,28 @@ class TrainingSignal:
     def picked(self, columns: Sequence[int]) -> Self:
         """Only these channels."""
         layout = dataclasses.replace(self.layout, channels=tuple(self.layout.channels[n] for n in columns))
-        segments = [np.ascontiguousarray(segment[:, columns]) for segment in self.segments]
+        segments = spool.empty_segments([len(segment) for segment in self.segments], len(columns))
+        for source, target in zip(self.segments, segments, strict=True):
+            _fill(target, (block[:, columns] for block in spool.blocks(source)))
         return dataclasses.replace(self, layout=layout, segments=segments)
+
+    def silence(self, channels: NDArray[np.bool_]) -> None:
+        """Set these channels to 0, in place."""
+        for segment in self.segments if channels.any() else ():
+            for block in spool.blocks(segment):
+                block[:, channels] = 0
 
     def _copied(
         self, space: Workspace, build: Callable[[Array], Step], layout: Layout, rings: list[Array]
     ) -> Self:
         """The signal of this layout that the program writes to `rings[0]`, which `build` may put there."""
-        sizes = (len(segment) // space.hop * layout.hop for segment in self.segments)
-        results = [np.empty((size, len(layout.channels)), np.float32) for size in sizes]
+        sizes = [len(segment) // space.hop * layout.hop for segment in self.segments]
+        results = spool.empty_segments(sizes, len(layout.channels))
         for index, first, count in self._launches(space, build):
             samples = np.arange(first * layout.hop, (first + count) * layout.hop)
             places = self.backend.upload(samples % len(rings[0]))
             results[index][samples] = self.backend.download(rings[0][places])
+            spool.release(results[index])
         return dataclasses.replace(self, layout=layout, segments=results)
 
     def after(self, stage: "SignalStage", learned: Learned) -> Self:
@@ -107,12 +117,15 @@ class TrainingSignal:
         """(wanted windows, *shape), from a kernel that writes one row for each window."""
         space = self._workspace(math.prod(shape))
         rows = space.rows(*shape, dtype=dtype)
-        pieces = []
+        found, done = np.empty((sum(map(len, self.hops)), *shape), dtype), 0
         for index, first, count in self._launches(space, lambda source: kernel(space, source, rows)):
             hops = self.hops[index]
             wanted = hops[np.searchsorted(hops, first) : np.searchsorted(hops, first + count)]
-            pieces.append(self.backend.download(rows[self.backend.upload(wanted - first)]))
-        return np.concatenate(pieces)
+            found[done : done + len(wanted)] = self.backend.download(
+                rows[self.backend.upload(wanted - first)]
+            )
+            done += len(wanted)
+        return found[:done]
 
     def features(self, stage: "FeatureStage", learned: Learned) -> NDArray[np.float32]:
         """(wanted windows, the stage's width)."""
@@ -157,17 +170,38 @@ class TrainingSignal:
         for index, segment in enumerate(self.segments):
             feeder.restart()
             for first, count in feeder.run(segment):
+                spool.release(segment)
                 yield index, first, count
 
 
-def admitted(blocks: Iterator[NDArray[Any]], route: Route, remove_offset: bool) -> NDArray[np.float32]:
-    """One segment's blocks as the live path would admit them: picked, scaled, centred and finite."""
-    space = Workspace(get_backend("cpu"), hop=1, window=1, max_hops=batch_hops(1, len(route.columns), 0))
-    feeder = Feeder(space, len(route.columns), lambda source: in_order([]), remove_offset=remove_offset)
-    feeder.route(route.columns, route.scales)
-    pieces = [
-        feeder.ring[np.arange(first, first + count) & space.mask]
-        for block in blocks
-        for first, count in feeder.run(block)
-    ]
-    return np.concatenate(pieces)
+class Unread(NamedTuple):
+    """A segment that is still in its recording."""
+
+    blocks: Iterable[NDArray[Any]]
+    samples: int
+    route: Route
+
+
+def admitted(unread: Sequence[Unread], remove_offset: bool) -> list[NDArray[np.float32]]:
+    """The segments as the live path would admit them: picked, scaled, centred and finite."""
+    if not unread:
+        return []
+    channels = len(unread[0].route.columns)
+    space = Workspace(get_backend("cpu"), hop=1, window=1, max_hops=batch_hops(1, channels, 0))
+    feeder = Feeder(space, channels, lambda source: in_order([]), remove_offset=remove_offset)
+    segments = spool.empty_segments([each.samples for each in unread], channels)
+    for segment, (blocks, _, route) in zip(segments, unread, strict=True):
+        feeder.restart()
+        feeder.route(route.columns, route.scales)
+        launches = (launch for block in blocks for launch in feeder.run(block))
+        _fill(segment, (feeder.ring[np.arange(at, at + count) & space.mask] for at, count in launches))
+    return segments
+
+
+def _fill(segment: NDArray[np.float32], pieces: Iterable[NDArray[np.float32]]) -> None:
+    done = 0
+    for piece in pieces:
+        segment[done : done + len(piece)] = piece
+        done += len(piece)
+        spool.release(segment)
+    assert done == len(segment)

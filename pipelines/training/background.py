@@ -9,7 +9,7 @@ from nervelane.pipelines.common.settings import listed
 from nervelane.pipelines.models.model import Blueprint
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recordings.recording import Recording, Span, check_several
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
+from nervelane.pipelines.stages.signal import TrainingSignal, Unread, admitted
 
 EVERYDAY = "everyday activity"
 """A trial with this label is background, and no class."""
@@ -44,17 +44,17 @@ def read_spans(blueprint: Blueprint, spans: Sequence[Span], like: TrainingSignal
             "Background is learned by the rest gate, and this model has none. Only a model of EMG has it by "
             "default. Leave the background out, or train with --rest-gate."
         )
-    hop, segments = like.layout.hop, []
+    hop, unread = like.layout.hop, []
     for recording, start, stop in spans:
         route = match(blueprint.input, recording.info)
         if (length := (stop - start) // hop * hop) >= like.layout.window:
-            blocks = recording.blocks(start, start + length)
-            segments.append(admitted(blocks, route, recipes.blocks_offset(blueprint.recipe)))
-    if not segments:
+            unread.append(Unread(recording.blocks(start, start + length), length, route))
+    if not unread:
         names = listed(dict.fromkeys(span.recording.name for span in spans))
         raise TrainingError(
             f"The background in {names} is shorter than a window of {blueprint.recipe.window_ms:g} ms."
         )
+    segments = admitted(unread, recipes.blocks_offset(blueprint.recipe))
     return dataclasses.replace(like, segments=segments).with_every_window()
 
 

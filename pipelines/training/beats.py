@@ -17,7 +17,7 @@ from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recordings.recording import Recording, Trial
 from nervelane.pipelines.stages.beats import Beats
 from nervelane.pipelines.stages.layout import Layout
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
+from nervelane.pipelines.stages.signal import TrainingSignal, Unread, admitted
 from nervelane.pipelines.training.windows import Segment
 
 CLASSES = ("N", "S", "V")
@@ -99,8 +99,8 @@ def beat_segments(
         if (hops := (stop - start) // layout.hop) * layout.hop < layout.window:
             continue
         blocks = recording.blocks(start, start + hops * layout.hop)
-        whole = admitted(blocks, route, recipes.blocks_offset(blueprint.recipe))
-        ages = _ages(blueprint, TrainingSignal(get_backend(backend), layout, 0, [whole], [np.arange(hops)]))
+        whole = admitted([Unread(blocks, hops * layout.hop, route)], recipes.blocks_offset(blueprint.recipe))
+        ages = _ages(blueprint, TrainingSignal(get_backend(backend), layout, 0, whole, [np.arange(hops)]))
         ages[: -(-layout.window // layout.hop) - 1] = 0
         decided = np.flatnonzero(ages)
         ends = start + (decided + 1) * layout.hop

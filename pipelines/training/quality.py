@@ -13,6 +13,7 @@ from nervelane.pipelines.models.quality import (
     default_limits,
     span_of,
 )
+from nervelane.pipelines.stages import spool
 from nervelane.pipelines.stages.signal import TrainingSignal
 
 _LOUD_MARGIN = 4.0
@@ -37,9 +38,9 @@ def measures_of(signal: TrainingSignal, least_swing: ArrayLike | None = None) ->
 def _least_swings(signal: TrainingSignal) -> NDArray[np.float64]:
     smallest_steps = np.full(len(signal.layout.channels), np.inf)
     rows = max(_CACHED_VALUES // len(smallest_steps), 1)
-    for segment in signal.segments:
-        for first in range(0, len(segment) - 1, rows):
-            steps = np.abs(np.diff(segment[first : first + rows + 1], axis=0))
+    for block in (block for segment in signal.segments for block in spool.blocks(segment, overlap=1)):
+        for first in range(0, len(block) - 1, rows):
+            steps = np.abs(np.diff(block[first : first + rows + 1], axis=0))
             steps[steps == 0] = np.inf
             np.minimum(smallest_steps, steps.min(axis=0), out=smallest_steps)
     return np.where(np.isfinite(smallest_steps), SWING_STEPS * smallest_steps, 0)
@@ -50,7 +51,7 @@ def fit_limits(signal: TrainingSignal, used: NDArray[np.bool_]) -> NDArray[np.fl
     layout, limits = signal.layout, default_limits(len(used))
     limits[quality.LEAST_SWING] = _least_swings(signal)
     measures = measures_of(signal.with_every_window(), limits[quality.LEAST_SWING])
-    peaks = np.quantile(measures, 0.999, axis=0)
+    peaks = np.array([np.quantile(measures[:, row], 0.999, axis=0) for row in range(quality.MEASURES)])
     levels = measures[:, quality.LEVEL]
     # A shifted electrode may see its neighbour's muscle, so no channel is held below the typical one.
     limits[quality.LEVEL] = _LOUD_MARGIN * np.maximum(peaks[quality.LEVEL], np.median(peaks[quality.LEVEL]))

@@ -18,6 +18,7 @@ from nervelane.pipelines.models.memory import (
     per_class,
 )
 from nervelane.pipelines.recipes import recipe as recipes
+from nervelane.pipelines.stages import spool
 from nervelane.pipelines.stages.base import Examples
 from nervelane.pipelines.stages.layout import Layout
 from nervelane.pipelines.stages.signal import TrainingSignal
@@ -75,6 +76,7 @@ def cut_snippets(data: TrainingSet, signal: TrainingSignal, samples: int) -> Sni
     for cut, last in zip(cuts, lasts, strict=True):
         piece = signal.segments[segments[last]][: stops[last]][-samples:]
         cut[samples - len(piece) :], cut[: samples - len(piece)] = piece, piece[0]
+        spool.release(piece)
     scales = np.clip(np.abs(cuts).max(axis=1) / _FULL_SCALE, 1e-30, MOST_SCALE)
     steps = np.rint(cuts / scales[:, None]).clip(-_FULL_SCALE, _FULL_SCALE).astype(np.int16)
     return Snippets(steps, scales, data.labels[lasts].astype(np.int32), windows[kept].astype(np.int32))

@@ -1,5 +1,7 @@
 """Fits a recipe to recordings."""
 
+import copy
+import dataclasses
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
@@ -35,6 +37,7 @@ from nervelane.pipelines.training.quality import fit_limits
 from nervelane.pipelines.training.remembering import kept_examples, kept_rows, remember
 from nervelane.pipelines.training.stimuli import learns_from
 from nervelane.pipelines.training.targets import as_shares, with_cued_targets
+from nervelane.pipelines.training.thinning import within_budget
 from nervelane.pipelines.training.training_set import LEAST_WINDOWS, Mask, TrainingSet, gather
 from nervelane.pipelines.training.units import fit_units
 from nervelane.pipelines.training.weighing import fit_weighing, weighing_at_large, weighing_folds
@@ -107,8 +110,8 @@ class Fitter:
         self._progress = progress or silent
         self._steps, self._begun = len(list(recipes.stages(self._recipe))), 0
         self._background = read_spans(data.blueprint, background, data.signal)
-        for segment in self._background.segments if self._background else ():
-            segment[:, ~data.used] = 0
+        if self._background:
+            self._background.silence(~data.used)
         self.learned = dict(learned or {})
         self._uncentred: NDArray[np.float32] | None = None
         """The features as the model will see a new recording, where each had a centre of its own."""
@@ -123,7 +126,8 @@ class Fitter:
                 self._add_combinations()
             data = self._data
             self.guards()
-            examples = self.members(features := self.features())
+            few = self._thinned()
+            examples = few.members(features := few.features())
             if self._recipe.selects:
                 self.learned[WEIGHING_KEY] = self.weighing(features)
             if made_up:
@@ -131,14 +135,28 @@ class Fitter:
             keeps_rows = recipes.keeps_rows(self._recipe) and not data.scarce_classes(self.training)
             if adaptable and examples is not None and (self._recipe.brief or keeps_rows):
                 self.learned[EXAMPLES_KEY] = kept_examples(examples)
-            if adaptable and data.values is not None and self._recipe.regressors:
-                self.learned[EXAMPLES_KEY] = kept_rows(
-                    features, as_shares(data.values, data.blueprint.controls)
-                )
+            if adaptable and (values := few._data.values) is not None and self._recipe.regressors:
+                self.learned[EXAMPLES_KEY] = kept_rows(features, as_shares(values, data.blueprint.controls))
+            del examples, features  # What follows needs their memory.
             if adaptable and recipes.is_plain(self._recipe) and not data.scarce_classes(self.training):
                 self.learned[MEMORY_KEY] = remember(data, self.trunk, self.learned)
         self._progress(1.0, "done")
         return Model(data.blueprint, self.learned)
+
+    def _thinned(self) -> "Fitter":
+        """This fitter, or one that shares what it learns and has fewer windows, if theirs are too many."""
+        if (kept := within_budget(self._data, self.training)) is None:
+            return self
+        few = copy.copy(self)
+        few._data, few._held_out, few.training = (
+            self._data.only(kept),
+            self._held_out[kept],
+            self.training[kept],
+        )
+        few.trunk = dataclasses.replace(
+            self.trunk, hops=few._data.signal.hops, labels=few._data.signal.labels
+        )
+        return few
 
     def guards(self) -> None:
         """Fit what works beside the features: the limits of signal quality, the speed and the rest gate."""
@@ -308,6 +326,7 @@ class Fitter:
         for path in recipes.paths(self._recipe):
             branch = self.signal_of(path, trunk)
             columns += [self._features(branch, key, stage) for key, stage in path.features]
+            del branch  # Before the next is made.
         return np.hstack(columns)
 
     def _announce(self, step: str) -> None:

@@ -21,7 +21,7 @@ from nervelane.pipelines.recipes.loading import load_recipe
 from nervelane.pipelines.recipes.recipe import Recipe
 from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording, Trial, changes, check_several
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
+from nervelane.pipelines.stages.signal import TrainingSignal, Unread, admitted
 from nervelane.pipelines.training import soundness
 from nervelane.pipelines.training.beats import beat_segments
 from nervelane.pipelines.training.blueprint import make_blueprint, needs_no_examples
@@ -102,6 +102,18 @@ class TrainingSet:
                     wanted.append(hops[inside] - first)
                     labels.append(own[inside])
         return dataclasses.replace(signal, segments=segments, hops=wanted, labels=labels)
+
+    def only(self, kept: Mask) -> "TrainingSet":
+        """With only these windows, and the same signal and trials."""
+        hops = [own[mask] for own, mask in zip(self.signal.hops, self.signal.by_segment(kept), strict=True)]
+        signal = dataclasses.replace(self.signal, hops=hops)
+        by_window = ("labels", "trials", "repetitions", "runs", "samples")
+        return dataclasses.replace(
+            self,
+            signal=dataclasses.replace(signal, labels=signal.by_segment(self.labels[kept])),
+            values=None if self.values is None else self.values[kept],
+            **{name: getattr(self, name)[kept] for name in by_window},
+        )
 
     def scarce_classes(self, among: Mask) -> list[str]:
         """The classes of which these windows hold too few to learn from."""
@@ -216,8 +228,8 @@ def gather_for(
     if layout.has_beats:
         cut = functools.partial(beat_segments, blueprint=blueprint, backend=backend)
     targets, samples, values = [control.name for control in blueprint.controls], [], []
-    remove_offset, hop = recipes.blocks_offset(blueprint.recipe), layout.hop
-    segments, hops, origins, counts, spans, before = [], [], [], [], [], 0
+    hop = layout.hop
+    unread, hops, origins, counts, spans, before = [], [], [], [], [], 0
     for run, recording in enumerate(recordings):
         route = match(blueprint.input, recording.info, who)
         for start, stop, trial_hops in cut(recording, layout, settle_s):
@@ -225,7 +237,7 @@ def gather_for(
             if length * hop < layout.window:
                 continue
             wanted = [(trial, found) for trial, found in trial_hops if trial.label in numbers]
-            segments.append(admitted(recording.blocks(start, start + length * hop), route, remove_offset))
+            unread.append(Unread(recording.blocks(start, start + length * hop), length * hop, route))
             hops.append(np.array([number for _, found in wanted for number in found], np.int64))
             samples.append(start + (hops[-1] + 1) * hop - 1)
             if targets:
@@ -239,8 +251,9 @@ def gather_for(
     facts = [(numbers[trial.label], n, trial.repetition, run) for n, (run, trial) in enumerate(origins)]
     by_trial = np.array(facts, np.int64).reshape(-1, 4)
     labels, trials, repetitions, runs = np.repeat(by_trial, counts, axis=0).T.copy()
-    if not segments:
+    if not unread:
         raise TrainingError(f"The recordings are shorter than a window of {blueprint.recipe.window_ms:g} ms.")
+    segments = admitted(unread, recipes.blocks_offset(blueprint.recipe))
     by_segment = np.split(labels, np.cumsum([len(own) for own in hops[:-1]], dtype=np.int64))
     rest = None if blueprint.rest is None else numbers[blueprint.rest]
     signal = TrainingSignal(
@@ -262,8 +275,7 @@ def gather_for(
         has_offset=recipes.keeps_offset(blueprint.recipe),
     )
     data = _without_faults(data) if used is None else data
-    for segment in segments:
-        segment[:, ~data.used] = 0
+    signal.silence(~data.used)
     return data
 
 
@@ -278,17 +290,12 @@ def _without_faults(data: TrainingSet) -> TrainingSet:
             len(kept),
             listed(np.array(signal.layout.channels)[found.culprits]),
         )
-    hops = [own[mask] for own, mask in zip(signal.hops, signal.by_segment(kept), strict=True)]
-    signal = dataclasses.replace(signal, hops=hops)
     left, trials = np.unique(data.trials[kept], return_inverse=True)
     return dataclasses.replace(
-        data,
-        signal=dataclasses.replace(signal, labels=signal.by_segment(data.labels[kept])),
+        data.only(kept),
         trials=trials,
         origins=[data.origins[number] for number in left],
         spans=data.spans[left],
         used=found.used,
-        values=None if data.values is None else data.values[kept],
         sound=found.hops,
-        **{name: getattr(data, name)[kept] for name in ("labels", "repetitions", "runs", "samples")},
     )

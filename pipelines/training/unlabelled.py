@@ -15,7 +15,7 @@ from nervelane.pipelines.models.quality import span_of
 from nervelane.pipelines.recipes import recipe as recipes
 from nervelane.pipelines.recipes.sizing import lay_out
 from nervelane.pipelines.recordings.recording import Recording
-from nervelane.pipelines.stages.signal import TrainingSignal, admitted
+from nervelane.pipelines.stages.signal import TrainingSignal, Unread, admitted
 from nervelane.pipelines.training import soundness
 
 
@@ -36,28 +36,29 @@ def sound_signal(
     layout = lay_out(blueprint.recipe, blueprint.input.channels, blueprint.input.rate_hz)
     # Judging the signal at each of a live model's short hops would take longer than learning from it.
     layout = dataclasses.replace(layout, hop=span_of(layout) // 2)
-    segments = [
-        admitted(
+    unread = [
+        Unread(
             recording.blocks(start, stop - (stop - start) % layout.hop),
+            (stop - start) // layout.hop * layout.hop,
             match(blueprint.input, recording.info, f"A model of {recordings[0].name}"),
-            recipes.blocks_offset(blueprint.recipe),
         )
         for recording in recordings
         for start, stop in recording.segments
         if stop - start >= layout.rate_hz
     ]
+    segments = admitted(unread, recipes.blocks_offset(blueprint.recipe))
     names = listed(recording.name for recording in recordings)
     if sum(map(len, segments)) < least_s * layout.rate_hz:
         raise TrainingError(f"{names} is under {least_s:g} s long. Record {wanted}.")
     nothing = [np.empty(0, np.int64)] * len(segments)
-    found = soundness.inspect(TrainingSignal(backend, layout, seed, segments, nothing, nothing))
+    found = soundness.inspect(whole := TrainingSignal(backend, layout, seed, segments, nothing, nothing))
+    whole.silence(~found.used)
     pieces = []
     for segment, sound in zip(
         segments,
         np.split(found.hops, np.cumsum([len(each) // layout.hop for each in segments])),
         strict=False,
     ):
-        segment[:, ~found.used] = 0
         edges = np.flatnonzero(np.diff(sound, prepend=False, append=False)).reshape(-1, 2) * layout.hop
         pieces += [segment[start:stop] for start, stop in edges if stop - start >= layout.rate_hz]
     if not (pieces and found.used.any()):
