@@ -46,42 +46,38 @@ nav:
       - docs/prosthesis.md
       - docs/bci.md
       - docs/motor-units.md
-  - First steps:
+  - For everyone:
       - docs/glossary.md
       - docs/console.md
+      - docs/recalibration.md
       - docs/troubleshooting.md
   - Prostheses:
       - docs/intent.md
       - docs/control.md
-      - docs/recalibration.md
       - docs/use.md
       - docs/controllers.md
-      - docs/boards.md
   - BCIs:
-      - docs/stimuli.md
-      - docs/selections.md
       - docs/paradigms.md
-      - docs/transfer.md
-      - docs/neurofeedback.md
+      - docs/selections.md
       - docs/artifacts.md
+  - Other signals:
+      - docs/decomposition.md
+      - docs/heartbeats.md
   - Data and models:
       - docs/recordings.md
       - docs/evaluation.md
       - docs/replay.md
       - docs/analysis.md
-      - docs/studies.md
       - docs/importing.md
-      - docs/networks.md
       - docs/stages.md
-      - docs/heartbeats.md
   - Running it:
+      - docs/streams.md
       - docs/deployment.md
       - docs/security.md
   - Reference:
+      - docs/commands.md
       - docs/decisions.md
       - docs/service.md
-      - docs/streams.md
-      - docs/commands.md
       - docs/recipes.md
       - docs/features.md
       - docs/learners.md

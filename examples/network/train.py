@@ -1,4 +1,4 @@
-"""Trains a PyTorch network on exported windows, and writes it as ONNX. docs/networks.md goes through it.
+"""Trains a PyTorch network on exported windows, and writes it as ONNX. See docs/importing.md.
 
 nervelane export-features emg arm.npz --windows -o train.npz
 python examples/network/train.py emg train.npz net.onnx

@@ -51,7 +51,7 @@ class Adapting(Settings):
 
 
 class StudySettings(Settings):
-    """All of a study but its files. docs/studies.md describes the keys."""
+    """All of a study but its files. docs/evaluation.md#studies describes the keys."""
 
     recipes: tuple[Annotated[Entry, _OR_ITS_RECIPE], ...] = Field(min_length=1)
     settings: _Grid = Field(default_factory=dict)
