@@ -35,9 +35,9 @@ def on_request(handler: Callable[[int, Any], object] | signal.Handlers = signal.
 
 
 def leave_to_the_parent() -> None:
-    """In a child: outlast Ctrl-C and the window, so that the parent finishes first. Then end with it."""
+    """In a child: outlast a request to end the whole group, so that the parent finishes first."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _on_window_closing(signal.SIG_IGN)
+    on_request(signal.SIG_IGN)
     # A child ends when its pipe closes, but a frozen one wouldn't notice. Windows has `take_children_along`.
     if sys.platform == "linux":
         set_parent_death_signal = 1

@@ -166,8 +166,11 @@ def test_sigterm_ends_with_a_safe_message_despite_a_stalled_subscriber(stream, t
             )
             subscriber.wait(label="fist")
             engine = service.engine()
+            engine.terminate()  # A shell's `kill %1` reaches every process of the group.
+            subscriber.wait(label="fist", since=len(subscriber.messages) + 4)
             service.process.terminate()
             assert service.process.wait(15) == 0
+            assert "restarting" not in service.log
             wait_for(lambda: not subscriber.is_connected)
         assert subscriber.messages[-1]["state"] == "no_signal"
         assert is_gone(engine)
