@@ -14,12 +14,16 @@ from numpy.typing import DTypeLike, NDArray
 from nervelane.kernels.backends import Array, Program, Step, in_order, on_device
 
 
-def compiled(*signatures: str, **options: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def compiled(
+    *signatures: str, allocates: bool = False, **options: bool
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Compile a kernel at import, for these signatures only, so that no hop ever compiles.
 
     There is no `fastmath`: reordered sums would make results depend on how the signal was chunked.
+    Only a kernel that `allocates` counts references to its arrays, which slows compiling and each call.
     """
-    decorator = numba.njit(list(signatures), cache=True, error_model="numpy", **{"nogil": True, **options})
+    options = {"nogil": True, "_nrt": allocates, "no_cfunc_wrapper": True, **options}
+    decorator = numba.njit(list(signatures), cache=True, error_model="numpy", **options)
     return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
 
 
@@ -28,16 +32,25 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast("Callable[..., Any]", numba.njit(inline="always")(function))
 
 
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that begin a cache line, as pinned memory does, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 class CpuBackend:
     """See `Backend`."""
 
     name = "cpu"
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        return np.zeros(shape, dtype)
+        return aligned(shape, dtype)
 
     def upload(self, array: NDArray[Any]) -> Array:
-        return np.array(array, order="C")
+        copy = aligned(array.shape, array.dtype)
+        copy[...] = array
+        return copy
 
     def adopt(self, array: Array) -> Array:
         # Compiled kernels take no read-only arrays.
@@ -53,10 +66,7 @@ class CpuBackend:
         pass
 
     def shared(self, shape: tuple[int, ...], dtype: DTypeLike) -> tuple[NDArray[Any], Array]:
-        # It begins a cache line, as pinned memory does.
-        size = math.prod(shape) * np.dtype(dtype).itemsize
-        memory = np.zeros(size + 64, np.uint8)
-        array = memory[-memory.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+        array = aligned(shape, dtype)
         return array, array
 
     def together(self, steps: Sequence[Step]) -> Step:

@@ -23,7 +23,7 @@ def _is_frequent(sets: Array, left: Array, last: int, dropped: int) -> bool:
     return False
 
 
-@compiled("void(u8[:, ::1], i4[:, ::1], i8[::1], i8, i8, i4[::1])")
+@compiled("void(u8[:, ::1], i4[:, ::1], i8[::1], i8, i8, i4[::1])", allocates=True)
 def _count(bits: Array, sets: Array, offsets: Array, owner: int, first: int, supports: Array) -> None:
     size, words = sets.shape[1], bits.shape[1]
     shared, shared_owner = np.empty(words, np.uint64), -1

@@ -67,7 +67,8 @@ def _describe(
             best, centre = likeness, at
     _cut(history, now, centre, rate_hz, own)
     if count == 1:
-        typical[:], prior[:] = own, own
+        for point in range(POINTS):
+            typical[point] = prior[point] = own[point]
         m[BEFORE] = m[PREVIOUS] = m[USUAL] = m[LONG] = after
     before, size = m[BEFORE], _size(own, _QRS, _T)
     early, change = np.log(before / m[USUAL]), np.log(before / m[PREVIOUS])

@@ -57,7 +57,7 @@ def _enter(rows: Array, table: Array, pairs: Array, shift: int) -> int:
     return new
 
 
-@compiled("void(u8[:, ::1], i8[::1], i8[::1], i4[::1])")
+@compiled("void(u8[:, ::1], i8[::1], i8[::1], i4[::1])", allocates=True)
 def _support(lacks: Array, weights: Array, fresh: Array, supports: Array) -> None:
     """`lacks` is (words, rows) and inverted, for the vector unit. A tile of it stays in the first cache."""
     words, count = lacks.shape

@@ -25,7 +25,7 @@ def _separate(
             sources[unit, time & mask] = total
 
 
-@compiled("void(f4[:, ::1], f4[::1], i4[:, :, ::1], f4[:, ::1], i8[::1], i8, i8, i8, i8)")
+@compiled("void(f4[:, ::1], f4[::1], i4[:, :, ::1], f4[:, ::1], i8[::1], i8, i8, i8, i8)", allocates=True)
 def _fire(
     sources: Array,
     taper: Array,

@@ -13,7 +13,7 @@ from nervelane.kernels.ops.growth.bins import BINS, find_fences, sample_of
 from nervelane.kernels.ops.trees import Trees, round_down
 
 
-@compiled("Tuple((f8, i8, i8, i8))(u1[:, ::1], i8[::1], f8[::1], f8[::1], f8, f8, i8)")
+@compiled("Tuple((f8, i8, i8, i8))(u1[:, ::1], i8[::1], f8[::1], f8[::1], f8, f8, i8)", allocates=True)
 def _best_cut(
     bins: Array,
     rows: Array,

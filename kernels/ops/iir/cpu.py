@@ -1,41 +1,51 @@
-import numpy as np
-
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import compiled
+from nervelane.kernels.backends.cpu_lanes import LANES, load, store, where, wide
+from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.backends.workspace import Workspace
 
 _NEGLIGIBLE = 1e-100
+_SHARE_CHANNELS = 64
+"""Cores take whole multiples of it, so that they seldom write to one cache line."""
+_LEAST_SHARED_VALUES = 1 << 18
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1], f8[:, ::1], f8[:, :, ::1], f8[::1], i8[::1], i8)")
+@compiled("void(f4[:, ::1], f4[:, ::1], f8[:, ::1], f8[:, :, ::1], i8[::1], i8, i8, i8)")
 def _iir(
-    source: Array, target: Array, sos: Array, state: Array, values: Array, cursor: Array, samples: int
+    source: Array, target: Array, sos: Array, state: Array, cursor: Array, left: int, right: int, samples: int
 ) -> None:
-    channels = source.shape[1]
-    if cursor[0] == 0:
-        state[:] = 0.0
-    for sample in range(cursor[0], cursor[0] + samples):
+    """For the channels from `left` up to `right`."""
+    first, sections = cursor[0], sos.shape[0]
+    for sample in range(first, first + samples):
         row = sample & (source.shape[0] - 1)
-        for channel in range(channels):
-            values[channel] = source[row, channel]
-        for section in range(sos.shape[0]):
-            b0, b1, b2 = sos[section, 0], sos[section, 1], sos[section, 2]
-            a1, a2 = sos[section, 4], sos[section, 5]
-            for channel in range(channels):
-                value = values[channel]
-                output = b0 * value + state[section, 0, channel]
-                state[section, 0, channel] = b1 * value + state[section, 1, channel] - a1 * output
-                state[section, 1, channel] = b2 * value - a2 * output
-                values[channel] = output
-        for channel in range(channels):
-            target[row, channel] = values[channel]
-    # On a flat channel the state decays into denormal numbers, which a CPU computes with very slowly.
-    flat = state.reshape(-1)
-    for index in range(flat.shape[0]):
-        if abs(flat[index]) < _NEGLIGIBLE:
-            flat[index] = 0.0
+        for channel in range(left, right, LANES):
+            value = wide(load(source, (row, channel)))
+            for section in range(sections):
+                near = far = wide(0)
+                if sample:
+                    near, far = load(state, (section, 0, channel)), load(state, (section, 1, channel))
+                output = sos[section, 0] * value + near
+                near = sos[section, 1] * value + far - sos[section, 4] * output
+                far = sos[section, 2] * value - sos[section, 5] * output
+                if sample == first + samples - 1:
+                    # On a flat channel the state decays into denormal numbers, which are very slow.
+                    near = where(abs(near) < _NEGLIGIBLE, 0, near)
+                    far = where(abs(far) < _NEGLIGIBLE, 0, far)
+                store(state, (section, 0, channel), near)
+                store(state, (section, 1, channel), far)
+                value = output
+            store(target, (row, channel), value)
 
 
 def bind(space: Workspace, sos: Array, state: Array, source: Array, target: Array) -> Step:
-    values = np.zeros(source.shape[1])
-    return lambda hops: _iir(source, target, sos, state, values, space.cursor, hops * space.hop)
+    buffers, channels = (source, target, sos, state, space.cursor), source.shape[1]
+
+    def long_step(hops: int) -> None:
+        def share(start: int, stop: int) -> None:
+            _iir(*buffers, start * _SHARE_CHANNELS, min(stop * _SHARE_CHANNELS, channels), hops * space.hop)
+
+        spread(share, -(-channels // _SHARE_CHANNELS), 1)
+
+    if space.max_hops > 1 and space.max_hops * space.hop * channels >= _LEAST_SHARED_VALUES:
+        return long_step
+    return lambda hops: _iir(*buffers, 0, channels, hops * space.hop)

@@ -10,7 +10,7 @@ _NEVER = np.float32(-1e30)
 _TILE = 256
 
 
-@compiled("f4[:, ::1](f8[:, ::1], f8[:, ::1], u1[::1], i4[::1], f8)")
+@compiled("f4[:, ::1](f8[:, ::1], f8[:, ::1], u1[::1], i4[::1], f8)", allocates=True)
 def _fit(covariance: Array, means: Array, present: Array, columns: Array, shrinkage: float) -> Array:
     """(classes, size + 1) weights, with the bias last."""
     size, classes = len(columns), len(means)
@@ -45,7 +45,7 @@ def _fit(covariance: Array, means: Array, present: Array, columns: Array, shrink
     return weights
 
 
-@compiled("void(f4[:, ::1], i4[::1], f4[:, ::1], i4[::1], i8, i8, i8[::1], i8[::1])")
+@compiled("void(f4[:, ::1], i4[::1], f4[:, ::1], i4[::1], i8, i8, i8[::1], i8[::1])", allocates=True)
 def _test(
     weights: Array,
     columns: Array,
@@ -88,7 +88,8 @@ def score(
 
 @compiled(
     "void(f8[:, :, ::1], f8[:, :, ::1], u1[:, ::1], f4[:, ::1], i4[::1], i4[::1], i4[::1], i4[::1],"
-    " f8, i8, i8, i8[:, :, ::1])"
+    " f8, i8, i8, i8[:, :, ::1])",
+    allocates=True,
 )
 def _score(
     covariances: Array,

@@ -1,16 +1,16 @@
 import numpy as np
 
 from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.cpu import compiled
+from nervelane.kernels.backends.cpu import compiled, inlined
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.likeness import FLOOR, Stretch
 
 
-@compiled("void(f4[:, ::1], i4[:, ::1], f4[::1], i8, i8, b1)")
+@inlined
 def _sign(source: Array, pairs: Array, row: Array, start: int, stop: int, is_differenced: bool) -> None:
     mask, count, level = len(source) - 1, len(pairs), 0.0
     for place in range(count):
-        channel, partner = pairs[place]
+        channel, partner = pairs[place, 0], pairs[place, 1]
         power = partners = crossed = lagged = previous = 0.0
         for time in range(start + is_differenced, stop):
             own, other = np.float64(source[time & mask, channel]), np.float64(source[time & mask, partner])

@@ -17,10 +17,12 @@ def _linear(
             margins[target] = scores[window, target] = margin
         if not softmax:
             continue
-        largest = margins.max()
+        largest, total = margins[0], 0.0
+        for margin in margins:
+            largest = margin if margin > largest else largest
         for target in range(classes):
             margins[target] = np.exp(margins[target] - largest)
-        total = margins.sum()
+            total += margins[target]
         for target in range(classes):
             scores[window, target] = margins[target] / total
 

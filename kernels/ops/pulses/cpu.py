@@ -27,7 +27,7 @@ def whitening(covariance: Array) -> Array:
     return lapack.dtrtri(cholesky(covariance, lower=True), lower=True)[0]
 
 
-@compiled("void(f4[:, ::1], i8, i8, f4[:, ::1], i4[:, ::1], i8, i8)")
+@compiled("void(f4[:, ::1], i8, i8, f4[:, ::1], i4[:, ::1], i8, i8)", allocates=True)
 def _peaks(
     values: Array, reach: int, margin: int, heights: Array, places: Array, start: int, stop: int
 ) -> None:
@@ -137,7 +137,7 @@ def peel(signal: Array, places: Array, weights: Array, shapes: Array, back: int,
                     piece[place] -= shape[place]
 
 
-@compiled("void(i4[::1], i8[::1], i8, i4[:, ::1])")
+@compiled("void(i4[::1], i8[::1], i8, i4[:, ::1])", allocates=True)
 def _shared(pulses: Array, edges: Array, most_lag: int, found: Array) -> None:
     lags = np.empty(2 * most_lag + 1, np.int32)
     for one in range(len(found)):

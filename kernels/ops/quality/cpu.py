@@ -1,8 +1,9 @@
 import numpy as np
 
 from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.cpu import compiled
-from nervelane.kernels.backends.cpu_parts import count_parts, first_missing
+from nervelane.kernels.backends.cpu import aligned, compiled, inlined
+from nervelane.kernels.backends.cpu_lanes import LANES, load, narrow, store, where
+from nervelane.kernels.backends.cpu_parts import count_parts, extent, first_missing, on_cores
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.quality import (
     CLIPPED,
@@ -18,70 +19,86 @@ from nervelane.kernels.ops.quality import (
 _ENERGY, _TOP, _AT_TOP, _BOTTOM, _AT_BOTTOM, _PART_ROWS = range(6)
 _MAINS, _MEAN, _SQUARE, _TAPERED_ROWS = 0, 4, 5, 6
 _AT_ONCE = 4
-_HALF = np.float32(0.5)
+_STRIP = 32
+"""So many rows are read side by side. More would be too many streams for the processor to fetch ahead."""
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1], i8, i8, i8)")
+@inlined
 def _add_up(source: Array, sums: Array, oldest: int, start: int, stop: int) -> None:
     """The steps' energy, the extremes, and how many samples are at each: a first one counts half."""
-    mask, channels = source.shape[0] - 1, source.shape[1]
-    energy, top, at_top, bottom, at_bottom = sums[0], sums[1], sums[2], sums[3], sums[4]
-    for channel in range(channels):
-        energy[channel] = at_top[channel] = at_bottom[channel] = 0.0
-        top[channel] = bottom[channel] = source[start & mask, channel]
-    # Short loops over few arrays, because LLVM vectorises no loop that needs many overlap checks.
-    for time in range(max(start, oldest + 1), stop):
-        now, before = source[time & mask], source[(time - 1) & mask]
-        for channel in range(channels):
-            step = now[channel] - before[channel]
-            energy[channel] += step * step
-            top[channel] = max(top[channel], now[channel])
-            bottom[channel] = min(bottom[channel], now[channel])
-    for time in range(max(start, oldest + 1), stop):
-        now, before = source[time & mask], source[(time - 1) & mask]
-        for extreme, repeats in ((top, at_top), (bottom, at_bottom)):
-            for channel in range(channels):
-                repeats[channel] += np.float32(now[channel] == extreme[channel]) * (
-                    _HALF + _HALF * np.float32(now[channel] == before[channel])
-                )
+    mask, first = source.shape[0] - 1, start + (start == oldest)
+    for channel in range(0, source.shape[1], LANES):
+        energy = at_top = at_bottom = narrow(0)
+        top = bottom = load(source, (start & mask, channel))
+        before = load(source, (first - 1 & mask, channel))
+        for time in range(first, stop):
+            now = load(source, (time & mask, channel))
+            step, weight = now - before, where(now == before, narrow(1), 0.5)
+            energy += step * step
+            at_top = where(now > top, 0, at_top) + where(now >= top, weight, 0)
+            at_bottom = where(bottom > now, 0, at_bottom) + where(bottom >= now, weight, 0)
+            top, bottom, before = max(top, now), min(bottom, now), now
+        store(sums, (_ENERGY, channel), energy)
+        store(sums, (_TOP, channel), top)
+        store(sums, (_AT_TOP, channel), at_top)
+        store(sums, (_BOTTOM, channel), bottom)
+        store(sums, (_AT_BOTTOM, channel), at_bottom)
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1])")
-def _join(sums: Array, other: Array) -> None:
-    for channel in range(sums.shape[1]):
-        sums[_ENERGY, channel] += other[_ENERGY, channel]
-    for row, sign in ((_TOP, np.float32(1)), (_BOTTOM, np.float32(-1))):
-        for channel in range(sums.shape[1]):
-            own, theirs = sign * sums[row, channel], sign * other[row, channel]
-            repeats = sums[row + 1, channel] * np.float32(own >= theirs)
-            sums[row + 1, channel] = repeats + other[row + 1, channel] * np.float32(theirs >= own)
-            sums[row, channel] = sign * max(own, theirs)
+@inlined
+def _join(parts: Array, oldest: int) -> None:
+    """Add the others to the last part, from row `oldest` on and around."""
+    count = len(parts) - 1
+    for channel in range(0, parts.shape[2], LANES):
+        energy = load(parts, (count, _ENERGY, channel))
+        top, at_top = load(parts, (count, _TOP, channel)), load(parts, (count, _AT_TOP, channel))
+        bottom, at_bottom = load(parts, (count, _BOTTOM, channel)), load(parts, (count, _AT_BOTTOM, channel))
+        for part in range(oldest, oldest + count):
+            row = part if part < count else part - count
+            high, at_high = load(parts, (row, _TOP, channel)), load(parts, (row, _AT_TOP, channel))
+            low, at_low = load(parts, (row, _BOTTOM, channel)), load(parts, (row, _AT_BOTTOM, channel))
+            energy += load(parts, (row, _ENERGY, channel))
+            at_top = where(high > top, 0, at_top) + where(high >= top, at_high, 0)
+            at_bottom = where(bottom > low, 0, at_bottom) + where(bottom >= low, at_low, 0)
+            top, bottom = max(top, high), min(bottom, low)
+        store(parts, (count, _ENERGY, channel), energy)
+        store(parts, (count, _TOP, channel), top)
+        store(parts, (count, _AT_TOP, channel), at_top)
+        store(parts, (count, _BOTTOM, channel), bottom)
+        store(parts, (count, _AT_BOTTOM, channel), at_bottom)
 
 
-@compiled("void(f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)")
+@inlined
 def _taper(source: Array, waves: Array, sums: Array, start: int, span: int) -> None:
     """The sums that weigh a sample by its place in the window, and so can't be kept."""
-    mask, channels = source.shape[0] - 1, source.shape[1]
-    origin, centred = source[start & mask], sums[_TAPERED_ROWS:]
-    sums[:] = 0.0
-    for time in range(0, span, _AT_ONCE):
-        for row in range(_AT_ONCE):
-            now, own = source[(start + min(time + row, span - 1)) & mask], centred[row]
-            for channel in range(channels):
-                own[channel] = now[channel] - origin[channel]
-        a, b, c, d = centred[0], centred[1], centred[2], centred[3]
-        for part in range(_MEAN + 1):
-            total = sums[part]
-            wa = waves[time, part]
-            wb = waves[time + 1, part]
-            wc = waves[time + 2, part]
-            wd = waves[time + 3, part]
-            for channel in range(channels):
-                total[channel] += wa * a[channel] + wb * b[channel] + (wc * c[channel] + wd * d[channel])
-        total = sums[_SQUARE]
-        for channel in range(channels):
-            first = wa * a[channel] * a[channel] + wb * b[channel] * b[channel]
-            total[channel] += first + (wc * c[channel] * c[channel] + wd * d[channel] * d[channel])
+    mask = source.shape[0] - 1
+    for strip in range(0, span, _STRIP):
+        for channel in range(0, source.shape[1], LANES):
+            origin = load(source, (start & mask, channel))
+            s0 = s1 = s2 = s3 = mean = square = narrow(0)
+            if strip:
+                s0, s1, s2 = load(sums, (0, channel)), load(sums, (1, channel)), load(sums, (2, channel))
+                s3, mean = load(sums, (3, channel)), load(sums, (_MEAN, channel))
+                square = load(sums, (_SQUARE, channel))
+            for time in range(strip, min(strip + _STRIP, span), _AT_ONCE):
+                a = load(source, (start + time & mask, channel)) - origin
+                b = load(source, (start + min(time + 1, span - 1) & mask, channel)) - origin
+                c = load(source, (start + min(time + 2, span - 1) & mask, channel)) - origin
+                d = load(source, (start + min(time + 3, span - 1) & mask, channel)) - origin
+                w = waves[time >> 2]
+                s0 += w[0] * a + w[1] * b + (w[2] * c + w[3] * d)
+                s1 += w[4] * a + w[5] * b + (w[6] * c + w[7] * d)
+                s2 += w[8] * a + w[9] * b + (w[10] * c + w[11] * d)
+                s3 += w[12] * a + w[13] * b + (w[14] * c + w[15] * d)
+                wa, wb, wc, wd = w[16] * a, w[17] * b, w[18] * c, w[19] * d
+                mean += wa + wb + (wc + wd)
+                square += wa * a + wb * b + (wc * c + wd * d)
+            store(sums, (0, channel), s0)
+            store(sums, (1, channel), s1)
+            store(sums, (2, channel), s2)
+            store(sums, (3, channel), s3)
+            store(sums, (_MEAN, channel), mean)
+            store(sums, (_SQUARE, channel), square)
 
 
 @compiled(
@@ -106,11 +123,10 @@ def _quality(
     for index in range(hops):
         end = cursor[0] + (index + 1) * hop
         start, last = end - span, end // hop
-        for part in range(first_missing(summed_until, end, hop, count), last + 1):
-            _add_up(source, parts[part % count], start, (part - 1) * hop, part * hop)
-        _add_up(source, totals, start, start, end - count * hop)
-        for part in range(last + 1 - count, last + 1):
-            _join(totals, parts[part % count])
+        for part in range(first_missing(summed_until, end, hop, count), last + 2):
+            row, first, stop = extent(part, end, hop, span, count)
+            _add_up(source, parts[row], start, first, stop)
+        _join(parts, (last + 1) % count if count else 0)
         _taper(source, waves, tapered, start, span)
 
         found = measures[index]
@@ -137,9 +153,15 @@ def _quality(
 
 def bind(space: Workspace, waves: Array, limits: Array, source: Array, measures: Array, flags: Array) -> Step:
     span, channels = len(waves), source.shape[1]
-    padded = np.pad(waves, ((0, -span % _AT_ONCE), (0, 0)))
-    # The last part is the window's totals, and the last rows of the tapered sums are room to work in.
-    parts = np.zeros((count_parts(span, space.hop) + 1, _PART_ROWS, channels), np.float32)
-    tapered = np.zeros((_TAPERED_ROWS + _AT_ONCE, channels), np.float32)
-    buffers = (source, padded, limits, measures, flags, parts, tapered, space.bookmark(), space.cursor)
-    return lambda hops: _quality(*buffers, span, space.hop, hops)
+    # A row has four samples' weights for each wave in turn.
+    padded = np.pad(waves[:, : _MEAN + 1], ((0, -span % _AT_ONCE), (0, 0)))
+    table = np.ascontiguousarray(np.hstack([wave.reshape(-1, _AT_ONCE) for wave in padded.T]))
+
+    def bind_from(first: int, summed_until: Array, cursor: Array) -> Step:
+        # The last part is the window's totals.
+        parts = aligned((count_parts(span, space.hop) + 1, _PART_ROWS, channels), np.float32)
+        room = (parts, aligned((_TAPERED_ROWS, channels), np.float32), summed_until)
+        arguments = (source, table, limits, measures[first:], flags[first:], *room, cursor, span, space.hop)
+        return lambda hops: _quality(*arguments, hops)
+
+    return on_cores(space, channels, bind_from)

@@ -9,7 +9,7 @@ from nervelane.kernels.ops.rough_entropy import MOST_VALUES
 _LOGS = np.arange(1024) * np.log2(np.maximum(np.arange(1024), 1))
 
 
-@compiled("f8[::1](u1[:, ::1], i8[::1], i8[::1], f8[::1])")
+@compiled("f8[::1](u1[:, ::1], i8[::1], i8[::1], f8[::1])", allocates=True)
 def _sums(values: Array, order: Array, edges: Array, logs: Array) -> Array:
     attributes = values.shape[1]
     sums, counts = np.zeros(attributes), np.zeros((attributes, MOST_VALUES), np.uint32)

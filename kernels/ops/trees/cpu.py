@@ -1,7 +1,10 @@
+import math
+
 import numpy as np
 
 from nervelane.kernels.backends import Array, Step
-from nervelane.kernels.backends.cpu import compiled
+from nervelane.kernels.backends.cpu import compiled, inlined
+from nervelane.kernels.backends.cpu_lanes import LANES, load, store
 from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.ops.trees import Transform
 
@@ -9,11 +12,11 @@ _SOFTMAX, _SIGMOID = int(Transform.SOFTMAX), int(Transform.SIGMOID)
 _LEAST_SHARED_WALKS = 1 << 14
 
 
-@compiled("void(f4[::1], i4[::1], i4[:, ::1], f4[:, ::1], f8[::1], i4[::1])")
-def _add_leaves(row: Array, roots: Array, splits: Array, leaves: Array, sums: Array, links: Array) -> None:
-    as_floats = splits.view(np.float32)
+@inlined
+def _walk(row: Array, roots: Array, splits: Array, thresholds: Array, links: Array, reached: Array) -> None:
+    """Put each tree's leaf in `reached`, the shallowest first. The two tables are the same flat bytes."""
     # All trees go down a level together, so that their cache misses overlap.
-    walking = len(roots)
+    walking, done = len(roots), 0
     for tree in range(walking):
         links[tree] = roots[tree]
     while walking:
@@ -22,70 +25,81 @@ def _add_leaves(row: Array, roots: Array, splits: Array, leaves: Array, sums: Ar
             # Unsigned indices spare Numba its test for counting from the end.
             link = links[np.uint64(tree)]
             if link >= 0:
-                split = np.uint32(link)
-                tagged = np.uint32(splits[split, 0])
+                split = 4 * np.uint32(link)
+                tagged = np.uint32(splits[np.uint64(split)])
                 value = row[np.uint32(tagged >> 1)]
-                goes_right = tagged & 1 == 0 if np.isnan(value) else value > as_floats[split, 1]
-                links[np.uint64(kept)] = splits[split, np.uint64(2 + goes_right)]
+                goes_right = (
+                    tagged & 1 == 0 if math.isnan(value) else value > thresholds[np.uint64(split + 1)]
+                )
+                links[np.uint64(kept)] = splits[np.uint64(split + 2 + goes_right)]
                 kept += 1
             else:
-                for target in range(len(sums)):
-                    sums[target] += leaves[np.uint32(~link), target]
+                reached[np.uint64(done)] = ~link
+                done += 1
         walking = kept
 
 
 @compiled(
-    "void(f4[:, ::1], i4[::1], i4[:, ::1], f4[:, ::1], i4[::1], f8[::1], f8, i8, "
-    "f4[:, ::1], i4[::1], f8[::1], i8)"
+    "void(f4[:, ::1], f4[:, ::1], i4[:, ::1], f8[::1], i4[::1], i4[::1], f4[::1], f4[:, ::1], i4[::1], "
+    "f8[::1], f8, i8, i8)"
 )
 def _trees(
     features: Array,
+    scores: Array,
+    work: Array,
+    sums: Array,
     roots: Array,
     splits: Array,
+    thresholds: Array,
     leaves: Array,
     starts: Array,
     first_sums: Array,
     divisor: float,
     transform: int,
-    scores: Array,
-    links: Array,
-    sums: Array,
     hops: int,
 ) -> None:
     outputs = len(sums)
     for window in range(hops):
-        row = features[window]
-        for target in range(outputs):
-            sums[target] = first_sums[target]
-        if len(starts) == 1:
-            _add_leaves(row, roots, splits, leaves, sums, links)
-        for target in range(len(starts) - 1):
-            own = roots[starts[target] : starts[target + 1]]
-            _add_leaves(row, own, splits, leaves, sums[target : target + 1], links)
+        for column in range(len(starts) - 1):
+            own = roots[starts[column] : starts[column + 1]]
+            _walk(features[window], own, splits, thresholds, work[0], work[1])
+            # Where leaves have one value, the lanes after it are those of outputs that are yet to come.
+            for target in range(0, leaves.shape[1], LANES):
+                added = load(first_sums, (column + target,))
+                for tree in range(len(own)):
+                    added += load(leaves, (work[1, tree], target))
+                store(sums, (column + target,), added)
 
         total = divisor
         if transform == _SOFTMAX:
-            largest = sums.max()
+            largest, total = sums[0], 0.0
+            for margin in sums:
+                largest = margin if margin > largest else largest
             for target in range(outputs):
-                sums[target] = np.exp((sums[target] - largest) / divisor)
-            total = sums.sum()
+                sums[target] = math.exp((sums[target] - largest) / divisor)
+                total += sums[target]
         for target in range(outputs):
             score = sums[target] / total
-            scores[window, target] = 1 / (1 + np.exp(-score)) if transform == _SIGMOID else score
+            scores[window, target] = 1 / (1 + math.exp(-score)) if transform == _SIGMOID else score
 
 
 def bind(tables: tuple[Array, ...], divisor: float, transform: int, features: Array, scores: Array) -> Step:
-    roots, *_, first_sums = tables
-    work = np.zeros_like(roots), np.zeros_like(first_sums)
-    arguments = (features, *tables, divisor, transform, scores, *work)
+    roots, splits, leaves, starts, first_sums = tables
+    if len(starts) == 1:
+        starts = np.array([0, len(roots)], np.int32)
+    flat = splits.reshape(-1)
+    forest = (roots, flat, flat.view(np.float32), leaves, starts, first_sums, divisor, transform)
+
+    def room() -> tuple[Array, Array]:
+        return np.zeros((2, len(roots)), np.int32), np.zeros_like(first_sums)
 
     def share(start: int, stop: int) -> None:
-        own = (features[start:], *tables, divisor, transform, scores[start:], *map(np.zeros_like, work))
-        _trees(*own, stop - start)
+        _trees(features[start:], scores[start:], *room(), *forest, stop - start)
 
     def long_step(hops: int) -> None:
-        spread(share, hops, 1)
+        spread(share, hops)
 
     if len(features) > 1 and len(features) * len(roots) >= _LEAST_SHARED_WALKS:
         return long_step
+    arguments = (features, scores, *room(), *forest)
     return lambda hops: _trees(*arguments, hops)

@@ -21,7 +21,7 @@ def laid_out(
     return moved_roots, moved
 
 
-@compiled("void(i4[::1], i4[:, ::1], i4[:, ::1])")
+@compiled("void(i4[::1], i4[:, ::1], i4[:, ::1])", allocates=True)
 def _lay_out(roots: Any, splits: Any, moved: Any) -> None:
     parents_first = np.empty(len(splits), np.int32)
     count = visited = 0

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from sklearn.covariance import empirical_covariance
 
+from nervelane.kernels.backends import cpu_parallel, cpu_parts
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops import covariance, hudgins, quality
 from nervelane.kernels.ops.intake.feeder import Feeder
@@ -45,6 +46,16 @@ def test_a_window_has_the_bits_that_it_has_alone(backend, bind, shape, dtype, wi
     found = per_window(backend, bind, signal, shape, cut_at=cut_at, **options)
     alone = np.vstack([np.zeros((-window % HOP, CHANNELS), np.float32), signal[-window:]])
     np.testing.assert_array_equal(found[-1:], per_window(backend, bind, alone, shape, max_hops=1, **options))
+
+
+@KERNELS
+def test_launches_that_the_cores_share_give_the_same_bits(backend, bind, shape, dtype, monkeypatch):
+    signal, options = clipped(40 * HOP), {"window": 71, "hop": HOP, "dtype": dtype}
+    expected = per_window(backend, bind, signal, shape, max_hops=1, **options)
+    monkeypatch.setattr(cpu_parts, "_LEAST_SHARED_VALUES", 0)
+    monkeypatch.setattr(cpu_parallel, "THREADS", 3)
+    found = per_window(backend, bind, signal, shape, max_hops=17, cut_at=[2 * HOP], **options)
+    np.testing.assert_array_equal(found, expected)
 
 
 @KERNELS

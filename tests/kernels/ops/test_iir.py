@@ -46,6 +46,12 @@ def test_long_chunks_give_the_same_bits_as_short_ones(backend, sections, samples
     np.testing.assert_allclose(found, sosfilt(sos, signal.astype(np.float64), axis=0), rtol=1e-6, atol=1e-6)
 
 
+def test_a_launch_that_the_cores_share_gives_the_same_bits(backend):
+    sos, signal = butter(4, 20, "highpass", fs=1000, output="sos"), noise(2500, 200)
+    found = filtered(backend, sos, signal, max_hops=2000)
+    np.testing.assert_array_equal(found, filtered(backend, sos, signal, max_hops=100))
+
+
 def test_a_slow_highpass_on_a_large_offset_keeps_a_small_signal(backend):
     sos = butter(4, 0.5, "highpass", fs=2048, output="sos")
     signal = (20_000 + 10 * np.sin(np.arange(40_000) / 30))[:, None].astype(np.float32)
