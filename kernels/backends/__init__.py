@@ -3,22 +3,19 @@
 import functools
 import importlib
 import logging
-import subprocess
-import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from nervelane.kernels.backends import compiling
 from nervelane.kernels.errors import BackendError, DataError
 
 log = logging.getLogger(__name__)
-
-_runs_pipelines = threading.Event()
 
 Array: TypeAlias = Any
 """An array in the back end's memory: CuPy on `cuda`, NumPy on `cpu`."""
@@ -29,19 +26,19 @@ Step: TypeAlias = Callable[[int], None]
 LIVE_OPERATIONS = (
     "intake",
     "quality",
-    "iir",
     "repair",
     "project",
-    "hudgins",
+    "trees",
+    "vote",
+    "linear",
+    "iir",
     "contrast",
     "covariance",
     "tangent",
-    "linear",
-    "trees",
-    "vote",
+    "hudgins",
     "likeness",
 )
-"""Those of the usual presets."""
+"""Those of the usual presets. With an empty cache, the spare cores compile them from the end."""
 
 
 class Program(NamedTuple):
@@ -123,22 +120,41 @@ def in_order(steps: Sequence[Step]) -> Step:
 
 def twin(backend: Backend, operation: str) -> ModuleType:
     """The module that implements the operation package `operation` on `backend`."""
-    module = f"{operation}.{backend.name}"
-    if _runs_pipelines.is_set() and backend.name == "cpu" and module not in sys.modules:
-        # Numba would hold the GIL for seconds, unlike NVRTC. Another process fills its cache first.
-        quiet = subprocess.DEVNULL
-        script = f"import os; getattr(os, 'nice', int)(5); import {module}"
-        subprocess.run([sys.executable, "-P", "-c", script], stdin=quiet, stdout=quiet)
-    return importlib.import_module(module)
+    return importlib.import_module(f"{operation}.{backend.name}")
+
+
+def compile_kernels(
+    backend: Backend, *, every: bool = False, progress: Callable[[float, str], None] | None = None
+) -> None:
+    """Fill the cache with the kernels of the usual presets, or also with `every` one of Numba's."""
+    modules = _usual_modules(backend.name)
+    if every:
+        modules += [module for module in _numba_modules() if module not in modules]
+    if backend.name == "cpu":
+        compiling.expect(modules)
+    for done, module in enumerate(modules):
+        if progress:
+            progress(done / len(modules), compiling.operation_of(module))
+        importlib.import_module(module)
 
 
 def load_live_kernels(backend: Backend) -> None:
-    """Compile the usual operations now. From here on, any other is compiled without holding up hops."""
-    for on_host in ("intake.host", "trees.layout"):
-        importlib.import_module(f"nervelane.kernels.ops.{on_host}")
-    for operation in LIVE_OPERATIONS:
-        twin(backend, f"nervelane.kernels.ops.{operation}")
-    _runs_pipelines.set()
+    """Load those of the usual kernels that are cached. From here on, compiling holds up no hop."""
+    compiling.leave_to_a_child()
+    for module in _usual_modules(backend.name):
+        with compiling.only_if_cached():
+            importlib.import_module(module)
+
+
+def _usual_modules(name: str) -> list[str]:
+    twins = (f"{operation}.{name}" for operation in LIVE_OPERATIONS)
+    return [f"nervelane.kernels.ops.{module}" for module in ("intake.host", "trees.layout", *twins)]
+
+
+def _numba_modules() -> list[str]:
+    root = Path(__file__).parent.parent
+    files = (file for file in sorted(root.rglob("*.py")) if b"\n@compiled(" in file.read_bytes())
+    return [".".join(("nervelane.kernels", *file.relative_to(root).with_suffix("").parts)) for file in files]
 
 
 @functools.cache
@@ -147,6 +163,7 @@ def get_backend(name: str = "auto") -> Backend:
     if name == "cpu":
         from nervelane.kernels.backends.cpu import CpuBackend
 
+        compiling.expect(_usual_modules(name))
         return CpuBackend()
     if name == "cuda":
         return _open_cuda()

@@ -1,17 +1,27 @@
 """The CPU back end: NumPy memory and Numba kernels, run on the calling thread."""
 
 import contextlib
+import functools
 import math
 import os
 import platform
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from nervelane.kernels.backends import Array, Program, Step, in_order, on_device
+from nervelane.kernels.backends import Array, Program, Step, compiling, in_order, on_device
+from nervelane.kernels.backends.cpu_parallel import THREADS
+
+
+class _NoCompiler:
+    """Numba turns to it where its cache has nothing."""
+
+    def __init__(self, *arguments: object) -> None:
+        raise compiling.NotCachedError
 
 
 def compiled(
@@ -23,8 +33,16 @@ def compiled(
     Only a kernel that `allocates` counts references to its arrays, which slows compiling and each call.
     """
     options = {"nogil": True, "_nrt": allocates, "no_cfunc_wrapper": True, **options}
-    decorator = numba.njit(list(signatures), cache=True, error_model="numpy", **options)
-    return cast("Callable[[Callable[..., Any]], Callable[..., Any]]", decorator)
+    jit = functools.partial(numba.njit, cache=True, error_model="numpy", **options)
+
+    def decorate(function: Any) -> Any:
+        with contextlib.suppress(compiling.NotCachedError):
+            return jit(list(signatures), pipeline_class=_NoCompiler)(function)
+        cache = Path(jit()(function).stats.cache_path)
+        build = functools.partial(jit(list(signatures)), function)
+        return compiling.missing(function.__module__, function.__name__, cache, THREADS, build)
+
+    return decorate
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -89,6 +89,7 @@ for command in (
     history.history,
     bench.bench,
     doctor.doctor,
+    doctor.compile,
 ):
     app.command(cls=_Command)(command)
 app.add_typer(analyze.app, name="analyze")
@@ -118,6 +119,7 @@ def main() -> None:
     handler.setFormatter(common.NoteFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("nervelane.kernels.backends").setLevel(logging.INFO)
+    common.COMPILING.setLevel(logging.INFO if sys.stderr.isatty() else logging.WARNING)
     try:
         app()
     except NervelaneError as error:

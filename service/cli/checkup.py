@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nervelane.kernels.backends import get_backend, load_live_kernels
+from nervelane.kernels.backends import compile_kernels, get_backend
 from nervelane.kernels.errors import NervelaneError
+from nervelane.pipelines.common.progress import Progress
 from nervelane.pipelines.lsl import discovery, library
 from nervelane.pipelines.lsl.inlet import SignalInlet
 from nervelane.pipelines.lsl.player import open_outlet
@@ -34,8 +35,8 @@ def check_all() -> list[Finding]:
     cuda_is_needed = os.environ.get("NERVELANE_BACKEND") == "cuda"
     checks: list[tuple[str, Callable[[], str], bool]] = [
         ("version", _version, True),
-        ("cuda", lambda: _kernels("cuda"), cuda_is_needed),
-        ("cpu", lambda: _kernels("cpu"), True),
+        ("cuda", lambda: compile_for("cuda"), cuda_is_needed),
+        ("cpu", lambda: compile_for("cpu"), True),
         ("liblsl", lambda: str(library.pylsl().library_info()), True),
         ("lsl round trip", _round_trip, True),
         ("streams", _streams, False),
@@ -56,10 +57,11 @@ def _version() -> str:
     return f"Nervelane {version('nervelane')}, Python {platform.python_version()}, {platform.platform()}"
 
 
-def _kernels(name: str) -> str:
+def compile_for(name: str, *, every: bool = False, progress: Progress | None = None) -> str:
+    """Fill the cache for the back end `name`, and say so. Raises `NervelaneError`."""
     backend = get_backend(name)
     try:
-        load_live_kernels(backend)
+        compile_kernels(backend, every=every, progress=progress)
     except (OSError, RuntimeError) as error:
         raise NervelaneError(
             f"The kernels don't compile: {error}. If their cache can't be written, "

@@ -12,6 +12,9 @@ import typer
 
 from nervelane.kernels.errors import NervelaneError
 
+COMPILING = logging.getLogger("nervelane.kernels.backends.compiling")
+"""It tells of each kernel that the command waits for. Like any progress, that is only for a terminal."""
+
 Backend = Annotated[
     Literal["auto", "cuda", "cpu"],
     typer.Option(envvar="NERVELANE_BACKEND", help="auto takes CUDA when it works, and else the CPU."),
@@ -126,4 +129,13 @@ def progress_bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[floa
         *columns, console=Console(stderr=True), transient=True, disable=hidden, redirect_stdout=False
     ) as bar:
         task = bar.add_task("", total=1)
-        yield lambda share, step: bar.update(task, completed=share, description=_plain(step))
+
+        def show_in_the_bar(record: logging.LogRecord) -> bool:
+            bar.update(task, description=_plain(record.getMessage()))
+            return hidden
+
+        COMPILING.addFilter(show_in_the_bar)
+        try:
+            yield lambda share, step: bar.update(task, completed=share, description=_plain(step))
+        finally:
+            COMPILING.removeFilter(show_in_the_bar)

@@ -1,4 +1,6 @@
-"""The doctor command."""
+"""Commands that make a machine ready: doctor and compile."""
+
+from typing import Annotated
 
 import typer
 
@@ -21,3 +23,16 @@ def doctor(lsl_scope: LslScope = None, as_json: AsJson = False) -> None:
         )
     if any(finding.status == "failed" for finding in findings):
         raise typer.Exit(1)
+
+
+def compile(
+    every: Annotated[
+        bool, typer.Option("--all", help="Also those that the usual presets don't use.")
+    ] = False,
+) -> None:
+    """Compile the CPU's kernels now, so that no first use waits for them."""
+    from nervelane.service.cli.checkup import compile_for
+
+    with common.progress_bar("Compiling") as progress:
+        done = compile_for("cpu", every=every, progress=progress)
+    common.say(done)

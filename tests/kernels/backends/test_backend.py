@@ -32,20 +32,6 @@ def test_auto_takes_a_gpu():
     assert get_backend("auto").name == "cuda"
 
 
-def test_beside_pipelines_a_rare_operation_is_compiled_by_another_process(tmp_path, monkeypatch):
-    (tmp_path / "rare").mkdir()
-    (tmp_path / "rare/cpu.py").write_text("import os\nprint(os.getpid(), file=open('log', 'a'), flush=True)")
-    script = (
-        "import os\nfrom nervelane.kernels import backends as b\nb.LIVE_OPERATIONS = ()\n"
-        "cpu = b.get_backend('cpu')\nb.load_live_kernels(cpu)\n"
-        "b.twin(cpu, 'rare'), b.twin(cpu, 'rare')\nprint(os.getpid())"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    engine = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip()
-    first, second = (tmp_path / "log").read_text().split()
-    assert first != second == engine
-
-
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_large_array_is_adopted_whole(backend, order):
     array = np.asarray(np.random.default_rng(0).random((1201, 1001)), order=order)

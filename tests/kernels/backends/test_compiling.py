@@ -1,0 +1,73 @@
+"""Which process compiles a kernel that the cache lacks."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNEL = """
+import os
+from numba.extending import overload
+from nervelane.kernels.backends.cpu import compiled
+
+def answer(): ...
+
+@overload(answer)
+def _noted():
+    with open("log", "a") as log:
+        print(__name__, os.getpid(), file=log)
+    return lambda: 42
+
+@compiled("i8()")
+def kernel():
+    return answer()
+"""
+START = "import os\nfrom nervelane.kernels.backends import compiling\n"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a script that can import the kernels `one` and `two`."""
+    for name in ("one", "two"):
+        (tmp_path / f"{name}.py").write_text(KERNEL)
+    changes = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}
+    options = {"cwd": tmp_path, "env": os.environ | changes, "stdout": subprocess.PIPE, "text": True}
+    return lambda script: subprocess.Popen([sys.executable, "-c", START + script], **options)
+
+
+def compilers(folder):
+    """The processes that have compiled each kernel."""
+    found = {}
+    for name, process in map(str.split, (folder / "log").read_text().splitlines()):
+        found.setdefault(name, set()).add(int(process))
+    return found
+
+
+def test_an_engine_starts_without_compiling_and_leaves_a_needed_kernel_to_a_child(start, tmp_path):
+    engine = start(
+        "import logging, sys\nfrom nervelane.kernels import backends\n"
+        "logging.basicConfig(level='INFO', stream=sys.stdout, format='%(message)s')\n"
+        "backends._usual_modules = lambda name: ['one', 'two']\n"
+        "backends.load_live_kernels(type('Backend', (), {'name': 'cpu'}))\n"
+        "print(os.path.exists('log'))\nimport one\nprint(one.kernel())"
+    )
+    lines = engine.communicate()[0].splitlines()
+    assert lines == ["False", "Compiling the kernel one, which is needed only once", "42"]
+    ((name, processes),) = compilers(tmp_path).items()
+    assert name == "one" and engine.pid not in processes
+
+
+def test_two_processes_that_want_one_kernel_compile_it_once(start, tmp_path):
+    both = [start("import one\nprint(one.kernel())") for _ in range(2)]
+    assert [each.communicate()[0] for each in both] == ["42\n", "42\n"]
+    assert len(compilers(tmp_path)["one"]) == 1
+
+
+def test_a_spare_core_compiles_the_other_expected_kernels(start, tmp_path):
+    process = start(
+        "import threading\ncompiling.expect(['one', 'two'])\nimport one\n"
+        "[thread.join() for thread in threading.enumerate()[1:]]\nimport two\nprint(two.kernel())"
+    )
+    assert process.communicate()[0] == "42\n"
+    assert process.pid not in compilers(tmp_path)["two"]
