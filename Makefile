@@ -43,8 +43,11 @@ docs: setup-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 	@echo "Open build/site/index.html"
 
+# uv compiles the dependencies' bytecode, but not that of an editable project.
 setup: $(BIN)/uv
 	$(INSTALL) $(PROJECT)
+	$(BIN)/python -m compileall -q -j 0 build/__editable__.*
+	$(BIN)/nervelane compile
 
 setup-dev: $(BIN)/uv
 	$(INSTALL) $(PROJECT) --group test --group lint --group docs

@@ -28,16 +28,18 @@ ENV PATH=/opt/nervelane/bin:$PATH \
     CUPY_CACHE_DIR=/var/cache/nervelane/cupy
 USER 10001
 WORKDIR /data
-# The first start compiles the kernels.
+# CUDA's kernels compile at their first use. So do Numba's, on another kind of processor than built the image.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=180s CMD ["python", "/opt/healthcheck.py"]
 ENTRYPOINT ["nervelane"]
 CMD ["serve"]
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/nervelane /opt/nervelane
+RUN nervelane compile --all
 ENV NERVELANE_BACKEND=cpu
 
 FROM runtime AS cuda
 COPY --from=build-cuda /opt/nervelane /opt/nervelane
+RUN nervelane compile --all
 # Without a GPU this image stops with an error. It doesn't fall back to the CPU.
 ENV NERVELANE_BACKEND=cuda NVIDIA_VISIBLE_DEVICES=all NVIDIA_DRIVER_CAPABILITIES=compute,utility

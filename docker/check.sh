@@ -27,9 +27,9 @@ base=$("${buildah[@]}" from scratch)
 container=$("${buildah[@]}" from --pull-never localhost/nervelane:cpu)
 ${RUNNER:-} "${buildah[@]}" run "$container" -- bash -ec '
     [ "$(id -u)" = 10001 ]
+    ls "$NUMBA_CACHE_DIR"/*/*.nbi >/dev/null
     nervelane demo --seconds 5 | tee /tmp/demo
     grep -Eq "fist +fist +active" /tmp/demo
-    ls "$NUMBA_CACHE_DIR"/*/*.nbi >/dev/null
     if python /opt/healthcheck.py 2>/dev/null; then exit 1; fi
     nervelane serve &
     for attempt in $(seq 60); do python /opt/healthcheck.py 2>/dev/null && break; sleep 1; done
