@@ -1,10 +1,10 @@
 """What a back end offers, and the one place where it is chosen."""
 
+import contextlib
 import functools
 import importlib
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -67,7 +67,7 @@ class Backend(Protocol):
     def download(self, array: Array) -> NDArray[Any]:
         """A host copy."""
 
-    def batch(self) -> AbstractContextManager[None]:
+    def batch(self) -> contextlib.AbstractContextManager[None]:
         """Around work that allocates much, such as training. It raises `DeviceMemoryError` if it must."""
 
     def release(self) -> None:
@@ -140,9 +140,9 @@ def compile_kernels(
 
 def load_live_kernels(backend: Backend) -> None:
     """Load those of the usual kernels that are cached. From here on, compiling holds up no hop."""
-    compiling.leave_to_a_child()
+    compiling.leave_to_children()
     for module in _usual_modules(backend.name):
-        with compiling.only_if_cached():
+        with contextlib.suppress(compiling.NotCached), compiling.refused():
             importlib.import_module(module)
 
 

@@ -1,7 +1,7 @@
 """Decides which process compiles a Numba kernel that the cache lacks. The others then load it from there.
 
 Numba compiles on one core and keeps the GIL busy. So child processes work ahead on the other cores, and a
-process that runs pipelines leaves all of it to a child.
+process that runs pipelines leaves all of it to children.
 """
 
 import contextlib
@@ -13,21 +13,25 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 log = logging.getLogger(__name__)
 
 _Kernel = TypeVar("_Kernel")
-_MOST_CHILDREN = 3
-_IDLE_S = 5.0
+_MOST_AHEAD = 3
+_IDLE_S = 3.0
+"""A child takes a second to start, so it stays for the model's next kernel."""
 _LONGEST_S = 60.0
 """A process that takes longer over one kernel has probably been suspended."""
 
 
-class NotCachedError(Exception):
-    """A kernel would have to be compiled."""
+class NotCached(BaseException):
+    """`module` has a kernel to compile. It is no error, so no handler of errors may take it."""
+
+    def __init__(self, module: str) -> None:
+        self.module = module
 
 
 class _Child:
@@ -35,49 +39,23 @@ class _Child:
 
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen(
-            command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-        )
+        pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+        self._process = subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=quiet)
 
     def compile(self, module: str) -> None:
-        """A failure is left to whoever needs the module, who then compiles it and gets the error."""
         assert self._process.stdin and self._process.stdout
-        with contextlib.suppress(OSError):
-            self._process.stdin.write(f"{module}\n".encode())
-            self._process.stdout.readline()
+        self._process.stdin.write(f"{module}\n".encode())
+        self._process.stdout.readline()
 
     def close(self) -> None:
         self._process.communicate()
 
 
-class _Deputy:
-    """Compiles what an engine waits for, so that this never queues behind work ahead."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._child: _Child | None = None
-        self._timer: threading.Timer | None = None
-
-    def compile(self, module: str) -> None:
-        with self._lock:
-            self._child = self._child or _Child()
-            self._child.compile(module)
-            self._timer = threading.Timer(_IDLE_S, self._dismiss)
-            self._timer.daemon = True
-            self._timer.start()
-
-    def _dismiss(self) -> None:
-        with self._lock:
-            if self._child is None or self._timer is not threading.current_thread():
-                return
-            child, self._child = self._child, None
-        child.close()
-
-
 _expected: deque[str] = deque()
 _working_ahead = threading.Lock()
-_deputy: _Deputy | None = None
+_only_loads = threading.Event()
+_idle: dict[threading.Timer, _Child] = {}
+_idle_lock = threading.Lock()
 _thread = threading.local()
 
 
@@ -88,24 +66,22 @@ def operation_of(module: str) -> str:
 
 def expect(modules: Iterable[str]) -> None:
     """If one of these turns out not to be cached, the spare cores compile the others, the last first."""
-    _expected.extend(module for module in modules if module not in _expected)
+    _expected.extend([module for module in modules if module not in _expected])
 
 
-def leave_to_a_child() -> None:
+def leave_to_children() -> None:
     """From now on, this process only loads kernels."""
-    global _deputy
-    _deputy = _deputy or _Deputy()
+    _only_loads.set()
 
 
 @contextlib.contextmanager
-def only_if_cached() -> Iterator[None]:
-    """Give up the block at the first kernel that would have to be compiled."""
-    _thread.gives_up = True
+def refused(but: Collection[str] = ()) -> Iterator[None]:
+    """Within it, a kernel that isn't cached raises `NotCached`, unless its module is in `but`."""
+    _thread.allowed = but
     try:
-        with contextlib.suppress(NotCachedError):
-            yield
+        yield
     finally:
-        _thread.gives_up = False
+        _thread.allowed = None
 
 
 def missing(module: str, name: str, cache: Path, cores: int, build: Callable[[], _Kernel]) -> _Kernel:
@@ -113,21 +89,47 @@ def missing(module: str, name: str, cache: Path, cores: int, build: Callable[[],
     import filelock
 
     if module in _expected and _working_ahead.acquire(blocking=False):
-        for _ in range(min(cores - 1, _MOST_CHILDREN)):
+        for _ in range(min(cores - 1, _MOST_AHEAD)):
             threading.Thread(target=_work_ahead, name="compiling", daemon=True).start()
-    if getattr(_thread, "gives_up", False):
-        raise NotCachedError
-    log.info("Compiling the kernel %s, which is needed only once", operation_of(module))
-    if _deputy:
-        _deputy.compile(module)
+    if (allowed := getattr(_thread, "allowed", None)) is not None and module not in allowed:
+        raise NotCached(module)
+    if _only_loads.is_set():
+        by_a_child(module)
+    else:
+        _announce(module)
     with contextlib.ExitStack() as stack:
         # Two processes would do the same work, and could give two signatures one file in Numba's index.
-        with contextlib.suppress(filelock.Timeout, NotImplementedError):
+        with contextlib.suppress(OSError, NotImplementedError):  # A timeout, or a disk without locks.
             stack.enter_context(filelock.FileLock(cache / f"{module}.{name}.lock", timeout=_LONGEST_S))
         if gc.isenabled():
             gc.disable()  # Collections would take a fifth of the time.
             stack.callback(gc.enable)
         return build()
+
+
+def by_a_child(module: str) -> None:
+    """Wait until a child of its own has tried to compile it. Whoever imports it next gets any error."""
+    _announce(module)
+    with _idle_lock:
+        child = _idle.popitem()[1] if _idle else None
+    with contextlib.suppress(OSError):
+        (child := child or _Child()).compile(module)
+        timer = threading.Timer(_IDLE_S, lambda: _dismiss(timer))
+        timer.daemon = True
+        with _idle_lock:
+            _idle[timer] = child
+        timer.start()
+
+
+def _dismiss(timer: threading.Timer) -> None:
+    with _idle_lock:
+        child = _idle.pop(timer, None)
+    if child is not None:
+        child.close()
+
+
+def _announce(module: str) -> None:
+    log.info("Compiling the kernel %s, which is needed only once", operation_of(module))
 
 
 def _work_ahead() -> None:

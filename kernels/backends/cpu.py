@@ -17,11 +17,15 @@ from nervelane.kernels.backends import Array, Program, Step, compiling, in_order
 from nervelane.kernels.backends.cpu_parallel import THREADS
 
 
+class _MissError(Exception):
+    pass
+
+
 class _NoCompiler:
     """Numba turns to it where its cache has nothing."""
 
     def __init__(self, *arguments: object) -> None:
-        raise compiling.NotCachedError
+        raise _MissError
 
 
 def compiled(
@@ -36,7 +40,7 @@ def compiled(
     jit = functools.partial(numba.njit, cache=True, error_model="numpy", **options)
 
     def decorate(function: Any) -> Any:
-        with contextlib.suppress(compiling.NotCachedError):
+        with contextlib.suppress(_MissError):
             return jit(list(signatures), pipeline_class=_NoCompiler)(function)
         cache = Path(jit()(function).stats.cache_path)
         build = functools.partial(jit(list(signatures)), function)

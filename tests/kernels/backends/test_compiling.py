@@ -1,13 +1,17 @@
 """Which process compiles a kernel that the cache lacks."""
 
 import os
+import queue
 import subprocess
 import sys
 
 import pytest
 
+from nervelane.kernels.backends import compiling
+from nervelane.kernels.backends.waiting import Tasks
+
 KERNEL = """
-import os
+import os, time
 from numba.extending import overload
 from nervelane.kernels.backends.cpu import compiled
 
@@ -15,6 +19,8 @@ def answer(): ...
 
 @overload(answer)
 def _noted():
+    while not os.path.exists(os.environ["GATE"]):
+        time.sleep(0.01)
     with open("log", "a") as log:
         print(__name__, os.getpid(), file=log)
     return lambda: 42
@@ -32,8 +38,13 @@ def start(tmp_path):
     for name in ("one", "two"):
         (tmp_path / f"{name}.py").write_text(KERNEL)
     changes = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_NUM_THREADS": "2"}
-    options = {"cwd": tmp_path, "env": os.environ | changes, "stdout": subprocess.PIPE, "text": True}
-    return lambda script: subprocess.Popen([sys.executable, "-c", START + script], **options)
+
+    def started(script, gate="."):
+        """No kernel compiles until the file `gate` exists."""
+        command, env = [sys.executable, "-c", START + script], os.environ | changes | {"GATE": gate}
+        return subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True)
+
+    return started
 
 
 def compilers(folder):
@@ -56,6 +67,35 @@ def test_an_engine_starts_without_compiling_and_leaves_a_needed_kernel_to_a_chil
     assert lines == ["False", "Compiling the kernel one, which is needed only once", "42"]
     ((name, processes),) = compilers(tmp_path).items()
     assert name == "one" and engine.pid not in processes
+
+
+def test_a_task_that_waits_for_a_kernel_holds_up_only_those_of_its_key(start, tmp_path):
+    engine = start(
+        "import importlib, threading\nfrom nervelane.kernels.backends.waiting import Tasks\n"
+        "tasks, done = Tasks(), threading.Event()\n"
+        "tasks.run('a', lambda: print(importlib.import_module('one').kernel()), can_repeat=True)\n"
+        "tasks.run('a', lambda: (print('after it'), done.set()), can_repeat=False)\n"
+        "tasks.run('b', lambda: print('another'), can_repeat=True)\n"
+        "open('go', 'w').close()\ndone.wait()",
+        gate="go",
+    )
+    assert engine.communicate()[0].splitlines() == ["another", "42", "after it"]
+    assert engine.pid not in compilers(tmp_path)["one"]
+
+
+def test_a_task_gets_the_error_of_a_kernel_that_no_child_can_compile(monkeypatch, tmp_path):
+    asked, errors = [], queue.SimpleQueue()
+    monkeypatch.setattr(compiling, "by_a_child", asked.append)
+
+    def task():
+        try:
+            compiling.missing("broken", "kernel", tmp_path, 1, lambda: 1 / 0)
+        except Exception as error:
+            errors.put(error)
+
+    Tasks().run("a", task, can_repeat=True)
+    assert isinstance(errors.get(), ZeroDivisionError)
+    assert asked == ["broken"]
 
 
 def test_two_processes_that_want_one_kernel_compile_it_once(start, tmp_path):
