@@ -14,6 +14,7 @@ from typing import Any, assert_never
 from threadpoolctl import threadpool_limits
 
 from nervelane.kernels.backends import Backend, get_backend, load_live_kernels
+from nervelane.kernels.backends.waiting import Tasks
 from nervelane.kernels.errors import NervelaneError
 from nervelane.kernels.ops import inference
 from nervelane.pipelines.decoding.decoder import Decoder
@@ -61,11 +62,14 @@ class Engine:
         self._rounds = Rounds(link)
 
     def serve(self) -> None:
-        """Carry out commands, one at a time."""
+        """Carry out commands, one at a time. While a runner waits for a kernel, the others' go ahead."""
         threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
         self._link.send(0, protocol.Ready(self._backend.name))
+        tasks = Tasks()
         while True:
-            self._answer(*self._link.receive())
+            number, key, command = self._link.receive()
+            loads = isinstance(command, protocol.Start | protocol.Swap)
+            tasks.run(key, functools.partial(self._answer, number, key, command), can_repeat=loads)
 
     def _answer(self, number: int, key: int, command: protocol.AnyCommand) -> None:
         reply = functools.partial(self._link.send, number)
