@@ -134,7 +134,7 @@ def compile_kernels(
         compiling.expect(modules)
     for done, module in enumerate(modules):
         if progress:
-            progress(done / len(modules), compiling.operation_of(module))
+            progress(done / len(modules), compiling.short_name(module))
         importlib.import_module(module)
 
 

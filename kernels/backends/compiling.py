@@ -59,9 +59,9 @@ _idle_lock = threading.Lock()
 _thread = threading.local()
 
 
-def operation_of(module: str) -> str:
-    """The name of its folder."""
-    return module.split(".")[-2:][0]
+def short_name(module: str) -> str:
+    """Such as `iir` or `trees.layout`."""
+    return ".".join(module.split(".")[-2:]).removesuffix(".cpu")
 
 
 def expect(modules: Iterable[str]) -> None:
@@ -129,7 +129,7 @@ def _dismiss(timer: threading.Timer) -> None:
 
 
 def _announce(module: str) -> None:
-    log.info("Compiling the kernel %s, which is needed only once", operation_of(module))
+    log.info("Compiling the kernel %s, which is needed only once", short_name(module))
 
 
 def _work_ahead() -> None:

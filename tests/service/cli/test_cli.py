@@ -3,13 +3,17 @@ import re
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pylsl
 import pytest
 
+from nervelane.kernels import backends
 from nervelane.pipelines import load_model, save_model
+from nervelane.service.cli import common, doctor
 from tests.support.models import CHANNELS, altered, emg, everyday, grip, labels_of, save_npz, signal_of
 from tests.support.processes import PATIENCE_S, run, running
 
@@ -142,6 +146,30 @@ def test_demo(backend, flags, introduction, command):
 @pytest.mark.slow
 def test_the_demo_spells_a_word():
     assert re.search(r"flashes: HAND\n", run("demo", "--port", 0, "--preset", "p300").stdout)
+
+
+def test_compile_fills_the_cache_for_the_usual_presets_or_for_all(monkeypatch):
+    imported = []
+    monkeypatch.setattr(backends, "importlib", SimpleNamespace(import_module=imported.append))
+    monkeypatch.setattr(backends.compiling, "expect", lambda modules: None)
+    doctor.compile()
+    usual = {module.removeprefix("nervelane.kernels.") for module in imported}
+    doctor.compile(every=True)
+    rare = {module.removeprefix("nervelane.kernels.") for module in imported} - usual
+    assert {"ops.intake.host", "ops.tangent.cpu"} <= usual
+    assert {"ops.beats.cpu", "ops.growth.cpu_histograms", "backends.graph.native"} <= rare
+    assert all(map(find_spec, imported))
+
+
+def test_a_bar_tells_of_a_kernel_that_is_being_compiled(monkeypatch, capsys, caplog):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("TTY_INTERACTIVE", "1")
+    with caplog.at_level("INFO", common.COMPILING.name), common.progress_bar("Training"):
+        backends.compiling.log.info("Compiling the kernel iir")
+    out, err = capsys.readouterr()
+    assert "Compiling the kernel iir" in err
+    assert not out and not caplog.records
 
 
 def test_doctor(tmp_path):
