@@ -24,10 +24,11 @@ Step: TypeAlias = Callable[[int], None]
 """A kernel bound to its buffers. Its argument is the number of hops to process."""
 
 LIVE_OPERATIONS = (
+    "intake.host",
     "intake",
-    "quality",
     "repair",
     "project",
+    "trees.layout",
     "trees",
     "vote",
     "linear",
@@ -37,8 +38,12 @@ LIVE_OPERATIONS = (
     "tangent",
     "hudgins",
     "likeness",
+    "quality",
 )
-"""Those of the usual presets. With an empty cache, the spare cores compile them from the end."""
+"""Those of the usual presets. With an empty cache, the spare cores compile them from the end.
+
+A name with a dot is a module that runs on the host, on either back end.
+"""
 
 
 class Program(NamedTuple):
@@ -138,6 +143,13 @@ def compile_kernels(
         importlib.import_module(module)
 
 
+def compile_ahead() -> None:
+    """If no kernel has been compiled yet, begin on the spare cores, while this process is still importing."""
+    if compiling.has_empty_cache(Path(__file__).parent.parent / "ops/intake"):
+        compiling.expect(_usual_modules("cpu"))
+        compiling.work_ahead()
+
+
 def load_live_kernels(backend: Backend) -> None:
     """Load those of the usual kernels that are cached. From here on, compiling holds up no hop."""
     compiling.leave_to_children()
@@ -147,8 +159,8 @@ def load_live_kernels(backend: Backend) -> None:
 
 
 def _usual_modules(name: str) -> list[str]:
-    twins = (f"{operation}.{name}" for operation in LIVE_OPERATIONS)
-    return [f"nervelane.kernels.ops.{module}" for module in ("intake.host", "trees.layout", *twins)]
+    modules = (each if "." in each else f"{each}.{name}" for each in LIVE_OPERATIONS)
+    return [f"nervelane.kernels.ops.{module}" for module in modules]
 
 
 def _numba_modules() -> list[str]:

@@ -69,6 +69,23 @@ def expect(modules: Iterable[str]) -> None:
     _expected.extend([module for module in modules if module not in _expected])
 
 
+def work_ahead() -> None:
+    """Start on the expected modules, unless that has been done."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(KeyError, ValueError):
+        cores = int(os.environ["NUMBA_NUM_THREADS"])
+    if _working_ahead.acquire(blocking=False):
+        for _ in range(min(cores - 1, _MOST_AHEAD)):
+            threading.Thread(target=_compile_expected, name="compiling", daemon=True).start()
+
+
+def has_empty_cache(folder: Path) -> bool:
+    """Whether the modules in it surely have no cached kernel. Numba could tell, but takes long to import."""
+    if root := os.environ.get("NUMBA_CACHE_DIR"):
+        return not any(Path(root).glob(f"{folder.name}_*/*.nbi"))
+    return os.access(folder, os.W_OK) and not any(folder.glob("__pycache__/*.nbi"))
+
+
 def leave_to_children() -> None:
     """From now on, this process only loads kernels."""
     _only_loads.set()
@@ -84,13 +101,12 @@ def refused(but: Collection[str] = ()) -> Iterator[None]:
         _thread.allowed = None
 
 
-def missing(module: str, name: str, cache: Path, cores: int, build: Callable[[], _Kernel]) -> _Kernel:
+def missing(module: str, name: str, cache: Path, build: Callable[[], _Kernel]) -> _Kernel:
     """The kernel that `build` compiles, or loads from the folder `cache` if it has got there meanwhile."""
     import filelock
 
-    if module in _expected and _working_ahead.acquire(blocking=False):
-        for _ in range(min(cores - 1, _MOST_AHEAD)):
-            threading.Thread(target=_work_ahead, name="compiling", daemon=True).start()
+    if module in _expected:
+        work_ahead()
     if (allowed := getattr(_thread, "allowed", None)) is not None and module not in allowed:
         raise NotCached(module)
     if _only_loads.is_set():
@@ -132,7 +148,7 @@ def _announce(module: str) -> None:
     log.info("Compiling the kernel %s, which is needed only once", short_name(module))
 
 
-def _work_ahead() -> None:
+def _compile_expected() -> None:
     with contextlib.suppress(OSError, IndexError), contextlib.closing(_Child()) as child:
         while True:
             child.compile(_expected.pop())

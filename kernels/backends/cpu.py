@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from nervelane.kernels.backends import Array, Program, Step, compiling, in_order, on_device
-from nervelane.kernels.backends.cpu_parallel import THREADS
 
 
 class _MissError(Exception):
@@ -44,7 +43,7 @@ def compiled(
             return jit(list(signatures), pipeline_class=_NoCompiler)(function)
         cache = Path(jit()(function).stats.cache_path)
         build = functools.partial(jit(list(signatures)), function)
-        return compiling.missing(function.__module__, function.__name__, cache, THREADS, build)
+        return compiling.missing(function.__module__, function.__name__, cache, build)
 
     return decorate
 

@@ -48,6 +48,10 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, spread)
 
     def invoke(self, ctx: Any) -> Any:
+        if self.name == "compile" or (self.name != "serve" and ctx.params.get("backend") in ("auto", "cpu")):
+            from nervelane.kernels.backends import compile_ahead
+
+            compile_ahead()
         if self.name not in ("serve", "demo"):
             from nervelane.pipelines.common.settings import skip_descriptions
 

@@ -89,7 +89,7 @@ def test_a_task_gets_the_error_of_a_kernel_that_no_child_can_compile(monkeypatch
 
     def task():
         try:
-            compiling.missing("broken", "kernel", tmp_path, 1, lambda: 1 / 0)
+            compiling.missing("broken", "kernel", tmp_path, lambda: 1 / 0)
         except Exception as error:
             errors.put(error)
 
@@ -98,10 +98,13 @@ def test_a_task_gets_the_error_of_a_kernel_that_no_child_can_compile(monkeypatch
     assert asked == ["broken"]
 
 
-def test_two_processes_that_want_one_kernel_compile_it_once(start, tmp_path):
+def test_two_processes_that_want_one_kernel_compile_it_once(start, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert compiling.has_empty_cache(tmp_path)
     both = [start("import one\nprint(one.kernel())") for _ in range(2)]
     assert [each.communicate()[0] for each in both] == ["42\n", "42\n"]
     assert len(compilers(tmp_path)["one"]) == 1
+    assert not compiling.has_empty_cache(tmp_path)
 
 
 def test_a_spare_core_compiles_the_other_expected_kernels(start, tmp_path):
