@@ -15,7 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-LANES = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+HAS_AVX512 = "+avx512f" in _FEATURES
+LANES = 16 if HAS_AVX512 else 8 if "+avx" in _FEATURES else 4
 """The float32 values in one of this processor's registers."""
 
 _INT = ir.IntType(32)
@@ -161,6 +162,16 @@ def _store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return (signature, generate) if array.layout == "C" else None
 
 
+def _fetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        place = builder.bitcast(_locate(context, builder, signature, values)[0], cgutils.voidptr_t)
+        to_write, locality, is_data = _INT(0), _INT(2), _INT(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, to_write, locality, is_data)
+        return context.get_dummy_value()
+
+    return types.void(array, types.UniTuple(types.intp, array.ndim)), generate
+
+
 def _where(typing: Any, condition: Any, chosen: Any, other: Any) -> Any:
     kind = chosen if isinstance(chosen, _Lanes) else other
 
@@ -188,6 +199,8 @@ The array is C-contiguous, of any number of dimensions. No index may be negative
 """
 store: Any = intrinsic(_store)
 """Inside a kernel: `store(array, (row, column), lanes)`, in the array's type, and not past the row's end."""
+fetch: Any = intrinsic(_fetch)
+"""Inside a kernel: ask for what a later `load` will need. The processor foresees no walk down a column."""
 where: Any = intrinsic(_where)
 """Inside a kernel: as `np.where`. One of the two options may be a number."""
 narrow: Any = _conversion(types.float32)

@@ -2,7 +2,7 @@ import numpy as np
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import aligned, compiled, inlined
-from nervelane.kernels.backends.cpu_lanes import LANES, load, narrow, store
+from nervelane.kernels.backends.cpu_lanes import LANES, fetch, load, narrow, store
 from nervelane.kernels.backends.cpu_parts import count_parts, extent, first_missing, on_cores
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.hudgins import LOG_FLOOR
@@ -18,6 +18,7 @@ def _add_up(source: Array, sums: Array, threshold: float, oldest: int, start: in
         size = crossings = turns = length = narrow(0)
         for time in range(start, stop):
             value = load(source, (time & mask, channel))
+            fetch(source, (time + stop - start & mask, channel))
             step = value - previous
             large = abs(step) >= threshold
             crossed = (min(value, previous) < 0) & (max(value, previous) > 0)

@@ -1,12 +1,13 @@
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import compiled
-from nervelane.kernels.backends.cpu_lanes import LANES, load, store, where, wide
+from nervelane.kernels.backends.cpu_lanes import LANES, fetch, load, store, where, wide
 from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.backends.workspace import Workspace
 
 _NEGLIGIBLE = 1e-100
-_SHARE_CHANNELS = 64
-"""Cores take whole multiples of it, so that they seldom write to one cache line."""
+_AHEAD = 8
+_SHARE_CHANNELS = 128
+"""Cores take whole multiples of it. With narrower strips of the rings, they only wait for memory."""
 _LEAST_SHARED_VALUES = 1 << 18
 
 
@@ -15,10 +16,12 @@ def _iir(
     source: Array, target: Array, sos: Array, state: Array, cursor: Array, left: int, right: int, samples: int
 ) -> None:
     """For the channels from `left` up to `right`."""
-    first, sections = cursor[0], sos.shape[0]
+    first, sections, mask = cursor[0], sos.shape[0], source.shape[0] - 1
     for sample in range(first, first + samples):
-        row = sample & (source.shape[0] - 1)
+        row, later = sample & mask, sample + _AHEAD & mask
         for channel in range(left, right, LANES):
+            fetch(source, (later, channel))
+            fetch(target, (later, channel))
             value = wide(load(source, (row, channel)))
             for section in range(sections):
                 near = far = wide(0)

@@ -2,7 +2,7 @@ import numpy as np
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import aligned, compiled, inlined
-from nervelane.kernels.backends.cpu_lanes import LANES, load, store
+from nervelane.kernels.backends.cpu_lanes import LANES, fetch, load, store
 from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.project import END, LENGTH
@@ -26,6 +26,9 @@ def _multiply(source: Array, weights: Array, target: Array, first: int, stop: in
             other = sample + (sample + 1 < stop)
             x, y = source[sample & source_mask, index:], source[other & source_mask, index:]
             x0, x1, x2, x3, y0, y1, y2, y3 = x[0], x[1], x[2], x[3], y[0], y[1], y[2], y[3]
+            for later in range(sample + _GROUP, other + _GROUP + 1):
+                fetch(source, (later & source_mask, index))
+                fetch(target, (later & mask, index))
             for output in range(0, outputs, LANES):
                 w0, w1 = load(weights, (index, output)), load(weights, (index + 1, output))
                 w2, w3 = load(weights, (index + 2, output)), load(weights, (index + 3, output))

@@ -2,7 +2,7 @@ import numpy as np
 
 from nervelane.kernels.backends import Array, Step
 from nervelane.kernels.backends.cpu import aligned, compiled, inlined
-from nervelane.kernels.backends.cpu_lanes import LANES, load, narrow, store, where
+from nervelane.kernels.backends.cpu_lanes import LANES, fetch, load, narrow, store, where
 from nervelane.kernels.backends.cpu_parts import count_parts, extent, first_missing, on_cores
 from nervelane.kernels.backends.workspace import Workspace
 from nervelane.kernels.ops.quality import (
@@ -33,6 +33,7 @@ def _add_up(source: Array, sums: Array, oldest: int, start: int, stop: int) -> N
         before = load(source, (first - 1 & mask, channel))
         for time in range(first, stop):
             now = load(source, (time & mask, channel))
+            fetch(source, (time + stop - start & mask, channel))
             step, weight = now - before, where(now == before, narrow(1), 0.5)
             energy += step * step
             at_top = where(now > top, 0, at_top) + where(now >= top, weight, 0)

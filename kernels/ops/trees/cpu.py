@@ -7,6 +7,7 @@ from nervelane.kernels.backends.cpu import compiled, inlined
 from nervelane.kernels.backends.cpu_lanes import LANES, load, store
 from nervelane.kernels.backends.cpu_parallel import spread
 from nervelane.kernels.ops.trees import Transform
+from nervelane.kernels.ops.trees.cpu_sifting import SPARE, sift
 
 _SOFTMAX, _SIGMOID = int(Transform.SOFTMAX), int(Transform.SIGMOID)
 _LEAST_SHARED_WALKS = 1 << 14
@@ -14,29 +15,20 @@ _LEAST_SHARED_WALKS = 1 << 14
 
 @inlined
 def _walk(row: Array, roots: Array, splits: Array, thresholds: Array, links: Array, reached: Array) -> None:
-    """Put each tree's leaf in `reached`, the shallowest first. The two tables are the same flat bytes."""
-    # All trees go down a level together, so that their cache misses overlap.
-    walking, done = len(roots), 0
+    """Put each tree's last link in `reached`, the shallowest first. The tables are the same flat bytes."""
+    walking = len(roots)
     for tree in range(walking):
         links[tree] = roots[tree]
+    # All trees go down a level together, so that their cache misses overlap.
     while walking:
-        kept = 0
+        walking = sift(links, walking, reached, len(roots) - walking)
         for tree in range(walking):
             # Unsigned indices spare Numba its test for counting from the end.
-            link = links[np.uint64(tree)]
-            if link >= 0:
-                split = 4 * np.uint32(link)
-                tagged = np.uint32(splits[np.uint64(split)])
-                value = row[np.uint32(tagged >> 1)]
-                goes_right = (
-                    tagged & 1 == 0 if math.isnan(value) else value > thresholds[np.uint64(split + 1)]
-                )
-                links[np.uint64(kept)] = splits[np.uint64(split + 2 + goes_right)]
-                kept += 1
-            else:
-                reached[np.uint64(done)] = ~link
-                done += 1
-        walking = kept
+            split = 4 * np.uint32(links[np.uint64(tree)])
+            tagged = np.uint32(splits[np.uint64(split)])
+            value = row[np.uint32(tagged >> 1)]
+            goes_right = tagged & 1 == 0 if math.isnan(value) else value > thresholds[np.uint64(split + 1)]
+            links[np.uint64(tree)] = splits[np.uint64(split + 2 + goes_right)]
 
 
 @compiled(
@@ -67,7 +59,7 @@ def _trees(
             for target in range(0, leaves.shape[1], LANES):
                 added = load(first_sums, (column + target,))
                 for tree in range(len(own)):
-                    added += load(leaves, (work[1, tree], target))
+                    added += load(leaves, (~work[1, tree], target))
                 store(sums, (column + target,), added)
 
         total = divisor
@@ -91,7 +83,7 @@ def bind(tables: tuple[Array, ...], divisor: float, transform: int, features: Ar
     forest = (roots, flat, flat.view(np.float32), leaves, starts, first_sums, divisor, transform)
 
     def room() -> tuple[Array, Array]:
-        return np.zeros((2, len(roots)), np.int32), np.zeros_like(first_sums)
+        return np.zeros((2, len(roots) + SPARE), np.int32), np.zeros_like(first_sums)
 
     def share(start: int, stop: int) -> None:
         _trees(features[start:], scores[start:], *room(), *forest, stop - start)

@@ -47,8 +47,8 @@ def test_long_chunks_give_the_same_bits_as_short_ones(backend, sections, samples
 
 
 def test_a_launch_that_the_cores_share_gives_the_same_bits(backend):
-    sos, signal = butter(4, 20, "highpass", fs=1000, output="sos"), noise(2500, 200)
-    found = filtered(backend, sos, signal, max_hops=2000)
+    sos, signal = butter(4, 20, "highpass", fs=1000, output="sos"), noise(1300, 530)
+    found = filtered(backend, sos, signal, max_hops=1000)
     np.testing.assert_array_equal(found, filtered(backend, sos, signal, max_hops=100))
 
 

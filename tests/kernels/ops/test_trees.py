@@ -5,7 +5,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeRegressor
 
 from nervelane.kernels.ops import trees
-from nervelane.kernels.ops.trees import Transform
+from nervelane.kernels.ops.trees import Transform, cpu_sifting
 from nervelane.kernels.ops.trees.layout import laid_out
 from tests.support.kernels import CHANNEL_COUNTS, noise, scores
 
@@ -55,6 +55,16 @@ def test_one_row_at_a_time_gives_the_same_bits_in_deep_trees(backend, width, cou
     singly = np.concatenate([probabilities(backend, forest, row[None]) for row in features])
     np.testing.assert_array_equal(singly, probabilities(backend, forest, features))
     np.testing.assert_allclose(singly, forest.predict_proba(features), atol=1e-6)
+
+
+@pytest.mark.parametrize("sift", [cpu_sifting.sift, cpu_sifting.sift_singly], ids=["quickest", "singly"])
+def test_sifting_keeps_the_order_of_leaves_and_of_splits(sift):
+    for count in (1, 15, 16, 17, 70):
+        given = np.random.default_rng(count).integers(-50, 50, count + cpu_sifting.SPARE, np.int32)
+        links, reached, given = given.copy(), np.full(3 + len(given), 7, np.int32), given[:count]
+        kept = sift(links, count, reached, 3)
+        assert links[:kept].tolist() == given[given >= 0].tolist()
+        assert reached[: 3 + count - kept].tolist() == [7, 7, 7, *given[given < 0]]
 
 
 def test_the_larger_child_is_laid_out_next_to_its_parent():
