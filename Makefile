@@ -9,6 +9,7 @@ DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA [A-Za-z ]*Version: *
 CUPY ?= $(if $(DRIVER),$(if $(filter 12,$(DRIVER)),$(if $(wildcard /etc/nv_tegra_release),jetson,cuda12),$(if $(filter 10 11,$(DRIVER)),,cuda13)))
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
 PROJECT := --editable '.$(if $(CUPY),[$(CUPY)])'
+INSTALLED := build/installed$(CUPY)
 
 # A command to run the tests under, such as one that takes the network away. It doesn't apply to installing.
 RUNNER ?=
@@ -43,11 +44,16 @@ docs: setup-dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 	@echo "Open build/site/index.html"
 
+setup: $(INSTALLED)
+	$(BIN)/nervelane compile
+
+# Installing deletes the compiled kernels, so it is repeated only when a file has come or gone.
 # uv compiles the dependencies' bytecode, but not that of an editable project.
-setup: $(BIN)/uv
+$(INSTALLED): $(BIN)/uv pyproject.toml constraints.txt \
+		$(shell find kernels pipelines service -type d -not -name __pycache__)
 	$(INSTALL) $(PROJECT)
 	$(BIN)/python -m compileall -q -j 0 build/__editable__.*
-	$(BIN)/nervelane compile
+	rm -f build/installed* && touch $@
 
 setup-dev: $(BIN)/uv
 	$(INSTALL) $(PROJECT) --group test --group lint --group docs
