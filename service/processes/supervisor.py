@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _CHECK_S = 0.25
 _START_S = 300.0
-"""A first start compiles every kernel."""
+"""A first start on a GPU compiles the usual kernels."""
 _REPLY_S = 120.0
 _BACK_OFF_S = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _HEALTHY_S = 10.0
