@@ -15,12 +15,16 @@ from typing import Protocol, TypeAlias
 Steps: TypeAlias = Iterator[Callable[[], bool] | None]
 """A chunk's way, with pauses. At each it may give a test of whether it can go on without waiting."""
 
+_Clock: TypeAlias = Callable[[], float]
+
 MOST_ALONE = 8
 """Up to so many pipelines keep their own threads."""
 _ROUND_S, _BUSY_PAUSE_S = 0.001, 0.00015
 _PATIENCE_S = 0.05
 """A connection without a chunk, or with a hop that doesn't end, goes back to its thread after this."""
-_MOST_TURN_S, _TURNS_AVERAGED = 0.001, 16
+_MOST_STEP_S, _STEPS_AVERAGED = 0.0005, 32
+"""In processor time, and for each step. A backlog or a wait for the GIL must not drive guests out: their own
+threads would add to the load, and drive out the rest."""
 _STAY_OUT_S = 5.0
 
 
@@ -38,21 +42,23 @@ class Gathering(Protocol):
 class _Guest:
     poll: Callable[[], Steps | None]
     may_stay: Callable[[], bool]
-    heard_at: float
+    moved_at: float
     has_left: threading.Event = field(default_factory=threading.Event)
     errors: list[Exception] = field(default_factory=list)
     steps: Steps | None = None
     """Those that remain of its chunk."""
     can_go_on: Callable[[], bool] | None = None
-    turn_s: float = 0.0
-    """The running mean of the time that a chunk takes of the thread."""
+    step_s: float = 0.0
+    """The running mean of the time that a step takes of the thread."""
 
 
 class Rounds:
     """Whatever is unusual goes back to the connection's own thread, so that it holds up no other."""
 
-    def __init__(self, reports: Gathering, clock: Callable[[], float] = time.perf_counter) -> None:
-        self._reports, self._clock = reports, clock
+    def __init__(
+        self, reports: Gathering, clock: _Clock = time.perf_counter, work_clock: _Clock = time.thread_time
+    ) -> None:
+        self._reports, self._clock, self._work_clock = reports, clock, work_clock
         self.pipelines = 0
         """How many the engine has."""
         self._guests: list[_Guest] = []
@@ -81,7 +87,7 @@ class Rounds:
             raise guest.errors.pop()  # Kept in any name, it would hold the lost inlet in a cycle.
         for _ in guest.steps or ():
             pass
-        if guest.turn_s > _MOST_TURN_S:
+        if guest.step_s > _MOST_STEP_S:
             self._out_until[owner] = self._clock() + _STAY_OUT_S
 
     def _run(self) -> None:
@@ -102,30 +108,30 @@ class Rounds:
     def _poll(self, guest: _Guest, now: float) -> bool:
         """Begin the guest's next chunk, if it has one. Returns whether any of that remains."""
         try:
-            if guest.turn_s > _MOST_TURN_S or not self.is_crowded or not guest.may_stay():
+            if guest.step_s > _MOST_STEP_S or not self.is_crowded or not guest.may_stay():
                 return self._send_back(guest)
             if (steps := guest.poll()) is None:
-                return now - guest.heard_at > _PATIENCE_S and self._send_back(guest)
+                return now - guest.moved_at > _PATIENCE_S and self._send_back(guest)
         except Exception as error:
             return self._send_back(guest, error)
-        guest.steps, guest.can_go_on, guest.heard_at = steps, None, now
-        guest.turn_s -= guest.turn_s / _TURNS_AVERAGED
+        guest.steps, guest.can_go_on = steps, None
         return self._go_on(guest, now)
 
     def _go_on(self, guest: _Guest, now: float) -> bool:
         """Take a step, unless that would wait. Returns whether any remain."""
         assert guest.steps is not None
         if guest.can_go_on is not None and not guest.can_go_on():
-            return now - guest.heard_at <= _PATIENCE_S or self._send_back(guest)
-        start = self._clock()
+            return now - guest.moved_at <= _PATIENCE_S or self._send_back(guest)
+        start = self._work_clock()
         try:
             guest.can_go_on = next(guest.steps)
         except StopIteration:
             guest.steps = None
         except Exception as error:
             return self._send_back(guest, error)
-        # One stall of the thread says little of the guest that it fell on.
-        guest.turn_s += min(self._clock() - start, 4 * _MOST_TURN_S) / _TURNS_AVERAGED
+        # One long step says little: a collection may have fallen on it.
+        guest.step_s += (min(self._work_clock() - start, 8 * _MOST_STEP_S) - guest.step_s) / _STEPS_AVERAGED
+        guest.moved_at = self._clock()
         return guest.steps is not None
 
     def _send_back(self, guest: _Guest, *errors: Exception) -> bool:

@@ -23,8 +23,8 @@ from tests.support.processes import wait_for
 class Guest:
     """Each of its chunks is a launch, a report and some later work."""
 
-    def __init__(self, world, name, chunks=0, turn_s=0.0):
-        self.world, self.name, self.chunks, self.turn_s = world, name, chunks, turn_s
+    def __init__(self, world, name):
+        self.world, self.name, self.chunks, self.hops, self.work_s, self.wait_s = world, name, 0, 1, 0.0, 0.0
         self.is_done, self.may_stay, self.error, self.polls = True, True, None, 0
         self.hosting = world.threads.submit(world.rounds.host, self, self.poll, lambda: self.may_stay)
         wait_for(lambda: self.polls)
@@ -37,13 +37,15 @@ class Guest:
         return self.steps()
 
     def steps(self):
-        self.note("launch")
-        yield lambda: self.is_done
+        for _ in range(self.hops):
+            self.note("launch")
+            self.world.now += self.wait_s
+            self.world.worked += self.work_s
+            yield lambda: self.is_done
         if self.error:
             raise self.error
         self.note("report")
         yield None
-        self.world.now += self.turn_s
         self.note("later")
 
     def note(self, step):
@@ -54,20 +56,22 @@ class Guest:
 def world():
     """Its clock moves by one round when the test says so."""
     with ThreadPoolExecutor(4) as threads:
-        world = SimpleNamespace(now=1.0, log=[], threads=threads)
+        world = SimpleNamespace(now=1.0, worked=0.0, log=[], threads=threads)
 
         def flush():
             if world.log and world.log[-1][1] == "report":
                 world.log.append(("", "flush", True))
 
-        def until(condition):
+        def until(condition, by_s=0.001):
             def turned():
-                world.now += 0.001
+                world.now += by_s
                 return condition()
 
             wait_for(turned)
 
-        world.rounds = Rounds(SimpleNamespace(gather=lambda: None, flush=flush), lambda: world.now)
+        world.rounds = Rounds(
+            SimpleNamespace(gather=lambda: None, flush=flush), lambda: world.now, lambda: world.worked
+        )
         world.rounds.pipelines, world.until = MOST_ALONE + 1, until
         yield world
         world.rounds.pipelines = 0
@@ -112,8 +116,7 @@ def test_a_hop_that_does_not_end_is_awaited_by_its_own_thread(world):
     (guest,) = hosted(world, "a")
     guest.is_done, guest.chunks = False, 1
     world.until(lambda: world.log)
-    world.now += 0.06
-    guest.hosting.result()
+    world.until(guest.hosting.done, by_s=0.06)
     assert [each[1:] for each in world.log if each[0]] == [
         ("launch", True),
         ("report", False),
@@ -132,12 +135,20 @@ def test_a_connection_goes_back_to_its_thread(world, cause):
 
 def test_one_that_takes_much_of_the_thread_stays_out_for_a_while(world):
     (guest,) = hosted(world, "a")
-    guest.turn_s, guest.chunks = 0.003, 100
+    guest.work_s, guest.chunks = 0.003, 100
     world.until(guest.hosting.done)
-    assert 80 < guest.chunks < 97
+    assert 90 < guest.chunks < 95
     polls = guest.polls
     world.rounds.host(guest, guest.poll, lambda: True)
     assert guest.polls == polls
+
+
+def test_a_backlog_on_a_slow_machine_drives_no_connection_out(world):
+    (guest,) = hosted(world, "a")
+    guest.hops, guest.work_s, guest.wait_s, guest.chunks = 40, 0.0002, 0.004, 3
+    world.until(lambda: world.log.count(("a", "later", True)) == 3)
+    assert all(is_hosted for *_, is_hosted in world.log)
+    assert not guest.hosting.done()
 
 
 def test_a_hosted_runner_decides_as_a_pipeline_alone_and_notices_a_lost_stream():
